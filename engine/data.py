@@ -1,0 +1,133 @@
+"""The values that a run holds, and their JSON form.
+
+A value is null, a boolean, a number (int, float or Decimal), text, bytes, a date or time, a list, or a dictionary
+with text keys. Values are shared freely, so nobody changes one in place except through `Globals.edit`.
+"""
+
+import json
+import math
+import sys
+from typing import Any, NoReturn, TypeAlias
+
+Value: TypeAlias = Any
+
+MAX_DEPTH = 200
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _scalar_to_json(value: Value) -> str:
+    if isinstance(value, bytes):
+        from base64 import b64encode
+
+        return b64encode(value).decode()
+    return str(value.isoformat() if hasattr(value, "isoformat") else value)
+
+
+class _NeedsCare(Exception):
+    pass
+
+
+def _give_up(value: Value) -> NoReturn:
+    raise _NeedsCare
+
+
+_decode = json.JSONDecoder(parse_constant=_refuse_constant).decode
+_encode = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False, default=_give_up
+).encode
+
+
+def from_json(text: str) -> Value:
+    """Parse JSON, keeping integers exact. Raises ValueError with the place and the cause."""
+    try:
+        value = _decode(text.removeprefix("\ufeff"))
+    except RecursionError:
+        raise ValueError(f"it nests deeper than {MAX_DEPTH} levels") from None
+    if text.count("[") + text.count("{") > MAX_DEPTH and is_too_deep(value):
+        raise ValueError(f"it nests deeper than {MAX_DEPTH} levels")
+    return value
+
+
+def is_too_deep(value: Value) -> bool:
+    level = [value] if isinstance(value, list | dict) else []
+    for _ in range(MAX_DEPTH):
+        members = (member for part in level for member in (part.values() if isinstance(part, dict) else part))
+        level = [member for member in members if isinstance(member, list | dict)]
+        if not level:
+            return False
+    return True
+
+
+def to_json(value: Value, indent: int | None = None) -> str:
+    """JSON with real characters. Decimals keep every digit, dates are ISO text, bytes Base64, and NaN is null."""
+    if indent is None:
+        try:
+            return _encode(value)
+        except (_NeedsCare, ValueError):
+            pass
+    return _write(value, indent, 0)
+
+
+def _write(value: Value, indent: int | None, level: int) -> str:
+    if isinstance(value, dict):
+        colon = ": " if indent else ":"
+        members = [_encode(str(key)) + colon + _write(item, indent, level + 1) for key, item in value.items()]
+        return _enclose("{}", members, indent, level)
+    if isinstance(value, list | tuple):
+        return _enclose("[]", [_write(item, indent, level + 1) for item in value], indent, level)
+    if is_decimal(value):
+        return str(value) if value.is_finite() else "null"
+    if isinstance(value, float) and not math.isfinite(value):
+        return "null"
+    return _encode(value if value is None or isinstance(value, str | int | float) else _scalar_to_json(value))
+
+
+def _enclose(brackets: str, members: list[str], indent: int | None, level: int) -> str:
+    if not indent or not members:
+        return brackets[0] + ",".join(members) + brackets[1]
+    outer = "\n" + " " * indent * level
+    inner = outer + " " * indent
+    return brackets[0] + inner + f",{inner}".join(members) + outer + brackets[1]
+
+
+def is_decimal(value: Value) -> bool:
+    # No Decimal exists before its module is imported, and most runs never need it.
+    decimal = sys.modules.get("decimal")
+    return decimal is not None and isinstance(value, decimal.Decimal)
+
+
+def as_text(value: Value) -> str:
+    """How a value reads inside a template, a log or a tool result: text as it is, null as nothing, data as JSON."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, bytes) or hasattr(value, "isoformat"):
+        return _scalar_to_json(value)
+    return to_json(value)
+
+
+def copy_value(value: Value) -> Value:
+    """A copy that shares no list or dictionary with the original."""
+    if type(value) is list:
+        return [copy_value(item) for item in value]
+    if type(value) is dict:
+        return {key: copy_value(item) for key, item in value.items()}
+    return value
+
+
+def describe(value: Value) -> str:
+    """The kind of a value, in words for an error message."""
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "a boolean"
+    if isinstance(value, int | float) or is_decimal(value):
+        return "a number"
+    for kind, words in ((str, "text"), (list, "a list"), (dict, "a dictionary"), (bytes, "binary data")):
+        if isinstance(value, kind):
+            return words
+    return "a date" if hasattr(value, "isoformat") else f"a Python {type(value).__name__}"

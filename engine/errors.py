@@ -1,0 +1,93 @@
+"""Failures, sorted by what the caller does next, and the places they point at."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+
+class Position(NamedTuple):
+    """A place in a file. Lines and columns count from 1."""
+
+    file: str
+    line: int = 1
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class Problem(NamedTuple):
+    """Something that `check` found."""
+
+    severity: Literal["error", "warning"]
+    position: Position
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.position}: {self.severity}: {self.message}"
+
+
+class StudioloError(Exception):
+    """A failure that is not a bug of ours. Its text says what happened and how to go on."""
+
+
+class ProjectError(StudioloError):
+    """The project is invalid, so nothing ran."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class UsageError(StudioloError):
+    """The request was wrong (an unknown operation or run, a bad input), so nothing ran."""
+
+
+class StoreError(StudioloError):
+    """The store cannot be opened or written. No step can catch it, because nothing may run unjournaled."""
+
+
+class StepError(StudioloError):
+    """A step failed. `on_error`, `on_failure`, `retry` and a script's `Eval` can handle it."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        position: Position | None = None,
+        status: int | None = None,
+        retryable: bool = True,
+        retry_after: float | None = None,
+        outcome_unknown: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.position = position
+        self.status = status
+        self.retryable = retryable
+        self.retry_after = retry_after
+        self.outcome_unknown = outcome_unknown
+        # The runtime fills in these two: where it happened, and the journal slots that `resume` goes back to.
+        self.operation: str | None = None
+        self.causes: list[tuple[str, int]] = []
+
+    def __str__(self) -> str:
+        return f"{self.position}: {self.message}" if self.position else self.message
+
+
+class ScriptError(StepError):
+    """A script has a syntax error, or failed while it ran."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the closest known one, or the choices if they are few."""
+    from difflib import get_close_matches
+
+    by_folded = {choice.casefold(): choice for choice in known}
+    closest = get_close_matches(name.casefold()[:200], by_folded, n=1)
+    if closest:
+        return f'; did you mean "{by_folded[closest[0]]}"?'
+    if 0 < len(by_folded) <= 20:
+        return "; use one of: " + ", ".join(sorted(by_folded.values()))
+    return ""

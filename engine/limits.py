@@ -1,0 +1,26 @@
+"""What stops a runaway. A project changes these under `limits`, and each error names its key."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+MEBIBYTE = 1024 * 1024
+
+
+def _limit(default: float, description: str) -> Any:
+    return field(default=default, metadata={"description": description, "gt": 0})
+
+
+@dataclass(frozen=True)
+class Limits:
+    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+
+    loop_passes: int = _limit(50_000, "Passes of one `While`, or of a `while` step without `max_iterations`.")
+    call_depth: int = _limit(10, "How deep `run`, `RunOperation`, `RunScript` and tool calls may nest.")
+    chain_length: int = _limit(10_000, "Operations in one chain of `on_success` and `on_failure` actions.")
+    operation_seconds: float = _limit(7200, "Time for an operation without a `timeout` of its own.")
+    javascript_seconds: float = _limit(60, "CPU time for one JavaScript script.")
+    javascript_bytes: int = _limit(256 * MEBIBYTE, "Memory for one JavaScript script.")
+    expression_depth: int = _limit(100, "How deep brackets and calls may nest in a script.")
+    value_size: int = _limit(64 * MEBIBYTE, "Characters in a text, or elements in an array, that a script builds.")
+    response_bytes: int = _limit(64 * MEBIBYTE, "Size of one HTTP response, after decompression.")
+    file_bytes: int = _limit(256 * MEBIBYTE, "Size of a file that a step, script or variable reads.")

@@ -1,0 +1,58 @@
+"""The one namespace of a run: variables, globals and inputs, found without regard to letter case."""
+
+from engine.data import Value, copy_value
+
+
+class Globals:
+    """Values are shared without copying, so a change in place goes through `edit`, which copies once."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, Value] = {}
+        self._spellings: dict[str, str] = {}
+        self._unshared: set[str] = set()
+
+    def get(self, name: str) -> Value:
+        """The value, or null. It is lent: a caller who keeps a list or dictionary calls `share` first."""
+        key = name.lower()
+        try:
+            return self._values[key]
+        except KeyError:
+            return self._unset(key)
+
+    def _unset(self, key: str) -> Value:
+        """An unset `a.b` is member `b` of the dictionary `a`."""
+        owner, _, member = key.rpartition(".")
+        value = self.get(owner) if owner else None
+        if not isinstance(value, dict):
+            return None
+        if member in value:
+            return value[member]
+        return next((item for name, item in value.items() if name.lower() == member), None)
+
+    def set(self, name: str, value: Value) -> None:
+        key = name.lower()
+        self._values[key] = value
+        self._spellings.setdefault(key, name)
+        self._unshared.discard(key)
+
+    def edit(self, name: str) -> Value:
+        """The value, safe to change in place until the next `share`."""
+        key = name.lower()
+        if key not in self._unshared:
+            self.set(name, copy_value(self.get(name)))
+            self._unshared.add(key)
+        return self._values[key]
+
+    def share(self, name: str) -> None:
+        """Note that someone keeps this global's value or a part of it, so the next `edit` copies."""
+        key = name.lower()
+        while key and self._unshared:
+            self._unshared.discard(key)
+            key = key.rpartition(".")[0]
+
+    def has(self, name: str) -> bool:
+        return name.lower() in self._values
+
+    def names(self) -> list[str]:
+        """Every global that is set, in its first spelling."""
+        return [self._spellings[key] for key in self._values]

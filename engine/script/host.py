@@ -1,0 +1,71 @@
+"""All that a script sees of the run around it.
+
+A host may raise StepError, which `Eval` catches. Anything else that it raises (a time-out, a cancellation, a wait)
+must pass through the script untouched.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, Protocol
+
+if TYPE_CHECKING:
+    from datetime import datetime
+    from random import Random
+
+    from engine.data import Value
+    from engine.limits import Limits
+    from engine.script.globals import Globals
+
+Level = Literal["info", "warning"]
+
+
+class Host(Protocol):
+    @property
+    def globals(self) -> Globals: ...
+
+    @property
+    def limits(self) -> Limits: ...
+
+    @property
+    def source(self) -> Value:
+        """What the script reads as `Source`."""
+
+    @property
+    def random(self) -> Random:
+        """Seeded for the run, so a replay draws the same values."""
+
+    @property
+    def last_error(self) -> str:
+        """What `GetLastError` gives."""
+
+    def set_last_error(self, error: BaseException | str) -> None:
+        """Keep an error that `Eval` caught, or the text of `SetLastError`."""
+
+    def checkpoint(self) -> None:
+        """Called on each pass of a loop. Raises when the script has to stop."""
+
+    def seconds_left(self) -> float:
+        """Time until the nearest time-out, for work that cannot call `checkpoint`."""
+
+    def log(self, text: str, level: Level = "info") -> None: ...
+
+    def now(self) -> datetime:
+        """The journaled time in UTC, without a zone."""
+
+    def sleep(self, seconds: float) -> None: ...
+
+    def observe(self, what: str, read: Callable[[], Value]) -> Value:
+        """Journal a harmless look at the world, such as the host name."""
+
+    def run_operation(self, name: str | None, wait: bool) -> bool:
+        """Run an operation and its chain (None: the current one). A failure gives false and sets the last error."""
+
+    def run_script(self, name: str, arguments: list[Value]) -> Value: ...
+
+    def cancel_chain(self, message: str) -> None: ...
+
+    def cancel_operation(self, instance: str) -> None: ...
+
+    def last_start(self, operation: str) -> datetime | None:
+        """When the operation last started before this run, if ever."""
