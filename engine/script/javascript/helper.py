@@ -1,0 +1,98 @@
+"""The helper process: runs one script after another, each in a fresh QuickJS context.
+
+It is started as a file without `site`, and imports only built-in modules, because a cold run waits for it.
+It ends with its parent: when idle it reads the end of its input, and when busy it fails to send a tick.
+"""
+
+import _thread
+import os
+import sys
+import time
+
+TICK_SECONDS = 0.1
+THREAD_STACK_BYTES = 16 * 1024 * 1024
+SCRIPT_STACK_BYTES = 2 * 1024 * 1024
+
+
+class Parent:
+    """Messages are UTF-8 text after an eight-byte length."""
+
+    def __init__(self) -> None:
+        self._input = open(0, "rb")  # noqa: SIM115
+        self._output = open(1, "wb")  # noqa: SIM115
+        self._writing = _thread.allocate_lock()
+        self.script_started: float | None = None
+
+    def receive(self) -> str:
+        header = self._input.read(8)
+        if not header:
+            os._exit(0)
+        return self._input.read(int.from_bytes(header)).decode()
+
+    def send(self, message: str) -> None:
+        with self._writing:
+            self._write(message)
+
+    def ask(self, message: str) -> str:
+        self.send(message)
+        return self.receive()
+
+    def tick(self) -> None:
+        """Report the CPU time of the running script, so that the parent can decide to stop it."""
+        with self._writing:
+            if (started := self.script_started) is not None:
+                self._write(f'["tick",{time.process_time() - started}]')
+
+    def _write(self, message: str) -> None:
+        data = message.encode()
+        try:
+            self._output.write(len(data).to_bytes(8) + data)
+            self._output.flush()
+        except OSError:
+            os._exit(0)
+
+
+def run_next_script(parent: Parent, prelude: str) -> None:
+    import _quickjs
+
+    # The context is made before the request arrives, while nobody waits.
+    context = _quickjs.Context()
+    context.set_max_stack_size(SCRIPT_STACK_BYTES)
+    context.add_callable("__ask", parent.ask)
+    control = context.eval(prelude)
+    memory_bytes, setup, program = parent.receive().split("\n", 2)
+    parent.script_started = time.process_time()
+    try:
+        control("begin", setup)
+        context.set_memory_limit(int(memory_bytes))
+        context.eval(program)
+        while context.execute_pending_job():
+            pass
+        outcome = control("end")
+    except _quickjs.JSException:
+        # The program catches what the script throws, so this is the catching itself running out of room.
+        outcome = '["exhausted"]'
+    parent.script_started = None
+    parent.send(outcome)
+
+
+def serve(parent: Parent, prelude: str) -> None:
+    try:
+        while True:
+            run_next_script(parent, prelude)
+    finally:
+        os._exit(1)
+
+
+def main(quickjs_folder: str) -> None:
+    sys.path.append(quickjs_folder)
+    parent = Parent()
+    _thread.stack_size(THREAD_STACK_BYTES)
+    _thread.start_new_thread(serve, (parent, parent.receive()))
+    while True:
+        time.sleep(TICK_SECONDS)
+        parent.tick()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,213 @@
+// What a script finds around it: shared globals, the Jitterbit calls, a replayable clock and random numbers.
+// This runs in every fresh context, and its value is the function through which the helper begins and ends a script.
+(function (exchange) {
+  "use strict";
+  delete globalThis.__ask;
+  const { parse: parseRounding, stringify, rawJSON } = JSON;
+  const { defineProperty, keys } = Object;
+  const { isSafeInteger, isInteger } = Number;
+  const SHORT_TEXT = 16384;
+  const CLOCK_READS_PER_MS = 100;
+  let limits, failure, result = "null", logs = [], stepErrors;
+
+  // Integers that a number would round are BigInts, in globals and in the script's own JSON alike.
+  function exactly(key, value, token) {
+    const rounded = typeof value === "number" && !isSafeInteger(value) && /^-?\d+$/.test(token.source);
+    return rounded ? BigInt(token.source) : value;
+  }
+  function parse(text, reviver) {
+    const exact = /\d{16}/.test(text);
+    if (!exact) return parseRounding(text, reviver);
+    if (typeof reviver !== "function") return parseRounding(text, exactly);
+    return parseRounding(text, function (key, value, token) {
+      return reviver.call(this, key, exactly(key, value, token), token);
+    });
+  }
+  JSON.parse = parse;
+  defineProperty(BigInt.prototype, "toJSON", {
+    value() { return rawJSON(String(this)); }, writable: true, configurable: true,
+  });
+
+  const isObject = (value) => typeof value === "object" && value !== null;
+
+  function encode(root) {
+    if (typeof root === "function") throw new TypeError("a function is not data");
+    const path = [];
+    return stringify(root, function (key, value) {
+      if (typeof value === "number") {
+        return isInteger(value) && !isSafeInteger(value) ? rawJSON(value.toExponential()) : value;
+      }
+      if (value instanceof Set) value = [...value];
+      else if (value instanceof Map) value = Object.fromEntries(value);
+      if ((typeof value === "string" || Array.isArray(value)) && value.length > limits.size) {
+        throw new RangeError(`it is longer than ${limits.size} (limits.value_size)`);
+      }
+      if (isObject(value) && !JSON.isRawJSON(value)) {
+        while (path.length && path[path.length - 1] !== this) path.pop();
+        if (path.push(value) > limits.depth) throw new RangeError(`it nests deeper than ${limits.depth} levels`);
+      }
+      return value;
+    }) ?? "null";
+  }
+
+  // The parts are JSON already. Joining gives a flat string, the only kind that can leave QuickJS.
+  const list = (parts) => ["[", parts.join(), "]"].join("");
+
+  function ask(...parts) {
+    const answer = exchange(list(parts));
+    if (answer[0] !== "!") return answer;
+    const [number, message] = parseRounding(answer.slice(1));
+    const error = new Error(message);
+    (stepErrors ??= new WeakMap()).set(error, number);
+    throw error;
+  }
+
+  // Globals by folded name. Each is fetched when first read; `json` is what the host holds, as far as we know.
+  const globals = new Map();
+
+  function fetch(name) {
+    const answer = ask('"get"', stringify(name));
+    const json = answer.slice(1);
+    const value = json[0] === '"' ? parseRounding(json) : parse(json);
+    return { name, value, json, isSet: answer[0] === "+", assigned: false };
+  }
+  function read(name) {
+    const key = name.toLowerCase();
+    let entry = globals.get(key);
+    if (!entry) globals.set(key, (entry = fetch(name)));
+    const dot = entry.isSet ? -1 : name.lastIndexOf(".");
+    const owner = dot > 0 ? read(name.slice(0, dot)) : null;
+    if (!isObject(owner) || Array.isArray(owner)) return entry.value;
+    const wanted = name.slice(dot + 1).toLowerCase();
+    const member = keys(owner).find((candidate) => candidate.toLowerCase() === wanted);
+    return member === undefined ? null : owner[member];
+  }
+  function write(name, value) {
+    const key = name.toLowerCase();
+    globals.set(key, { name: globals.get(key)?.name ?? name, value: value ?? null, isSet: true, assigned: true });
+  }
+  function collectChange(entry, changes) {
+    if (!entry.assigned && !isObject(entry.value)) return;
+    let json;
+    try {
+      json = encode(entry.value);
+    } catch (error) {
+      if (error instanceof Error) error.message = `cannot store $${entry.name}: ${error.message}`;
+      throw error;
+    }
+    if (entry.assigned || (json !== entry.json && json !== encode(parse(entry.json)))) {
+      changes.push(list([stringify(entry.name), json]));
+    }
+    entry.json = json;
+    entry.assigned = false;
+  }
+  function takeLogs() {
+    const taken = stringify(logs);
+    logs = [];
+    return taken;
+  }
+  function globalName(name) {
+    const bare = typeof name === "string" ? name.replace(/^\$/, "") : "";
+    if (!bare) throw new TypeError('the name of a global must be text such as "$a.b"');
+    return bare;
+  }
+
+  // Sending every object and long text with every call would make a loop that collects results quadratic,
+  // so those go only when an argument names them. What the call may set is forgotten and fetched again.
+  const hostCall = (functionName) => (...values) => {
+    const texts = values.filter((value) => typeof value === "string").map((text) => text.toLowerCase());
+    const encoded = list(values.map(encode));
+    const changes = [], forgotten = [];
+    try {
+      for (const [key, entry] of globals) {
+        const large = isObject(entry.value) || entry.value?.length > SHORT_TEXT;
+        const forget = !large || key.startsWith("jitterbit.") || texts.includes("$" + key);
+        if (forget || texts.some((text) => text.includes(`[${key}]`))) collectChange(entry, changes);
+        if (forget) forgotten.push(key);
+      }
+    } finally {
+      if (changes.length || logs.length) ask('"store"', list(changes), takeLogs());
+    }
+    forgotten.forEach((key) => globals.delete(key));
+    clockIsStale = true;
+    return parse(ask('"call"', stringify(functionName), encoded));
+  };
+
+  globalThis.Jitterbit = {
+    GetVar: (name) => read(globalName(name)),
+    SetVar: (name, value) => write(globalName(name), value),
+    ReadFile: hostCall("ReadFile"),
+    WriteFile: hostCall("WriteFile"),
+    DbExecute: hostCall("DBExecute"),
+    DbLookup: hostCall("DBLookup"),
+  };
+  globalThis.SetScriptResult = (value) => { result = encode(value); };
+  globalThis.WriteToOperationLog = (value) => {
+    const isData = isObject(value) && !(value instanceof Error);
+    const json = encode(isData ? value : String(value ?? ""));
+    logs.push(json[0] === '"' ? parseRounding(json) : json);
+  };
+
+  // The clock creeps forward with each reading, so that a script which waits for it ends, and always the same way.
+  let clockStart = -Infinity, clockReads = 0, clockIsStale = true;
+  function now() {
+    if (clockIsStale) {
+      clockStart = Math.max(Number(ask('"now"')), clockStart + Math.floor(clockReads / CLOCK_READS_PER_MS));
+      clockReads = 0;
+      clockIsStale = false;
+    }
+    return clockStart + Math.floor(clockReads++ / CLOCK_READS_PER_MS);
+  }
+  const SystemDate = Date;
+  SystemDate.now = now;
+  globalThis.Date = SystemDate.prototype.constructor = new Proxy(SystemDate, {
+    apply: () => String(new SystemDate(now())),
+    construct: (target, values, derived) => Reflect.construct(target, values.length ? values : [now()], derived),
+  });
+  for (const name of ["performance", "WeakRef", "FinalizationRegistry", "Atomics"]) delete globalThis[name];
+
+  // The sfc32 generator.
+  let a, b, c, counter;
+  function randomBits() {
+    if (a === undefined) [a, b, c, counter] = parseRounding(ask('"seed"'));
+    const bits = (a + b + counter) | 0;
+    counter = (counter + 1) | 0;
+    a = b ^ (b >>> 9);
+    b = (c + (c << 3)) | 0;
+    c = (((c << 21) | (c >>> 11)) + bits) | 0;
+    return bits;
+  }
+  Math.random = () => ((randomBits() >>> 5) * 2 ** 26 + (randomBits() >>> 6)) / 2 ** 53;
+
+  function describe(thrown) {
+    if (thrown instanceof Error) return thrown.name === "Error" && thrown.message ? thrown.message : String(thrown);
+    return isObject(thrown) ? encode(thrown) : String(thrown);
+  }
+  function fail(thrown) {
+    if (failure) return;
+    let message = "the script threw a value that cannot be shown";
+    try { message = String(describe(thrown)); } catch {}
+    failure = [message, thrown instanceof Error ? String(thrown.stack) : "", stepErrors?.get(thrown) ?? null];
+  }
+  defineProperty(globalThis, "__fail", { value: fail });
+
+  function begin(setup) {
+    limits = setup.limits;
+    for (const name of setup.globals) {
+      defineProperty(globalThis, "$" + name, { get: () => read(name), set: (value) => write(name, value) });
+    }
+    for (const name of setup.locals) {
+      const set = (value) => defineProperty(globalThis, name, { value, writable: true })[name];
+      const get = () => set(parse(ask('"local"', stringify(name))));
+      defineProperty(globalThis, name, { get, set, configurable: true });
+    }
+  }
+  function end() {
+    const changes = [];
+    for (const entry of globals.values()) {
+      try { collectChange(entry, changes); } catch (error) { fail(error); }
+    }
+    return list(['"end"', list(changes), takeLogs(), result, stringify(failure ?? null)]);
+  }
+  return (action, setup) => (action === "begin" ? begin(parseRounding(setup)) : end());
+})(__ask);

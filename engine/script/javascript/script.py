@@ -1,0 +1,75 @@
+"""A checked JavaScript script, ready to run any number of times from any thread."""
+
+from __future__ import annotations
+
+import re
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+from engine.errors import Position, Problem, ScriptError
+from engine.limits import Limits
+from engine.script.javascript import source
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+
+    from engine.data import Value
+    from engine.script.host import Host
+
+_GLOBAL = re.compile(r"(?<![\w$])\$([\w$]+)")
+_FUNCTION = re.compile(r"\b(?:function|class) +\$([\w$]+)")
+_ASYNCHRONOUS = "an error in asynchronous code does not fail the step; call functions directly instead"
+
+
+class JavaScript:
+    def __init__(self, text: str, locate: Callable[[int], Position], limits: Limits) -> None:
+        self._code = source.without_tags(text)
+        self._locate = locate
+        self._limits = limits
+        tokens = source.tokenize(self._code)
+        self._start = tokens[0].offset if tokens else 0
+        self._throws = [token.offset for token in tokens if token.text == "throw"]
+        self._program = source.as_program(self._code, tokens)
+        # From the raw text, to be sure of missing none: a global that is never touched costs nothing.
+        functions = set(_FUNCTION.findall(self._code))
+        self._globals = [name for name in dict.fromkeys(_GLOBAL.findall(self._code)) if name not in functions]
+
+        usage = source.find_usage(tokens)
+        self.reads = usage.reads
+        self.writes = usage.writes
+        self.writes_any = usage.writes_any
+        self.references: list[Any] = []
+        self.problems: list[Problem] = []
+        if error := source.find_syntax_error(self._code, tokens):
+            self.problems.append(Problem("error", locate(error[0]), error[1]))
+        elif asynchronous := _find_asynchronous(tokens):
+            self.problems.append(Problem("warning", locate(asynchronous.offset), _ASYNCHRONOUS))
+
+    def run(self, host: Host, arguments: Sequence[Value] = (), bound: Mapping[str, Value] | None = None) -> Value:
+        """What the script gave `SetScriptResult`. It sees `arguments` as _1, _2, and `bound` under their names."""
+        from engine.script.javascript.session import Session
+
+        for problem in self.problems:
+            if problem.severity == "error":
+                raise ScriptError(problem.message, position=problem.position)
+        local_values = {f"_{number}": value for number, value in enumerate(arguments, 1)} | dict(bound or {})
+        return Session(host, self._limits, local_values, self._place).run(self._program, self._globals)
+
+    def _place(self, stack: str | None) -> Position:
+        """The place of a failure: `stack` is empty for a thrown value that is no Error, and None if nothing threw."""
+        if stack == "" and len(self._throws) == 1:
+            return self._locate(self._throws[0])
+        offset = source.offset_in(self._code, stack or "")
+        return self._locate(self._start if offset is None else offset)
+
+
+def _find_asynchronous(tokens: list[source.Token]) -> source.Token | None:
+    for token, following in pairwise(tokens):
+        if token.text == "Promise" or (token.text == "async" and (following.kind == "word" or following.text == "(")):
+            return token
+    return None
+
+
+def compile_javascript(text: str, locate: Callable[[int], Position], *, limits: Limits = Limits()) -> JavaScript:  # noqa: B008
+    """Check a script without running it. `locate` maps an offset in `text` to its place; mistakes go to `problems`."""
+    return JavaScript(text, locate, limits)

@@ -1,0 +1,143 @@
+"""One run of a script: answers what its helper asks, and brings its changes home."""
+
+import json
+import os
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+from engine.data import MAX_DEPTH, Value
+from engine.errors import Position, ScriptError, StepError
+from engine.limits import Limits
+from engine.script.host import Host
+from engine.script.javascript.crossing import Crossing
+from engine.script.javascript.pool import Helper, HelperDied, pool_of
+
+Changes = list[tuple[str, Value]]
+
+_EPOCH = datetime(1970, 1, 1)
+
+
+class Session:
+    def __init__(
+        self, host: Host, limits: Limits, local_values: dict[str, Value], place: Callable[[str | None], Position]
+    ) -> None:
+        self._host = host
+        self._limits = limits
+        self._locals = local_values
+        self._place = place
+        self._crossing = Crossing()
+        self._seen: dict[str, Value] = {}
+        self._step_errors: list[StepError] = []
+
+    def run(self, program: str, global_names: list[str]) -> Value:
+        self._host.checkpoint()
+        setup = {
+            "globals": global_names,
+            "locals": list({"Source", *self._locals}),
+            "limits": {"size": self._limits.value_size, "depth": MAX_DEPTH},
+        }
+        try:
+            with pool_of(os.getpid()).lend() as helper:
+                helper.send(f"{self._limits.javascript_bytes}\n{json.dumps(setup)}\n{program}")
+                changes, logs, result, failure = self._converse(helper)
+        except HelperDied as death:
+            raise self._error(f"the process that runs JavaScript ended unexpectedly ({death})") from None
+        self._store(changes, logs)
+        if failure:
+            raise self._thrown(*failure)
+        return self._crossing.restore(result)
+
+    def _converse(self, helper: Helper) -> list[Any]:
+        while True:
+            topic, *details = self._decode(helper.receive())
+            if topic == "end":
+                return details
+            if topic == "exhausted":
+                raise self._out_of_memory(None)
+            if topic == "tick":
+                self._check_time(*details)
+                continue
+            try:
+                answer = self._answer(topic, details)
+            except StepError as error:
+                answer = "!" + json.dumps([len(self._step_errors), error.message])
+                self._step_errors.append(error)
+            helper.send(answer)
+
+    def _decode(self, message: bytes) -> Any:
+        try:
+            return json.loads(message)
+        except ValueError:
+            raise self._error("the script gave a value that cannot be stored, such as a huge BigInt") from None
+
+    def _answer(self, topic: str, details: list[Any]) -> str:
+        match topic, details:
+            case "get", [name]:
+                variables = self._host.globals
+                value = self._seen[name.lower()] = variables.get(name)
+                return ("+" if variables.has(name) else "-") + self._crossing.show(value)
+            case "local", [name]:
+                return self._crossing.show(self._locals[name] if name in self._locals else self._host.source)
+            case "now", []:
+                return str((self._host.now() - _EPOCH) // timedelta(milliseconds=1))
+            case "seed", []:
+                return json.dumps([self._host.random.getrandbits(32) for _ in range(4)])
+            case "store", [changes, logs]:
+                self._store(changes, logs)
+                return "null"
+            case "call", [function, values]:
+                return self._crossing.show(self._call(function, self._crossing.restore(values)))
+        raise AssertionError(topic)
+
+    def _store(self, changes: Changes, logs: list[str]) -> None:
+        for name, value in changes:
+            self._host.globals.set(name, self._crossing.restore(value, self._seen.get(name.lower())))
+        for text in logs:
+            self._host.log(text)
+
+    def _call(self, function: str, values: list[Value]) -> Value:
+        inputs, outputs = (values[:2], values[2:]) if function == "DBExecute" else (values, [])
+        for name in outputs:
+            if not (isinstance(name, str) and name[:1] == "$" and name[1:].replace(".", "_").isidentifier()):
+                raise StepError('DbExecute takes the names of globals after the query, such as "$total"')
+        parameters = [f"_{number}" for number in range(1, len(inputs) + 1)] + outputs
+        return _compile_call(f"{function}({', '.join(parameters)})", self._limits)(self._host, inputs)
+
+    def _check_time(self, cpu_seconds: float) -> None:
+        allowed = self._limits.javascript_seconds
+        if cpu_seconds > allowed or self._host.seconds_left() <= 0:
+            self._host.checkpoint()
+            raise self._error(f"the script ran out of time (limits.javascript_seconds is {allowed:g})")
+
+    def _thrown(self, message: str, stack: str, step_error: int | None) -> StepError:
+        if step_error is not None:
+            error = self._step_errors[step_error]
+            error.position = self._place(stack)
+            return error
+        if message.startswith("InternalError") and "out of memory" in message:
+            return self._out_of_memory(stack or None)
+        # With no room left for an error object, QuickJS throws null.
+        if (message, stack) == ("null", ""):
+            return self._error(f"{self._out_of_memory(None).message}, or threw null")
+        return ScriptError(message, position=self._place(stack))
+
+    def _out_of_memory(self, stack: str | None) -> ScriptError:
+        message = f"the script ran out of memory (limits.javascript_bytes is {self._limits.javascript_bytes:,})"
+        return ScriptError(message, position=self._place(stack))
+
+    def _error(self, message: str) -> ScriptError:
+        return ScriptError(message, position=self._place(None))
+
+
+@lru_cache(maxsize=64)
+def _compile_call(call: str, limits: Limits) -> Callable[[Host, list[Value]], Value]:
+    """The `Jitterbit.*` calls are the Jitterbit Script functions of the same names."""
+    from engine.script import compile_script
+
+    script = compile_script(call, lambda offset: Position("JavaScript"), limits=limits)
+    for problem in script.problems:
+        if problem.severity == "error":
+            raise ScriptError(problem.message)
+    return script.run
