@@ -1,0 +1,85 @@
+"""The server process. It reads its settings on stdin, reports on stdout, and lives until stdin closes.
+
+A process of its own keeps llama.cpp's output, signal handlers and crashes away from the engine.
+"""
+
+import _thread
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from engine import StepError
+
+_CLEAN_UP_SECONDS = 2
+_LOG_ERRORS_ONLY = 1
+
+
+def serve(settings: dict[str, Any]) -> Any:
+    import xllamacpp
+
+    parameters = xllamacpp.CommonParams()
+    parameters.model.path = settings["model_file"]
+    parameters.model_alias = {Path(settings["model_file"]).stem}
+    parameters.hostnames = ["127.0.0.1"]
+    parameters.port = 0
+    parameters.api_keys = [settings["api_key"]]
+    parameters.ui = False
+    parameters.endpoint_slots = False
+    parameters.verbosity = _LOG_ERRORS_ONLY
+    parameters.n_ctx = settings["context_tokens"]
+    # Earlier prompts are kept in memory, by default up to 8 GiB of them.
+    parameters.cache_ram_mib = 256
+    parameters.cpuparams.n_threads = parameters.cpuparams_batch.n_threads = settings["threads"]
+    return xllamacpp.Server(parameters)
+
+
+def end_with_parent(preparing: threading.Event) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    if preparing.is_set():
+        # A chance to remove half a download.
+        _thread.interrupt_main()
+        time.sleep(_CLEAN_UP_SECONDS)
+    os._exit(0)
+
+
+def main() -> None:
+    reports = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+
+    def report(*message: object) -> None:
+        print(json.dumps(message), file=reports, flush=True)
+
+    settings = json.loads(sys.stdin.readline())
+    model_file = Path(settings["model_file"])
+    preparing = threading.Event()
+    threading.Thread(target=end_with_parent, args=[preparing], daemon=True).start()
+    try:
+        if settings["download"] and not os.path.exists(model_file):  # noqa: PTH110 - this one never raises
+            from operations.models.local.download import fetch_default_model
+
+            preparing.set()
+            fetch_default_model(model_file, report)
+            preparing.clear()
+        # From here on, Ctrl-C is the parent's business: it may carry on, and still need its model.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    except StepError as error:
+        return report("failed", error.message)
+    except KeyboardInterrupt:
+        return report("failed", "starting the embedded model was interrupted")
+    server = serve(settings)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
+    report("ready", server.listening_address)
+    threading.Event().wait()
+    return None
+
+
+if __name__ == "__main__":
+    main()
