@@ -1,0 +1,233 @@
+"""The code for each kind of expression. A closure holds no state of a run, so threads can share it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+from engine.data import Value
+from engine.script.frame import FAILURES, Code, Frame, Site
+from engine.script.operators import Binary, add, count_on, counts_as_true, joins_text
+from engine.script.signature import Place, ScriptFunction
+from engine.script.values import CONTAINERS, check_size, copy_to_nest, to_text
+from engine.script.variables import NamedGlobal, Root, Temporary, Variable, element, global_name, keep_part
+
+# An operator, its right operand, and where the operator stands.
+Step: TypeAlias = tuple[Binary, Code, Site]
+
+
+def read(site: Site, root: Root) -> Code:
+    get, keep = root.get, site.keep
+
+    def run(frame: Frame) -> Value:
+        try:
+            value = get(frame)
+        except FAILURES as error:
+            raise site.failure(error) from None
+        if keep and type(value) in CONTAINERS:
+            root.share(frame)
+        return value
+
+    return run
+
+
+def read_element(site: Site, root: Root, keys: list[Code]) -> Code:
+    get, keep = root.get, site.keep
+
+    def run(frame: Frame) -> Value:
+        try:
+            value = get(frame)
+            for code in keys:
+                key = code(frame)
+                value = value.get(key) if type(value) is dict and type(key) is str else element(frame, value, key)
+            return keep_part(frame, root, value) if keep and type(value) in CONTAINERS else value
+        except FAILURES as error:
+            raise site.failure(error) from None
+
+    return run
+
+
+def pick_element(site: Site, base: Code, keys: list[Code]) -> Code:
+    def run(frame: Frame) -> Value:
+        try:
+            value = base(frame)
+            for key in keys:
+                value = element(frame, value, key(frame))
+            return value
+        except FAILURES as error:
+            raise site.failure(error) from None
+
+    return run
+
+
+def array(site: Site, elements: list[Code]) -> Code:
+    def run(frame: Frame) -> Value:
+        try:
+            values = []
+            for code in elements:
+                value = code(frame)
+                values.append(copy_to_nest(value, 1, frame.host.limits) if type(value) in CONTAINERS else value)
+            return values
+        except FAILURES as error:
+            raise site.failure(error) from None
+
+    return run
+
+
+def converted(site: Site, operand: Code, convert: Callable[[Value], Value]) -> Code:
+    def run(frame: Frame) -> Value:
+        try:
+            return convert(operand(frame))
+        except FAILURES as error:
+            raise site.failure(error) from None
+
+    return run
+
+
+def chain(first: Code, steps: list[Step]) -> Code:
+    def run(frame: Frame) -> Value:
+        value = first(frame)
+        for apply, operand, site in steps:
+            try:
+                value = apply(value, operand(frame))
+                if type(value) is str:
+                    check_size(len(value), frame.host.limits)
+            except FAILURES as error:
+                raise site.failure(error) from None
+        return value
+
+    return run
+
+
+def logical(operands: list[Code], stop_at: bool) -> Code:
+    def run(frame: Frame) -> Value:
+        for operand in operands:
+            value = operand(frame)
+            if (value if type(value) is bool else counts_as_true(value)) is stop_at:
+                return stop_at
+        return not stop_at
+
+    return run
+
+
+def block(leading: list[Code], last: Code) -> Code:
+    def run(frame: Frame) -> Value:
+        for statement in leading:
+            statement(frame)
+        return last(frame)
+
+    return run if leading else last
+
+
+def place(root: Root, keys: list[Code]) -> Place:
+    if not keys:
+        return lambda frame: Variable(frame, root)
+    return lambda frame: Variable(frame, root, [key(frame) for key in keys])
+
+
+def named_place(expression: Code) -> Place:
+    def run(frame: Frame) -> Variable:
+        value = expression(frame)
+        is_name = isinstance(value, str) and value.strip("$")
+        return Variable(frame, NamedGlobal(global_name(value)) if is_name else Temporary(value))
+
+    return run
+
+
+def assign(root: Root, source: Code) -> Code:
+    def run(frame: Frame) -> Value:
+        value = source(frame)
+        root.set(frame, value)
+        return value
+
+    return run
+
+
+def assign_element(site: Site, target: Place, source: Code) -> Code:
+    def run(frame: Frame) -> Value:
+        try:
+            variable, value = target(frame), source(frame)
+            variable.set(value)
+            return value
+        except FAILURES as error:
+            raise site.failure(error) from None
+
+    return run
+
+
+def update(start: Site, target: Place, steps: list[Step]) -> Code:
+    """`x += a`, `x -= a` and `x = x + a + b`, which extend text without copying it."""
+
+    def run(frame: Frame) -> Value:
+        site = start
+        try:
+            variable = target(frame)
+            value = variable.get() if start.keep else variable.peek()
+            tail = ""
+            for apply, operand, site in steps:  # noqa: B007
+                right = operand(frame)
+                if type(value) is str and apply is add and joins_text(right):
+                    tail += to_text(right)
+                    check_size(len(value) + len(tail), frame.host.limits)
+                else:
+                    value, tail = apply(value + tail if tail else value, right), ""
+            if tail:
+                # CPython grows a string in place when this name is the only one left that holds it.
+                variable.set(None)
+                value += tail
+            variable.set(value)
+            return value
+        except FAILURES as error:
+            raise site.failure(error) from None
+
+    return run
+
+
+def increment(site: Site, target: Place, step: int, gives_old_value: bool) -> Code:
+    def run(frame: Frame) -> Value:
+        try:
+            variable = target(frame)
+            old = variable.peek()
+            new = count_on(old, step)
+            variable.set(new)
+            return old if gives_old_value else new
+        except FAILURES as error:
+            raise site.failure(error) from None
+
+    return run
+
+
+def deferred(code: Code) -> Code:
+    return lambda frame: partial(code, frame)
+
+
+def call(site: Site, function: ScriptFunction, arguments: list[Code]) -> Code:
+    apply = function.run
+    if function.context == "host":
+        arguments = [lambda frame: frame.host, *arguments]
+    elif function.context == "frame":
+        arguments = [lambda frame: frame, *arguments]
+
+    def run_one(frame: Frame) -> Value:
+        try:
+            value = apply(only(frame))
+            if type(value) is str:
+                check_size(len(value), frame.host.limits)
+            return value
+        except FAILURES as error:
+            raise site.failure(error) from None
+
+    def run(frame: Frame) -> Value:
+        try:
+            value = apply(*[argument(frame) for argument in arguments])
+            if type(value) is str:
+                check_size(len(value), frame.host.limits)
+            return value
+        except FAILURES as error:
+            raise site.failure(error) from None
+
+    if len(arguments) == 1:
+        (only,) = arguments
+        return run_one
+    return run

@@ -1,0 +1,154 @@
+"""A checked syntax tree to nested closures.
+
+An expression is compiled either to be kept or only to be looked at. Only the first makes a variable share its
+array or dictionary, so `Length(rows)` in a loop costs the next `rows[i] = x` no copy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from engine.errors import Position
+from engine.script import closures
+from engine.script.frame import Code, Site
+from engine.script.functions import find_function
+from engine.script.operators import BINARY, UNARY
+from engine.script.signature import CONVERSIONS, VARIABLE_TYPES, Parameter, Place
+from engine.script.syntax import (
+    Array,
+    Assignment,
+    Block,
+    Call,
+    Chain,
+    Constant,
+    Element,
+    Increment,
+    Name,
+    Node,
+    Unary,
+    keys_of,
+    variable_of,
+)
+from engine.script.values import to_bool
+from engine.script.variables import Global, Local, Root
+
+
+class Compiler:
+    def __init__(self, locate: Callable[[int], Position], spellings: Mapping[str, str]) -> None:
+        self._locate = locate
+        self._spellings = spellings
+        # Counts the expressions compiled so far that may change an array or dictionary in place.
+        self._edits = 0
+
+    def compile(self, node: Node, keep: bool = False) -> Code:
+        site = Site(self._locate, node.offset, keep)
+        match node:
+            case Constant(_, value):
+                return lambda frame: value
+            case Name():
+                return closures.read(site, self._root(node))
+            case Element(_, Name() as variable, keys):
+                return closures.read_element(site, self._root(variable), self._keys(keys))
+            case Element(_, base, keys):
+                return closures.pick_element(site, self.compile(base, keep=True), self._keys(keys))
+            case Array(_, elements):
+                return closures.array(site, [self.compile(element) for element in elements])
+            case Unary(_, operator, operand):
+                return closures.converted(site, self.compile(operand), UNARY[operator])
+            case Chain():
+                return self._chain(node)
+            case Block(_, [*leading, last]):
+                return closures.block([self.compile(statement) for statement in leading], self.compile(last, keep))
+            case Assignment():
+                return self._assignment(site, node)
+            case Increment(_, operator, target, gives_old_value):
+                step = 1 if operator == "++" else -1
+                return closures.increment(site, self._place(target), step, gives_old_value)
+            case Call():
+                return self._call(site, node)
+        return lambda frame: None
+
+    def _root(self, variable: Name, must_exist: bool = True) -> Root:
+        if variable.is_global:
+            return Global(variable.name)
+        return Local(self._spellings.get(variable.name, variable.name), must_exist=must_exist)
+
+    def _keys(self, keys: list[Node]) -> list[Code]:
+        return [self.compile(key) for key in keys]
+
+    def _place(self, node: Node, must_exist: bool = True) -> Place:
+        self._edits += 1
+        variable = variable_of(node)
+        if variable is None:
+            return closures.named_place(self.compile(node, keep=True))
+        return closures.place(self._root(variable, must_exist), self._keys(keys_of(node)))
+
+    def _operands(self, nodes: list[Node]) -> list[Code]:
+        """An operand has to be kept if a later one may change it while it waits."""
+        edits = self._edits
+        return [self.compile(node, keep=self._edits > edits) for node in reversed(nodes)][::-1]
+
+    def _steps(self, chain: Chain, operands: list[Code]) -> list[closures.Step]:
+        return [
+            (BINARY[operator.kind], operand, Site(self._locate, operator.offset))
+            for operator, operand in zip(chain.operators, operands, strict=True)
+        ]
+
+    def _chain(self, chain: Chain) -> Code:
+        symbol = chain.operators[0].kind[0]
+        if symbol in "&|":
+            return closures.logical([self.compile(operand) for operand in chain.operands], stop_at=symbol == "|")
+        first, *rest = self._operands(chain.operands)
+        return closures.chain(first, self._steps(chain, rest))
+
+    def _assignment(self, site: Site, node: Assignment) -> Code:
+        _, operator, target, value = node
+        if operator != "=":
+            edits = self._edits
+            step = (BINARY[operator[0]], self.compile(value), site)
+            return closures.update(site._replace(keep=self._edits > edits), self._place(target), [step])
+        if not isinstance(target, Name):
+            return closures.assign_element(site, self._place(target), self.compile(value, site.keep))
+        if isinstance(value, Chain) and value.operators[0].kind == "+" and _is_variable(value.operands[0], target):
+            edits = self._edits
+            steps = self._steps(value, self._operands(value.operands[1:]))
+            return closures.update(Site(self._locate, value.offset, self._edits > edits), self._place(target), steps)
+        return closures.assign(self._root(target), self.compile(value, keep=True))
+
+    def _call(self, site: Site, call: Call) -> Code:
+        function = find_function(call.name)
+        parameters = function.parameters_for(len(call.arguments)) if function else None
+        assert function is not None and parameters is not None
+        edits = self._edits
+        arguments = []
+        for node, parameter in zip(reversed(call.arguments), reversed(parameters), strict=True):
+            keep = not function.peeks or self._edits > edits
+            arguments.append(self._argument(site, node, parameter, keep))
+        arguments.reverse()
+        if function.context == "site":
+            form: Code = function.run(site, *arguments)
+            return form
+        self._edits += function.context is not None
+        return closures.call(site, function, arguments)
+
+    def _argument(self, call: Site, node: Node, parameter: Parameter, keep: bool) -> Code:
+        site = Site(self._locate, node.offset)
+        if parameter.type in VARIABLE_TYPES:
+            return self._place(node, must_exist=parameter.type in ("ExistingVariable", "Place"))
+        if parameter.type == "Lazy":
+            return closures.deferred(self.compile(node, keep))
+        if parameter.type == "Condition":
+            return closures.converted(site, self.compile(node), to_bool)
+        if parameter.type in ("Branch", "Body", "Code"):
+            return self.compile(node, parameter.type == "Branch" and call.keep)
+        convert = CONVERSIONS.get(parameter.type)
+        if convert is None or (isinstance(node, Constant) and type(node.value).__name__ == parameter.type):
+            return self.compile(node, keep)
+        code = self.compile(node, keep and parameter.type in ("list", "dict"))
+        if parameter.nullable:
+            return closures.converted(site, code, lambda value: None if value is None else convert(value))
+        return closures.converted(site, code, convert)
+
+
+def _is_variable(node: Node, variable: Name) -> bool:
+    return isinstance(node, Name) and (node.name, node.is_global) == (variable.name, variable.is_global)

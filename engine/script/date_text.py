@@ -1,0 +1,199 @@
+"""Dates from text and to text, and time zones by name. Month and day names are English whatever the locale."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from datetime import datetime, timedelta, timezone, tzinfo
+from functools import cache, lru_cache
+
+from engine.errors import ScriptError, suggest
+from engine.script.values import quoted
+
+_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+_DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
+_LONGEST_DATE = 100
+
+# As a zone, an abbreviation means its region, with summer time. Inside a date, it means its usual offset in hours.
+_ABBREVIATIONS: dict[str, dict[str, float]] = {
+    "America/New_York": {"EST": -5, "EDT": -4},
+    "America/Chicago": {"CST": -6, "CDT": -5},
+    "America/Denver": {"MST": -7, "MDT": -6},
+    "America/Los_Angeles": {"PST": -8, "PDT": -7},
+    "America/Anchorage": {"AKST": -9, "AKDT": -8},
+    "Pacific/Honolulu": {"HST": -10},
+    "Europe/London": {"BST": 1},
+    "Europe/Paris": {"CET": 1, "CEST": 2},
+    "Europe/Athens": {"EET": 2, "EEST": 3},
+    "Asia/Kolkata": {"IST": 5.5},
+    "Asia/Tokyo": {"JST": 9},
+    "Australia/Sydney": {"AEST": 10, "AEDT": 11},
+    "Pacific/Auckland": {"NZST": 12, "NZDT": 13},
+}
+_REGIONS = {name: region for region, names in _ABBREVIATIONS.items() for name in names}
+_HOURS = {name: hours for names in _ABBREVIATIONS.values() for name, hours in names.items()}
+_OFFSET = re.compile(r"(?:UTC|GMT)?([-+])([01]?[0-9]|2[0-3])(?::?([0-5][0-9]))?")
+
+
+@cache
+def _zone_names() -> set[str]:
+    from zoneinfo import available_timezones
+
+    return available_timezones() - {"localtime"}
+
+
+def find_zone(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo
+
+    if offset := _OFFSET.fullmatch(name):
+        distance = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(-distance if offset[1] == "-" else distance)
+    # Checking the list keeps names case-sensitive on every file system, and away from other files.
+    if name not in _REGIONS and name not in _zone_names():
+        advice = suggest(name, _zone_names()) or '; write it like "Europe/Berlin", "UTC-8:00" or "PST"'
+        raise ScriptError(f"unknown time zone {quoted(name)}{advice}")
+    return ZoneInfo(_REGIONS.get(name, name))
+
+
+def read_date(text: str, day_first: bool = False) -> datetime:
+    """The date in the text, with a zone if the text has one."""
+    text = text.strip()
+    try:
+        return datetime.fromisoformat(text) if text[4:5] == "-" else _read_freely(text, day_first)
+    except (ValueError, ArithmeticError):
+        pass
+    try:
+        return _read_freely(text, day_first=False)
+    except (ValueError, ArithmeticError):
+        advice = 'write it like "2025-03-31 14:05:00", or give its format to CVTDate'
+        raise ScriptError(f"{quoted(text)} is not a date; {advice}") from None
+
+
+def _read_freely(text: str, day_first: bool) -> datetime:
+    from dateutil.parser import parse, parserinfo
+
+    class FixedCentury(parserinfo):
+        def convertyear(self, year: int, century_specified: bool = False) -> int:
+            return year if century_specified or year > 99 else _full_year(year)
+
+    if len(text) > _LONGEST_DATE:
+        raise ValueError(text)
+    # dateutil reads GMT+2 as POSIX does, two hours behind, and would take 2025/03/04 for the third of April.
+    text = re.sub(r"(?:UTC|GMT)(?=[-+][0-9])", "", text)
+    names = FixedCentury(dayfirst=day_first and not text[:4].isdigit())
+    # It also fills what is missing from a default: two defaults show whether anything was.
+    first, second = (
+        parse(text, names, default=default, tzinfos=_zone_in_date)
+        for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+    )
+    if first != second:
+        raise ValueError(text)
+    return first
+
+
+def _zone_in_date(name: str | None, seconds: int | None) -> tzinfo | None:
+    if seconds is not None:
+        return timezone(timedelta(seconds=seconds))
+    if name and name not in _HOURS:
+        raise ValueError(name)
+    return timezone(timedelta(hours=_HOURS[name])) if name else None
+
+
+def _full_year(two_digits: int) -> int:
+    return two_digits + (2000 if two_digits < 69 else 1900)
+
+
+def _hour_of_twelve(moment: datetime) -> int:
+    return (moment.hour - 1) % 12 + 1
+
+
+_NAME, _ONE_OR_TWO = "[A-Za-z]+", "[0-9]{1,2}"
+# Each format code: the field that it reads, the text that it matches, and how it is written.
+_CODES: dict[str, tuple[str, str, Callable[[datetime], object]]] = {
+    "yyyy": ("year", "[0-9]{4}", lambda moment: f"{moment.year:04}"),
+    "yy": ("short_year", "[0-9]{2}", lambda moment: f"{moment.year % 100:02}"),
+    "mmmm": ("month_name", _NAME, lambda moment: _MONTHS[moment.month - 1]),
+    "mmm": ("month_name", "[A-Za-z]{3}", lambda moment: _MONTHS[moment.month - 1][:3]),
+    "mm": ("month", _ONE_OR_TWO, lambda moment: f"{moment.month:02}"),
+    "m": ("month", _ONE_OR_TWO, lambda moment: moment.month),
+    "dddd": ("weekday", _NAME, lambda moment: _DAYS[moment.weekday()]),
+    "ddd": ("weekday", "[A-Za-z]{3}", lambda moment: _DAYS[moment.weekday()][:3]),
+    "dd": ("day", _ONE_OR_TWO, lambda moment: f"{moment.day:02}"),
+    "d": ("day", _ONE_OR_TWO, lambda moment: moment.day),
+    "HH": ("hour", _ONE_OR_TWO, lambda moment: f"{moment.hour:02}"),
+    "H": ("hour", _ONE_OR_TWO, lambda moment: moment.hour),
+    "hh": ("hour", _ONE_OR_TWO, lambda moment: f"{_hour_of_twelve(moment):02}"),
+    "h": ("hour", _ONE_OR_TWO, _hour_of_twelve),
+    "MM": ("minute", _ONE_OR_TWO, lambda moment: f"{moment.minute:02}"),
+    "SS": ("second", _ONE_OR_TWO, lambda moment: f"{moment.second:02}"),
+    "zzz": ("fraction", "[0-9]{1,9}", lambda moment: f"{moment.microsecond // 1000:03}"),
+    "AP": ("half", "[AaPp][Mm]", lambda moment: "AM" if moment.hour < 12 else "PM"),
+}
+_SYNONYMS = {
+    "YYYY": "yyyy",
+    "YY": "yy",
+    "DD": "dd",
+    "ss": "SS",
+    "Month": "mmmm",
+    "Mon": "mmm",
+    "%Y": "yyyy",
+    "%y": "yy",
+    "%B": "mmmm",
+    "%b": "mmm",
+    "%m": "mm",
+    "%A": "dddd",
+    "%a": "ddd",
+    "%d": "dd",
+    "%H": "HH",
+    "%I": "hh",
+    "%M": "MM",
+    "%S": "SS",
+    "%p": "AP",
+}
+_CODES |= {synonym: _CODES[code] for synonym, code in _SYNONYMS.items()}
+_CODE = "|".join(sorted(_CODES, key=len, reverse=True))
+
+
+@lru_cache(maxsize=128)
+def _split_format(pattern: str) -> list[tuple[bool, str]]:
+    """The parts of a format, each marked if it is a code. A word that is not made of codes is ordinary text."""
+    parts = []
+    for word in re.findall(r"%.|[A-Za-z]+|.", pattern, re.DOTALL):
+        pieces = re.findall(f"{_CODE}|.", word, re.DOTALL)
+        if all(piece in _CODES or piece in "TZ" for piece in pieces):
+            parts += [(piece in _CODES, piece) for piece in pieces]
+        else:
+            parts.append((False, "%" if word == "%%" else word))
+    return parts
+
+
+def write_date(moment: datetime, pattern: str) -> str:
+    return "".join([str(_CODES[part][2](moment)) if is_code else part for is_code, part in _split_format(pattern)])
+
+
+def read_formatted(text: str, pattern: str) -> datetime:
+    parts = _split_format(pattern)
+    fields = [_CODES[part][0] for is_code, part in parts if is_code]
+    if len(set(fields)) < len(fields):
+        raise ScriptError(f"the format {quoted(pattern)} has a field twice; mm is the month and MM the minute")
+    expression = "".join(f"({_CODES[part][1]})" if is_code else re.escape(part) for is_code, part in parts)
+    # A format for the date alone also reads text that goes on with a time.
+    match = re.fullmatch(expression + "(?:[ T][0-9]{1,2}:.*)?", text.strip())
+    try:
+        if match is None:
+            raise ValueError("mm is the month and MM the minute")
+        return _assemble(dict(zip(fields, match.groups(), strict=True)))
+    except ValueError as error:
+        raise ScriptError(f"{quoted(text)} is not a date of the form {quoted(pattern)}: {error}") from None
+
+
+def _assemble(found: dict[str, str]) -> datetime:
+    year = _full_year(int(found["short_year"])) if "short_year" in found else int(found.get("year", 1970))
+    month, hour = int(found.get("month", 1)), int(found.get("hour", 0))
+    if name := found.get("month_name"):
+        month = next((number for number, full in enumerate(_MONTHS, 1) if name.title() in (full, full[:3])), 0)
+    if "half" in found:
+        hour = hour % 12 + (12 if found["half"].upper() == "PM" else 0)
+    minute, second = int(found.get("minute", 0)), int(found.get("second", 0))
+    microsecond = int(found.get("fraction", "").ljust(6, "0")[:6])
+    return datetime(year, month, int(found.get("day", 1)), hour, minute, second, microsecond)

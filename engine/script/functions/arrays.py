@@ -1,0 +1,199 @@
+"""Arrays"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cmp_to_key, reduce
+
+from engine.data import Value
+from engine.errors import ScriptError
+from engine.script.host import Host
+from engine.script.operators import add, comparable, equal
+from engine.script.signature import ExistingVariable, script_function
+from engine.script.values import CONTAINERS, check_size, csv_quoted, kind_of, to_array, to_bool, to_int, to_text
+
+
+@script_function("Array", "Collection")
+def array_() -> list[Value]:
+    """A new empty array, like `{}`.
+
+    list = Array(); list[0] = "first"; list  // ["first"]
+    """
+    return []
+
+
+def _order(left: Value, right: Value) -> int:
+    if left is None or right is None:
+        return (left is not None) - (right is not None)
+    left, right = comparable(left, right)
+    return int(left > right) - int(left < right)
+
+
+def sort_key(values: list[Value]) -> Callable[[Value], Value]:
+    """The key that orders these values as `<` does, with null first."""
+    types = set(map(type, values))
+    return (lambda value: value) if types <= {int, float} or types == {str} else cmp_to_key(_order)
+
+
+@script_function("SortArray")
+def sort_array(array: ExistingVariable, column: Value = None, ascending: bool | None = None) -> None:
+    """Sorts the variable, ascending unless told otherwise. Null comes first, and equal elements keep their order.
+
+    Rows are sorted by a column, which counts from 0 or is a dictionary key. A flat array needs no column:
+    `SortArray(array, false)` sorts it descending.
+
+    sizes = {20, 3, 100}; SortArray(sizes, false); sizes  // [100, 20, 3]
+    stock = {{"nut", 9}, {"bolt", 4}}; SortArray(stock, 1); stock  // [["bolt", 4], ["nut", 9]]
+    """
+    rows = to_array(array.peek())
+    has_columns = any(type(row) in CONTAINERS for row in rows)
+    if ascending is None and column is not None and (isinstance(column, bool) or not has_columns):
+        column, ascending = None, to_bool(column)
+    cells = [_cell(row, column) for row in rows] if has_columns or column else rows
+    key = sort_key(cells)
+    order = sorted(range(len(rows)), key=lambda index: key(cells[index]), reverse=ascending is False)
+    if rows:
+        rows = array.edit()
+        rows[:] = [rows[index] for index in order]
+
+
+def _cell(row: Value, column: Value) -> Value:
+    if isinstance(row, dict):
+        if not isinstance(column, str):
+            raise ScriptError('dictionaries are sorted by a key, as in SortArray(rows, "name")')
+        return row.get(column)
+    cells, index = row if isinstance(row, list) else [row], to_int(column)
+    if not 0 <= index < len(cells):
+        raise ScriptError(f"a row with {len(cells)} columns has no column {index}; columns count from 0")
+    return cells[index]
+
+
+@script_function("ReduceDimension")
+def reduce_dimension(array: list[Value]) -> list[Value]:
+    """Merges the innermost arrays into those that hold them. A flat array is an error.
+
+    ReduceDimension({{{1}, {2}}, {{3}}})  // [[1, 2], [3]]
+    """
+    depth, level = 0, [array]
+    while level := [inner for outer in level for inner in outer if isinstance(inner, list)]:
+        depth += 1
+    if not depth:
+        raise ScriptError("the array holds no arrays, so it has no dimension to remove")
+    return _merge(array, depth)
+
+
+def _merge(array: list[Value], depth: int) -> list[Value]:
+    if depth > 1:
+        return [_merge(inner, depth - 1) if isinstance(inner, list) else inner for inner in array]
+    return [item for inner in array for item in (inner if isinstance(inner, list) else [inner])]
+
+
+def _present(array: list[Value]) -> list[Value]:
+    return [element for element in array if element is not None]
+
+
+@script_function("Count", peeks=True)
+def count(array: list[Value]) -> int:
+    """The number of elements that are not null.
+
+    Count({0, "", Null()})  // 2
+    """
+    return len(array) - array.count(None)
+
+
+@script_function("Exist", peeks=True)
+def exist(value: Value, array: list[Value]) -> bool:
+    """Whether an element equals the value, as `Equal` sees it.
+
+    Exist(404, {200, 404})  // true
+    """
+    return any(equal(value, element) for element in array)
+
+
+@script_function("FindByPos")
+def find_by_position(position: int, array: list[Value]) -> Value:
+    """The element at a position that counts from 1, or from the end if it is negative. Null if there is none.
+
+    FindByPos(-1, {"gold", "silver", "bronze"})  // "bronze"
+    """
+    return array[position - (position > 0)] if 0 < abs(position) <= len(array) else None
+
+
+@script_function("FindValue")
+def find_value(key: Value, keys: list[Value], values: list[Value]) -> Value:
+    """The element of `values` at the place where `key` first occurs in `keys`, or null.
+
+    FindValue("M", {"S", "M"}, {36, 38})  // 38
+    """
+    return next((value for candidate, value in zip(keys, values, strict=False) if equal(key, candidate)), None)
+
+
+@script_function("ResolveOneOf")
+def resolve_one_of(array: list[Value]) -> Value:
+    """The first element that is not null, or null.
+
+    ResolveOneOf({$mobile, $landline, "unknown"})  // "unknown"
+    """
+    return next((element for element in array if element is not None), None)
+
+
+@script_function("Max")
+def maximum(array: list[Value]) -> Value:
+    """The largest element, leaving out nulls. Null if there is none.
+
+    Max({"pear", "apple"})  // "pear"
+    """
+    present = _present(array)
+    return max(present, key=sort_key(present), default=None)
+
+
+@script_function("Min")
+def minimum(array: list[Value]) -> Value:
+    """The smallest element, leaving out nulls. Null if there is none.
+
+    Min({4, Null(), 2})  // 2
+    """
+    present = _present(array)
+    return min(present, key=sort_key(present), default=None)
+
+
+@script_function("Sum")
+def sum_(host: Host, array: list[Value]) -> Value:
+    """Adds up elements of one type, leaving out nulls. An empty array gives 0, and one of only nulls is an error.
+
+    Sum({19.5, 0.5, Null()})  // 20
+    """
+    present = _present(array)
+    kinds = sorted(set(map(kind_of, present)))
+    if array and not present:
+        raise ScriptError("the array holds only nulls, so it has no sum; test Count(array) > 0 first")
+    if len(kinds) > 1:
+        raise ScriptError(f"the array mixes {' and '.join(kinds)}; convert it first, as in Sum(Double(array))")
+    if kinds == ["text"]:
+        return _join(host, present, "")
+    return reduce(add, present) if present else 0
+
+
+def _join(host: Host, texts: list[str], delimiter: str) -> str:
+    check_size(sum(map(len, texts)) + len(delimiter) * (len(texts) - 1), host.limits)
+    return delimiter.join(texts)
+
+
+@script_function("SumCSV", peeks=True)
+def sum_csv(host: Host, array: list[Value]) -> str:
+    r"""One CSV record. An element with a comma, a double quote or a line break is quoted.
+
+    SumCSV({7, "Lee, Kim"})  // "7,\"Lee, Kim\""
+    """
+    texts = [csv_quoted(text) if any(mark in text for mark in ',"\r\n') else text for text in map(to_text, array)]
+    return _join(host, texts, ",")
+
+
+@script_function("SumString", peeks=True)
+def sum_string(host: Host, array: list[Value], delimiter: str = ";", omit_last: bool = False) -> str:
+    """Joins the elements, with the delimiter (`;` by default) after each, the last too unless `omit_last` is true.
+
+    SumString({"to", "do"}, "-", true)  // "to-do"
+    """
+    texts = list(map(to_text, array))
+    return _join(host, texts if omit_last else [*texts, ""], delimiter)

@@ -1,0 +1,175 @@
+"""Conversions"""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Callable
+
+from engine.data import Value
+from engine.errors import ScriptError
+from engine.script.signature import script_function
+from engine.script.values import (
+    NUMERIC_PREFIX,
+    is_number,
+    quoted,
+    tidy,
+    to_bool,
+    to_date,
+    to_int,
+    to_number,
+)
+
+
+def _each(convert: Callable[[Value], Value], value: Value) -> Value:
+    if isinstance(value, list):
+        return [_each(convert, element) for element in value]
+    return None if value is None else convert(value)
+
+
+@script_function("String")
+def string(value: str) -> str:
+    """The value as text. Null is empty, booleans are 1 and 0, and binary is read as UTF-8 (as hex if a byte is 0).
+
+    {String(7.0), String(true), String({1, "a,b"})}  // ["7", "1", "{1,\\"a,b\\"}"]
+    """
+    return value
+
+
+@script_function("Bool", peeks=True)
+def bool_(value: Value) -> Value:
+    """True for a number other than 0, for text that starts with one, and for `true` and `t` in any letter case.
+
+    Like `Int`, `Double`, `Float` and `Date`, it leaves null as it is and converts each element of an array.
+
+    Bool({"True", "2 left", "yes", Null()})  // [true, true, false, null]
+    """
+    return _each(to_bool, value)
+
+
+@script_function("Int", "Long", peeks=True)
+def int_(value: Value) -> Value:
+    """`Double`, cut toward zero. Whole numbers keep all their digits.
+
+    {Int(-7.8), Int("9007199254740993")}  // [-7, 9007199254740993]
+    """
+    return _each(to_int, value)
+
+
+@script_function("Double", peeks=True)
+def double(value: Value) -> Value:
+    """The value as a number. Text gives the number that it starts with, or 0, and a date gives Unix seconds.
+
+    {Double("12.5 kg"), Double("heavy")}  // [12.5, 0]
+    """
+    return _each(to_number, value)
+
+
+@script_function("Float", peeks=True)
+def float_(value: Value) -> Value:
+    """`Double`, rounded to single precision, which is about seven digits.
+
+    Float("3.14159265358979")  // 3.1415927
+    """
+    return _each(_single_precision, value)
+
+
+def _single_precision(value: Value) -> Value:
+    packed = struct.pack("<f", float(to_number(value)))
+    (single,) = struct.unpack("<f", packed)
+    if single.is_integer():
+        return tidy(single)
+    # The shortest digits that mean this single, so that Float("0.1") reads 0.1.
+    candidates = (float(f"{single:.{digits}g}") for digits in range(6, 10))
+    return next((short for short in candidates if struct.pack("<f", short) == packed), single)
+
+
+@script_function("Date", peeks=True)
+def date(value: Value) -> Value:
+    """A date from ISO text, from text with the month first or by name, or from Unix seconds.
+
+    Text with a zone offset is moved to UTC. Text without a year, a month and a day is an error.
+
+    String(Date("7/4/2025 6:30 PM"))  // "2025-07-04 18:30:00"
+    String(Date("2025-07-04T18:30:00+02:00"))  // "2025-07-04 16:30:00"
+    """
+    return _each(to_date, value)
+
+
+@script_function("IsInteger", peeks=True)
+def is_integer(value: Value) -> bool:
+    """Whether the value is a whole number, or text that holds nothing but one.
+
+    {IsInteger("-12"), IsInteger("12 kg"), IsInteger(0.5)}  // [true, false, false]
+    """
+    if isinstance(value, str) and NUMERIC_PREFIX.fullmatch(value.rstrip()):
+        value = float(value)
+    return is_number(value) and value == value and abs(value) != float("inf") and bool(value == int(value))
+
+
+def from_hex(digits: str) -> bytes:
+    if len(digits) % 2 or re.search("[^0-9a-fA-F]", digits):
+        raise ScriptError(f"{quoted(digits)} is not hex; each byte needs two of the digits 0-9 and a-f")
+    return bytes.fromhex(digits)
+
+
+@script_function("HexToBinary")
+def hex_to_binary(digits: str) -> bytes:
+    """Bytes from pairs of hex digits.
+
+    Length(HexToBinary("0aFF"))  // 2
+    """
+    return from_hex(digits)
+
+
+@script_function("BinaryToHex")
+def binary_to_hex(binary: bytes) -> str:
+    """Two lower-case hex digits for each byte.
+
+    BinaryToHex(HexToBinary("0aFF"))  // "0aff"
+    """
+    return binary.hex()
+
+
+@script_function("StringToHex")
+def string_to_hex(text: bytes) -> str:
+    """The text's UTF-8 bytes in lower-case hex.
+
+    StringToHex("né")  // "6ec3a9"
+    """
+    return text.hex()
+
+
+@script_function("HexToString")
+def hex_to_string(digits: str) -> str:
+    """Text from pairs of hex digits, read as UTF-8, or as Latin-1 if they are not that.
+
+    {HexToString("6ec3a9"), HexToString("6ee9")}  // ["né", "né"]
+    """
+    binary = from_hex(digits)
+    try:
+        return binary.decode()
+    except UnicodeDecodeError:
+        return binary.decode("latin-1")
+
+
+@script_function("UUIDToBinary")
+def uuid_to_binary(uuid: str) -> bytes:
+    """The 16 bytes of a UUID.
+
+    Length(UUIDToBinary(GUID()))  // 16
+    """
+    if [len(group) for group in uuid.split("-")] != [8, 4, 4, 4, 12]:
+        raise ScriptError(f"{quoted(uuid)} is not a UUID; that has groups of 8-4-4-4-12 hex digits")
+    return from_hex(uuid.replace("-", ""))
+
+
+@script_function("BinaryToUUID")
+def binary_to_uuid(binary: bytes) -> str:
+    """16 bytes as a lower-case UUID.
+
+    id = GUID(); BinaryToUUID(UUIDToBinary(id)) == id  // true
+    """
+    if len(binary) != 16:
+        raise ScriptError(f"a UUID has 16 bytes, and this has {len(binary)}")
+    return "-".join(binary[start:end].hex() for start, end in ((0, 4), (4, 6), (6, 8), (8, 10), (10, 16)))

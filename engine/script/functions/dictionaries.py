@@ -1,0 +1,83 @@
+"""Dictionaries"""
+
+from __future__ import annotations
+
+from engine.data import Value
+from engine.script.signature import ExistingVariable, Lazy, script_function
+from engine.script.values import to_dictionary, to_key, to_text
+from engine.script.variables import Variable
+
+
+@script_function("Dict", "Map")
+def dict_() -> dict[str, Value]:
+    """A new empty dictionary. Its keys are text, and letter case counts.
+
+    user = Dict(); user["name"] = "Ada"; user  // {"name": "Ada"}
+    """
+    return {}
+
+
+@script_function("AddToDict", peeks=True)
+def add_to_dict(dictionary: Variable, key: Value, value: Value) -> bool:
+    """Stores the value, and gives true if the key is new. A variable that holds no dictionary first becomes one.
+
+    AddToDict($prices, "tea", 3); $prices  // {"tea": 3}
+    """
+    key = to_key(key)
+    if not isinstance(dictionary.peek(), dict):
+        dictionary.set({})
+    is_new = key not in dictionary.peek()
+    dictionary.at([key]).set(value)
+    return is_new
+
+
+@script_function("MapCache")
+def map_cache(dictionary: Variable, key: Value, value: Lazy) -> Value:
+    """Gives what is stored under the key. Only if nothing is, `value` runs, and is stored and given as text.
+
+    MapCache($rates, "EUR", 2); MapCache($rates, "EUR", RaiseError("not run"))  // "2"
+    """
+    key = to_key(key)
+    if key not in to_dictionary(dictionary.peek()):
+        dictionary.at([key]).set(to_text(value()))
+    return dictionary.at([key]).get()
+
+
+@script_function("RemoveKey")
+def remove_key(dictionary: ExistingVariable, key: Value) -> bool:
+    """Removes the key from the variable, and gives true if it was there.
+
+    AddToDict(seen, "x", 1); RemoveKey(seen, "x"); seen  // {}
+    """
+    key = to_key(key)
+    if key not in to_dictionary(dictionary.peek()):
+        return False
+    del dictionary.edit()[key]
+    return True
+
+
+@script_function("HasKey", peeks=True)
+def has_key(dictionary: Value, key: Value) -> bool:
+    """Whether this is a dictionary with the key, even if its value is null.
+
+    AddToDict(row, "note", Null()); {HasKey(row, "note"), HasKey(row, "Note")}  // [true, false]
+    """
+    return isinstance(dictionary, dict) and to_key(key) in dictionary
+
+
+@script_function("GetKeys", peeks=True)
+def get_keys(dictionary: dict[str, Value]) -> list[str]:
+    """The keys, sorted by character code.
+
+    GetKeys(JSONParser('{"b": 1, "a": 2}'))  // ["a", "b"]
+    """
+    return sorted(dictionary)
+
+
+@script_function("CollectValues")
+def collect_values(dictionary: dict[str, Value], keys: list[Value]) -> list[Value]:
+    """The value of each key, in the order given. A missing key gives null.
+
+    CollectValues(JSONParser('{"x": 1, "y": 2}'), {"y", "z"})  // [2, null]
+    """
+    return [dictionary.get(to_key(key)) for key in keys]

@@ -1,0 +1,35 @@
+"""Jitterbit's functions that are not built in, and what to do instead. An installed function takes precedence."""
+
+ALTERNATIVES = {
+    "GetOperationQueue WaitForOperation": "call RunOperation, which waits, or use a for_each step with concurrency",
+    "RunOperationFromProject": "call the other project's api with an http step",
+    "RunPlugin GetHostByIP": "use a python step",
+    "GetSourceAttrNames GetSourceElementNames": "source data is made of dictionaries, so use GetKeys(Source.node)",
+    "GetSourceInstanceArray GetSourceInstanceElementArray GetSourceInstanceMap GetSourceInstanceElementMap": (
+        "source data is made of dictionaries, so read Source.node itself"
+    ),
+    "GetXMLString": "read the XML as text and use SelectSingleNode",
+    "IsNil": "use IsNull",
+    "Unmap": "map the field to Null()",
+    "AutoNumber CountSourceRecords RecordCount SourceInstanceCount TargetInstanceCount": (
+        "count in a global, or use Length"
+    ),
+    "GetInstance SetInstances SortInstances": "give the array to `each` in a mapping, after SortArray if need be",
+    "ReadCache WriteCache": "use a state step",
+    "CacheLookup CallStoredProcedure DBExecute DBLookup DBLookupAll SetDBInsert SetDBUpdate": "use a sql step",
+    "DBCloseConnection DBRollbackTransaction": "use a sql step with a list of params, which is one transaction",
+    "DBLoad DBWrite": "read the file with a file step and write its rows with a sql step",
+    "ArchiveFile Base64EncodeFile FlushAllFiles FlushFile ReadFile WriteFile": "use a file step",
+    "DeleteFile DeleteFiles DirList FileList": "use a python step",
+    "SendEmail SendEmailMessage SendSystemEmail": "use an email step",
+    "DiffAdd DiffComplete DiffDelete DiffKeyList DiffNode DiffUpdate InitializeDiff OrderedDiffKeyList ResetDiff "
+    "SetDiffChunkSize": "keep the last snapshot or a high-water mark with a state step",
+    "GetAgentGroupID GetAgentGroupName GetAgentID GetAgentName GetAgentVersionID GetAgentVersionName GetEnvironmentID "
+    "GetEnvironmentName GetOrganizationID GetOrganizationName": "use a project variable, or GetServerName",
+    "ArrayToMultipleValues LDAPAdd LDAPConnect LDAPDeleteEntry LDAPExecute LDAPRemove LDAPRename LDAPReplace "
+    "LDAPSearch": "use an LDAP library in a python step",
+    "NetSuiteGetSelectValue NetSuiteGetServerTime NetSuiteLogin": "call NetSuite's API with an http step",
+    "GetSalesforceTimestamp LoginToSalesforceAndGetTimeStamp SalesforceLogin SetSalesforceSession SfCacheLookup "
+    "SfLookup SfLookupAll SfLookupAllToFile": "call Salesforce's API with an http step and oauth2",
+    "SetScriptResult": "it belongs to JavaScript, and here the last statement is the result",
+}

@@ -1,0 +1,67 @@
+"""A script from its text to its result."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from engine.data import Value
+from engine.errors import Position, Problem, ScriptError
+from engine.limits import Limits
+from engine.script.compiler import Compiler
+from engine.script.frame import Code, Frame, Site
+from engine.script.host import Host
+from engine.script.parser import parse
+from engine.script.resolver import Resolver
+from engine.script.tags import Reference
+
+_DEFAULT_LIMITS = Limits()
+
+
+class Script:
+    """A compiled script and what is known about it. Any number of threads may run it at once."""
+
+    def __init__(self, start: Site, code: Code | None, problems: list[Problem], names: Resolver) -> None:
+        self.problems = problems
+        self.references: list[Reference] = names.references
+        # Globals, as the script spells them; each read with the offset of its first use.
+        self.reads: dict[str, int] = names.reads
+        self.writes: set[str] = names.writes
+        # Whether it also sets globals whose names it computes.
+        self.writes_any: bool = names.writes_any
+        self._start = start
+        self._code = code
+
+    def run(self, host: Host, arguments: Sequence[Value] = (), bound: Mapping[str, Value] | None = None) -> Value:
+        """The value of the last statement. Neither `arguments` nor `bound` is changed."""
+        if self._code is None:
+            first = next(problem for problem in self.problems if problem.severity == "error")
+            raise ScriptError(first.message, position=first.position, retryable=False)
+        try:
+            return self._code(Frame(host, arguments, {**bound} if bound else {}))
+        except (RecursionError, MemoryError) as error:
+            raise self._start.failure(error) from None
+
+
+def compile_script(
+    text: str,
+    locate: Callable[[int], Position],
+    *,
+    limits: Limits = _DEFAULT_LIMITS,
+    bound: Collection[str] = (),
+    value_used: bool = False,
+) -> Script:
+    """Check and compile a script. Mistakes in it are listed in `problems`, never raised.
+
+    `locate` gives the position of an offset in the text, `bound` names the locals that the caller will supply, and
+    `value_used` says that the caller looks at the result.
+    """
+    start = Site(locate, 0)
+    resolver = Resolver(locate, bound)
+    code = None
+    try:
+        tree, problems = parse(text, locate, limits.expression_depth)
+        resolver.resolve(tree, value_used)
+        problems = sorted(problems + resolver.problems, key=lambda problem: problem.position)
+        if all(problem.severity == "warning" for problem in problems):
+            code = Compiler(locate, resolver.spellings).compile(tree, keep=True)
+    except RecursionError as error:
+        problems = [Problem("error", locate(0), start.failure(error).message)]
+    return Script(start, code, problems, resolver)

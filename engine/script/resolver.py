@@ -1,0 +1,187 @@
+"""What can be known about a script before it runs: its mistakes, and the names that it uses."""
+
+from collections.abc import Callable, Collection
+from typing import Literal
+
+from engine.errors import Position, Problem, ScriptError, suggest
+from engine.script.functions import explain_unknown, find_function
+from engine.script.signature import REFERENCE_KINDS, VARIABLE_TYPES, Parameter
+from engine.script.syntax import (
+    Array,
+    Assignment,
+    Block,
+    Call,
+    Chain,
+    Constant,
+    Element,
+    Increment,
+    Name,
+    Node,
+    Unary,
+    Unparsed,
+    keys_of,
+    literal_text,
+    variable_of,
+)
+from engine.script.tags import Reference, parse_reference, read_tag
+from engine.script.values import to_bool
+from engine.script.variables import ARGUMENT_NAME
+
+_FOREIGN_NAMES = {
+    "null": "write Null() for the null value",
+    "break": "there is no break, so end the loop through its condition",
+    "continue": "there is no continue, so put the rest of the body in an If",
+}
+
+
+class Resolver:
+    def __init__(self, locate: Callable[[int], Position], bound: Collection[str]) -> None:
+        self.problems: list[Problem] = []
+        self.references: list[Reference] = []
+        self.reads: dict[str, int] = {}
+        self.writes: set[str] = set()
+        self.writes_any = False
+        # A local that is never assigned in its own spelling stands for one that differs in letter case.
+        self.spellings: dict[str, str] = {}
+        self._locate = locate
+        self._assigned = dict.fromkeys(bound)
+        self._local_reads: dict[str, int] = {}
+
+    def resolve(self, script: Block, value_used: bool) -> None:
+        self._visit(script, value_used)
+        by_folded = {name.lower(): name for name in ("Source", *self._assigned)}
+        for name, offset in self._local_reads.items():
+            if name in self._assigned or name == "Source" or ARGUMENT_NAME.fullmatch(name):
+                continue
+            if name.lower() in by_folded:
+                self.spellings[name] = by_folded[name.lower()]
+            else:
+                self._report(offset, f'the local variable "{name}" is never assigned{self._advice_on(name)}')
+
+    def _advice_on(self, local: str) -> str:
+        if local.lower() in _FOREIGN_NAMES:
+            return f"; {_FOREIGN_NAMES[local.lower()]}"
+        nearest = suggest(local, ["Source", *self._assigned])
+        if nearest.endswith("?") and local.lower() not in map(str.lower, (*self.reads, *self.writes)):
+            return nearest
+        return f'; write ${local} for a global, or "{local}" for text'
+
+    def _report(self, offset: int, message: str, severity: Literal["error", "warning"] = "error") -> None:
+        self.problems.append(Problem(severity, self._locate(offset), message))
+
+    def _visit(self, node: Node, used: bool = True) -> None:
+        match node:
+            case Constant(offset, str() as text):
+                if tag := read_tag(text):
+                    self.references.append(Reference(*tag, offset))
+            case Name(offset, name, is_global):
+                (self.reads if is_global else self._local_reads).setdefault(name, offset)
+            case Array(_, children) | Chain(_, children):
+                for child in children:
+                    self._visit(child)
+            case Element(_, base, keys):
+                for child in (base, *keys):
+                    self._visit(child)
+            case Unary(_, _, operand):
+                self._visit(operand)
+            case Block(_, statements):
+                for statement in statements:
+                    self._visit(statement, used and statement is statements[-1])
+            case Assignment(_, operator, target, value):
+                self._write(target, creates=operator == "=" and isinstance(target, Name))
+                self._visit(value)
+            case Increment(_, _, target):
+                self._write(target, creates=False)
+            case Call():
+                self._call(node, used)
+            case Unparsed():
+                self._salvage(node)
+
+    def _write(self, target: Node, creates: bool) -> None:
+        variable = variable_of(target)
+        assert variable is not None
+        if variable.is_global:
+            self.writes.add(variable.name)
+        elif creates:
+            self._assigned[variable.name] = None
+        if not creates:
+            self._visit(variable)
+        for key in keys_of(target):
+            self._visit(key)
+
+    def _write_named(self, name: Node) -> None:
+        if (text := literal_text(name)) is not None:
+            self.writes.add(text.removeprefix("$"))
+        else:
+            self.writes_any |= not isinstance(name, Array | Constant)
+            self._visit(name)
+
+    def _salvage(self, statement: Unparsed) -> None:
+        """Assume the best of a statement with a syntax error, so that it causes no further findings."""
+        for kind, text, offset in statement.tokens:
+            if kind == "name":
+                self._assigned[text] = None
+            elif kind == "global":
+                self.writes.add(text[1:])
+            elif kind == "string":
+                self._visit(Constant(offset, text))
+
+    def _call(self, call: Call, used: bool) -> None:
+        function = find_function(call.name)
+        count = len(call.arguments)
+        parameters = function.parameters_for(count) if function else None
+        if function is None or parameters is None:
+            if function is None:
+                self._report(call.offset, explain_unknown(call.name))
+            else:
+                given = "1 argument" if count == 1 else f"{count} arguments"
+                self._report(call.offset, f"{function.name} cannot take {given}; write {function.signature}")
+            self._unchecked(call.arguments)
+            return
+        first = call.arguments[0] if count else call
+        if function.name == "Get" and (name := literal_text(first)):
+            self.reads.setdefault(name.removeprefix("$"), first.offset)
+        if function.name in ("RunOperation", "ReRunOperation") and not used:
+            self._warn_if_waiting(call, function.name)
+        for argument, parameter in zip(call.arguments, parameters, strict=True):
+            if function.name == "Set" and count == 2 and argument is first:
+                self._write_named(argument)
+            else:
+                # `Eval` does not catch a failed operation, so it makes no use of the result either.
+                passes_on = parameter.type == "Branch" or function.name == "Eval"
+                self._argument(argument, parameter, used if passes_on else parameter.type != "Body")
+
+    def _unchecked(self, arguments: list[Node]) -> None:
+        """A variable given to a call that is wrong may be one that the call was meant to set."""
+        for argument in arguments:
+            if isinstance(argument, Name):
+                self._write(argument, creates=True)
+            else:
+                self._visit(argument)
+
+    def _argument(self, argument: Node, parameter: Parameter, used: bool) -> None:
+        if parameter.type in VARIABLE_TYPES and parameter.type != "Place":
+            if variable_of(argument):
+                self._write(argument, creates=parameter.type != "ExistingVariable")
+            else:
+                self._write_named(argument)
+        elif parameter.type == "GlobalName":
+            self._write_named(argument)
+        elif parameter.type in REFERENCE_KINDS and (text := literal_text(argument)) is not None:
+            try:
+                parse_reference(text, REFERENCE_KINDS[parameter.type])
+            except ScriptError as error:
+                self._report(argument.offset, error.message)
+            else:
+                self._visit(argument)
+        else:
+            self._visit(argument, used)
+
+    def _warn_if_waiting(self, call: Call, name: str) -> None:
+        waits = call.arguments[1:] if name == "RunOperation" else call.arguments
+        if all(isinstance(wait, Constant) and to_bool(wait.value) for wait in waits):
+            message = (
+                f"the result of {name} is thrown away, so the script goes on when the operation fails; "
+                f"write If(!{name}(...), RaiseError(GetLastError()))"
+            )
+            self._report(call.offset, message, "warning")

@@ -1,0 +1,145 @@
+"""`script_function`, which makes a function of the language out of a typed Python function."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple, NewType, Protocol, TypeAlias
+
+from engine.data import Value
+from engine.script import values
+from engine.script.frame import Code, Frame
+from engine.script.tags import Kind, parse_reference
+from engine.script.variables import Variable, global_name
+
+OperationName = NewType("OperationName", str)
+ScriptName = NewType("ScriptName", str)
+ConnectionName = NewType("ConnectionName", str)
+GlobalName = NewType("GlobalName", str)
+
+
+class Lazy(Protocol):
+    """An argument that is evaluated when, and each time that, it is called."""
+
+    def __call__(self) -> Value: ...
+
+
+# A variable that has to be set already, which `check` verifies.
+ExistingVariable: TypeAlias = Variable
+
+# A built-in whose first parameter is `site` is a form: it runs once, on its compiled arguments, and gives the code.
+Condition: TypeAlias = Callable[[Frame], bool]
+Branch: TypeAlias = Code  # Its value is the value of the call.
+Body: TypeAlias = Code  # Its value is thrown away.
+Place: TypeAlias = Callable[[Frame], Variable]
+
+REFERENCE_KINDS: dict[str, Kind] = {
+    "OperationName": "operation",
+    "ScriptName": "script",
+    "ConnectionName": "connection",
+}
+
+
+def _reference_to(kind: Kind) -> Callable[[Value], str]:
+    return lambda value: parse_reference(values.to_text(value), kind)
+
+
+CONVERSIONS: dict[str, Callable[[Value], Value]] = {
+    "str": values.to_text,
+    "int": values.to_int,
+    "float": values.to_float,
+    "Number": values.to_number,
+    "bool": values.to_bool,
+    "bytes": values.to_bytes,
+    "datetime": values.to_date,
+    "list": values.to_array,
+    "dict": values.to_dictionary,
+    "GlobalName": global_name,
+    **{name: _reference_to(kind) for name, kind in REFERENCE_KINDS.items()},
+}
+VARIABLE_TYPES = frozenset({"Variable", "ExistingVariable", "Place"})
+_TYPES = {*CONVERSIONS, *VARIABLE_TYPES, "Value", "Any", "Lazy", "Code", "Condition", "Branch", "Body"}
+_CONTEXTS = ("host", "frame", "site")
+
+
+class Parameter(NamedTuple):
+    name: str
+    type: str
+    optional: bool
+    nullable: bool
+
+
+class ScriptFunction:
+    def __init__(self, name: str, run: Callable[..., Value], aliases: Sequence[str], peeks: bool, pairs: bool) -> None:
+        self.name = name
+        self.run = run
+        self.aliases = aliases
+        self.peeks = peeks
+        self._pairs = pairs
+        self.context = next((name for name in _CONTEXTS if name in run.__code__.co_varnames[:1]), None)
+
+    @cached_property
+    def _declared(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.run).parameters.values())[bool(self.context) :]
+
+    @cached_property
+    def _parameters(self) -> list[Parameter]:
+        return [self._read(parameter) for parameter in self._declared]
+
+    @property
+    def _repeats(self) -> bool:
+        return any(parameter.kind is parameter.VAR_POSITIONAL for parameter in self._declared)
+
+    def _read(self, parameter: inspect.Parameter) -> Parameter:
+        # Annotations are read as text, so their types need no import at run time.
+        annotation = parameter.annotation
+        text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+        first = re.split(r"[\[ ]", text.removeprefix("Optional["))[0].rstrip("]").rpartition(".")[2]
+        if first not in _TYPES or parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD):
+            raise TypeError(f"{self.name}: {parameter.name} must be positional and have a type that scripts can pass")
+        optional = parameter.default is not parameter.empty or parameter.kind is parameter.VAR_POSITIONAL
+        return Parameter(parameter.name, first, optional, text.endswith("| None") or text.startswith("Optional["))
+
+    def parameters_for(self, count: int) -> list[Parameter] | None:
+        """The parameter that takes each of so many arguments, or None if the count is wrong."""
+        declared = self._parameters
+        if count < sum(not parameter.optional for parameter in declared):
+            return None
+        if self._pairs:
+            return None if count % 2 else declared[:2] * (count // 2)
+        if count <= len(declared):
+            return declared[:count]
+        return declared + declared[-1:] * (count - len(declared)) if self._repeats else None
+
+    @property
+    def signature(self) -> str:
+        """As the manual writes it: `Index(text, part[, occurrence])`."""
+        required = ", ".join(parameter.name for parameter in self._parameters if not parameter.optional)
+        optional = [parameter.name for parameter in self._parameters if parameter.optional]
+        if self._repeats:
+            optional[-1] += "..."
+        rest = f"[{', ' if required else ''}{', '.join(optional)}]" if optional else ""
+        return f"{self.name}({required}{rest})"
+
+
+def script_function(
+    name: str, *aliases: str, peeks: bool = False, pairs: bool = False
+) -> Callable[[Callable[..., Value]], ScriptFunction]:
+    """Offer a Python function to scripts. Its docstring is its manual entry.
+
+        @script_function("Greet")
+        def greet(host: Host, name: str, times: int = 1) -> str: ...
+
+    A first parameter called `host` gets the host. Defaults and `*rest` set the number of arguments. Each argument
+    is converted to its parameter's type: `str`, `int`, `float`, `bool`, `bytes`, `datetime`, `list` or `dict`.
+    `X | None` lets null through, and `Value` takes anything. `Lazy` defers an argument, `Variable` passes it by
+    reference (other text names a global), `GlobalName` is a global that the function sets, and `ConnectionName` is
+    the name in a `<TAG>` reference.
+
+    The function must not change its arguments, and fails by raising StepError. `peeks` promises that it neither
+    keeps nor returns an array or dictionary that it was given, which saves a copy. With `pairs`, the first two
+    parameters repeat.
+    """
+    return lambda run: ScriptFunction(name, run, aliases, peeks, pairs)

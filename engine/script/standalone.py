@@ -1,0 +1,88 @@
+"""Running a script on its own, outside any project."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NoReturn
+
+from engine.data import Value
+from engine.errors import Position, ScriptError, StepError
+from engine.limits import Limits
+from engine.script.globals import Globals
+from engine.script.host import Level
+from engine.script.program import compile_script
+
+if TYPE_CHECKING:
+    from random import Random
+
+
+class StandaloneHost:
+    """A host with a real clock and real randomness, but no operations, scripts or connections."""
+
+    def __init__(self, log: Callable[[str], object] | None = None) -> None:
+        self.globals = Globals()
+        self.limits = Limits()
+        self.source: Value = None
+        self.last_error = ""
+        self._log = log
+
+    @cached_property
+    def random(self) -> Random:
+        from random import SystemRandom
+
+        return SystemRandom()
+
+    def set_last_error(self, error: BaseException | str) -> None:
+        self.last_error = error.message if isinstance(error, StepError) else str(error)
+
+    def checkpoint(self) -> None:
+        """Nothing but Ctrl-C stops a script here."""
+
+    def seconds_left(self) -> float:
+        return math.inf
+
+    def log(self, text: str, level: Level = "info") -> None:
+        if self._log:
+            self._log(text)
+
+    def now(self) -> datetime:
+        return datetime.now(UTC).replace(tzinfo=None)
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def observe(self, what: str, read: Callable[[], Value]) -> Value:
+        return read()
+
+    def run_operation(self, name: str | None, wait: bool) -> bool:
+        _needs_project("run an operation")
+
+    def run_script(self, name: str, arguments: list[Value]) -> Value:
+        _needs_project("run a named script")
+
+    def cancel_chain(self, message: str) -> None:
+        _needs_project("cancel a chain")
+
+    def cancel_operation(self, instance: str) -> None:
+        _needs_project("cancel an operation")
+
+    def last_start(self, operation: str) -> datetime | None:
+        _needs_project("look up an operation")
+
+
+def _needs_project(action: str) -> NoReturn:
+    raise ScriptError(f"a script on its own cannot {action}; put it in a script step of a project")
+
+
+def locate_in(text: str, offset: int) -> Position:
+    return Position("<script>", text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
+
+
+def evaluate(text: str, log: Callable[[str], object] | None = None) -> tuple[Value, Globals]:
+    """Run a script, and give its value and the globals that it set. `log` gets each log line. Raises ScriptError."""
+    host = StandaloneHost(log)
+    return compile_script(text, partial(locate_in, text), value_used=True).run(host), host.globals

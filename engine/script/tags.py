@@ -1,0 +1,52 @@
+"""References to other parts of a project, such as `<TAG>operation:Name</TAG>`."""
+
+import re
+from typing import Literal, NamedTuple
+
+from engine.errors import ScriptError
+from engine.script.values import quoted
+
+Kind = Literal["operation", "script", "connection"]
+
+
+class Reference(NamedTuple):
+    kind: Kind
+    name: str
+    offset: int
+
+
+_TAG = re.compile(r"<TAG>([^<>]*+(?:(?!</?TAG>)[<>][^<>]*+)*+)</TAG>", re.IGNORECASE)
+_PREFIXES: dict[str, Kind] = {"operation": "operation", "script": "script", "endpoint": "connection"}
+_DESKTOP_FOLDERS: dict[str, Kind] = {
+    "operations": "operation",
+    "scripts": "script",
+    "sources": "connection",
+    "targets": "connection",
+}
+_WORDS = {"operation": "an operation", "script": "a script", "connection": "a connection"}
+
+
+def read_tag(text: str) -> tuple[Kind, str] | None:
+    """The kind and name that the text refers to, if it is a reference."""
+    match = _TAG.fullmatch(text.strip())
+    if match is None:
+        return None
+    prefix, _, name = match[1].partition(":")
+    kind = _PREFIXES.get(prefix.strip().lower())
+    if kind == "connection":
+        name = name.split("/", 1)[-1]
+    elif kind is None:
+        folder, _, path = match[1].partition("/")
+        kind, name = _DESKTOP_FOLDERS.get(folder.lower()), path.rpartition("/")[2]
+    return (kind, name.strip()) if kind and name.strip() else None
+
+
+def parse_reference(text: str, kind: Kind) -> str:
+    """The name in a reference of the given kind. Raises ScriptError for any other text."""
+    found = read_tag(text)
+    if found and found[0] == kind:
+        return found[1]
+    prefix = "endpoint:database/" if kind == "connection" else f"{kind}:"
+    name = text if re.fullmatch(r"[\w -]{1,100}", text) else "Name"
+    fault = f"refers to {_WORDS[found[0]]}, not" if found else "is not a reference"
+    raise ScriptError(f'{quoted(text)} {fault} to {_WORDS[kind]}; write "<TAG>{prefix}{name}</TAG>"')

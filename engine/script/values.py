@@ -1,0 +1,232 @@
+"""The language's conversions, and the bounds on what a script may build."""
+
+from __future__ import annotations
+
+import math
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from typing import TYPE_CHECKING, TypeAlias
+
+from engine.data import MAX_DEPTH, Value, describe, is_decimal
+from engine.errors import ScriptError
+from engine.limits import Limits
+
+if TYPE_CHECKING:
+    from decimal import Decimal
+
+Number: TypeAlias = "int | float | Decimal"
+
+EPOCH = datetime(1970, 1, 1)
+CONTAINERS = frozenset({list, dict})
+NUMERIC_PREFIX = re.compile(r"\s*([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)")
+LARGEST_DIGITS = 308
+LARGEST = 10**LARGEST_DIGITS
+_LARGEST_EXACT_FLOAT = 2.0**53
+_NEEDS_QUOTES = re.compile(r'[,{}"\r\n]')
+# An empty array takes the memory of about this many elements.
+_CONTAINER_WEIGHT = 16
+
+
+def kind_of(value: Value) -> str:
+    return "an array" if isinstance(value, list) else describe(value)
+
+
+def quoted(text: str) -> str:
+    """Text for an error message. Long text is left out whole, because a cut secret could not be masked."""
+    return f'"{text}"' if len(text) <= 200 else f"({len(text):,} characters)"
+
+
+def too_large() -> ScriptError:
+    return ScriptError(f"the number is too large; numbers end at 1e{LARGEST_DIGITS}")
+
+
+def check_size(size: int, limits: Limits) -> None:
+    if size > limits.value_size:
+        raise ScriptError(
+            f"the value would have more than {limits.value_size:,} characters or elements; "
+            "build it in parts, or raise limits.value_size"
+        )
+
+
+def is_number(value: Value) -> bool:
+    return type(value) is int or type(value) is float or is_decimal(value)
+
+
+def tidy(number: Number) -> Number:
+    """The result of arithmetic: an int if it is whole, and an error if it is out of range."""
+    if isinstance(number, float):
+        if -_LARGEST_EXACT_FLOAT <= number <= _LARGEST_EXACT_FLOAT:
+            return int(number) if number.is_integer() else number
+    elif not isinstance(number, int) and not number.is_finite():
+        return tidy(float(number))
+    if number > LARGEST or number < -LARGEST:
+        raise too_large()
+    return int(number) if not isinstance(number, float) and number == int(number) else number
+
+
+def number_in(text: str) -> Number:
+    """The longest number that the text starts with, or 0."""
+    match = NUMERIC_PREFIX.match(text)
+    if match is None:
+        return 0
+    whole, _, fraction = match[1].partition(".")
+    if not fraction.strip("0") and len(whole) <= LARGEST_DIGITS and whole.lstrip("+-").isdigit():
+        return int(whole)
+    return tidy(float(match[1]))
+
+
+def to_number(value: Value) -> Number:
+    if type(value) is int or type(value) is float:
+        return value
+    if isinstance(value, str):
+        return number_in(value)
+    if value is None or isinstance(value, bool):
+        return int(value or 0)
+    if is_decimal(value):
+        return value if value.is_finite() else float(value)
+    if isinstance(value, date):
+        return tidy((in_utc(value) - EPOCH).total_seconds())
+    if isinstance(value, time):
+        return tidy(value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6)
+    raise ScriptError(f"expected a number but got {kind_of(value)}")
+
+
+def to_int(value: Value) -> int:
+    if type(value) is int:
+        return value
+    number = tidy(to_number(value))
+    if number != number:
+        raise ScriptError("expected a number but got NaN")
+    return int(number)
+
+
+def to_float(value: Value) -> float:
+    return float(to_number(value))
+
+
+def to_bool(value: Value) -> bool:
+    """True for a number other than 0, for "true" and "t", and for text that starts with such a number."""
+    if value is True or value is False:
+        return value
+    if isinstance(value, str):
+        match = NUMERIC_PREFIX.match(value)
+        return float(match[1]) != 0 if match else value.lower() in ("true", "t")
+    if value is None or is_number(value):
+        return bool(value)
+    advice = "test Length(x) > 0, or compare with Equal(a, b)" if type(value) in CONTAINERS else "test !IsNull(x)"
+    raise ScriptError(f"{kind_of(value)} is neither true nor false; {advice}")
+
+
+def to_text(value: Value) -> str:
+    """What `String` gives: null is empty, booleans are 1 and 0, and arrays are written in braces."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, int):
+        return str(int(value))
+    if isinstance(value, float):
+        if value.is_integer() and abs(value) < 1e21:
+            return str(int(value))
+        # Fifteen digits are all reliable, so 0.1 + 0.2 reads 0.3.
+        return "NaN" if math.isnan(value) else f"{value:.15g}"
+    if isinstance(value, list):
+        return "{" + ",".join(map(_element_text, value)) + "}"
+    if isinstance(value, dict):
+        return "[" + ",".join([f'{key}=>"{to_text(value[key])}"' for key in sorted(value)]) + "]"
+    if isinstance(value, bytes):
+        return value.hex() if 0 in value else value.decode(errors="replace")
+    if isinstance(value, datetime):
+        return in_utc(value).isoformat(" ", "milliseconds" if value.microsecond else "seconds")
+    if is_decimal(value) and abs(value.adjusted()) <= LARGEST_DIGITS:
+        return f"{value:f}"
+    return str(value)
+
+
+def _element_text(element: Value) -> str:
+    text = to_text(element)
+    return csv_quoted(text) if type(element) not in CONTAINERS and _NEEDS_QUOTES.search(text) else text
+
+
+def csv_quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def to_bytes(value: Value) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    try:
+        return to_text(value).encode()
+    except UnicodeEncodeError as error:
+        raise ScriptError(f"the text has half a character (a lone surrogate) at position {error.start}") from None
+
+
+def to_array(value: Value) -> list[Value]:
+    if isinstance(value, list):
+        return value
+    if value is None:
+        return []
+    raise ScriptError(f"expected an array but got {kind_of(value)}")
+
+
+def to_dictionary(value: Value) -> dict[str, Value]:
+    if isinstance(value, dict):
+        return value
+    if value is None:
+        return {}
+    raise ScriptError(f"expected a dictionary but got {kind_of(value)}")
+
+
+def to_key(value: Value) -> str:
+    if value is None or type(value) in CONTAINERS:
+        raise ScriptError(f"a dictionary key cannot be {kind_of(value)}; use text or a number")
+    return to_text(value)
+
+
+def in_utc(moment: date) -> datetime:
+    """A date as scripts hold it: in UTC, without a zone."""
+    if not isinstance(moment, datetime):
+        return datetime(moment.year, moment.month, moment.day)
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def add_seconds(moment: datetime, seconds: float) -> datetime:
+    try:
+        return moment + timedelta(seconds=seconds)
+    except (OverflowError, ValueError):
+        raise ScriptError("the date would fall outside the years 1 to 9999") from None
+
+
+def to_date(value: Value) -> datetime:
+    if isinstance(value, date):
+        return in_utc(value)
+    if is_number(value):
+        return add_seconds(EPOCH, float(value))
+    if isinstance(value, time):
+        return datetime.combine(EPOCH, value, tzinfo=None)
+    if isinstance(value, str):
+        from engine.script.date_text import read_date
+
+        return in_utc(read_date(value))
+    raise ScriptError(f"expected a date but got {kind_of(value)}")
+
+
+def copy_to_nest(value: Value, depth: int, limits: Limits) -> Value:
+    """A private copy of a value that is about to be put `depth` levels inside another."""
+    size = 0
+
+    def copy(part: Value, level: int) -> Value:
+        nonlocal size
+        if level > MAX_DEPTH:
+            raise too_deep()
+        size += len(part) + (_CONTAINER_WEIGHT if level > depth + 1 else 0)
+        check_size(size, limits)
+        if type(part) is list:
+            return [copy(item, level + 1) if type(item) in CONTAINERS else item for item in part]
+        return {key: copy(item, level + 1) if type(item) in CONTAINERS else item for key, item in part.items()}
+
+    return copy(value, depth + 1)
+
+
+def too_deep() -> ScriptError:
+    return ScriptError(f"arrays and dictionaries may nest {MAX_DEPTH} levels deep, and this would be deeper")
