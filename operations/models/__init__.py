@@ -1,0 +1,1 @@
+"""Language models: their connections, providers and the agent step."""

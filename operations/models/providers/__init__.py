@@ -1,0 +1,69 @@
+"""What each model provider expects and sends, as pure functions of data. Nothing here does I/O.
+
+A round of the tool loop:
+
+    conversation = Conversation(provider("anthropic"), origin, Settings(model, system, tools), history)
+    conversation.add(user_message(prompt))
+    request = conversation.request()
+    turn = conversation.read(body)      # the response body, or what `provider.stream()` assembled
+    conversation.add(turn.message)
+    conversation.add(tool_result(turn.calls[0], text))
+"""
+
+from importlib import import_module
+
+from operations.models.providers.base import Provider, Request, Settings, Tool
+from operations.models.providers.conversation import Conversation
+from operations.models.providers.errors import ProviderError, error_from_response
+from operations.models.providers.messages import (
+    AssistantMessage,
+    Call,
+    Ending,
+    Message,
+    ToolResult,
+    Turn,
+    Usage,
+    UserMessage,
+    as_chat_message,
+    as_chat_response,
+    assistant_message,
+    tool_result,
+    user_message,
+)
+from operations.models.providers.streams import Stream
+
+__all__ = [
+    "PROVIDER_NAMES",
+    "AssistantMessage",
+    "Call",
+    "Conversation",
+    "Ending",
+    "Message",
+    "Provider",
+    "ProviderError",
+    "Request",
+    "Settings",
+    "Stream",
+    "Tool",
+    "ToolResult",
+    "Turn",
+    "Usage",
+    "UserMessage",
+    "as_chat_message",
+    "as_chat_response",
+    "assistant_message",
+    "error_from_response",
+    "provider",
+    "tool_result",
+    "user_message",
+]
+
+PROVIDER_NAMES = ("openai", "openai_responses", "anthropic", "gemini")
+
+
+def provider(name: str) -> Provider:
+    """The adapter for a connection type, imported on first use."""
+    if name not in PROVIDER_NAMES:
+        raise ValueError(f'unknown provider "{name}"; use one of: {", ".join(PROVIDER_NAMES)}')
+    adapter: Provider = import_module(f"{__name__}.{name}").PROVIDER
+    return adapter

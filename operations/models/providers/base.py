@@ -1,0 +1,124 @@
+"""What an adapter is given and what it provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from operations.models.providers.messages import AssistantMessage, Call, Ending, Json, ToolResult, Usage
+from operations.models.providers.streams import Stream
+
+CHOICE_KEYWORDS = ("auto", "none", "required")
+
+# Stands in for a text where the provider refuses an empty one.
+EMPTY_TEXT = "(empty)"
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    schema: Json
+
+
+class Settings(NamedTuple):
+    """What stays the same for a whole conversation. What is left unset is not sent."""
+
+    model: str
+    system: str = ""
+    tools: Sequence[Tool] = ()
+    parallel_tool_calls: bool | None = None
+    output: Json | None = None
+    stream: bool = False
+    options: Json | None = None  # Merged into the body; null removes a member that the adapter would send.
+    base_url: str = ""  # Never called from here: it tells which vendor's quirks apply.
+    api_version: str = ""  # Selects Azure's dated form on the OpenAI formats.
+
+    @property
+    def host(self) -> str:
+        return self.base_url.partition("://")[2].partition("/")[0].lower()
+
+    @property
+    def base_path(self) -> str:
+        return self.base_url.partition("://")[2].partition("/")[2].strip("/")
+
+
+class Request(NamedTuple):
+    """A POST to the base URL plus `path`. `text` is `body` as JSON, with each message serialised only once."""
+
+    path: str
+    query: dict[str, str]
+    body: Json
+    text: str
+
+
+class SentCall(NamedTuple):
+    """A call before repairs: any member may be absent or of any type."""
+
+    id: Any
+    name: Any
+    arguments: Any
+
+
+class Reading(NamedTuple):
+    """A response before repairs. `ending` is `answer` for any normal end, with or without calls."""
+
+    text: str
+    calls: list[SentCall]
+    parts: list[Json]
+    usage: Usage
+    ending: Ending = "answer"
+    reason: str = ""
+
+
+class Provider(ABC):
+    """One wire format. Callers need `base_url`, `headers` and `stream`; the rest serves `Conversation`.
+
+    "Parts" are the provider's own pieces of an assistant turn; "items" are entries of a request's history.
+    No method changes its arguments.
+    """
+
+    name: str
+    base_url: str
+    history_key: str
+    binds_prefix = False
+
+    @abstractmethod
+    def headers(self, api_key: str | None, api_version: str = "") -> dict[str, str]:
+        """The authentication and version headers. Local servers need no key."""
+
+    @abstractmethod
+    def stream(self) -> Stream:
+        """An assembler for one streamed response."""
+
+    @abstractmethod
+    def endpoint(self, settings: Settings) -> tuple[str, dict[str, str]]:
+        """The path below the base URL, and the query."""
+
+    @abstractmethod
+    def body(self, settings: Settings, tool_choice: str | None) -> Json:
+        """The request body without history and options."""
+
+    def opening_items(self, settings: Settings) -> list[Json]:
+        return []
+
+    @abstractmethod
+    def user_items(self, text: str, previous: Json | None) -> list[Json]:
+        """A user's message, which follows the item `previous`."""
+
+    @abstractmethod
+    def replayed_items(self, parts: list[Json], settings: Settings, same_prefix: bool) -> list[Json]:
+        """A turn that this origin made. A turn that holds nothing gives no item."""
+
+    @abstractmethod
+    def rebuilt_items(self, message: AssistantMessage, settings: Settings) -> list[Json]:
+        """A turn from elsewhere, whose ids and names are already portable."""
+
+    @abstractmethod
+    def result_items(self, results: list[ToolResult], asking: list[Json]) -> list[Json]:
+        """All results of the turn whose items are `asking`, in call order."""
+
+    @abstractmethod
+    def read(self, body: Json) -> Reading: ...
+
+    @abstractmethod
+    def with_calls(self, parts: list[Json], calls: list[Call]) -> list[Json]:
+        """The parts with their first calls made to agree with `calls`, and any further calls removed."""

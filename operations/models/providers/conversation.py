@@ -1,0 +1,158 @@
+"""A history that only grows, kept both in neutral form and as one provider wants it."""
+
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import Any
+
+from engine import to_json
+from operations.models.providers.base import Provider, Request, Settings
+from operations.models.providers.errors import error_from_body, error_in
+from operations.models.providers.messages import AssistantMessage, Call, Json, Message, Raw, ToolResult, Turn
+from operations.models.providers.repairs import claim_id, is_portable_id, legal_name, repaired_call
+from operations.models.providers.shapes import encodable, merged, parse, unreadable, without
+
+
+class Conversation:
+    """Builds each round's request and reads its reply. A message is converted and serialised once, when added.
+
+    `origin` is any text that identifies who answers. A raw turn goes back only to the origin that made it, so
+    to fall back, make another conversation from `history`. Messages and bodies are shared: change none in place.
+    """
+
+    def __init__(self, provider: Provider, origin: str, settings: Settings, history: Iterable[Message] = ()) -> None:
+        self.provider = provider
+        self.origin = origin
+        self.settings = settings
+        self.history: list[Message] = []
+        self._tool_names = dict.fromkeys(tool.name for tool in settings.tools)
+        self._path, self._query = provider.endpoint(settings)
+        self._heads: dict[str | None, tuple[Json, str]] = {}
+        self._items: list[Json] = []
+        self._item_texts: list[str] = []
+        self._taken_ids: set[str] = set()
+        # The latest turn: its items, its unanswered calls (id in the history, call as sent) and its results so far.
+        self._asking: list[Json] = []
+        self._open_calls: list[tuple[str, Call]] = []
+        self._results: list[ToolResult] = []
+        self._prefix = None
+        if provider.binds_prefix:
+            head, _ = self._head(None)
+            self._prefix = sha256(encodable(to_json([head.get(key) for key in ("model", "system", "tools")])).encode())
+        self._append(provider.opening_items(settings))
+        for message in history:
+            self.add(message)
+
+    def add(self, message: Message) -> None:
+        """Append a message. Each call needs its result, in call order, before anything else."""
+        if message["role"] == "tool":
+            self._add_result(message)
+        elif message["role"] == "assistant":
+            self._require_results()
+            self._add_turn(message)
+        else:
+            self._require_results()
+            self._append(self.provider.user_items(message["text"], self._items[-1] if self._items else None))
+        self.history.append(message)
+
+    def request(self, tool_choice: str | None = None) -> Request:
+        """The next request. `tool_choice` is `auto`, `none`, `required` or a tool's name."""
+        self._require_results()
+        head, opening = self._head(tool_choice if self.settings.tools else None)
+        body = {**head, self.provider.history_key: self._items.copy()}
+        return Request(self._path, self._query, body, f"{opening}{','.join(self._item_texts)}]}}")
+
+    def read(self, body: Any) -> Turn:
+        """The turn in a response body (text or parsed), repaired but not yet added. Raises ProviderError."""
+        if isinstance(body, str):
+            body = parse(body)
+        if error := error_in(body):
+            raise error_from_body(error)
+        if not isinstance(body, dict):
+            raise unreadable("it is not a JSON object", body)
+        reading = self.provider.read(body)
+        taken_ids = self._taken_ids.copy()
+        calls = [repaired_call(sent, taken_ids, self._tool_names) for sent in reading.calls]
+        ending = "calls" if calls and reading.ending in ("answer", "pause") else reading.ending
+        if ending != "calls":
+            for call in calls:
+                call["invalid"] = f"the reply that held this call did not end normally: {reading.reason}"
+        parts = self.provider.with_calls(reading.parts, calls)
+        raw: Raw = {"provider": self.provider.name, "origin": self.origin, "parts": parts}
+        if self._prefix is not None:
+            raw["prefix"] = self._prefix_digest()
+        message: AssistantMessage = {"role": "assistant", "text": reading.text, "calls": calls, "raw": raw}
+        return Turn(message, reading.usage, ending, "" if ending == "calls" else reading.reason)
+
+    def keep_first_call(self, turn: Turn) -> Turn:
+        """A turn that this conversation read, as if the model had made only its first call."""
+        return self._keep_calls(turn, 1)
+
+    def drop_calls(self, turn: Turn) -> Turn:
+        """A turn that this conversation read, as if the model had made no call."""
+        return self._keep_calls(turn, 0)
+
+    def _keep_calls(self, turn: Turn, count: int) -> Turn:
+        if len(turn.calls) <= count:
+            return turn
+        calls, raw = turn.calls[:count], turn.message["raw"].copy()
+        raw["parts"] = self.provider.with_calls(raw["parts"], calls)
+        ending = "answer" if turn.ending == "calls" and not calls else turn.ending
+        return turn._replace(message={**turn.message, "calls": calls, "raw": raw}, ending=ending)
+
+    def _add_turn(self, message: AssistantMessage) -> None:
+        raw = message.get("raw")
+        calls = message["calls"]
+        if raw and raw["origin"] == self.origin and raw["provider"] == self.provider.name:
+            # Exchanges of a session that never saw each other may have used the same ids.
+            sent: list[Call] = [{**call, "id": claim_id(call["id"], self._taken_ids)} for call in calls]
+            parts = raw["parts"] if sent == calls else self.provider.with_calls(raw["parts"], sent)
+            same_prefix = raw.get("prefix", "") == self._prefix_digest()
+            self._asking = self.provider.replayed_items(parts, self.settings, same_prefix)
+        else:
+            sent = [self._portable(call) for call in calls]
+            self._asking = self.provider.rebuilt_items({**message, "calls": sent}, self.settings)
+            self._taken_ids.update(call["id"] for call in calls)
+        self._open_calls = [(call["id"], as_sent) for call, as_sent in zip(calls, sent, strict=True)]
+        self._append(self._asking)
+
+    def _portable(self, call: Call) -> Call:
+        call_id = claim_id(call["id"] if is_portable_id(call["id"]) else None, self._taken_ids)
+        return {**call, "id": call_id, "name": legal_name(call["name"], self._tool_names)}
+
+    def _add_result(self, result: ToolResult) -> None:
+        if not self._open_calls or self._open_calls[0][0] != result["call_id"]:
+            raise ValueError(f'the result for "{result["call_id"]}" does not answer the next open call')
+        _, sent = self._open_calls.pop(0)
+        self._results.append({**result, "call_id": sent["id"], "name": sent["name"]})
+        if not self._open_calls:
+            self._append(self.provider.result_items(self._results, self._asking))
+            self._results = []
+
+    def _require_results(self) -> None:
+        if self._open_calls:
+            raise ValueError(f'the call "{self._open_calls[0][0]}" has no result yet')
+
+    def _append(self, items: list[Json]) -> None:
+        for item in items:
+            text = encodable(to_json(item))
+            self._items.append(item)
+            self._item_texts.append(text)
+            if self._prefix is not None:
+                self._prefix.update(text.encode())
+
+    def _prefix_digest(self) -> str:
+        return "" if self._prefix is None else self._prefix.hexdigest()[:16]
+
+    def _head(self, tool_choice: str | None) -> tuple[Json, str]:
+        """The body without the history, and its JSON text up to the first item."""
+        if tool_choice not in self._heads:
+            key, options = self.provider.history_key, self.settings.options or {}
+            own = self.provider.body(self.settings, tool_choice)
+            head = without(merged(own, options), key)
+            if isinstance(options.get("tools"), list):
+                # A provider's built-in tools, such as web search, join the declared ones.
+                head["tools"] = own.get("tools", []) + options["tools"]
+            if not head.get("tools"):
+                head = without(head, "tools", "tool_choice", "parallel_tool_calls", "toolConfig")
+            self._heads[tool_choice] = head, encodable(to_json({**head, key: []})).removesuffix("]}")
+        return self._heads[tool_choice]
