@@ -127,6 +127,7 @@ def test_syntax_errors_have_their_place(text, place, words):
 
 def test_checking_runs_nothing_and_survives_deep_nesting():
     assert compiled("while (true) {}").problems == []
+    assert compiled("/[" * 100_000).problems
     assert "nests too deeply" in compiled("[" * 100_000).problems[0].message
 
 
@@ -157,6 +158,10 @@ def test_globals_are_shared_in_any_case(directive):
 
 def test_a_function_may_have_a_dollar_name():
     assert run("function $twice(n) { return 2 * n } SetScriptResult($twice(2))") == 4
+
+
+def test_a_script_may_reuse_built_in_names():
+    assert run("function Map() { this.k = 1 } var Set, Error, JSON = 0; SetScriptResult([new Map()])") == [{"k": 1}]
 
 
 def test_dotted_computed_and_system_names():
@@ -357,21 +362,18 @@ def test_calls_reach_jitterbit_script():
 
 
 PARENT = """
-import sys
+import os
 from engine.errors import Position
 from engine.script.javascript import compile_javascript, pool
 
 class Host:
     def checkpoint(self): pass
-    def seconds_left(self):
-        print("busy", flush=True)
-        return 1000
+    def seconds_left(self): return 1000
 
 def run(text): return compile_javascript(text, lambda offset: Position("a.js")).run(Host())
-Host.seconds_left, announce = (lambda self: 1000), Host.seconds_left
 print(run("SetScriptResult(new Date(2026, 0, 5).toISOString())"), flush=True)
-print(pool.pool_of(pool.os.getpid())._idle[0]._process.pid, flush=True)
-Host.seconds_left = announce
+print(pool.pool_of(os.getpid())._idle[0]._process.pid, flush=True)
+Host.seconds_left = lambda self: print("busy", flush=True) or 1000
 run("for (;;);")
 """
 

@@ -3,9 +3,11 @@
 (function (exchange) {
   "use strict";
   delete globalThis.__ask;
-  const { parse: parseRounding, stringify, rawJSON } = JSON;
-  const { defineProperty, keys } = Object;
-  const { isSafeInteger, isInteger } = Number;
+  // A script may reuse these names; one written for ES5 may well bring a Map of its own.
+  const { Array, BigInt, Error, Map, Number, Object, Reflect, Set, String, WeakMap } = globalThis;
+  const { parse: parseRounding, stringify, rawJSON, isRawJSON } = JSON;
+  const { defineProperty, keys, values: valuesOf } = Object;
+  const { isSafeInteger, isInteger, MAX_SAFE_INTEGER } = Number;
   const SHORT_TEXT = 16384;
   const CLOCK_READS_PER_MS = 100;
   let limits, failure, result = "null", logs = [], stepErrors;
@@ -15,10 +17,21 @@
     const rounded = typeof value === "number" && !isSafeInteger(value) && /^-?\d+$/.test(token.source);
     return rounded ? BigInt(token.source) : value;
   }
+  // Looking through the result is several times faster than searching the text, or than always using a reviver.
+  function holdsHugeNumber(root) {
+    for (const pending = [[root]]; pending.length; ) {
+      for (const value of valuesOf(pending.pop())) {
+        if (typeof value === "number" && (value > MAX_SAFE_INTEGER || value < -MAX_SAFE_INTEGER)) return true;
+        if (typeof value === "object" && value) pending.push(value);
+      }
+    }
+    return false;
+  }
   function parse(text, reviver) {
-    const exact = /\d{16}/.test(text);
-    if (!exact) return parseRounding(text, reviver);
-    if (typeof reviver !== "function") return parseRounding(text, exactly);
+    if (typeof reviver !== "function") {
+      const value = parseRounding(text);
+      return holdsHugeNumber(value) ? parseRounding(text, exactly) : value;
+    }
     return parseRounding(text, function (key, value, token) {
       return reviver.call(this, key, exactly(key, value, token), token);
     });
@@ -30,6 +43,10 @@
 
   const isObject = (value) => typeof value === "object" && value !== null;
 
+  function withinSize(value) {
+    if (value.length > limits.size) throw new RangeError(`it is longer than ${limits.size} (limits.value_size)`);
+    return value;
+  }
   function encode(root) {
     if (typeof root === "function") throw new TypeError("a function is not data");
     const path = [];
@@ -37,16 +54,13 @@
       if (typeof value === "number") {
         return isInteger(value) && !isSafeInteger(value) ? rawJSON(value.toExponential()) : value;
       }
+      if (typeof value === "string") return withinSize(value);
+      if (!isObject(value) || isRawJSON(value)) return value;
       if (value instanceof Set) value = [...value];
       else if (value instanceof Map) value = Object.fromEntries(value);
-      if ((typeof value === "string" || Array.isArray(value)) && value.length > limits.size) {
-        throw new RangeError(`it is longer than ${limits.size} (limits.value_size)`);
-      }
-      if (isObject(value) && !JSON.isRawJSON(value)) {
-        while (path.length && path[path.length - 1] !== this) path.pop();
-        if (path.push(value) > limits.depth) throw new RangeError(`it nests deeper than ${limits.depth} levels`);
-      }
-      return value;
+      while (path.length && path[path.length - 1] !== this) path.pop();
+      if (path.push(value) > limits.depth) throw new RangeError(`it nests deeper than ${limits.depth} levels`);
+      return Array.isArray(value) ? withinSize(value) : value;
     }) ?? "null";
   }
 
@@ -68,8 +82,7 @@
   function fetch(name) {
     const answer = ask('"get"', stringify(name));
     const json = answer.slice(1);
-    const value = json[0] === '"' ? parseRounding(json) : parse(json);
-    return { name, value, json, isSet: answer[0] === "+", assigned: false };
+    return { name, value: parse(json), json, isSet: answer[0] === "+", assigned: false };
   }
   function read(name) {
     const key = name.toLowerCase();
@@ -95,14 +108,14 @@
       if (error instanceof Error) error.message = `cannot store $${entry.name}: ${error.message}`;
       throw error;
     }
-    if (entry.assigned || (json !== entry.json && json !== encode(parse(entry.json)))) {
+    if (entry.assigned || (json !== entry.json && json !== stringify(parse(entry.json)))) {
       changes.push(list([stringify(entry.name), json]));
     }
     entry.json = json;
     entry.assigned = false;
   }
   function takeLogs() {
-    const taken = stringify(logs);
+    const taken = list(logs);
     logs = [];
     return taken;
   }
@@ -145,7 +158,7 @@
   globalThis.WriteToOperationLog = (value) => {
     const isData = isObject(value) && !(value instanceof Error);
     const json = encode(isData ? value : String(value ?? ""));
-    logs.push(json[0] === '"' ? parseRounding(json) : json);
+    logs.push(json[0] === '"' ? json : stringify(json));
   };
 
   // The clock creeps forward with each reading, so that a script which waits for it ends, and always the same way.
@@ -187,7 +200,8 @@
     if (failure) return;
     let message = "the script threw a value that cannot be shown";
     try { message = String(describe(thrown)); } catch {}
-    failure = [message, thrown instanceof Error ? String(thrown.stack) : "", stepErrors?.get(thrown) ?? null];
+    const stack = thrown instanceof Error ? String(thrown.stack) : "";
+    failure = list([stringify(message), stringify(stack), stepErrors?.get(thrown) ?? "null"]);
   }
   defineProperty(globalThis, "__fail", { value: fail });
 
@@ -207,7 +221,7 @@
     for (const entry of globals.values()) {
       try { collectChange(entry, changes); } catch (error) { fail(error); }
     }
-    return list(['"end"', list(changes), takeLogs(), result, stringify(failure ?? null)]);
+    return list(['"end"', list(changes), takeLogs(), result, failure ?? "null"]);
   }
   return (action, setup) => (action === "begin" ? begin(parseRounding(setup)) : end());
 })(__ask);

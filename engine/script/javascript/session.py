@@ -14,8 +14,6 @@ from engine.script.host import Host
 from engine.script.javascript.crossing import Crossing
 from engine.script.javascript.pool import Helper, HelperDied, pool_of
 
-Changes = list[tuple[str, Value]]
-
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -66,9 +64,9 @@ class Session:
                 self._step_errors.append(error)
             helper.send(answer)
 
-    def _decode(self, message: bytes) -> Any:
+    def _decode(self, message: bytes) -> list[Any]:
         try:
-            return json.loads(message)
+            return list(json.loads(message))
         except ValueError:
             raise self._error("the script gave a value that cannot be stored, such as a huge BigInt") from None
 
@@ -79,7 +77,7 @@ class Session:
                 value = self._seen[name.lower()] = variables.get(name)
                 return ("+" if variables.has(name) else "-") + self._crossing.show(value)
             case "local", [name]:
-                return self._crossing.show(self._locals[name] if name in self._locals else self._host.source)
+                return self._crossing.show(self._locals.get(name, self._host.source))
             case "now", []:
                 return str((self._host.now() - _EPOCH) // timedelta(milliseconds=1))
             case "seed", []:
@@ -91,7 +89,7 @@ class Session:
                 return self._crossing.show(self._call(function, self._crossing.restore(values)))
         raise AssertionError(topic)
 
-    def _store(self, changes: Changes, logs: list[str]) -> None:
+    def _store(self, changes: list[tuple[str, Value]], logs: list[str]) -> None:
         for name, value in changes:
             self._host.globals.set(name, self._crossing.restore(value, self._seen.get(name.lower())))
         for text in logs:

@@ -15,7 +15,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _TEMPLATE_PART = re.compile(r"(?P<template>.(?:[^`\\$]|\\[\s\S]|\$(?!\{))*+(?:`|\$\{)?)")
-_PATTERN = re.compile(r"(?P<pattern>/(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*+\])++/\w*)")
+_PATTERN = re.compile(r"(?P<pattern>/(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*+\]?)++/?\w*)")
 _BEFORE_AN_OPERAND = {"return", "typeof", "case", "in", "of", "else", "do", "throw", "void", "delete", "instanceof"}
 _UPDATES = {"++", "--", *(f"{sign}=" for sign in ("+", "-", "*", "/", "%", "**", "&", "|", "^", "<<", ">>", ">>>"))}
 _UPDATES |= {"&&=", "||=", "??="}

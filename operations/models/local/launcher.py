@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -134,6 +135,7 @@ def _explain_exit(code: int, chatter: IO[bytes], settings: dict[str, object]) ->
     chatter.seek(0)
     lines = chatter.read().decode(errors="replace").strip().splitlines()
     cause = next((line for line in lines if "error" in line.lower()), lines[-1] if lines else f"exit code {code}")
+    cause = re.sub(r"^[\d.]+ [A-Z] \w+: ", "", cause)  # llama.cpp's time, level and function
     fix = "delete the file to download it again" if settings["download"] else "get a complete copy"
     return (
         f"the embedded model's server could not load {settings['model_file']} ({cause.strip()[:300]}). "
