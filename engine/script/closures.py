@@ -10,7 +10,7 @@ from engine.data import Value
 from engine.script.frame import FAILURES, Code, Frame, Site
 from engine.script.operators import Binary, add, count_on, counts_as_true, joins_text
 from engine.script.signature import Place, ScriptFunction
-from engine.script.values import CONTAINERS, check_size, copy_to_nest, to_text
+from engine.script.values import CONTAINERS, check_size, copy_to_nest, text_size, to_text
 from engine.script.variables import NamedGlobal, Root, Temporary, Variable, element, global_name, keep_part
 
 # An operator, its right operand, and where the operator stands.
@@ -93,6 +93,8 @@ def chain(first: Code, steps: list[Step]) -> Code:
                 value = apply(value, operand(frame))
                 if type(value) is str:
                     check_size(len(value), frame.host.limits)
+                elif type(value) is list:
+                    check_size(text_size(value), frame.host.limits)
             except FAILURES as error:
                 raise site.failure(error) from None
         return value
@@ -172,6 +174,8 @@ def update(start: Site, target: Place, steps: list[Step]) -> Code:
                     check_size(len(value) + len(tail), frame.host.limits)
                 else:
                     value, tail = apply(value + tail if tail else value, right), ""
+                    if type(value) is list:
+                        check_size(text_size(value), frame.host.limits)
             if tail:
                 # CPython grows a string in place when this name is the only one left that holds it.
                 variable.set(None)

@@ -30,15 +30,18 @@ from engine.script.syntax import (
     variable_of,
 )
 from engine.script.values import to_bool
-from engine.script.variables import Global, Local, Root
+from engine.script.variables import Global, Local, Root, Variable
+
+_ANY_GLOBAL = "$"
+_RUN_OTHER_CODE = ("RunOperation", "ReRunOperation", "RunScript")
 
 
 class Compiler:
     def __init__(self, locate: Callable[[int], Position], spellings: Mapping[str, str]) -> None:
         self._locate = locate
         self._spellings = spellings
-        # Counts the expressions compiled so far that may change an array or dictionary in place.
-        self._edits = 0
+        # The variables that the expressions compiled so far may change in place.
+        self._edited: list[str] = []
 
     def compile(self, node: Node, keep: bool = False) -> Code:
         site = Site(self._locate, node.offset, keep)
@@ -48,7 +51,7 @@ class Compiler:
             case Name():
                 return closures.read(site, self._root(node))
             case Element(_, Name() as variable, keys):
-                return closures.read_element(site, self._root(variable), self._keys(keys))
+                return self._element(site, variable, keys)
             case Element(_, base, keys):
                 return closures.pick_element(site, self.compile(base, keep=True), self._keys(keys))
             case Array(_, elements):
@@ -63,7 +66,7 @@ class Compiler:
                 return self._assignment(site, node)
             case Increment(_, operator, target, gives_old_value):
                 step = 1 if operator == "++" else -1
-                return closures.increment(site, self._place(target), step, gives_old_value)
+                return closures.increment(site, self._target(target), step, gives_old_value)
             case Call():
                 return self._call(site, node)
         return lambda frame: None
@@ -76,17 +79,35 @@ class Compiler:
     def _keys(self, keys: list[Node]) -> list[Code]:
         return [self.compile(key) for key in keys]
 
-    def _place(self, node: Node, must_exist: bool = True) -> Place:
-        self._edits += 1
+    def _element(self, site: Site, variable: Name, keys: list[Node]) -> Code:
+        mark = len(self._edited)
+        root, codes = self._root(variable), self._keys(keys)
+        if self._is_edited(variable, since=mark):
+            return closures.converted(site, closures.place(root, codes), Variable.get if site.keep else Variable.peek)
+        return closures.read_element(site, root, codes)
+
+    def _place(self, node: Node, edits: bool, must_exist: bool = True) -> Place:
         variable = variable_of(node)
+        if edits:
+            self._edited.append(_identity(variable) if variable else _ANY_GLOBAL)
         if variable is None:
             return closures.named_place(self.compile(node, keep=True))
         return closures.place(self._root(variable, must_exist), self._keys(keys_of(node)))
 
+    def _target(self, node: Node) -> Place:
+        return self._place(node, edits=isinstance(node, Element))
+
+    def _is_edited(self, node: Node, since: int) -> bool:
+        """Whether code compiled after a mark may change the node's value, which then has to be kept."""
+        edited, variable = self._edited[since:], variable_of(node)
+        if variable is None:
+            return bool(edited)
+        return _identity(variable) in edited or (variable.is_global and _ANY_GLOBAL in edited)
+
     def _operands(self, nodes: list[Node]) -> list[Code]:
-        """An operand has to be kept if a later one may change it while it waits."""
-        edits = self._edits
-        return [self.compile(node, keep=self._edits > edits) for node in reversed(nodes)][::-1]
+        """Compiled from the right, because a later operand may change an earlier one while it waits."""
+        mark = len(self._edited)
+        return [self.compile(node, self._is_edited(node, since=mark)) for node in reversed(nodes)][::-1]
 
     def _steps(self, chain: Chain, operands: list[Code]) -> list[closures.Step]:
         return [
@@ -103,38 +124,39 @@ class Compiler:
 
     def _assignment(self, site: Site, node: Assignment) -> Code:
         _, operator, target, value = node
+        mark = len(self._edited)
         if operator != "=":
-            edits = self._edits
-            step = (BINARY[operator[0]], self.compile(value), site)
-            return closures.update(site._replace(keep=self._edits > edits), self._place(target), [step])
-        if not isinstance(target, Name):
-            return closures.assign_element(site, self._place(target), self.compile(value, site.keep))
-        if isinstance(value, Chain) and value.operators[0].kind == "+" and _is_variable(value.operands[0], target):
-            edits = self._edits
+            steps = [(BINARY[operator[0]], self.compile(value), site)]
+        elif isinstance(value, Chain) and value.operators[0].kind == "+" and _is_same(value.operands[0], target):
             steps = self._steps(value, self._operands(value.operands[1:]))
-            return closures.update(Site(self._locate, value.offset, self._edits > edits), self._place(target), steps)
-        return closures.assign(self._root(target), self.compile(value, keep=True))
+        elif isinstance(target, Name):
+            return closures.assign(self._root(target), self.compile(value, keep=True))
+        else:
+            return closures.assign_element(site, self._target(target), self.compile(value, site.keep))
+        start = Site(self._locate, target.offset, self._is_edited(target, since=mark))
+        return closures.update(start, self._target(target), steps)
 
     def _call(self, site: Site, call: Call) -> Code:
         function = find_function(call.name)
         parameters = function.parameters_for(len(call.arguments)) if function else None
         assert function is not None and parameters is not None
-        edits = self._edits
+        mark = len(self._edited)
         arguments = []
         for node, parameter in zip(reversed(call.arguments), reversed(parameters), strict=True):
-            keep = not function.peeks or self._edits > edits
+            keep = not function.peeks or self._is_edited(node, since=mark)
             arguments.append(self._argument(site, node, parameter, keep))
         arguments.reverse()
         if function.context == "site":
             form: Code = function.run(site, *arguments)
             return form
-        self._edits += function.context is not None
+        if function.name in _RUN_OTHER_CODE:
+            self._edited.append(_ANY_GLOBAL)
         return closures.call(site, function, arguments)
 
     def _argument(self, call: Site, node: Node, parameter: Parameter, keep: bool) -> Code:
         site = Site(self._locate, node.offset)
         if parameter.type in VARIABLE_TYPES:
-            return self._place(node, must_exist=parameter.type in ("ExistingVariable", "Place"))
+            return self._place(node, edits=parameter.type != "Place", must_exist=parameter.type != "Variable")
         if parameter.type == "Lazy":
             return closures.deferred(self.compile(node, keep))
         if parameter.type == "Condition":
@@ -150,5 +172,13 @@ class Compiler:
         return closures.converted(site, code, convert)
 
 
-def _is_variable(node: Node, variable: Name) -> bool:
-    return isinstance(node, Name) and (node.name, node.is_global) == (variable.name, variable.is_global)
+def _is_same(left: Node, right: Node) -> bool:
+    """Whether two expressions are the same variable, constant or element, so that one can stand for both."""
+    if isinstance(left, Element) and isinstance(right, Element) and len(left.keys) == len(right.keys):
+        return all(map(_is_same, (left.base, *left.keys), (right.base, *right.keys)))
+    return isinstance(left, Name | Constant) and type(left) is type(right) and left[1:] == right[1:]
+
+
+def _identity(variable: Name) -> str:
+    """The same for any two names that may reach one value: `$a.b` may be a member of `$a`."""
+    return "$" * variable.is_global + variable.name.lower().partition(".")[0]

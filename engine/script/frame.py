@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from engine.data import Value
@@ -12,12 +12,13 @@ from engine.script.values import too_large
 
 
 class Frame:
-    __slots__ = ("arguments", "host", "labelled", "last_json", "locals", "unshared")
+    __slots__ = ("arguments", "bound", "host", "labelled", "last_json", "locals", "unshared")
 
-    def __init__(self, host: Host, arguments: Sequence[Value], local_values: dict[str, Value]) -> None:
+    def __init__(self, host: Host, arguments: Sequence[Value], bound: Mapping[str, Value] | None) -> None:
         self.host = host
         self.arguments = arguments
-        self.locals = local_values
+        self.bound = bound
+        self.locals = {**bound} if bound else {}
         # The locals whose value nobody else holds.
         self.unshared: set[str] = set()
         # Arrays that can be indexed by name too. The names are kept here, by id, so that the arrays stay plain.

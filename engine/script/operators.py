@@ -138,7 +138,7 @@ def power(base: Value, exponent: Value) -> Value:
             raise ScriptError("division by zero: 0 has no negative power")
         return int(exponent == 0)
     # Python would go on for hours over a whole number of a billion digits.
-    if math.log10(abs(base)) * float(exponent) > LARGEST_DIGITS:
+    if math.log10(abs(base)) * float(exponent) > LARGEST_DIGITS + 1:
         raise too_large()
     if base < 0 and exponent % 1:
         return math.nan

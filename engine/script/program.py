@@ -35,7 +35,7 @@ class Script:
             first = next(problem for problem in self.problems if problem.severity == "error")
             raise ScriptError(first.message, position=first.position, retryable=False)
         try:
-            return self._code(Frame(host, arguments, {**bound} if bound else {}))
+            return self._code(Frame(host, arguments, bound))
         except (RecursionError, MemoryError) as error:
             raise self._start.failure(error) from None
 

@@ -42,6 +42,9 @@ class StandaloneHost:
     def checkpoint(self) -> None:
         """Nothing but Ctrl-C stops a script here."""
 
+    def check_stop(self) -> None:
+        """There is no run to cancel."""
+
     def seconds_left(self) -> float:
         return math.inf
 

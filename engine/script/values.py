@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from datetime import UTC, date, datetime, time, timedelta
+import sys
+from datetime import date, datetime, time, timedelta
 from typing import TYPE_CHECKING, TypeAlias
 
 from engine.data import MAX_DEPTH, Value, describe, is_decimal
@@ -20,7 +21,7 @@ EPOCH = datetime(1970, 1, 1)
 CONTAINERS = frozenset({list, dict})
 NUMERIC_PREFIX = re.compile(r"\s*([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)")
 LARGEST_DIGITS = 308
-LARGEST = 10**LARGEST_DIGITS
+LARGEST = int(sys.float_info.max)
 _LARGEST_EXACT_FLOAT = 2.0**53
 _NEEDS_QUOTES = re.compile(r'[,{}"\r\n]')
 # An empty array takes the memory of about this many elements.
@@ -37,7 +38,11 @@ def quoted(text: str) -> str:
 
 
 def too_large() -> ScriptError:
-    return ScriptError(f"the number is too large; numbers end at 1e{LARGEST_DIGITS}")
+    return ScriptError(f"the number is too large; numbers end near 1e{LARGEST_DIGITS}")
+
+
+def out_of_calendar() -> ScriptError:
+    return ScriptError("the date would fall outside the years 1 to 9999; a number counts as seconds, not milliseconds")
 
 
 def check_size(size: int, limits: Limits) -> None:
@@ -48,12 +53,20 @@ def check_size(size: int, limits: Limits) -> None:
         )
 
 
+def text_size(array: list[Value]) -> int:
+    """The characters in all the elements of an array."""
+    return sum(len(item) if type(item) is str else text_size(item) if type(item) is list else 0 for item in array)
+
+
 def is_number(value: Value) -> bool:
     return type(value) is int or type(value) is float or is_decimal(value)
 
 
 def tidy(number: Number) -> Number:
-    """The result of arithmetic: an int if it is whole, and an error if it is out of range."""
+    """The result of arithmetic: an error if it is out of range, and an int if it is a whole float.
+
+    A whole Decimal stays one, so that the next operation on it is exact too.
+    """
     if isinstance(number, float):
         if -_LARGEST_EXACT_FLOAT <= number <= _LARGEST_EXACT_FLOAT:
             return int(number) if number.is_integer() else number
@@ -61,11 +74,13 @@ def tidy(number: Number) -> Number:
         return tidy(float(number))
     if number > LARGEST or number < -LARGEST:
         raise too_large()
-    return int(number) if not isinstance(number, float) and number == int(number) else number
+    return number
 
 
 def number_in(text: str) -> Number:
     """The longest number that the text starts with, or 0."""
+    if text.isdigit() and text.isascii() and len(text) <= LARGEST_DIGITS:
+        return int(text)
     match = NUMERIC_PREFIX.match(text)
     if match is None:
         return 0
@@ -161,6 +176,12 @@ def to_bytes(value: Value) -> bytes:
         raise ScriptError(f"the text has half a character (a lone surrogate) at position {error.start}") from None
 
 
+def from_hex(digits: str) -> bytes:
+    if len(digits) % 2 or re.search("[^0-9a-fA-F]", digits):
+        raise ScriptError(f"{quoted(digits)} is not hex; each byte needs two of the digits 0-9 and a-f")
+    return bytes.fromhex(digits)
+
+
 def to_array(value: Value) -> list[Value]:
     if isinstance(value, list):
         return value
@@ -187,14 +208,15 @@ def in_utc(moment: date) -> datetime:
     """A date as scripts hold it: in UTC, without a zone."""
     if not isinstance(moment, datetime):
         return datetime(moment.year, moment.month, moment.day)
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    offset = moment.utcoffset()
+    return moment if offset is None else add_seconds(moment.replace(tzinfo=None), -offset.total_seconds())
 
 
 def add_seconds(moment: datetime, seconds: float) -> datetime:
     try:
         return moment + timedelta(seconds=seconds)
     except (OverflowError, ValueError):
-        raise ScriptError("the date would fall outside the years 1 to 9999") from None
+        raise out_of_calendar() from None
 
 
 def to_date(value: Value) -> datetime:

@@ -215,7 +215,7 @@ class Variable:
 
     @property
     def is_source_field(self) -> bool:
-        return isinstance(self._root, Local) and bool(self._path)
+        return isinstance(self._root, Local) and self._root.name in ("Source", *(self._frame.bound or ()))
 
     def peek(self) -> Value:
         """The value, to look at but neither to keep nor to change."""

@@ -23,12 +23,22 @@ MODULES = {
     "RandomString Set SetChunkDataElement Sleep",
     "strings": "CountSubString DQuote Index IsValidString Left LPad LPadChar LTrim LTrimChars Mid Quote Replace Right "
     "RPad RPadChar RTrim RTrimChars Split SQLEscape StringLength ToLower ToProper ToUpper Trim TrimChars Truncate",
+    "formats": "Format ReadArrayString SplitCSV Validate",
+    "patterns": "RegExMatch RegExReplace",
+    "urls": "ParseURL URLDecode URLEncode",
     "arrays": "Array Collection Count Exist FindByPos FindValue Max Min ReduceDimension ResolveOneOf SortArray Sum "
     "SumCSV SumString",
     "dictionaries": "AddToDict CollectValues Dict GetKeys HasKey Map MapCache RemoveKey",
     "json": "GetJSONString GetJSONStringEx JSONParser JSONStringify",
     "conversions": "BinaryToHex BinaryToUUID Bool Date Double Float HexToBinary HexToString Int IsInteger Long String "
     "StringToHex UUIDToBinary",
+    "math": "Ceiling Exp Floor Log Log10 Mod Pow Round RoundToInt Sqrt",
+    "dates": "ConvertTimeZone CVTDate DateAdd DayOfMonth DayOfWeek FormatDate GeneralDate GetUTCFormattedDate "
+    "GetUTCFormattedDateTime LastDayOfMonth LongDate LongTime MediumDate MediumTime MonthOfYear Now Now_ ShortDate "
+    "ShortTime",
+    "crypto": "AESDecryption AESEncryption Base64Decode Base64Encode MD5 MD5AsTwoNumbers SHA256",
+    "xml": "Attribute CreateNode GetNodeName GetNodeValue RunXSLT SelectNodeFromXMLAny SelectNodes "
+    "SelectNodesFromXMLAny SelectSingleNode",
 }
 _BUILT_IN = {name.lower(): module for module, names in MODULES.items() for name in names.split()}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cmp_to_key, reduce
 
-from engine.data import Value
+from engine.data import Value, copy_value
 from engine.errors import ScriptError
 from engine.script.host import Host
 from engine.script.operators import add, comparable, equal
@@ -110,13 +110,13 @@ def exist(value: Value, array: list[Value]) -> bool:
     return any(equal(value, element) for element in array)
 
 
-@script_function("FindByPos")
+@script_function("FindByPos", peeks=True)
 def find_by_position(position: int, array: list[Value]) -> Value:
     """The element at a position that counts from 1, or from the end if it is negative. Null if there is none.
 
     FindByPos(-1, {"gold", "silver", "bronze"})  // "bronze"
     """
-    return array[position - (position > 0)] if 0 < abs(position) <= len(array) else None
+    return copy_value(array[position - (position > 0)]) if 0 < abs(position) <= len(array) else None
 
 
 @script_function("FindValue")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import struct
 from collections.abc import Callable
 
@@ -11,6 +10,7 @@ from engine.errors import ScriptError
 from engine.script.signature import script_function
 from engine.script.values import (
     NUMERIC_PREFIX,
+    from_hex,
     is_number,
     quoted,
     tidy,
@@ -75,7 +75,10 @@ def float_(value: Value) -> Value:
 
 
 def _single_precision(value: Value) -> Value:
-    packed = struct.pack("<f", float(to_number(value)))
+    try:
+        packed = struct.pack("<f", float(to_number(value)))
+    except OverflowError:
+        raise ScriptError("the number is too large for Float, which ends near 3.4e38; use Double") from None
     (single,) = struct.unpack("<f", packed)
     if single.is_integer():
         return tidy(single)
@@ -105,12 +108,6 @@ def is_integer(value: Value) -> bool:
     if isinstance(value, str) and NUMERIC_PREFIX.fullmatch(value.rstrip()):
         value = float(value)
     return is_number(value) and value == value and abs(value) != float("inf") and bool(value == int(value))
-
-
-def from_hex(digits: str) -> bytes:
-    if len(digits) % 2 or re.search("[^0-9a-fA-F]", digits):
-        raise ScriptError(f"{quoted(digits)} is not hex; each byte needs two of the digits 0-9 and a-f")
-    return bytes.fromhex(digits)
 
 
 @script_function("HexToBinary")

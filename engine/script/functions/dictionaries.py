@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from engine.data import Value
+from engine.script.host import Host
 from engine.script.signature import ExistingVariable, Lazy, script_function
-from engine.script.values import to_dictionary, to_key, to_text
+from engine.script.values import copy_to_nest, to_dictionary, to_key, to_text
 from engine.script.variables import Variable
 
 
@@ -74,10 +75,10 @@ def get_keys(dictionary: dict[str, Value]) -> list[str]:
     return sorted(dictionary)
 
 
-@script_function("CollectValues")
-def collect_values(dictionary: dict[str, Value], keys: list[Value]) -> list[Value]:
+@script_function("CollectValues", peeks=True)
+def collect_values(host: Host, dictionary: dict[str, Value], keys: list[Value]) -> Value:
     """The value of each key, in the order given. A missing key gives null.
 
     CollectValues(JSONParser('{"x": 1, "y": 2}'), {"y", "z"})  // [2, null]
     """
-    return [dictionary.get(to_key(key)) for key in keys]
+    return copy_to_nest([dictionary.get(to_key(key)) for key in keys], 0, host.limits)
