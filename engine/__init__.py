@@ -1,6 +1,101 @@
-"""Studiolo."""
+"""Studiolo's public API, for programs that embed it and for packages that add step kinds.
 
-from engine.data import from_json, to_json
-from engine.errors import StepError
+Each name is imported on first use, so that a command pays only for what it needs.
+"""
 
-__all__ = ["StepError", "from_json", "to_json"]
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from engine.data import Value as Value
+    from engine.data import as_text as as_text
+    from engine.data import describe as describe
+    from engine.data import from_json as from_json
+    from engine.data import to_json as to_json
+    from engine.data import to_value as to_value
+    from engine.errors import Position as Position
+    from engine.errors import Problem as Problem
+    from engine.errors import ProjectError as ProjectError
+    from engine.errors import ScriptError as ScriptError
+    from engine.errors import StepError as StepError
+    from engine.errors import StoreError as StoreError
+    from engine.errors import StudioloError as StudioloError
+    from engine.errors import UsageError as UsageError
+    from engine.errors import suggest as suggest
+    from engine.project.checks import StepCheck as StepCheck
+    from engine.project.code import Condition as Condition
+    from engine.project.code import Expression as Expression
+    from engine.project.code import JavaScript as JavaScript
+    from engine.project.code import Script as Script
+    from engine.project.inputs import Schema as Schema
+    from engine.project.kinds import ConnectionType as ConnectionType
+    from engine.project.kinds import StepKind as StepKind
+    from engine.project.loading import Loading as Loading
+    from engine.project.models import Approval as Approval
+    from engine.project.models import Operation as Operation
+    from engine.project.names import ConnectionReference as ConnectionReference
+    from engine.project.names import GlobalName as GlobalName
+    from engine.project.names import InputName as InputName
+    from engine.project.names import OperationName as OperationName
+    from engine.project.names import OperationReference as OperationReference
+    from engine.project.settings import Duration as Duration
+    from engine.project.settings import FieldType as FieldType
+    from engine.project.settings import Settings as Settings
+    from engine.project.steps import Steps as Steps
+    from engine.project.templates import Template as Template
+    from engine.runtime.context import StepContext as StepContext
+    from engine.runtime.effects import EffectKind as EffectKind
+    from engine.runtime.execution import Execution as Execution
+    from engine.runtime.execution import Run as Run
+    from engine.runtime.log import Observer as Observer
+    from engine.runtime.project import Project as Project
+    from engine.runtime.project import check as check
+    from engine.runtime.project import load as load
+    from engine.runtime.store import Store as Store
+    from engine.script import ConnectionName as ConnectionName
+    from engine.script import Variable as Variable
+    from engine.script import script_function as script_function
+    from engine.script import to_text as to_text
+
+_NAMES = {
+    "data": "Value as_text describe from_json to_json to_value",
+    "errors": "Position Problem ProjectError ScriptError StepError StoreError StudioloError UsageError suggest",
+    "project.checks": "StepCheck",
+    "project.code": "Condition Expression JavaScript Script",
+    "project.inputs": "Schema",
+    "project.kinds": "ConnectionType StepKind",
+    "project.loading": "Loading",
+    "project.models": "Approval Operation",
+    "project.names": "ConnectionReference GlobalName InputName OperationName OperationReference",
+    "project.settings": "Duration FieldType Settings",
+    "project.steps": "Steps",
+    "project.templates": "Template",
+    "runtime.context": "StepContext",
+    "runtime.effects": "EffectKind",
+    "runtime.execution": "Execution Run",
+    "runtime.log": "Observer",
+    "runtime.project": "Project check load",
+    "runtime.store": "Store",
+    "script": "ConnectionName Variable script_function to_text",
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+
+def evaluate(script: str) -> Any:
+    """The value of a Jitterbit Script, outside any project. Raises ScriptError."""
+    from engine.script import evaluate
+
+    return evaluate(script)[0]
+
+
+def __dir__() -> list[str]:
+    return sorted([*_MODULES, "evaluate"])
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'engine' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"engine.{_MODULES[name]}"), name)
+        return value

@@ -7,6 +7,8 @@ with text keys. Values are shared freely, so nobody changes one in place except 
 import json
 import math
 import sys
+from collections.abc import Mapping
+from enum import Enum
 from typing import Any, NoReturn, TypeAlias
 
 Value: TypeAlias = Any
@@ -131,3 +133,27 @@ def describe(value: Value) -> str:
         if isinstance(value, kind):
             return words
     return "a date" if hasattr(value, "isoformat") else f"a Python {type(value).__name__}"
+
+
+def to_value(given: object, depth: int = 0) -> Value:
+    """A Python object from outside as a value that shares nothing with it. Raises ValueError if it is not data."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it nests deeper than {MAX_DEPTH} levels")
+    if given is None or type(given) in (bool, int, float, str, bytes) or is_decimal(given):
+        return given
+    if isinstance(given, Mapping):
+        return {as_text(to_value(key)): to_value(item, depth + 1) for key, item in given.items()}
+    if isinstance(given, list | tuple):
+        return [to_value(item, depth + 1) for item in given]
+    if isinstance(given, Enum):
+        return to_value(given.value, depth + 1)
+    from datetime import date, time
+
+    if isinstance(given, date | time):
+        return given
+    if isinstance(given, bytes | bytearray | memoryview):
+        return bytes(given)
+    for kind in (str, int, float):
+        if isinstance(given, kind):
+            return kind(given)
+    raise ValueError(f"a {type(given).__name__} is not data; use text, numbers, dates, lists and dictionaries")

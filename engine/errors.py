@@ -47,6 +47,8 @@ class UsageError(StudioloError):
 class StoreError(StudioloError):
     """The store cannot be opened or written. No step can catch it, because nothing may run unjournaled."""
 
+    during_run = False
+
 
 class StepError(StudioloError):
     """A step failed. `on_error`, `on_failure`, `retry` and a script's `Eval` can handle it."""

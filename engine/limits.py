@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 MEBIBYTE = 1024 * 1024
+# Looking for a shorter secret would mask ordinary words, and so give it away.
+MIN_SECRET_LENGTH = 8
 
 
 def _limit(default: float, description: str) -> Any:
@@ -20,6 +22,7 @@ class Limits:
     operation_seconds: float = _limit(7200, "Time for an operation without a `timeout` of its own.")
     javascript_seconds: float = _limit(60, "CPU time for one JavaScript script.")
     javascript_bytes: int = _limit(256 * MEBIBYTE, "Memory for one JavaScript script.")
+    regex_seconds: float = _limit(10, "Time for one match or replacement of a regular expression.")
     expression_depth: int = _limit(100, "How deep brackets and calls may nest in a script.")
     value_size: int = _limit(64 * MEBIBYTE, "Characters in a text, or elements in an array, that a script builds.")
     response_bytes: int = _limit(64 * MEBIBYTE, "Size of one HTTP response, after decompression.")

@@ -45,6 +45,9 @@ class Host(Protocol):
     def checkpoint(self) -> None:
         """Called on each pass of a loop. Raises when the script has to stop."""
 
+    def check_stop(self) -> None:
+        """Called now and then during work that has no passes to count. Raises if the run is cancelled."""
+
     def seconds_left(self) -> float:
         """Time until the nearest time-out, for work that cannot call `checkpoint`."""
 

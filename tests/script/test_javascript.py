@@ -52,6 +52,9 @@ class FakeHost:
     def checkpoint(self):
         pass
 
+    def check_stop(self):
+        pass
+
     def seconds_left(self):
         return 1000
 
@@ -368,6 +371,7 @@ from engine.script.javascript import compile_javascript, pool
 
 class Host:
     def checkpoint(self): pass
+    def check_stop(self): pass
     def seconds_left(self): return 1000
 
 def run(text): return compile_javascript(text, lambda offset: Position("a.js")).run(Host())

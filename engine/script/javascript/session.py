@@ -105,6 +105,7 @@ class Session:
 
     def _check_time(self, cpu_seconds: float) -> None:
         allowed = self._limits.javascript_seconds
+        self._host.check_stop()
         if cpu_seconds > allowed or self._host.seconds_left() <= 0:
             self._host.checkpoint()
             raise self._error(f"the script ran out of time (limits.javascript_seconds is {allowed:g})")

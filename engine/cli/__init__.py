@@ -1,0 +1,67 @@
+"""The `studiolo` command. Each subcommand's module is imported only when it is used."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from engine.cli.output import INTERRUPTED, USAGE, complain
+from engine.errors import StoreError, StudioloError, suggest
+
+_COMMANDS = {
+    "init": "init:init",
+    "check": "check:check",
+    "run": "run:run",
+    "logs": "logs:logs",
+    "resume": "resume:resume",
+    "approve": "resume:approve",
+    "reject": "resume:reject",
+    "cancel": "resume:cancel",
+    "prune": "prune:prune",
+    "graph": "check:graph",
+    "eval": "evaluate:evaluate",
+    "schema": "check:schema",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in _COMMANDS:
+            raise click.UsageError(f'there is no command "{cmd_name}"{suggest(cmd_name, _COMMANDS)}', ctx)
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        return getattr(import_module(f"engine.cli.{module}"), name)  # type: ignore[no-any-return]
+
+
+@click.group("studiolo", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="studiolo", message="%(prog)s %(version)s")
+def studiolo() -> None:
+    """Check and run workflows written in YAML, and read their logs."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        code = studiolo.main(prog_name="studiolo", standalone_mode=False) or 0
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        code = USAGE
+    except StudioloError as error:
+        complain("\n".join([str(error), *getattr(error, "__notes__", ())]))
+        code = 1 if isinstance(error, StoreError) and error.during_run else USAGE
+    except (click.Abort, KeyboardInterrupt):
+        code = INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wants. Without this, Python would complain when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    sys.exit(code)

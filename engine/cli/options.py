@@ -1,0 +1,47 @@
+"""Arguments and options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import click
+
+import engine
+from engine.cli.output import USAGE, print_problems
+from engine.errors import ProjectError
+
+if TYPE_CHECKING:
+    from engine import Project
+
+project_argument = click.argument("path", metavar="PROJECT")
+store_option = click.option(
+    "--store", metavar="PATH", help="The store. By default STUDIOLO_STORE, or else a file in your data folder."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+
+def load_project(path: str, store: str | None = None) -> Project:
+    """Ends the command with all of the project's errors, if it has any."""
+    try:
+        project = engine.load(path, store)
+    except ProjectError as error:
+        print_problems(error.problems, path)
+        raise click.exceptions.Exit(USAGE) from None
+    click.get_current_context().call_on_close(project.store.close)
+    return project
+
+
+def open_store(location: str | None) -> engine.Store:
+    return click.get_current_context().with_resource(engine.Store(location))
+
+
+def split_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    texts = {}
+    for number, assignment in enumerate(assignments, 1):
+        name, equals, text = assignment.partition("=")
+        if not equals or not name.strip():
+            # It is not shown, because it may be a secret that lacks its name.
+            raise click.UsageError(f"--set number {number} should have the form name=value")
+        texts[name.strip().removeprefix("$")] = text
+    return texts

@@ -1,0 +1,34 @@
+"""The least that a command watches for: operations that fail, which is worth a line even if the run succeeds."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Self
+
+from engine.runtime.log import Observer
+
+if TYPE_CHECKING:
+    from engine.store.records import Entry
+
+_MOST_FAILURES = 20
+
+
+class Watcher(Observer):
+    """Used as a context manager around each stretch of a run's work."""
+
+    def __init__(self) -> None:
+        # A failure that passes through several operations is named once, by the first.
+        self._failures: dict[str, str] = {}
+
+    def entry(self, entry: Entry) -> None:
+        if entry.type == "operation" and entry.text and len(self._failures) < _MOST_FAILURES:
+            self._failures.setdefault(entry.text, entry.name)
+
+    def take_failures(self) -> list[tuple[str, str]]:
+        failures, self._failures = self._failures, {}
+        return [(operation, message) for message, operation in failures.items()]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass

@@ -1,0 +1,86 @@
+"""Errors that show only when the whole project is known. They are looked for before every run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from engine.errors import Problem, suggest
+from engine.project.nodes import position_of
+
+if TYPE_CHECKING:
+    from engine.project.definition import Definition
+    from engine.project.models import Operation
+    from engine.project.steps import Step, Steps
+
+
+def check_references(definition: Definition) -> None:
+    for reference in definition.loading.references:
+        kind, name = reference.target
+        if reference.target not in definition.nodes:
+            other = next((node.kind for node in definition.nodes if node.name == name), None)
+            hint = f"; that is the name of a {other}".replace("a op", "an op") if other else ""
+            hint = hint or suggest(name, definition.names(kind)) or f'; declare it under "{kind}s"'
+            definition.loading.error(reference.locate(), f'unknown {kind} "{name}"{hint}')
+            continue
+        connection, purposes = definition.connections.get(name), reference.connection_types
+        if purposes and connection and not set(purposes) & set(connection.type.serves):
+            message = f'the connection "{name}" has the type {connection.type_name}, but this needs one for '
+            definition.loading.error(reference.locate(), message + " or ".join(purposes))
+
+
+class StepCheck:
+    """What a step kind's `check` sees. `at` is a name or a template from its settings; by default, the step."""
+
+    def __init__(self, step: Step, definition: Definition) -> None:
+        self._step = step
+        self._definition = definition
+
+    def operation(self, name: str) -> Operation | None:
+        """None if it is unknown or invalid, which has been reported already."""
+        return self._definition.operations.get(name)
+
+    def error(self, message: str, at: Any = None) -> None:
+        self._definition.loading.error(position_of(at, self._step.position), message)
+
+    def warn(self, message: str, at: Any = None) -> None:
+        position = position_of(at, self._step.position)
+        self._definition.loading.problems.append(Problem("warning", position, message))
+
+    def inputs(self, operation: str, given: Iterable[str]) -> None:
+        """Report the names in `given` that are not inputs of the operation."""
+        if (called := self.operation(operation)) is None:
+            return
+        declared = {name.lower() for name in called.inputs}
+        for name in given:
+            if name.lower() not in declared:
+                hint = suggest(name, called.inputs) or '; declare it under its "inputs"'
+                self.error(f'the operation "{operation}" has no input "{name}"{hint}', name)
+
+    def missing_inputs(self, operation: str, given: Iterable[str]) -> None:
+        """Warn of required inputs that are not given, and that no global of the project could give."""
+        called, loading = self.operation(operation), self._definition.loading
+        if called is None or loading.writes_any:
+            return
+        names = {name.lower() for name in given}
+        for name, declared in called.inputs.items():
+            # The input's own declaration counts as one write.
+            if declared.required and name.lower() not in names and loading.times_written[name.lower()] < 2:
+                self.warn(f'nothing gives "{operation}" its input "{name}"; add "with: {{{name}: ...}}"', operation)
+
+    def accumulators(self, steps: Steps) -> list[str]:
+        """The globals that these steps read and write, and that have a value from outside them."""
+        inside = Counter(name.lower() for name in steps.writes)
+        everywhere = self._definition.loading.times_written
+        both = {name.lower() for name in steps.reads} & inside.keys()
+        names = {
+            name for name in both if everywhere[name] > inside[name] and not name.startswith(("jitterbit.", "error"))
+        }
+        return sorted({str(name) for name in steps.writes if name.lower() in names})
+
+
+def check_steps(definition: Definition) -> None:
+    for step in definition.loading.steps:
+        if step.kind.check:
+            step.kind.check(step.settings, StepCheck(step, definition))

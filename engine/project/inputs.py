@@ -1,0 +1,126 @@
+"""An operation's typed inputs, and JSON Schema validation with messages for people and models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+from engine.data import Value, from_json, to_json
+from engine.errors import suggest
+from engine.project.loading import Loading, show
+from engine.project.nodes import place_of, plain
+from engine.project.settings import FieldType, known_keys
+
+_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_KEYWORDS = """type description title default examples enum const required format pattern minLength maxLength minimum
+maximum exclusiveMinimum exclusiveMaximum multipleOf items prefixItems minItems maxItems uniqueItems contains
+minContains maxContains properties additionalProperties patternProperties propertyNames minProperties maxProperties
+dependentRequired dependentSchemas unevaluatedItems unevaluatedProperties allOf anyOf oneOf not if then else
+deprecated readOnly writeOnly contentEncoding contentMediaType $ref $defs $schema $id $comment definitions""".split()  # noqa: SIM905
+_MAX_FAULTS = 5
+
+
+class Schema(FieldType):
+    """A JSON Schema. It never follows a reference to a file or an address."""
+
+    json_schema: ClassVar[dict[str, Any]] = {
+        "type": "object",
+        "properties": {"type": {"anyOf": [{"enum": list(_TYPES)}, {"type": "array"}]}, "description": {}},
+    }
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        """Raises ValueError if it is no valid schema."""
+        import jsonschema_rs
+
+        self.schema = schema
+        self._validator = jsonschema_rs.validator_for(schema, offline=True)
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        if not isinstance(raw, dict):
+            example = raw if raw in _TYPES else "string"
+            raise ValueError(f"should be a JSON Schema, such as {{type: {example}}}, not {show(raw)}")
+        extensions = [key for key in raw if key.startswith("x-")]
+        schema = plain(known_keys(raw, _KEYWORDS + extensions, loading))
+        if isinstance(schema.get("type"), str) and schema["type"] not in _TYPES:
+            raise ValueError(f'has the unknown type "{schema["type"]}"{suggest(schema["type"], _TYPES)}')
+        try:
+            return cls(schema)
+        except ValueError as error:
+            position = place_of(raw, getattr(error, "instance_path", ()), loading.where(raw))
+            loading.error(position, f"invalid JSON Schema: {getattr(error, 'message', error)}")
+            return cls({})
+
+    def faults(self, value: Value, name: str = "") -> list[str]:
+        """What is wrong with the value, each fault with the path to its field."""
+        try:
+            if self._validator.is_valid(value):
+                return []
+            errors = list(self._validator.iter_errors(value))
+        except ValueError:
+            # Dates, bytes and broken characters are checked in their JSON form.
+            errors = list(self._validator.iter_errors(from_json(to_json(value).encode(errors="replace").decode())))
+        faults = []
+        for error in errors[:_MAX_FAULTS]:
+            path = name + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error.instance_path)
+            message = error.message if len(error.message) < 400 else f'the value breaks "{error.schema_path[-1]}"'
+            faults.append(f"{path.lstrip('.')}: {message}" if path else message)
+        return faults
+
+
+class Input(Schema):
+    """A JSON Schema for one input. It is required unless it has a `default` or `required: false`."""
+
+    required = True
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        # As a boolean, `required` is ours; as a list it is JSON Schema's own.
+        flag = schema.pop("required") if isinstance(schema.get("required"), bool) else True
+        super().__init__(schema)
+        self.required = flag and "default" not in schema
+        self.default: Value = schema.get("default")
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        declared = super().read({} if raw is None else raw, loading)
+        if declared.default is not None and (faults := declared.faults(declared.default)):
+            quotes = "; put it in quotes" if declared.schema.get("type") == "string" else ""
+            position = place_of(raw, ["default"], loading.position)
+            loading.error(position, f"the default does not fit: {faults[0]}{quotes}")
+        return declared
+
+    def from_text(self, text: str) -> Value:
+        """Text from a command line or a query as the declared type. Text that is none of them stays text."""
+        kind = self.schema.get("type")
+        if kind is None:
+            return text if not self.faults(text) else text_as_data(text)
+        return text if "string" in (kind if isinstance(kind, list) else [kind]) else text_as_data(text)
+
+
+def text_as_data(text: str) -> Value:
+    try:
+        return from_json(text.lower() if text.lower() in ("true", "false") else text)
+    except ValueError:
+        return int(text) if text.isascii() and text.isdigit() and len(text) < 100 else text
+
+
+def bind_inputs(
+    inputs: Mapping[str, Input], given: Mapping[str, Value], fallback: Callable[[str], Value] | None = None
+) -> tuple[dict[str, Value], list[str]]:
+    """A value for each input, and what is wrong. `fallback` offers a value (or null) for one that is not given."""
+    by_lower = {name.lower(): value for name, value in given.items()}
+    values, faults = {}, []
+    for name, declared in inputs.items():
+        key = name.lower()
+        value = by_lower.get(key) if key in by_lower or not fallback else fallback(name)
+        if value is None and not (key in by_lower and not declared.faults(None)):
+            value = declared.default
+            if declared.required:
+                kind = declared.schema.get("type")
+                faults.append(f"{name}: a value is required" + (f" (of type {kind})" if isinstance(kind, str) else ""))
+        else:
+            faults += declared.faults(value, name)
+            if type(value) is float and declared.schema.get("type") == "integer" and value.is_integer():
+                value = int(value)
+        values[str(name)] = value
+    return values, faults

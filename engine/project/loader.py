@@ -1,0 +1,174 @@
+"""Turns a project's files into a Definition, noting every problem on the way."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+from engine.errors import Position, Problem, ProjectError
+from engine.limits import Limits
+from engine.project.checks import check_references, check_steps
+from engine.project.definition import Definition
+from engine.project.files import ProjectFiles, file_error, read_text
+from engine.project.loading import Loading, Node, NodeKind, show
+from engine.project.models import FORMAT, Connection, NamedScript, Operation, ProjectFile
+from engine.project.names import GlobalName
+from engine.project.nodes import place_of, plain
+from engine.project.settings import known_keys
+from engine.project.templates import Template
+from engine.project.variables import Variable, read_environment, value_of
+from engine.project.yaml_reader import read_yaml
+
+T = TypeVar("T")
+
+
+def load_definition(files: ProjectFiles) -> Definition:
+    """Raises ProjectError with all errors, if there are any."""
+    definition = read_definition(files)
+    if errors := [problem for problem in in_order(definition.loading.problems) if problem.severity == "error"]:
+        raise ProjectError(errors)
+    return definition
+
+
+def in_order(problems: list[Problem]) -> list[Problem]:
+    # An alias repeats the problems of its anchor.
+    return sorted(dict.fromkeys(problems), key=lambda problem: problem.position)
+
+
+def read_definition(files: ProjectFiles) -> Definition:
+    """As much of the project as is valid. Raises ProjectError only if its main file cannot be read as YAML."""
+    loading = Loading(files)
+    top = _read_top(loading)
+    if top.get("limits") is not None:
+        raw = known_keys(top["limits"], [field.name for field in dataclasses.fields(Limits)], loading)
+        loading.limits = loading.validate(Limits, raw, loading.where(top["limits"]), '"limits"') or Limits()
+    definition = Definition(loading)
+    if top.get("name") is not None:
+        name = top["name"]
+        name = str(name) if isinstance(name, int) else name
+        definition.name = loading.validate(str, name, loading.where(name), '"name"') or definition.name
+    _read_variables(top, definition)
+    folders_at = place_of(top, ["folders"], loading.position)
+    definition.folders = loading.validate(list[Template[str]], top.get("folders") or [], folders_at, '"folders"') or []
+    for name, raw, position in _section(top, "globals", loading):
+        _declare_global(name, position, definition)
+        definition.globals[str(name)] = plain(raw)
+    _read_nodes(_section(top, "connections", loading), "connection", Connection, definition.connections, definition)
+    _read_nodes(_section(top, "scripts", loading), "script", NamedScript, definition.scripts, definition)
+    _read_nodes(_section(top, "operations", loading), "operation", Operation, definition.operations, definition)
+    complete = all([_read_operation_file(file, definition) for file in files.operation_files()])  # noqa: C419
+    if complete and not definition.names("operation") and not loading.problems:
+        loading.error(Position(files.main), 'the project has no operations; add some under the key "operations"')
+    # Without a file's names, every reference to one of them would be reported too.
+    if complete:
+        check_references(definition)
+    check_steps(definition)
+    return definition
+
+
+def _read_document(file: str, loading: Loading) -> Any:
+    try:
+        return read_yaml(file, loading.files.read(file))
+    except ValueError as error:
+        raise file_error(Position(file), f"the file {error}") from None
+
+
+def _read_top(loading: Loading) -> Any:
+    raw = _read_document(loading.files.main, loading)
+    if raw is not None and not isinstance(raw, dict):
+        raise file_error(loading.where(raw), f'a project is a mapping with the key "operations", not {show(raw)}')
+    raw = raw or {}
+    if raw.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
+        message = f"this Studiolo reads format {FORMAT}, not {show(raw['format'])}; upgrade Studiolo"
+        raise file_error(place_of(raw, ["format"], loading.position), message)
+    # Keys that start with "x-" are a home for anchors.
+    return known_keys(raw, [*ProjectFile.model_fields, *(key for key in raw if key.startswith("x-"))], loading)
+
+
+def _section(top: Any, key: str, loading: Loading) -> Iterator[tuple[str, Any, Position]]:
+    return _entries(top.get(key), f'"{key}"', place_of(top, [key], loading.position), loading)
+
+
+def _entries(raw: Any, subject: str, position: Position, loading: Loading) -> Iterator[tuple[str, Any, Position]]:
+    if isinstance(raw, dict):
+        yield from ((name, value, loading.where(name)) for name, value in raw.items())
+    elif raw is not None:
+        loading.error(position, f'{subject} should be a mapping of "name: ..." entries, not {show(raw)}')
+
+
+def _read_operation_file(file: str, definition: Definition) -> bool:
+    loading = definition.loading
+    try:
+        raw = _read_document(file, loading)
+    except ProjectError as error:
+        loading.problems += error.problems
+        return False
+    if isinstance(raw, dict) and list(raw) == ["operations"] and "steps" not in (raw["operations"] or ()):
+        loading.error(loading.where(raw), 'this file lists operations directly; remove the line "operations:"')
+        raw = raw["operations"]
+    entries = (entry for entry in _entries(raw, "the file", Position(file), loading) if entry[0][:2] != "x-")
+    _read_nodes(entries, "operation", Operation, definition.operations, definition)
+    return True
+
+
+def _read_nodes(
+    entries: Iterator[tuple[str, Any, Position]],
+    kind: NodeKind,
+    shape: type[T],
+    into: dict[str, T],
+    definition: Definition,
+) -> None:
+    loading = definition.loading
+    for name, raw, position in entries:
+        node = loading.owner = Node(kind, str(name))
+        if node in definition.nodes:
+            loading.error(position, f'the {kind} "{name}" is already at {definition.nodes[node]}; rename one of them')
+        definition.nodes.setdefault(node, position)
+        if (entry := loading.validate(shape, raw, position, f'the {kind} "{name}"')) is not None:
+            into[node.name] = entry
+    loading.owner = None
+
+
+def _declare_global(name: str, position: Position, definition: Definition) -> None:
+    definition.loading.validate(GlobalName, name, position, "this key")
+    first = definition.global_places.setdefault(name.lower(), position)
+    if first != position:
+        reason = "variables and globals share their names, whatever the letter case"
+        definition.loading.error(position, f'"{name}" is already declared on line {first.line}: {reason}')
+
+
+def _read_variables(top: Any, definition: Definition) -> None:
+    loading = definition.loading
+    environment: Mapping[str, str] = {}
+    try:
+        environment = read_environment(loading.files.folder)
+    except ProjectError as error:
+        loading.problems += error.problems
+    for name, raw, position in _section(top, "variables", loading):
+        _declare_global(name, position, definition)
+        if isinstance(raw, dict):
+            raw = known_keys(raw, Variable.model_fields, loading, '; a dictionary as the value goes under "default"')
+        variable = loading.validate(Variable, raw, position, f'the variable "{name}"')
+        if variable is None:
+            continue
+        definition.variables[str(name)] = variable
+        try:
+            file_text = _file_text(variable, position, loading)
+            definition.values[str(name)] = value_of(name, variable, environment, file_text)
+        except ValueError as error:
+            loading.error(position, f"the environment variable {variable.env} {error}")
+
+
+def _file_text(variable: Variable, position: Position, loading: Loading) -> str | None:
+    if variable.file is None:
+        return None
+    path = loading.files.folder / variable.file
+    try:
+        if not variable.secret:
+            return loading.files.read(variable.file, loading.limits.file_bytes)
+        # A secret's file is no part of the snapshot, and a clone may well lack it.
+        return read_text(path) if path.exists() else None
+    except ValueError as error:
+        loading.error(position, f'the file "{variable.file}" {error}')
+        return None

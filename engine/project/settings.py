@@ -1,0 +1,96 @@
+"""The base of every model in a project file, and of the field types that compile or refer to something."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
+from pydantic_core import core_schema
+
+from engine.errors import suggest
+from engine.project.loading import Loading, show
+
+if TYPE_CHECKING:
+    from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, ValidationInfo
+
+_DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhd]?)")
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_LONGEST_SECONDS = 10 * 365 * 86_400
+
+
+def known_keys(raw: Any, keys: Collection[str], loading: Loading, advice: str = "") -> Any:
+    """Report unknown keys. A misspelt one goes on under its right name, so that one slip gives one message."""
+    if not isinstance(raw, dict) or all(key in keys for key in raw):
+        return raw
+    kept = {}
+    for key, value in raw.items():
+        if key in keys:
+            kept[key] = value
+            continue
+        hint = suggest(key, keys)
+        meant = next((name for name in keys if hint.endswith(f'"{name}"?')), None)
+        if meant and meant not in raw:
+            kept[meant] = value
+        elif value is None and ":" in key:
+            hint = "; put a space after the colon"
+        elif value is None and not meant:
+            hint = '; if this is part of the value before the ",", put that whole value in quotes'
+        loading.error(loading.where(key), f'unknown key "{key}"{hint}{"" if meant else advice}')
+    return kept
+
+
+def _in_seconds(raw: Any) -> float:
+    written = _DURATION.fullmatch(raw) if isinstance(raw, str) else None
+    seconds = float(written[1]) * _UNIT_SECONDS[written[2]] if written else raw
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not 0 < seconds <= _LONGEST_SECONDS:
+        raise ValueError(f'should be seconds above 0, or a time such as "30m", "12h" or "3d", not {show(raw)}')
+    return float(seconds)
+
+
+Duration = Annotated[float, PlainValidator(_in_seconds, json_schema_input_type=float | str)]
+
+
+class Settings(BaseModel):
+    """A mapping in a project file. Unknown keys are errors, and `shorthand` names the key that a lone value sets."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+    shorthand: ClassVar[str | None] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_keys(cls, raw: Any, info: ValidationInfo) -> Any:
+        if cls.shorthand and not isinstance(raw, dict):
+            return {cls.shorthand: raw}
+        if not isinstance(info.context, Loading):
+            return raw
+        return known_keys(raw, [field.alias or name for name, field in cls.model_fields.items()], info.context)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        described = handler(schema)
+        mapping = handler.resolve_ref_schema(described)
+        if cls.shorthand and "properties" in mapping:
+            full = dict(mapping)
+            mapping.clear()
+            mapping["anyOf"] = [full["properties"][cls.shorthand], full]
+        return described
+
+
+class FieldType:
+    """A value that is compiled while the project loads. `read` raises ValueError with words that follow the key."""
+
+    json_schema: ClassVar[dict[str, Any]] = {}
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        raise NotImplementedError
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        return core_schema.with_info_plain_validator_function(lambda raw, info: cls.read(raw, info.context))
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return dict(cls.json_schema)

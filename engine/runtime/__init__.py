@@ -1,0 +1,1 @@
+"""Runs: operations and their chains, steps, variables, and the effect function that makes a run repeatable."""

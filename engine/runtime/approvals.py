@@ -1,0 +1,68 @@
+"""Asks a person. The run unwinds while it waits, and a replay comes back here with the answer."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from engine.data import Value, to_json
+from engine.errors import StepError
+from engine.runtime.effects import EffectKind, account_of
+from engine.runtime.signals import Waiting
+from engine.store.records import Question
+
+if TYPE_CHECKING:
+    from engine.runtime.context import StepContext
+    from engine.runtime.frames import Frame
+
+
+class _Answer(EffectKind):
+    def summary(self, request: Value) -> str:
+        return str(request["question"])
+
+    def compared(self, request: Value, *, prompts: bool) -> Value:
+        return request if prompts else None
+
+    def to_answer(self, request: Value, outcome: Value) -> Value:
+        return {"approved": outcome["answer"] == "approved"} | (
+            {"reason": outcome["reason"]} if outcome["reason"] else {}
+        )
+
+    def from_answer(self, request: Value, answer: Value) -> Value:
+        if not isinstance(answer, dict) or not isinstance(answer.get("approved"), bool):
+            raise ValueError('should be "approved: true", or "approved: false" with an optional "reason"')
+        verdict = "approved" if answer["approved"] else "rejected"
+        return {"answer": verdict, "answered_by": "the test", "reason": answer.get("reason")}
+
+
+QUESTION = EffectKind("question", "store")
+ANSWER = _Answer("approval", "process")
+
+
+def ask(step: StepContext, frame: Frame, text: str, notify: str | None, lifetime: float | None) -> None:
+    """Returns once it is approved. Raises StepError if it is rejected or expires."""
+    journal, cause = frame.run.journal, (frame.strand.key, frame.strand.slot)
+    request = {"question": text}
+    question_id = step.effect(QUESTION, request, lambda _: journal.ask("approval", text, lifetime), repeatable=True)
+    if notify:
+        approval = {"run": frame.run.id, "id": question_id, "question": frame.run.secrets.mask_text(text)}
+        with frame.variables.bound({"approval": approval}):
+            # The question stands even if nobody could be told.
+            step.call(notify)
+
+    def look_up() -> Value:
+        question = journal.questions[question_id]
+        if question.answer is None:
+            raise Waiting
+        return {"answer": question.answer, "answered_by": question.answered_by, "reason": question.reason}
+
+    answered = Question(question_id, "approval", text, 0, **step.effect(ANSWER, request, look_up, repeatable=True))
+    step.log(account_of(answered))
+    if answered.answer != "approved":
+        error = StepError(account_of(answered), retryable=False)
+        error.causes = [cause]
+        raise error
+
+
+def question_about(operation: str, inputs: dict[str, Value]) -> str:
+    """What `approval: true` asks. JSON keeps a value from posing as part of the question."""
+    return f'Run "{operation}"' + (f" with {to_json(inputs)}?" if inputs else "?")

@@ -1,0 +1,253 @@
+"""What a step kind sees of the run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from engine.data import Value
+from engine.errors import StepError
+from engine.runtime import approvals
+from engine.runtime.branches import Outcome, run_branches
+from engine.runtime.effects import Effect, EffectKind, run_effect
+from engine.runtime.memory import Memory
+from engine.runtime.signals import Signal
+from engine.store.secrets import Secrets
+
+if TYPE_CHECKING:
+    from datetime import datetime
+    from random import Random
+
+    from engine.limits import Limits
+    from engine.project.code import Condition, Script
+    from engine.project.models import Operation
+    from engine.project.steps import Step, Steps
+    from engine.project.templates import Template
+    from engine.runtime.frames import Frame
+    from engine.runtime.interpreter import Interpreter
+    from engine.runtime.variables import Variables
+    from engine.script.host import Level
+    from engine.store.records import Entry
+
+T = TypeVar("T")
+
+_CLOCK = EffectKind("clock", "process")
+SLEEP = EffectKind("sleep")
+
+
+class StepContext:
+    """Apart from `effect`, all that a kind does must come out the same when the run is replayed."""
+
+    def __init__(self, interpreter: Interpreter, frame: Frame, step: Step, entry: Entry) -> None:
+        self._interpreter = interpreter
+        self._frame = frame
+        self._run = frame.run
+        self._step = step
+        self._entry = entry
+        self._unshown = ""
+        self.globals: Variables = frame.variables
+        self.limits: Limits = frame.run.limits
+        # The value of the step before this one.
+        self.previous: Value = frame.value
+
+    @property
+    def source(self) -> Value:
+        return self._frame.source
+
+    @property
+    def folder(self) -> Path:
+        """The project's folder."""
+        return self._run.definition.files.folder
+
+    @property
+    def folders(self) -> list[Path]:
+        """The folders that steps may use: the project's, and those that it declares. Links are resolved."""
+        declared = (self.folder / Path(self.render(name)).expanduser() for name in self._run.definition.folders)
+        return [self.folder, *(folder.resolve() for folder in declared)]
+
+    @property
+    def operation(self) -> str:
+        """The name of the operation that this step is in."""
+        return self._frame.operation.name
+
+    @property
+    def operations(self) -> Mapping[str, Operation]:
+        return self._run.definition.operations
+
+    @property
+    def idempotent(self) -> bool:
+        return self._step.options.idempotent
+
+    @property
+    def ambient(self) -> Mapping[str, object]:
+        """What callers further up have handed down with `call`, or the front that started the run."""
+        return self._frame.ambient
+
+    @property
+    def random(self) -> Random:
+        return self._frame.strand.random
+
+    def render(self, template: Template[T]) -> T:
+        return template.render(self)  # type: ignore[arg-type]
+
+    def pieces(self, template: Template[str]) -> list[tuple[str, bool]]:
+        """The rendered text in pieces, each with whether a value gave it, so that those can be escaped."""
+        return template.pieces(self)  # type: ignore[arg-type]
+
+    def holds(self, condition: Condition, bound: Mapping[str, Value] | None = None) -> bool:
+        return condition.holds(self, bound)  # type: ignore[arg-type]
+
+    def evaluate(self, script: Script, bound: Mapping[str, Value] | None = None) -> Value:
+        return script.program.run(self, (), bound)  # type: ignore[arg-type]
+
+    def effect(
+        self,
+        kind: EffectKind,
+        request: Value,
+        perform: Callable[..., Value],
+        *,
+        repeatable: bool,
+        read: Callable[[Value], Value] | None = None,
+    ) -> Value:
+        """Do something to the world once, or give what the journal says came of it.
+
+        `request` is all that `perform` depends on, without credentials. `perform` gives plain data or raises
+        StepError. `repeatable` says that doing it twice is harmless. `read` turns the outcome into the value, on
+        replays too, and its StepError makes the effect a failed one, which `resume` tries again. The value
+        is null, without `read`, if the effect was in doubt and a person said that it is already done.
+        """
+        return run_effect(Effect(kind, request, perform, repeatable, read), self._frame, self._step, self._entry)
+
+    def idempotency_key(self) -> str:
+        """A key for the next write, the same for each retry and each resume of it."""
+        strand = self._frame.strand
+        strand.writes += 1
+        return sha256(f"{strand.lineage}:{strand.writes}".encode()).hexdigest()[:32]
+
+    def connection(self, name: str) -> Any:
+        """What the connection's type has opened."""
+        return self._run.connections.get(self._interpreter.find("connection", name), self)
+
+    def memory(self, space: str) -> Memory:
+        return Memory(self, self._run, space)
+
+    def call(
+        self,
+        operation: str,
+        inputs: Mapping[str, Value] | None = None,
+        *,
+        from_globals: bool = True,
+        ambient: Mapping[str, object] | None = None,
+    ) -> Outcome:
+        """Run an operation and its chain. With `from_globals`, an input that is not given is taken from a global."""
+        return self._interpreter.call(self._frame, self._entry, operation, inputs or {}, from_globals, ambient or {})
+
+    def start(self, operation: str, inputs: Mapping[str, Value] | None = None) -> None:
+        """Run an operation on a copy of the globals, without waiting. The run waits for it before it ends."""
+        self._interpreter.start(self._frame, self._entry, operation, inputs or {})
+
+    def run_steps(self, steps: Steps) -> Value:
+        """Gives the value of the last one that ran."""
+        self._frame.value = self.previous
+        return self._interpreter.run_steps(self._frame, self._entry, steps)
+
+    def branches(
+        self, tasks: Sequence[Callable[[Self], Value]], concurrency: int, *, fail: bool = True
+    ) -> list[Outcome]:
+        """Run tasks side by side, each on a copy of the globals. The changes of those that succeed merge in order.
+
+        With `fail`, a failure is raised once the started tasks have ended. Without it, it is that task's outcome.
+        """
+
+        def on_frame(task: Callable[[Self], Value]) -> Callable[[Frame], Value]:
+            return lambda frame: task(type(self)(self._interpreter, frame, self._step, self._entry))
+
+        return run_branches(self._frame, self._entry, [on_frame(task) for task in tasks], concurrency, fail=fail)
+
+    def ask(self, question: str, *, notify: str | None = None, expires: float | None = None) -> None:
+        """Make the run wait for a person. Returns on approval, and fails on rejection or after `expires` seconds."""
+        approvals.ask(self, self._frame, question, notify, expires)
+
+    def log(self, text: str, level: Level = "info") -> None:
+        self._frame.log(self._entry, text, level)
+
+    @contextmanager
+    def section(self, name: str, **detail: Value) -> Iterator[dict[str, Value]]:
+        """A row of the log for what happens inside the block. What is put in the dictionary is stored with it.
+
+        The numbers under its key "totals" are added up for the whole run.
+        """
+        log, outer, added = self._run.log, self._entry, dict[str, Value]()
+        self._entry = entry = log.begin(outer, self._frame.strand.key, "section", name, detail)
+        try:
+            yield added
+        except StepError as error:
+            log.end(entry, "error", error.message, **added)
+            raise
+        except Signal as signal:
+            log.end(entry, signal.status, **added)
+            raise
+        else:
+            log.end(entry, "success", **added)
+        finally:
+            self._entry = outer
+
+    def preview(self, value: Value) -> Value:
+        """The start of a value, small enough for a row of the log."""
+        return self._run.log.preview(value)
+
+    def progress(self, done: int, total: int) -> None:
+        self._run.observer.progress(self._entry, done, total)
+
+    def stream(self, text: str, *, last: bool = False) -> None:
+        """Show text to whoever is watching, as it arrives. What may be the start of a secret waits for the rest."""
+        secrets, text = self._run.secrets, self._unshown + text
+        shown, self._unshown = (secrets.mask_text(text), "") if last else secrets.split_stream(text)
+        if shown:
+            self._run.observer.text(shown)
+
+    def cut(self, text: str, length: int) -> str:
+        """At most `length` characters. Always cut with this: half a secret could not be masked."""
+        return self._run.secrets.cut(text, length)
+
+    def mask(self, value: Value, credential: str | None = None) -> Value:
+        """A copy without the run's secrets, or without the given credential instead.
+
+        The log, the store and the result are masked anyway. This is for what leaves the run by another way.
+        """
+        return (self._run.secrets if credential is None else Secrets({"": credential})).mask(value)
+
+    def checkpoint(self) -> None:
+        """Call this on each pass of a loop, and never inside an effect. It raises when the step has to stop."""
+        self._run.checkpoint(self._frame.strand, self._entry)
+
+    def check_stop(self) -> None:
+        """For use inside a long, repeatable effect. It raises when the run is cancelled or interrupted."""
+        self._run.refresh()
+
+    def seconds_left(self) -> float:
+        """The time that I/O may take."""
+        return self._run.seconds_left(self._frame.strand)
+
+    def timed_out(self) -> str:
+        """The words for an error when that time has run out. They name the limit."""
+        return f"timed out after {self._frame.strand.nearest_deadline()}"
+
+    @contextmanager
+    def time_limit(self, seconds: float, name: str) -> Iterator[None]:
+        """A time-out for the block. `name` is what the error calls the limit."""
+        with self._run.time_limit(self._frame.strand, seconds, name):
+            yield
+
+    def now(self) -> datetime:
+        """The journaled time in UTC, without a zone."""
+        from datetime import UTC, datetime
+
+        return self.effect(_CLOCK, None, lambda: datetime.now(UTC).replace(tzinfo=None), repeatable=True)  # type: ignore[no-any-return]
+
+    def sleep(self, seconds: float) -> None:
+        """Journaled, so a replay does not sleep again."""
+        self.effect(SLEEP, None, lambda: self._run.sleep(self._frame.strand, seconds), repeatable=True)

@@ -1,0 +1,149 @@
+"""One owner's turn at a run: from its start, or from a replay of its journal, to its end or its next wait."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from engine.data import Value
+from engine.errors import StepError, StoreError
+from engine.runtime.branches import Outcome, most_urgent
+from engine.runtime.frames import Activation, Frame
+from engine.runtime.interpreter import Interpreter
+from engine.runtime.signals import Cancelled, ReplayMismatch, Signal
+from engine.runtime.strand import Strand
+from engine.store.codec import encode
+from engine.store.logs import describe_question
+from engine.store.secrets import MASK
+
+if TYPE_CHECKING:
+    from engine.runtime.start import Start
+    from engine.runtime.state import RunState
+    from engine.store.records import RunRecord
+
+
+class Run:
+    """How a run ended or stopped, with secrets masked.
+
+    `status` is success, error, cancelled, waiting or interrupted. `error` is None or a dictionary with message,
+    operation, file and line. `waiting` lists the open questions, each with id, kind and question.
+    """
+
+    def __init__(
+        self,
+        id: str,
+        status: str,
+        result: Value = None,
+        error: dict[str, Any] | None = None,
+        waiting: list[dict[str, Any]] | None = None,
+        read_globals: Callable[[], dict[str, Value]] = dict,
+    ) -> None:
+        self.id = id
+        self.status = status
+        self.result = result
+        self.error = error
+        self.waiting = waiting or []
+        self._read_globals = read_globals
+
+    @cached_property
+    def globals(self) -> dict[str, Value]:
+        return self._read_globals()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The shape of `run --json`."""
+        named = {"run": self.id, "status": self.status, "result": self.result, "error": self.error}
+        return named | {"globals": self.globals, "waiting": self.waiting}
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id} {self.status}>"
+
+
+class Execution:
+    """A run that is journaled and owned by this process. `run` does the work, on any one thread."""
+
+    def __init__(self, state: RunState, start: Start, ambient: Mapping[str, object], found: RunRecord | None) -> None:
+        self.id = state.id
+        self.folder = state.definition.files.folder
+        self._state = state
+        self._start = start
+        self._ambient = ambient
+        self._found = found
+        self._variables = start.variables(state.definition, state.secrets)
+
+    def interrupt(self) -> None:
+        """Stop at the next checkpoint and leave the run interrupted. Safe from any thread."""
+        self._state.stopping.set()
+
+    def run(self) -> Run:
+        """A failed run is returned, not raised."""
+        state, status = self._state, "interrupted"
+        try:
+            outcome, raised = self._work()
+            if raised is not None and not isinstance(raised, Signal):
+                raise raised
+            run = self._finish(raised.status, Outcome()) if raised else self._finish(outcome.status, outcome)
+            status = run.status
+            return run
+        except ReplayMismatch as mismatch:
+            self._give_back()
+            advice = "so it stopped before doing anything there; undo that change to the project, or start a new run"
+            raise ReplayMismatch(f"the run {self.id} cannot be replayed: {mismatch}, {advice}") from None
+        except StoreError as error:
+            error.during_run = True
+            error.add_note(f"The run stopped there. To continue it: studiolo resume {self.id}")
+            raise
+        except KeyboardInterrupt:
+            self.interrupt()
+            state.writer.finish("interrupted", None)
+            raise
+        except Exception as bug:
+            message = f"internal error: {type(bug).__name__}: {bug}"
+            self._finish("error", Outcome(error=StepError(message)))
+            raise
+        finally:
+            state.writer.release()
+            state.observer.ended(status)
+
+    def _work(self) -> tuple[Outcome, BaseException | None]:
+        state, start = self._state, self._start
+        strand = Strand("", start.seed, start.seed, 0.0)
+        state.journal.look_ahead(strand)
+        frame = Frame(state, strand, self._variables, Activation(start.operation, None), 0, self._ambient)
+        outcome, raised = Outcome(), list[BaseException]()
+        try:
+            outcome = Interpreter(state).run_chain(frame, None, start.inputs, from_globals=False)
+        except Signal as signal:
+            raised.append(signal)
+        except Exception as failure:
+            self.interrupt()
+            raised.append(failure)
+        raised += state.background.finish()
+        return outcome, most_urgent(raised) if raised else None
+
+    def _give_back(self) -> None:
+        writer = self._state.writer
+        if self._found and writer.holding:
+            writer.give_back(self._found)
+        else:
+            writer.finish("interrupted", None)
+
+    def _finish(self, status: str, outcome: Outcome) -> Run:
+        state, failure = self._state, outcome.error
+        error = state.secrets.mask(_describe(failure)) if failure else None
+        stored = {"result": outcome.value, "error": error, "causes": failure and failure.causes}
+        status = state.writer.finish(status, encode(stored, state.secrets))
+        is_open = status not in ("success", "error", Cancelled.status)
+        waiting = [describe_question(one) for one in state.journal.questions.values() if is_open and not one.answer]
+        return Run(self.id, status, state.secrets.mask(outcome.value), error, waiting, self._masked_globals)
+
+    def _masked_globals(self) -> dict[str, Value]:
+        secrets = self._state.secrets
+        names = {name.lower() for name in secrets.values}
+        values = self._variables.all()
+        return secrets.mask({name: MASK if name.lower() in names else value for name, value in values.items()})  # type: ignore[no-any-return]
+
+
+def _describe(error: StepError) -> dict[str, Any]:
+    file, line, _ = error.position or (None, None, None)
+    return {"message": error.message, "operation": error.operation, "file": file, "line": line}

@@ -1,0 +1,94 @@
+"""Where steps run: which operation, on which strand, with which variables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from engine.data import Value
+
+if TYPE_CHECKING:
+    from engine.errors import StepError
+    from engine.runtime.state import RunState
+    from engine.runtime.strand import Strand
+    from engine.runtime.variables import Variables
+    from engine.store.records import Entry
+
+
+class Activation:
+    """One execution of an operation. Its branches share it."""
+
+    def __init__(self, name: str, previous: Activation | None) -> None:
+        self.name = name
+        self.messages: dict[str, list[str]] = {"info": [], "warning": [], "error": []}
+        self.previous_messages = previous.messages if previous else self.messages.fromkeys(self.messages, [])
+        self.previous_failed = previous is not None and previous.failed
+        self.failed: bool = False
+        self.child_failed = False
+        self.handled_failure = False
+        self.ends_chain = False
+
+    @property
+    def success_status(self) -> str:
+        if self.child_failed:
+            return "success_with_child_error"
+        if self.handled_failure or self.messages["warning"]:
+            return "success_with_warning"
+        return "success_with_info" if self.messages["info"] else "success"
+
+
+class Frame:
+    __slots__ = (
+        *("ambient", "depth", "last_error", "last_failure", "operation"),
+        *("run", "source", "strand", "value", "variables"),
+    )
+
+    def __init__(
+        self,
+        run: RunState,
+        strand: Strand,
+        variables: Variables,
+        operation: Activation,
+        depth: int,
+        ambient: Mapping[str, object],
+    ) -> None:
+        self.run = run
+        self.strand = strand
+        self.variables = variables
+        self.operation = operation
+        self.depth = depth
+        self.ambient = ambient
+        self.source: Value = None
+        # The value of the latest step.
+        self.value: Value = None
+        self.last_error = ""
+        self.last_failure: StepError | None = None
+
+    def branch(self, strand: Strand) -> Frame:
+        """The same place, on a copy of the globals."""
+        frame = Frame(self.run, strand, self.variables.copy(), self.operation, self.depth, self.ambient)
+        frame.source, frame.value, frame.last_error = self.source, self.value, self.last_error
+        frame.variables.system = frame.system_variables
+        return frame
+
+    def log(self, entry: Entry, text: str, level: str) -> None:
+        self.operation.messages[level].append(text)
+        self.run.log.message(entry, self.strand.key, level, text)
+
+    def note_failure(self, error: StepError) -> None:
+        """A failure that the operation outlives."""
+        self.last_error, self.last_failure = self.run.secrets.mask_text(error.message), error
+
+    def system_variables(self) -> dict[str, Value]:
+        operation = self.operation
+        previous = "\n".join(operation.previous_messages["error" if operation.previous_failed else "info"])
+        values = {level: "\n".join(texts) for level, texts in operation.messages.items()} | {
+            "name": operation.name,
+            "guid": self.run.operation_guid(operation.name),
+            "instance_guid": self.run.id,
+            "last_error": self.last_error,
+            "previous.error": previous if operation.previous_failed else "",
+            "previous.success": "" if operation.previous_failed else previous,
+        }
+        values["error"] = values["error"] or self.last_error
+        return {f"jitterbit.operation.{name}": value for name, value in values.items()}

@@ -1,0 +1,254 @@
+"""Runs chains, operations and steps. `if`, `save`, retries, time-outs, error handling and logging are here, once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from engine.data import Value
+from engine.errors import StepError, suggest
+from engine.project.inputs import bind_inputs
+from engine.project.loading import Node
+from engine.project.steps import Step, Steps, stand_in_step
+from engine.runtime.approvals import question_about
+from engine.runtime.branches import Outcome, fork
+from engine.runtime.frames import Activation, Frame
+from engine.runtime.script_host import ScriptHost
+from engine.runtime.signals import Signal, TimedOut
+
+if TYPE_CHECKING:
+    from engine.project.models import Operation
+    from engine.runtime.state import RunState
+    from engine.store.records import Entry
+
+_LONGEST_BACKOFF_SECONDS = 300
+
+
+class Interpreter:
+    def __init__(self, run: RunState) -> None:
+        self._run = run
+        self._definition = run.definition
+        self._log = run.log
+
+    def find(self, kind: str, name: str) -> Any:
+        """A part of the project by a name that may have been computed."""
+        parts = getattr(self._definition, f"{kind}s")
+        if name not in parts:
+            raise StepError(f'unknown {kind} "{name}"{suggest(name, parts)}', retryable=False)
+        return parts[name]
+
+    def check_depth(self, frame: Frame) -> None:
+        limit = frame.variables.keep("jitterbit.scripting.nesting.max")
+        limit = int(limit) if str(limit).isdecimal() and int(limit) > 0 else self._run.limits.call_depth
+        if frame.depth >= limit:
+            raise StepError(f"calls are nested deeper than {limit} (limits.call_depth)", retryable=False)
+
+    def call(
+        self,
+        caller: Frame,
+        parent: Entry,
+        name: str,
+        given: Mapping[str, Value],
+        from_globals: bool,
+        ambient: Mapping[str, object],
+    ) -> Outcome:
+        self.check_depth(caller)
+        outcome = self._call(caller, parent, name, given, from_globals, ambient)
+        caller.operation.child_failed |= outcome.error is not None
+        return outcome
+
+    def start(self, caller: Frame, parent: Entry, name: str, given: Mapping[str, Value]) -> None:
+        self.check_depth(caller)
+        self.find("operation", name)
+        branch = caller.branch(fork(caller, parent, 1)(0))
+        self._run.background.submit(lambda: self._call(branch, parent, name, given, True, {}))
+
+    def _call(
+        self,
+        caller: Frame,
+        parent: Entry,
+        name: str,
+        given: Mapping[str, Value],
+        from_globals: bool,
+        ambient: Mapping[str, object],
+    ) -> Outcome:
+        self.find("operation", name)
+        ambient = {**caller.ambient, **ambient} if ambient else caller.ambient
+        frame = Frame(self._run, caller.strand, caller.variables, Activation(name, None), caller.depth + 1, ambient)
+        return self.run_chain(frame, parent, given, from_globals)
+
+    def run_chain(self, frame: Frame, parent: Entry | None, given: Mapping[str, Value], from_globals: bool) -> Outcome:
+        """A loop, so that a cycle of actions uses no stack. The first failure is the chain's."""
+        variables, first_error, length = frame.variables, None, self._run.limits.chain_length
+        outer_system = variables.system
+        try:
+            with variables.bound({}) as binding:
+                for _ in range(length):
+                    activation = frame.operation
+                    operation = self._definition.operations[activation.name]
+                    inputs, faults = bind_inputs(operation.inputs, given, variables.keep if from_globals else None)
+                    # A run's own inputs stay in its globals.
+                    (variables.apply if parent is None else binding.add)(inputs)
+                    variables.system = frame.system_variables
+                    entry, outcome = self._run_operation(frame, parent, operation, inputs, faults)
+                    first_error = first_error or outcome.error
+                    following = operation.on_failure if outcome.error else operation.on_success
+                    if following is None or activation.ends_chain:
+                        return Outcome(outcome.value, first_error)
+                    after = Activation(str(following), activation)
+                    frame = Frame(self._run, frame.strand, variables, after, frame.depth, frame.ambient)
+                    parent, given, from_globals = entry, {}, True
+        finally:
+            variables.system = outer_system
+        advice = "end the cycle with CancelOperationChain"
+        error = StepError(f"the chain is longer than {length:,} operations (limits.chain_length); {advice}")
+        error.position, error.retryable = getattr(following, "position", None), False
+        self._log.end(entry, "error", self._settle(error, frame, activation.name).message)
+        return Outcome(None, first_error or error)
+
+    def _run_operation(
+        self, frame: Frame, parent: Entry | None, operation: Operation, inputs: dict[str, Value], faults: list[str]
+    ) -> tuple[Entry, Outcome]:
+        activation, log = frame.operation, self._log
+        detail = {"inputs": log.preview(inputs)} if inputs else {}
+        entry = log.begin(parent, frame.strand.key, "operation", activation.name, detail)
+        limit = f'the timeout of "{activation.name}"' if operation.timeout else "limits.operation_seconds"
+        try:
+            if faults:
+                raise StepError(f'the inputs of "{activation.name}" are wrong: {"; ".join(faults)}', retryable=False)
+            with self._run.time_limit(frame.strand, operation.timeout or self._run.limits.operation_seconds, limit):
+                result = self._operation_result(frame, entry, operation, inputs)
+        except StepError as error:
+            if parent is None or parent.type == "operation":
+                error.position = error.position or self._definition.nodes[Node("operation", activation.name)]
+            self._settle(error, frame, activation.name)
+            activation.failed = True
+            activation.messages["error"].append(error.message)
+            log.end(entry, "error", error.message)
+            return entry, Outcome(error=error)
+        except Signal as signal:
+            self._unwind(entry, signal)
+            raise
+        log.end(entry, activation.success_status, **({} if result is None else {"result": log.preview(result)}))
+        return entry, Outcome(result)
+
+    def _operation_result(self, frame: Frame, entry: Entry, operation: Operation, inputs: dict[str, Value]) -> Value:
+        if approval := operation.approval:
+            question = question_about(frame.operation.name, inputs)
+            self._host(frame, entry, "approval").ask(question, notify=approval.notify, expires=approval.expires)
+        self._run.checkpoint(frame.strand, entry)
+        value = self.run_steps(frame, entry, operation.steps)
+        return self._host(frame, entry, "result").render(operation.result) if operation.result else value
+
+    def _host(self, frame: Frame, entry: Entry, name: str) -> ScriptHost:
+        position = self._definition.nodes[Node("operation", frame.operation.name)]
+        return ScriptHost(self, frame, stand_in_step(name, position), entry)
+
+    def run_steps(self, frame: Frame, parent: Entry, steps: Steps) -> Value:
+        for step in steps.steps:
+            self._run_step(frame, parent, step)
+        return frame.value
+
+    def _run_step(self, frame: Frame, parent: Entry, step: Step) -> None:
+        options, log, entry = step.options, self._log, None
+        try:
+            try:
+                self._run.checkpoint(frame.strand, parent)
+                if options.if_ and not ScriptHost(self, frame, step, parent).holds(options.if_):
+                    return
+                entry = log.begin(parent, frame.strand.key, "step", step.name, step.detail)
+                value, status = self._attempts(frame, entry, step), "success"
+            except StepError as error:
+                entry = entry or log.begin(parent, frame.strand.key, "step", step.name, step.detail)
+                error.position = error.position or step.position
+                self._settle(error, frame, frame.operation.name)
+                if options.on_error is None:
+                    raise
+                value, status = self._handle(frame, entry, options.on_error, error), "success_with_warning"
+                handled: str | None = error.message
+            else:
+                handled = None
+        except StepError as error:
+            log.end(entry or parent, "error", error.message)
+            raise
+        except Signal as signal:
+            if isinstance(signal, TimedOut):
+                signal.error.position = signal.error.position or step.position
+                self._settle(signal.error, frame, frame.operation.name)
+            if entry:
+                self._unwind(entry, signal)
+            raise
+        shows_output = value is not None and value is not frame.value
+        log.end(entry, status, handled, **({"output": log.preview(value)} if shows_output else {}))
+        frame.value = value
+        if step.kind.brings_data:
+            frame.source = value
+        if options.save:
+            frame.variables.set(str(options.save), value)
+
+    def _handle(self, frame: Frame, entry: Entry, handler: Steps, error: StepError) -> Value:
+        frame.note_failure(error)
+        frame.operation.handled_failure = True
+        frame.variables.set("error", {"message": error.message, "status": error.status})
+        frame.value = None
+        return self.run_steps(frame, entry, handler)
+
+    def _attempts(self, frame: Frame, entry: Entry, step: Step) -> Value:
+        retry, strand = step.options.retry, frame.strand
+        if retry is None:
+            return self._attempt(frame, entry, step)
+        writes, previous = strand.writes, frame.value
+        for attempt in range(1, retry.attempts):
+            try:
+                return self._attempt(frame, entry, step)
+            except StepError as error:
+                backoff = min(retry.delay * 2 ** (attempt - 1), max(_LONGEST_BACKOFF_SECONDS, retry.delay))
+                delay = max(backoff * strand.random.uniform(1, 1.25), error.retry_after or 0)
+                if not error.retryable or (error.outcome_unknown and not step.options.idempotent):
+                    raise
+                host = ScriptHost(self, frame, step, entry)
+                with host.section(
+                    f"attempt {attempt} of {retry.attempts}", failure=error.message, delay=round(delay, 3)
+                ):
+                    _wait_to_retry(host, delay, error)
+            strand.writes, frame.value = writes, previous
+        return self._attempt(frame, entry, step)
+
+    def _attempt(self, frame: Frame, entry: Entry, step: Step) -> Value:
+        host = ScriptHost(self, frame, step, entry)
+        try:
+            if step.options.timeout is None:
+                return step.kind.run(step.settings, host)
+            with self._run.time_limit(frame.strand, step.options.timeout, "the step's timeout"):
+                return step.kind.run(step.settings, host)
+        except RecursionError:
+            raise StepError("calls or values nest too deeply; lower limits.call_depth", retryable=False) from None
+        except StepError as error:
+            _inherit(error, frame)
+            raise
+
+    def _settle(self, error: StepError, frame: Frame, operation: str) -> StepError:
+        """Fill in what the place of a failure knows about it. Outer places leave that as it is."""
+        error.message = self._run.secrets.mask_text(error.message)
+        error.operation = error.operation or operation
+        error.causes = error.causes or [(frame.strand.key, frame.strand.slot)]
+        return error
+
+    def _unwind(self, entry: Entry, signal: Signal) -> None:
+        self._log.end(entry, signal.status, signal.error.message if isinstance(signal, TimedOut) else None)
+
+
+def _wait_to_retry(host: ScriptHost, delay: float, error: StepError) -> None:
+    try:
+        host.sleep(delay)
+    except StepError as late:
+        error.message = f"{error.message} (not tried again: {late.message})"
+        raise error from None
+
+
+def _inherit(error: StepError, frame: Frame) -> None:
+    """`RaiseError(GetLastError())` passes a failure on, so the new error stands for the old one."""
+    earlier = frame.last_failure
+    if earlier and not error.causes and earlier.message and earlier.message in error.message:
+        error.causes, error.status, error.retry_after = earlier.causes, earlier.status, earlier.retry_after
+        error.retryable, error.outcome_unknown = earlier.retryable, earlier.outcome_unknown

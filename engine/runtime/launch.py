@@ -1,0 +1,82 @@
+"""Makes this process the owner of a new run or of a stored one, and puts together what it needs to work."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from engine.data import Value
+from engine.runtime.effects import World
+from engine.runtime.execution import Execution
+from engine.runtime.journal import Journal
+from engine.runtime.log import Observer, RunLog
+from engine.runtime.state import RunState
+from engine.store import runs
+from engine.store.codec import decode, encode
+from engine.store.logs import read_entries
+from engine.store.writer import RunWriter
+
+if TYPE_CHECKING:
+    from engine.project.definition import Definition
+    from engine.runtime.connections import Connections
+    from engine.runtime.start import Start
+    from engine.store.database import Database
+    from engine.store.records import Question, RunRecord
+    from engine.store.secrets import Secrets
+
+
+def begin(
+    database: Database,
+    connections: Connections,
+    definition: Definition,
+    start: Start,
+    secrets: Secrets,
+    snapshot: runs.Snapshot,
+    *,
+    event: str | None = None,
+    observer: Observer | None = None,
+    ambient: Mapping[str, object] | None = None,
+    world: World | None = None,
+) -> Execution:
+    stored = encode(start._asdict(), secrets)
+    record, ownership = runs.create_run(database, definition.name, start.operation, snapshot, stored, event)
+    writer, observer = RunWriter(database, record, ownership, secrets), observer or Observer()
+    journal, log = Journal(writer, secrets, (), ()), RunLog(writer, secrets, observer, ())
+    state = RunState(definition, writer, secrets, journal, log, observer, connections, world or World())
+    return Execution(state, start, ambient or {}, None)
+
+
+def reopen(
+    database: Database,
+    connections: Connections,
+    found: RunRecord,
+    answers: Sequence[Question],
+    *,
+    latest: bool,
+    force: bool,
+    given: Mapping[str, Value],
+    observer: Observer | None,
+) -> Execution:
+    from engine.runtime.resuming import reload
+    from engine.runtime.rewind import rewind
+
+    definition, start, secrets, new_snapshot = reload(database, found, latest=latest, given=given)
+    # Only an owner changes these, and the claim below fails if there has been one since `found` was read.
+    effects, changed = runs.read_effects(database, found), []
+    if found.status == "error":
+        causes = decode(runs.read_outcome(database, found) or b"{}").get("causes") or ()
+        changed = rewind(effects, causes, force=force)
+    answers = [answer._replace(reason=secrets.mask(answer.reason)) for answer in answers]
+    record, ownership = runs.claim_run(database, found, answers)
+    try:
+        writer, observer = RunWriter(database, record, ownership, secrets), observer or Observer()
+        writer.holding, writer.new_snapshot = True, new_snapshot
+        for effect in changed:
+            writer.save_effect(effect)
+        journal = Journal(writer, secrets, effects, runs.read_questions(database, record))
+        log = RunLog(writer, secrets, observer, read_entries(database, record))
+        state = RunState(definition, writer, secrets, journal, log, observer, connections, World())
+        return Execution(state, start, {}, found)
+    except BaseException:
+        ownership.release()
+        raise

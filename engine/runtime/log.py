@@ -1,0 +1,130 @@
+"""Writes the operation log. A replay finds each of its rows again, so it adds none."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from itertools import islice
+
+from engine.data import Value
+from engine.store.codec import storable
+from engine.store.records import UNFINISHED, Entry
+from engine.store.secrets import Secrets
+from engine.store.writer import RunWriter
+
+MAX_MESSAGE_CHARS = 1_000_000
+_PREVIEW_CHARS = 1000
+_PREVIEW_ITEMS = 20
+
+
+class Observer:
+    """Follows a run as it goes. Calls come from the run's threads, with secrets masked, and not for replayed work."""
+
+    def entry(self, entry: Entry) -> None:
+        """A row of the log has begun or ended."""
+
+    def text(self, text: str) -> None:
+        """A piece of a streamed answer."""
+
+    def progress(self, entry: Entry, done: int, total: int) -> None:
+        """A step has finished some of its items."""
+
+    def ended(self, status: str) -> None:
+        """This process is done with the run, which has ended or stopped with this status."""
+
+    def known(self, entry: Entry) -> None:
+        """A replay has reached a row that an earlier owner wrote."""
+
+
+class RunLog:
+    def __init__(self, writer: RunWriter, secrets: Secrets, observer: Observer, earlier: Iterable[Entry]) -> None:
+        self._writer = writer
+        self._secrets = secrets
+        self._observer = observer
+        self._earlier: dict[tuple[object, ...], deque[Entry]] = defaultdict(deque)
+        last_id = 0
+        for entry in earlier:
+            label = entry.text if entry.type == "message" else entry.name
+            self._earlier[entry.parent, entry.strand, entry.type, label].append(entry)
+            last_id = entry.id
+        self._ids = itertools.count(last_id + 1)
+
+    def _find(self, *identity: object) -> Entry | None:
+        rows = self._earlier.get(identity) if self._earlier else None
+        return rows.popleft() if rows else None
+
+    def begin(self, parent: Entry | None, strand: str, type: str, name: str, detail: dict[str, Value]) -> Entry:
+        name = self._secrets.mask_text(name)
+        name = name if name.isascii() and "\0" not in name else storable(name)
+        parent_id = parent.id if parent else None
+        entry = self._find(parent_id, strand, type, name)
+        if entry is None:
+            entry = Entry(
+                next(self._ids),
+                parent_id,
+                strand,
+                type,
+                name,
+                "running",
+                time.time(),
+                None,
+                None,
+                detail=self._secrets.mask(detail),
+            )
+        elif entry.status in UNFINISHED:
+            entry.status, entry.ended = "running", None
+        else:
+            self._observer.known(entry)
+            return entry
+        self._save(entry)
+        return entry
+
+    def end(self, entry: Entry, status: str, error: str | None = None, **detail: Value) -> None:
+        error = error and storable(self._secrets.mask_text(error))
+        if (entry.status, entry.text) == (status, error):
+            return
+        entry.status, entry.text, entry.ended = status, error, time.time()
+        if detail:
+            # Replaced whole, because another branch may be committing this row.
+            entry.detail = entry.detail | self._secrets.mask(detail)
+        self._save(entry)
+
+    def message(self, parent: Entry, strand: str, level: str, text: str) -> None:
+        text = self._secrets.mask_text(text)
+        if len(text) > MAX_MESSAGE_CHARS:
+            text = f"{text[:MAX_MESSAGE_CHARS]}… (cut from {len(text):,} characters)"
+        text = storable(text)
+        if self._find(parent.id, strand, "message", text) is None:
+            self._save(
+                Entry(next(self._ids), parent.id, strand, "message", level, "", time.time(), None, text, detail={})
+            )
+
+    def _save(self, entry: Entry) -> None:
+        self._writer.save_entry(entry)
+        self._observer.entry(entry)
+
+    def preview(self, value: Value) -> Value:
+        """The start of a value, at a cost that does not depend on its size."""
+        return self._preview(value, [_PREVIEW_CHARS])
+
+    def _preview(self, value: Value, room: list[int]) -> Value:
+        if isinstance(value, str):
+            length = max(room[0], 40)
+            room[0] -= len(value)
+            return value if len(value) <= length else f"{self._secrets.cut(value, length)}… ({len(value):,} characters)"
+        if isinstance(value, bytes):
+            return f"({len(value):,} bytes)"
+        room[0] -= 10
+        if not isinstance(value, list | dict):
+            return value
+        shown = {}
+        for key, item in islice(value.items() if isinstance(value, dict) else enumerate(value), _PREVIEW_ITEMS):
+            if room[0] <= 0:
+                break
+            shown[self._preview(key, room) if isinstance(key, str) else key] = self._preview(item, room)
+        if len(shown) < len(value):
+            more = f"{len(value) - len(shown):,} more"
+            shown["…"] = more if isinstance(value, dict) else f"… {more}"
+        return shown if isinstance(value, dict) else list(shown.values())

@@ -1,0 +1,112 @@
+"""The public face of a project."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from engine.data import Value
+from engine.project.files import ProjectFiles
+from engine.project.loader import load_definition
+from engine.project.variables import short_secrets
+from engine.runtime.launch import begin
+from engine.runtime.resuming import snapshot_of
+from engine.runtime.start import find_operation, from_text, plan_start
+from engine.runtime.store import Store
+from engine.runtime.variables import Variables
+from engine.script.standalone import StandaloneHost
+
+if TYPE_CHECKING:
+    from engine.errors import Problem
+    from engine.project.definition import Definition
+    from engine.project.models import Operation
+    from engine.project.templates import Template
+    from engine.runtime.execution import Execution, Run
+    from engine.runtime.log import Observer
+    from engine.store.runs import Snapshot
+
+T = TypeVar("T")
+Location = str | os.PathLike[str]
+
+
+def load(path: Location, store: Location | Store | None = None) -> Project:
+    """Read and check a project, given as a folder or a file. Raises ProjectError with all its errors."""
+    return Project(load_definition(ProjectFiles.find(path)), store if isinstance(store, Store) else Store(store))
+
+
+def check(path: Location) -> list[Problem]:
+    """All errors and warnings of a project, in the order of its files."""
+    from engine.project.warnings import find_problems
+
+    return find_problems(ProjectFiles.find(path))
+
+
+class Project:
+    """A checked project, and the store that its runs go to. It is safe to use from many threads."""
+
+    def __init__(self, definition: Definition, store: Store) -> None:
+        self._definition = definition
+        self._snapshot: tuple[dict[str, str], Snapshot] | None = None
+        self.name = definition.name
+        self.folder = definition.files.folder
+        self.operations: Mapping[str, Operation] = definition.operations
+        self.store = store
+
+    @property
+    def warnings(self) -> list[str]:
+        """What someone who runs the project should know at once. `check` finds more."""
+        return [message for _, message in short_secrets(self._definition.variables, self._definition.values)]
+
+    def run(self, operation: str | None = None, values: Mapping[str, object] | None = None, **options: Any) -> Run:
+        """Run an operation (by default the first) with these inputs, variables and declared globals.
+
+        A failed run is returned, not raised. Wrong values raise UsageError, and nothing runs.
+        """
+        return self.start(operation, values, **options).run()
+
+    def start(
+        self,
+        operation: str | None = None,
+        values: Mapping[str, object] | None = None,
+        *,
+        observer: Observer | None = None,
+        from_globals: bool = True,
+        globals: Mapping[str, Value] | None = None,
+        event: str | None = None,
+        ambient: Mapping[str, object] | None = None,
+    ) -> Execution:
+        """Journal a new run without doing any of its work yet.
+
+        Without `from_globals`, inputs and globals of one name are kept apart, as they must be for an outside caller.
+        `globals` adds undeclared ones. `event` names what triggered the run: a second start for it raises
+        DuplicateEvent. `ambient` is for steps to read, and is not there after a resume.
+        """
+        definition, store = self._definition, self.store
+        name = find_operation(definition, operation)
+        start, secrets = plan_start(
+            definition, name, values or {}, from_globals=from_globals, extra_globals=globals or {}
+        )
+        known = self._snapshot
+        if known is None or known[0] != secrets.values:
+            known = self._snapshot = (secrets.values, snapshot_of(definition, secrets))
+        database, connections = store._database, store._connections
+        return begin(
+            database, connections, definition, start, secrets, known[1], event=event, observer=observer, ambient=ambient
+        )
+
+    def from_text(self, operation: str | None, texts: Mapping[str, str]) -> dict[str, Value]:
+        """Values typed as text, such as those of `--set`, converted to their declared types."""
+        return from_text(self._definition, find_operation(self._definition, operation), texts)
+
+    def render(self, template: Template[T]) -> T:
+        """A setting that belongs to no run, such as a trigger's key. Raises StepError if a variable has no value."""
+        host = StandaloneHost()
+        host.globals = Variables.starting_with(self._definition.globals | self._definition.values)
+        return template.render(host)
+
+    def graph(self) -> dict[str, list[dict[str, Any]]]:
+        """The shape of `graph --json`."""
+        from engine.project.graph import describe_graph
+
+        return describe_graph(self._definition)

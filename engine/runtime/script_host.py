@@ -1,0 +1,82 @@
+"""The step context as scripts see it: it adds what `engine.script.host.Host` asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from engine.data import Value
+from engine.errors import StepError, UsageError
+from engine.runtime.context import StepContext
+from engine.runtime.effects import EffectKind
+from engine.store import runs
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+_LOOK = EffectKind("look", "process")
+_CANCEL = EffectKind("cancel")
+
+
+class ScriptHost(StepContext):
+    @property
+    def last_error(self) -> str:
+        return self._frame.last_error
+
+    def set_last_error(self, error: BaseException | str) -> None:
+        if isinstance(error, StepError):
+            self._frame.note_failure(error)
+        else:
+            self._frame.last_error = str(error)
+
+    def observe(self, what: str, read: Callable[[], Value]) -> Value:
+        return self.effect(_LOOK, what, read, repeatable=True)
+
+    def run_operation(self, name: str | None, wait: bool) -> bool:
+        name = self.operation if name is None else name
+        if not wait:
+            self.start(name)
+            return True
+        error = self.call(name).error
+        if error:
+            self._frame.note_failure(error)
+        return error is None
+
+    def run_script(self, name: str, arguments: list[Value]) -> Value:
+        frame = self._frame
+        script = self._interpreter.find("script", name)
+        self._interpreter.check_depth(frame)
+        frame.depth += 1
+        try:
+            return script.program.run(self, arguments)
+        finally:
+            frame.depth -= 1
+
+    def cancel_chain(self, message: str) -> None:
+        self._frame.operation.ends_chain = True
+        if message:
+            self.log(message, "warning")
+
+    def cancel_operation(self, instance: str) -> None:
+        """An instance is a run here, and its GUID the run's id."""
+        database = self._run.writer.database
+
+        def cancel() -> None:
+            try:
+                run = runs.find_run(database, instance)
+            except UsageError:
+                run = None
+            if run is None or (run.id, run.project) != (instance, self._run.writer.run.project):
+                raise StepError(f'this project has no run "{instance}"', retryable=False)
+            runs.cancel_run(database, run)
+
+        self.effect(_CANCEL, {"run": "this" if instance == self._run.id else instance}, cancel, repeatable=True)
+        self._run.check_stop()
+
+    def last_start(self, operation: str) -> datetime | None:
+        from datetime import UTC, datetime
+
+        writer = self._run.writer
+        self._interpreter.find("operation", operation)
+        started = self.observe(f"start of {operation}", lambda: runs.last_start(writer.database, writer.run, operation))
+        return None if started is None else datetime.fromtimestamp(started, UTC).replace(tzinfo=None)

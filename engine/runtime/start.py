@@ -1,0 +1,117 @@
+"""What a run starts with. All of it but the secrets is stored, so that a replay starts the same way."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from engine.data import Value, as_text, to_value
+from engine.errors import UsageError, suggest
+from engine.project.inputs import bind_inputs
+from engine.project.loading import Node
+from engine.project.models import FORMAT
+from engine.project.variables import Unset, like
+from engine.runtime.variables import Variables
+from engine.store.secrets import Secrets
+
+if TYPE_CHECKING:
+    from engine.project.definition import Definition
+
+
+class InputError(UsageError):
+    """The inputs of a run are wrong. `faults` has a line for each."""
+
+    def __init__(self, message: str, faults: list[str]) -> None:
+        super().__init__(message)
+        self.faults = faults
+
+
+class Start(NamedTuple):
+    format: int
+    folder: str
+    main: str
+    operation: str
+    inputs: dict[str, Value]
+    # The plain variables and globals whose values the project's files alone do not give.
+    values: dict[str, Value]
+    # The secrets that had a value, and so need one again, with where it came from: "env" and "file", or nothing.
+    secrets: dict[str, dict[str, str | None]]
+    seed: str
+
+    def variables(self, definition: Definition, secrets: Secrets) -> Variables:
+        return Variables.starting_with(definition.globals | definition.values | self.values | secrets.values)
+
+
+def secrets_of(definition: Definition, given: Mapping[str, Value]) -> Secrets:
+    values = definition.values | dict(given)
+    names = [name for name, variable in definition.variables.items() if variable.secret]
+    return Secrets({name: as_text(values[name]) for name in names if not isinstance(values[name], Unset)})
+
+
+def find_operation(definition: Definition, name: str | None) -> str:
+    if name is None:
+        return next(iter(definition.operations))
+    if name not in definition.operations:
+        raise UsageError(f'the project has no operation "{name}"{suggest(name, definition.operations)}')
+    return name
+
+
+def from_text(definition: Definition, operation: str, texts: Mapping[str, str]) -> dict[str, Value]:
+    """Text from a command line, converted to the declared types."""
+    inputs = {name.lower(): declared for name, declared in definition.operations[operation].inputs.items()}
+    examples = {name: variable.default_value for name, variable in definition.variables.items()} | definition.globals
+    examples = {name.lower(): example for name, example in examples.items()}
+    values = {}
+    for name, text in texts.items():
+        try:
+            declared = inputs.get(name.lower())
+            values[name] = declared.from_text(text) if declared else like(examples.get(name.lower()), text)
+        except ValueError as error:
+            place = definition.global_places[name.lower()]
+            raise UsageError(f'the value for "{name}" {error} ({place})') from None
+    return values
+
+
+def plan_start(
+    definition: Definition,
+    operation: str,
+    given: Mapping[str, object],
+    *,
+    from_globals: bool,
+    extra_globals: Mapping[str, Value],
+) -> tuple[Start, Secrets]:
+    """Sort the given values into inputs and overrides, and check them. Raises UsageError."""
+    declared = definition.operations[operation].inputs
+    spellings = {name.lower(): name for name in (*definition.globals, *definition.variables)}
+    input_names = {name.lower() for name in declared}
+    inputs, overrides = {}, {}
+    for name, raw in given.items():
+        try:
+            value = to_value(raw)
+        except ValueError as error:
+            raise InputError(f'the value for "{name}" cannot be used: {error}', [f"{name}: {error}"]) from None
+        if name.lower() in input_names:
+            inputs[name] = value
+        if name.lower() in spellings and (from_globals or name.lower() not in input_names):
+            overrides[spellings[name.lower()]] = value
+        elif name.lower() not in input_names:
+            hint = suggest(name, [*declared, *spellings.values()]) or '; declare it under its "inputs"'
+            raise UsageError(f'"{name}" is no input of "{operation}", no variable and no declared global{hint}')
+    secrets = secrets_of(definition, overrides)
+    from_outside = {name: definition.values[name] for name, variable in definition.variables.items() if variable.env}
+    values = {
+        name: value
+        for name, value in (from_outside | overrides | dict(extra_globals)).items()
+        if name not in secrets.values and not isinstance(value, Unset)
+    }
+    sources = {name: definition.variables[name].model_dump(include={"env", "file"}) for name in secrets.values}
+    files = definition.files
+    start = Start(FORMAT, str(files.folder), files.main, operation, {}, values, sources, os.urandom(16).hex())
+    fallback = start.variables(definition, secrets).keep if from_globals and len(inputs) < len(declared) else None
+    inputs, faults = bind_inputs(declared, inputs, fallback)
+    if faults:
+        faults = secrets.mask(faults)
+        place = definition.nodes[Node("operation", operation)]
+        raise InputError(f'the inputs of "{operation}" ({place}) are wrong: {"; ".join(faults)}', faults)
+    return start._replace(inputs=inputs), secrets

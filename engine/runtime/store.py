@@ -1,0 +1,227 @@
+"""The public face of a store: its runs, their logs, and all that can be done to a run after it has begun."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from engine.data import Value
+from engine.errors import UsageError, suggest
+from engine.runtime.connections import Connections
+from engine.store import logs, memory, retention, runs
+from engine.store.codec import decode
+from engine.store.database import Database, open_database
+from engine.store.records import RUN_STATUSES, UNFINISHED, Question, RunRecord
+
+if TYPE_CHECKING:
+    from engine.runtime.execution import Execution, Run
+    from engine.runtime.log import Observer
+
+_CANCEL_WAIT_SECONDS = 5
+# A session is a key in the memory space of this name followed by its operation's.
+_SESSION = "session:"
+
+
+class Store:
+    """`location` is a SQLite path. By default it is STUDIOLO_STORE, or else a file in the user's data folder.
+
+    A `run` argument is an id, a unique prefix or "last". Every method is safe from many threads.
+    """
+
+    def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
+        self._location = location
+        self._opened: Database | None = None
+        self._lock = threading.Lock()
+        self._connections = Connections()
+
+    @property
+    def _database(self) -> Database:
+        if self._opened is None:
+            with self._lock:
+                self._opened = self._opened or open_database(self._location)
+        return self._opened
+
+    def runs(
+        self,
+        *,
+        status: str | None = None,
+        project: str | None = None,
+        operation: str | None = None,
+        text: str | None = None,
+        before: str | None = None,
+        limit: int = 100,
+    ) -> list[dict[str, Any]]:
+        """Newest first. `operation` matches any operation of a run, `text` any message or error, `before` is a run."""
+        if status is not None and status not in RUN_STATUSES:
+            raise UsageError(f'a run has no status "{status}"{suggest(status, RUN_STATUSES)}')
+        number = self._find(before).number if before else None
+        found = runs.list_runs(
+            self._database, limit=limit, status=status, project=project, operation=operation, text=text, before=number
+        )
+        return [logs.describe_run(run) for run in found]
+
+    def log(self, run: str, *, full: bool = False) -> dict[str, Any]:
+        """The shape of `logs RUN --json`. `full` adds each request and response."""
+        return logs.read_log(self._database, self._find(run), full=full)
+
+    def questions(self, *, project: str | None = None) -> list[dict[str, Any]]:
+        """The open questions of all waiting runs, oldest first, each with its run, project and operation."""
+        return logs.read_inbox(self._database, project)
+
+    def resume(self, run: str, *, latest: bool = False, force: bool = False, **options: Any) -> Run:
+        """Continue an interrupted run, or try the failure that ended a failed one again."""
+        return self.reopen(run, latest=latest, force=force, **options).run()
+
+    def approve(
+        self,
+        run: str,
+        question: str | None = None,
+        *,
+        already_done: bool = False,
+        by: str | None = None,
+        **options: Any,
+    ) -> Run:
+        """Answer a question with yes, and continue the run."""
+        answer = "already_done" if already_done else "approved"
+        return self.reopen(run, answer=answer, question=question, by=by, **options).run()
+
+    def reject(
+        self, run: str, question: str | None = None, *, reason: str | None = None, by: str | None = None, **options: Any
+    ) -> Run:
+        """Answer a question with no, which fails its step, and continue the run."""
+        return self.reopen(run, answer="rejected", question=question, reason=reason, by=by, **options).run()
+
+    def reopen(
+        self,
+        run: str,
+        *,
+        answer: str | None = None,
+        question: str | None = None,
+        reason: str | None = None,
+        by: str | None = None,
+        latest: bool = False,
+        force: bool = False,
+        secrets: Mapping[str, Value] | None = None,
+        observer: Observer | None = None,
+    ) -> Execution:
+        """What `resume`, `approve` and `reject` begin with: take the run over and record the answer, if any.
+
+        `answer` is approved, already_done or rejected. `secrets` gives values that the environment does not.
+        """
+        from engine.runtime.launch import reopen
+
+        record = self._find(run)
+        if record.status in ("success", "cancelled", "running") or (answer and record.status == "error"):
+            raise _cannot_continue(record)
+        waiting = logs.open_questions(self._database, record)
+        now = time.time()
+        answers = {
+            one.id: one._replace(answer="expired", answered=now) for one in waiting if (one.expires or now) < now
+        }
+        if answer:
+            chosen = _choose(record, waiting, question, answer)
+            given = chosen._replace(answer=answer, answered_by=by or _user_name(), reason=reason, answered=now)
+            answers.setdefault(chosen.id, given)
+        return reopen(
+            self._database,
+            self._connections,
+            record,
+            list(answers.values()),
+            latest=latest,
+            force=force,
+            given=secrets or {},
+            observer=observer,
+        )
+
+    def cancel(self, run: str) -> Run:
+        """End an unfinished run. A running one stops at its next checkpoint, and is given a few seconds for that."""
+        from engine.runtime.execution import Run
+
+        record = self._find(run)
+        if record.status not in UNFINISHED:
+            raise _cannot_continue(record)
+        give_up = time.monotonic() + _CANCEL_WAIT_SECONDS
+        while record.status in UNFINISHED and time.monotonic() < give_up:
+            runs.cancel_run(self._database, record)
+            record = self._find(record.id)
+            time.sleep(0.05 if record.status in UNFINISHED else 0)
+        stored = runs.read_outcome(self._database, record) if record.status in ("success", "error") else None
+        outcome = decode(stored) if stored else {}
+        return Run(record.id, record.status, outcome.get("result"), outcome.get("error"))
+
+    def prune(self, *, keep: int | None = None, days: float | None = None) -> int:
+        """Remove finished runs, and give their number: those beyond the `keep` newest, and older than `days`.
+
+        With neither, `days` is 30. Unfinished runs, state and sessions always stay.
+        """
+        if keep is None and days is None:
+            days = retention.DEFAULT_AGE_DAYS
+        return retention.prune(self._database, keep=keep, age_seconds=None if days is None else days * 86_400)
+
+    def sessions(self, *, project: str | None = None) -> list[dict[str, Any]]:
+        """The stored conversations, latest first, each with project, operation, key, exchanges and updated."""
+        return [
+            {"project": key.project, "operation": key.space.removeprefix(_SESSION), "key": key.key}
+            | {"exchanges": exchanges, "updated": logs.timestamp(written)}
+            for key, exchanges, written in memory.list_keys(self._database, _SESSION)
+            if project in (None, key.project)
+        ]
+
+    def session(self, project: str, operation: str, key: str) -> list[Value]:
+        """A conversation's exchanges, oldest first, with secrets masked."""
+        with self._database.transaction() as statements:
+            stored = memory.read_values(statements, memory.Key(project, _SESSION + operation, key))
+        return [decode(exchange) for exchange in stored]
+
+    def delete_session(self, project: str, operation: str, key: str) -> bool:
+        """Gives whether there was one. The logs of its runs stay until they are pruned."""
+        with self._database.transaction() as statements:
+            return memory.delete_values(statements, memory.Key(project, _SESSION + operation, key)) > 0
+
+    def close(self) -> None:
+        self._connections.close()
+        with self._lock:
+            opened, self._opened = self._opened, None
+        if opened:
+            opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _find(self, run: str) -> RunRecord:
+        return runs.find_run(self._database, run)
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        return f"user {os.getuid()}"
+
+
+def _cannot_continue(run: RunRecord) -> UsageError:
+    if run.status == "running":
+        return runs.RunBusy(f"the run {run.id} is running in another process; try again when it waits or has ended")
+    ended = {"success": "has already succeeded", "cancelled": "was cancelled", "error": "has already failed"}
+    advice = "`studiolo resume` tries it again" if run.status == "error" else "start a new run instead"
+    return UsageError(f"the run {run.id} {ended[run.status]}; {advice}")
+
+
+def _choose(run: RunRecord, waiting: Sequence[Question], wanted: str | None, answer: str) -> Question:
+    if not waiting:
+        raise UsageError(f"the run {run.id} has no open question; `studiolo resume {run.id}` continues it")
+    matches = [question for question in waiting if wanted in (None, question.id)]
+    if len(matches) != 1:
+        problem = "has several open questions, so name one" if wanted is None else f'has no open question "{wanted}"'
+        listed = "".join(f"\n  {question.id}  {question.question}" for question in waiting)
+        raise UsageError(f"the run {run.id} {problem}:{listed}")
+    if answer == "already_done" and matches[0].kind != "in_doubt":
+        raise UsageError("--already-done answers only a question about a write in doubt, and this is an approval")
+    return matches[0]

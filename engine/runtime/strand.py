@@ -1,0 +1,73 @@
+"""A strand is one line of work in a run: the run itself, or a branch of another strand.
+
+Within a strand everything happens in one order, so the journal knows an effect by its strand and its slot there.
+A branch takes its key from the slot at which it forked.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from time import monotonic
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from random import Random
+
+
+class Deadline:
+    def __init__(self, at: float, seconds: float, limit: str) -> None:
+        self.at = at
+        self.seconds = seconds
+        self.limit = limit
+
+    def __str__(self) -> str:
+        return f"{self.seconds:g} s ({self.limit})"
+
+
+class Strand:
+    def __init__(self, key: str, seed: str, lineage: str, active_seconds: float) -> None:
+        self.key = key
+        self.slot = 0
+        # Checkpoints passed since the last slot. A time-out is journaled at this count, and replayed at it.
+        self.ticks = 0
+        self.timeout_tick = -1
+        self.next_check = 0.0
+        self.deadlines: list[Deadline] = []
+        # Idempotency keys are counted apart from slots, because a retry has new slots but the same keys.
+        self.lineage = lineage
+        self.writes = 0
+        self._seed = seed
+        self.set_clock(active_seconds)
+
+    def clock(self) -> float:
+        """Seconds that the run has been at work. Time spent waiting, down or replaying is left out."""
+        return monotonic() - self._origin
+
+    def set_clock(self, active_seconds: float) -> None:
+        self._origin = monotonic() - active_seconds
+        self.next_check = 0.0
+
+    def nearest_deadline(self) -> Deadline | None:
+        return min(self.deadlines, key=lambda deadline: deadline.at, default=None)
+
+    def seconds_left(self) -> float:
+        deadline = self.nearest_deadline()
+        return deadline.at - self.clock() if deadline else math.inf
+
+    def branch(self, slot: int, index: int) -> Strand:
+        lineage = f"{self.lineage}/{self.writes}.{index}"
+        return Strand(f"{self.key}/{slot}.{index}", self._seed, lineage, self.clock())
+
+    @cached_property
+    def random(self) -> Random:
+        from random import Random
+
+        return Random(self._seed + self.key)
+
+
+def fork_of(key: str) -> tuple[str, int, int]:
+    """The strand and slot at which a branch began, and its index there."""
+    parent, _, place = key.rpartition("/")
+    slot, _, index = place.partition(".")
+    return parent, int(slot), int(index)

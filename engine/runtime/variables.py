@@ -1,0 +1,111 @@
+"""A run's namespace: bindings for one call, copies for branches, and the system variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+
+from engine.data import Value
+from engine.errors import StepError
+from engine.project.variables import Unset
+from engine.script.globals import Globals
+
+_ABSENT = object()
+
+
+class Variables(Globals):
+    def __init__(self) -> None:
+        super().__init__()
+        self._written: set[str] = set()
+        self._without_value: dict[str, Unset] = {}
+        # Gives the `jitterbit.operation.*` variables of the running operation.
+        self.system: Callable[[], Mapping[str, Value]] = dict
+
+    @classmethod
+    def starting_with(cls, values: Mapping[str, Value]) -> Variables:
+        variables = cls()
+        for name, value in values.items():
+            if isinstance(value, Unset):
+                variables._without_value[name.lower()] = value
+            else:
+                variables.set(name, value)
+        return variables
+
+    def _unset(self, key: str) -> Value:
+        if key in self._without_value:
+            raise StepError(self._without_value[key].message, retryable=False)
+        if key.startswith("jitterbit.operation."):
+            return self.system().get(key)
+        return super()._unset(key)
+
+    def has(self, name: str) -> bool:
+        key = name.lower()
+        if key in self._values or key in self._without_value:
+            return True
+        return key.startswith("jitterbit.operation.") and key in self.system()
+
+    def set(self, name: str, value: Value) -> None:
+        super().set(name, value)
+        self._written.add(name.lower())
+
+    def edit(self, name: str) -> Value:
+        self._written.add(name.lower())
+        return super().edit(name)
+
+    def keep(self, name: str) -> Value:
+        """The value, safe to hold on to. Null if it is not set."""
+        self.share(name)
+        return self._values.get(name.lower())
+
+    def all(self) -> dict[str, Value]:
+        self._unshared.clear()
+        return {self._spellings[key]: value for key, value in self._values.items()}
+
+    def bound(self, values: Mapping[str, Value], unset: Collection[str] = ()) -> Binding:
+        """For a `with` block in which these names have these values, and `unset` ones none. Then the old are back."""
+        binding = Binding(self)
+        binding.add(values, unset)
+        return binding
+
+    def copy(self) -> Variables:
+        self._unshared.clear()
+        copy = Variables()
+        copy._values, copy._spellings = self._values.copy(), self._spellings.copy()
+        copy._without_value, copy.system = self._without_value, self.system
+        return copy
+
+    def changes(self) -> dict[str, Value]:
+        """What has been written since this copy was made."""
+        return {self._spellings[key]: value for key, value in self._values.items() if key in self._written}
+
+    def apply(self, changes: Mapping[str, Value]) -> None:
+        for name, value in changes.items():
+            self.set(name, value)
+
+
+class Binding:
+    def __init__(self, variables: Variables) -> None:
+        self._variables = variables
+        self._before: dict[str, tuple[Value, bool]] = {}
+
+    def add(self, values: Mapping[str, Value], unset: Collection[str] = ()) -> None:
+        variables = self._variables
+        for name in (*values, *unset):
+            key = name.lower()
+            self._before.setdefault(key, (variables._values.pop(key, _ABSENT), key in variables._written))
+            variables._unshared.discard(key)
+        for name, value in values.items():
+            variables.set(name, value)
+
+    def __enter__(self) -> Binding:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        variables = self._variables
+        for key, (value, was_written) in self._before.items():
+            variables._unshared.discard(key)
+            if not was_written:
+                variables._written.discard(key)
+            if value is _ABSENT:
+                variables._values.pop(key, None)
+            else:
+                variables._values[key] = value

@@ -1,0 +1,1 @@
+"""The journal, the operation log, and what projects keep between runs."""

@@ -1,0 +1,126 @@
+"""Reads the operation log into the shapes of `logs --json`. Secrets stay masked: reading needs none."""
+
+from __future__ import annotations
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+
+from engine.store.codec import decode
+from engine.store.database import Database
+from engine.store.delta import Delta
+from engine.store.records import UNFINISHED, Entry, Question, RunRecord
+from engine.store.runs import read_outcome, read_questions
+
+Json = dict[str, Any]
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _times(started: float, ended: float | None) -> Json:
+    return {"started": timestamp(started), "duration_ms": ended and round(max(ended - started, 0) * 1000, 1)}
+
+
+def describe_run(run: RunRecord) -> Json:
+    named = {"run": run.id, "project": run.project, "operation": run.operation, "status": run.status}
+    return named | _times(run.started, run.ended)
+
+
+def describe_question(question: Question) -> Json:
+    times = {"asked": timestamp(question.asked), "expires": question.expires and timestamp(question.expires)}
+    return {"id": question.id, "kind": question.kind, "question": question.question} | times
+
+
+def open_questions(database: Database, run: RunRecord) -> list[Question]:
+    if run.status not in UNFINISHED:
+        return []
+    return [question for question in read_questions(database, run) if question.answer is None]
+
+
+def read_inbox(database: Database, project: str | None) -> list[Json]:
+    columns = ", ".join(f"questions.{name}" for name in Question._fields)
+    rows = database.query(
+        f"SELECT runs.id, project, operation, {columns} FROM runs JOIN questions ON questions.run = runs.number"
+        " WHERE status = 'waiting' AND answer IS NULL ORDER BY asked"
+    )
+    return [
+        {"run": row[0], "project": row[1], "operation": row[2]} | describe_question(Question(*row[3:]))
+        for row in rows
+        if project in (None, row[1])
+    ]
+
+
+def read_entries(database: Database, run: RunRecord) -> list[Entry]:
+    sql = f"SELECT {', '.join(Entry.COLUMNS)}, detail FROM entries WHERE run = ? ORDER BY id"
+    rows = database.query(sql, (run.number,))
+    return [Entry(*row[:-1], detail=decode(row[-1]) if row[-1] else {}) for row in rows]
+
+
+def read_log(database: Database, run: RunRecord, *, full: bool) -> Json:
+    """Operations in start order, each with its steps in start order. `full` adds every request and response."""
+    operations: list[Json] = []
+    described: dict[int | None, Json] = {}
+    owners: dict[int | None, Json] = {}
+    totals: Counter[str] = Counter()
+    for entry in read_entries(database, run):
+        owner = owners.get(entry.parent)
+        within = entry.parent if owner and entry.parent != owner["id"] else None
+        if entry.type == "message" and owner:
+            owner["messages"].append(entry.text)
+            described[entry.parent].setdefault("log", []).append(
+                {"id": entry.id, "level": entry.name, "text": entry.text}
+            )
+            continue
+        totals.update(entry.detail.get("totals", {}))
+        row: Json = {
+            "id": entry.id,
+            "parent": within,
+            "name": entry.name,
+            "status": _status(entry, run),
+            "error": entry.text,
+        }
+        row = described[entry.id] = row | _times(entry.started, entry.ended) | entry.detail
+        if entry.type == "operation":
+            owners[entry.id] = row
+            row |= {"parent": owner and owner["id"], "step": within, "messages": [], "steps": []}
+            operations.append(row)
+        elif owner:
+            owners[entry.id] = owner
+            owner["steps"].append(row)
+    if full:
+        for entry_id, effect in _effects(database, run):
+            described.get(entry_id, {}).setdefault("effects", []).append(effect)
+    stored = read_outcome(database, run) if run.status not in UNFINISHED else None
+    outcome = decode(stored) if stored else {}
+    return describe_run(run) | {
+        "result": outcome.get("result"),
+        "error": outcome.get("error"),
+        "waiting": [describe_question(question) for question in open_questions(database, run)],
+        "totals": dict(totals),
+        "operations": operations,
+    }
+
+
+def _status(entry: Entry, run: RunRecord) -> str:
+    """What was under way when its owner stopped shares the fate of the run."""
+    if entry.status not in UNFINISHED or run.status == "running":
+        return entry.status
+    if run.status == "cancelled" or run.status == entry.status:
+        return run.status
+    return "interrupted"
+
+
+def _effects(database: Database, run: RunRecord) -> list[tuple[int, Json]]:
+    columns = "id, entry, kind, state, started, ended, outcome, base, head, tail, request"
+    requests: dict[int, bytes] = {}
+    effects = []
+    for row in database.query(f"SELECT {columns} FROM effects WHERE run = ? ORDER BY id", (run.number,)):
+        effect_id, entry, kind, state, started, ended, stored, base, head, tail, middle = row
+        requests[effect_id] = Delta(head, tail, bytes(middle)).apply(b"" if base is None else requests[base])
+        outcome = decode(stored) if stored else {}
+        exchange = {"request": decode(requests[effect_id]), "response": outcome.get("value")}
+        effect = {"id": effect_id, "kind": kind, "state": state, "error": outcome.get("error", {}).get("message")}
+        effects.append((entry, effect | _times(started, ended) | exchange))
+    return effects

@@ -1,0 +1,121 @@
+"""The store's tables, as numbered migrations. A released migration is never edited: add another.
+
+Times are Unix seconds. A `bytes` column holds a value in the form of `codec`.
+"""
+
+from collections.abc import Mapping
+
+from engine.errors import StoreError
+from engine.store.database import Statements
+
+MIGRATIONS = [
+    """
+    CREATE TABLE snapshots (digest TEXT PRIMARY KEY, files {bytes} NOT NULL);
+
+    -- `number` orders the runs and `id` names them. `epoch` goes up with each owner.
+    -- `event` is what triggered the run, where that must start one run at most.
+    CREATE TABLE runs (
+        number {serial},
+        id TEXT NOT NULL UNIQUE,
+        project TEXT NOT NULL,
+        operation TEXT NOT NULL,
+        status TEXT NOT NULL,
+        started {float} NOT NULL,
+        ended {float},
+        epoch BIGINT NOT NULL,
+        cancel_requested INTEGER NOT NULL DEFAULT 0,
+        event TEXT,
+        snapshot TEXT NOT NULL,
+        start {bytes} NOT NULL,
+        outcome {bytes}
+    );
+    CREATE INDEX runs_by_status ON runs (status, number);
+    CREATE UNIQUE INDEX runs_by_event ON runs (project, operation, event) WHERE event IS NOT NULL;
+
+    -- The journal. An effect's key is (strand, slot). `state` is started, finished, failed or discarded.
+    -- With a `base`, `request` is the middle of a delta from that effect's request.
+    -- `clock` is the run's active time when the effect ended, and `entry` its place in the log.
+    CREATE TABLE effects (
+        run BIGINT NOT NULL,
+        id INTEGER NOT NULL,
+        strand TEXT NOT NULL,
+        slot INTEGER NOT NULL,
+        entry INTEGER NOT NULL,
+        kind TEXT NOT NULL,
+        fingerprint TEXT NOT NULL,
+        repeatable INTEGER NOT NULL,
+        state TEXT NOT NULL,
+        question TEXT,
+        started {float} NOT NULL,
+        ended {float},
+        clock {float} NOT NULL,
+        base INTEGER,
+        head INTEGER NOT NULL,
+        tail INTEGER NOT NULL,
+        request {bytes} NOT NULL,
+        outcome {bytes},
+        PRIMARY KEY (run, id)
+    );
+
+    -- The operation log, a tree. `type` is operation, step, section or message; `text` is a message or an error.
+    CREATE TABLE entries (
+        run BIGINT NOT NULL,
+        id INTEGER NOT NULL,
+        parent INTEGER,
+        strand TEXT NOT NULL,
+        type TEXT NOT NULL,
+        name TEXT NOT NULL,
+        status TEXT NOT NULL,
+        started {float} NOT NULL,
+        ended {float},
+        text TEXT,
+        detail {bytes},
+        PRIMARY KEY (run, id)
+    ) {clustered};
+
+    -- `answer` is null while it is open, then approved, already_done, rejected or expired.
+    CREATE TABLE questions (
+        run BIGINT NOT NULL,
+        id TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        question TEXT NOT NULL,
+        asked {float} NOT NULL,
+        expires {float},
+        answer TEXT,
+        answered_by TEXT,
+        reason TEXT,
+        answered {float},
+        PRIMARY KEY (run, id)
+    );
+
+    -- What outlives a run: state, caches and sessions. A key holds one value, or a list of appended ones.
+    CREATE TABLE memory (
+        number {serial},
+        project TEXT NOT NULL,
+        space TEXT NOT NULL,
+        key TEXT NOT NULL,
+        written {float} NOT NULL,
+        expires {float},
+        value {bytes} NOT NULL
+    );
+    CREATE INDEX memory_by_key ON memory (project, space, key, number);
+    """,
+]
+
+
+def check_version(version: int, location: str) -> None:
+    if version > len(MIGRATIONS):
+        versions = f"its format is {version}, and this one reads up to {len(MIGRATIONS)}"
+        raise StoreError(f"the store {location} was written by a newer Studiolo ({versions}); upgrade Studiolo")
+
+
+def migrate(statements: Statements, types: Mapping[str, str], location: str) -> None:
+    """Bring the tables up to date. The caller holds a lock that keeps other processes from doing the same."""
+    statements.execute("CREATE TABLE IF NOT EXISTS studiolo_migrations (number INTEGER PRIMARY KEY)")
+    ((version,),) = statements.execute("SELECT COALESCE(MAX(number), 0) FROM studiolo_migrations")
+    check_version(version, location)
+    for number, migration in enumerate(MIGRATIONS[version:], version + 1):
+        sql = "\n".join(line for line in migration.format_map(types).splitlines() if not line.strip().startswith("--"))
+        for statement in filter(str.strip, sql.split(";")):
+            statements.execute(statement)
+        statements.execute("INSERT INTO studiolo_migrations VALUES (?)", (number,))

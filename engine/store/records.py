@@ -1,0 +1,86 @@
+"""The rows of the store, as objects. `migrations` says what the columns mean."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from engine.data import Value
+from engine.store.delta import Delta
+
+UNFINISHED = ("running", "waiting", "interrupted")
+RUN_STATUSES = ("success", "error", "cancelled", *UNFINISHED)
+
+
+class RunRecord(NamedTuple):
+    number: int
+    id: str
+    project: str
+    operation: str
+    status: str
+    started: float
+    ended: float | None
+    epoch: int
+
+
+class Question(NamedTuple):
+    id: str
+    kind: str
+    question: str
+    asked: float
+    expires: float | None = None
+    answer: str | None = None
+    answered_by: str | None = None
+    reason: str | None = None
+    answered: float | None = None
+
+
+class EffectRecord:
+    COLUMNS = (
+        *("id", "strand", "slot", "entry", "kind", "fingerprint", "repeatable", "state", "question"),
+        *("started", "ended", "clock", "outcome"),
+    )
+    __slots__ = (*COLUMNS, "base", "request")
+
+    id: int
+    strand: str
+    slot: int
+    entry: int
+    kind: str
+    fingerprint: str
+    repeatable: int
+    state: str
+    question: str | None
+    started: float
+    ended: float | None
+    clock: float
+    outcome: bytes | None
+    base: int | None
+    # None once it is stored.
+    request: Delta | None
+
+    def __init__(self, *columns: Value) -> None:
+        (self.id, self.strand, self.slot, self.entry, self.kind, self.fingerprint, self.repeatable) = columns[:7]
+        (self.state, self.question, self.started, self.ended, self.clock, self.outcome) = columns[7:]
+        self.base = self.request = None
+
+
+class Entry:
+    """A row of the operation log. Secrets are masked in all its parts."""
+
+    COLUMNS = ("id", "parent", "strand", "type", "name", "status", "started", "ended", "text")
+    __slots__ = (*COLUMNS, "detail")
+
+    id: int
+    parent: int | None
+    strand: str
+    type: str
+    name: str
+    status: str
+    started: float
+    ended: float | None
+    text: str | None
+
+    def __init__(self, *columns: Value, detail: dict[str, Value]) -> None:
+        self.id, self.parent, self.strand, self.type, self.name = columns[:5]
+        self.status, self.started, self.ended, self.text = columns[5:]
+        self.detail = detail

@@ -1,0 +1,34 @@
+"""Removes old runs. Unfinished runs, state and sessions always stay."""
+
+from __future__ import annotations
+
+import time
+
+from engine.store.database import Database
+
+DEFAULT_AGE_DAYS = 30
+_FINISHED = "status IN ('success', 'error', 'cancelled')"
+# Small batches keep the store free for the runs that go on meanwhile.
+_BATCH = 200
+
+
+def prune(database: Database, *, keep: int | None, age_seconds: float | None) -> int:
+    """Remove the finished runs that are beyond the `keep` newest and older than the age. Gives their number."""
+    cutoff = time.time() - (age_seconds or 0)
+    rows = database.query(f"SELECT number, ended FROM runs WHERE {_FINISHED} ORDER BY number DESC")
+    numbers = [number for number, ended in rows[keep or 0 :] if age_seconds is None or ended < cutoff]
+    removed = 0
+    for first in range(0, len(numbers), _BATCH):
+        batch = ", ".join(map(str, numbers[first : first + _BATCH]))
+        with database.transaction() as statements:
+            # A failed run may have been resumed since it was listed.
+            sql = f"DELETE FROM runs WHERE number IN ({batch}) AND {_FINISHED} RETURNING number"
+            gone = list(statements.execute(sql))
+            for table in ("effects", "entries", "questions"):
+                statements.executemany(f"DELETE FROM {table} WHERE run = ?", gone)
+        removed += len(gone)
+    with database.transaction() as statements:
+        statements.execute("DELETE FROM snapshots WHERE digest NOT IN (SELECT snapshot FROM runs)")
+        statements.execute("DELETE FROM memory WHERE expires < ?", (time.time(),))
+    database.shrink()
+    return removed

@@ -1,0 +1,202 @@
+"""Finding, creating and claiming runs."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from engine.errors import UsageError
+from engine.store.codec import storable
+from engine.store.database import Database, Ownership, Statements
+from engine.store.records import EffectRecord, Question, RunRecord
+
+_RUN = f"SELECT {', '.join(RunRecord._fields)} FROM runs"
+
+
+class RunBusy(UsageError):
+    """Another process or thread has the run, or has just changed it."""
+
+
+class DuplicateEvent(UsageError):
+    """The event has started a run already."""
+
+    def __init__(self, run_id: str) -> None:
+        super().__init__(f"this event has already started the run {run_id}")
+        self.run_id = run_id
+
+
+class Snapshot(NamedTuple):
+    digest: str
+    files: bytes
+
+    @classmethod
+    def of(cls, files: bytes) -> Snapshot:
+        return cls(sha256(files).hexdigest()[:32], files)
+
+    def keep(self, statements: Statements) -> None:
+        if not list(statements.execute("SELECT 1 FROM snapshots WHERE digest = ?", (self.digest,))):
+            statements.execute("INSERT INTO snapshots VALUES (?, ?) ON CONFLICT DO NOTHING", self)
+
+
+def find_run(database: Database, name: str) -> RunRecord:
+    """The run with this id or unique prefix, or the newest for "last"."""
+    if name == "last":
+        rows = database.query(f"{_RUN} ORDER BY number DESC LIMIT 1")
+    else:
+        prefix = storable(name.strip().lower()) or "?"
+        rows = database.query(f"{_RUN} WHERE id >= ? AND id < ? LIMIT 4", (prefix, prefix + "z"))
+    if not rows:
+        what = "no run yet" if name == "last" else f'no run "{name}"'
+        raise UsageError(f"the store {database.location} has {what}; `studiolo logs` lists its runs")
+    if len(rows) > 1:
+        raise UsageError(f'several runs start with "{name}" ({", ".join(row[1] for row in rows)}); type more of the id')
+    return _as_it_is(database, RunRecord(*rows[0]))
+
+
+def _as_it_is(database: Database, run: RunRecord) -> RunRecord:
+    """A run that is stored as running, and has no owner, is interrupted."""
+    if run.status != "running" or database.is_owned(run.id):
+        return run
+    # It may have ended between the two looks.
+    rows = database.query(f"{_RUN} WHERE number = ?", (run.number,))
+    now = RunRecord(*rows[0]) if rows else run
+    return now._replace(status="interrupted") if now == run else now
+
+
+def list_runs(
+    database: Database,
+    *,
+    limit: int,
+    status: str | None = None,
+    project: str | None = None,
+    operation: str | None = None,
+    text: str | None = None,
+    before: int | None = None,
+) -> list[RunRecord]:
+    """Newest first. `operation` matches any operation in the run, and `text` any message or error."""
+    has_entry = "EXISTS (SELECT 1 FROM entries WHERE entries.run = runs.number AND {})"
+    tests: list[tuple[str, Any]] = [
+        ("number < ?", before),
+        ("project = ?", project),
+        (has_entry.format("type = 'operation' AND LOWER(name) = LOWER(?)"), operation),
+        (has_entry.format("LOWER(text) LIKE LOWER(?) ESCAPE '!'"), text and _containing(text)),
+        ("status IN ('running', ?)" if status == "interrupted" else "status = ?", status),
+    ]
+    used = [(sql, storable(value) if isinstance(value, str) else value) for sql, value in tests if value]
+    where = " AND ".join(sql for sql, _ in used) or "TRUE"
+    # Only a look at its owner tells a running run from an interrupted one, so those two are cut afterwards.
+    cut = "" if status in ("running", "interrupted") else f" LIMIT {int(limit)}"
+    rows = database.query(f"{_RUN} WHERE {where} ORDER BY number DESC{cut}", [value for _, value in used])
+    runs = (_as_it_is(database, RunRecord(*row)) for row in rows)
+    return [run for run in runs if status in (None, run.status)][:limit]
+
+
+def _containing(text: str) -> str:
+    return "%" + text.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+
+
+def create_run(
+    database: Database, project: str, operation: str, snapshot: Snapshot, start: bytes, event: str | None
+) -> tuple[RunRecord, Ownership]:
+    run_id, started = os.urandom(6).hex(), time.time()
+    ownership = database.own(run_id)
+    if ownership is None:
+        raise RunBusy(f"cannot lock a new run in the store {database.location}")
+    key = (storable(project), storable(operation), event and storable(event))
+    try:
+        with database.transaction() as statements:
+            snapshot.keep(statements)
+            numbers = list(
+                statements.execute(
+                    "INSERT INTO runs (project, operation, event, id, status, started, epoch, snapshot, start)"
+                    " VALUES (?, ?, ?, ?, 'running', ?, 1, ?, ?)"
+                    " ON CONFLICT (project, operation, event) WHERE event IS NOT NULL DO NOTHING RETURNING number",
+                    (*key, run_id, started, snapshot.digest, start),
+                )
+            )
+            if not numbers:
+                sql = "SELECT id FROM runs WHERE project = ? AND operation = ? AND event = ?"
+                raise DuplicateEvent(next(iter(statements.execute(sql, key)))[0])
+    except BaseException:
+        ownership.release()
+        raise
+    return RunRecord(numbers[0][0], run_id, project, operation, "running", started, None, 1), ownership
+
+
+def claim_run(database: Database, run: RunRecord, answers: Iterable[Question] = ()) -> tuple[RunRecord, Ownership]:
+    """Become the owner of a run that is still as it was seen, and record the answers in the same commit."""
+    busy = RunBusy(f"another process has taken over the run {run.id}; `studiolo logs {run.id}` shows how it goes")
+    ownership = database.own(run.id)
+    if ownership is None:
+        raise busy
+    try:
+        with database.transaction(synced=True) as statements:
+            sql = "UPDATE runs SET epoch = epoch + 1, status = 'running', ended = NULL WHERE number = ? AND epoch = ?"
+            ended_meanwhile = " AND status IN ('running', ?) RETURNING epoch"
+            if not list(statements.execute(sql + ended_meanwhile, (run.number, run.epoch, run.status))):
+                raise busy
+            save_questions(statements, run, answers)
+    except BaseException:
+        ownership.release()
+        raise
+    return run._replace(status="running", epoch=run.epoch + 1, ended=None), ownership
+
+
+def cancel_run(database: Database, run: RunRecord) -> None:
+    """End an unfinished run that has no owner, or ask its owner to stop at the next checkpoint."""
+    unfinished = "WHERE number = ? AND status IN ('running', 'waiting', 'interrupted')"
+    ownership = database.own(run.id)
+    try:
+        with database.transaction() as statements:
+            if ownership:
+                sql = f"UPDATE runs SET status = 'cancelled', ended = ?, epoch = epoch + 1 {unfinished}"
+                statements.execute(sql, (time.time(), run.number))
+            else:
+                statements.execute(f"UPDATE runs SET cancel_requested = 1 {unfinished}", (run.number,))
+    finally:
+        if ownership:
+            ownership.release()
+
+
+def read_start(database: Database, run: RunRecord) -> tuple[bytes, Snapshot]:
+    sql = "SELECT start, digest, files FROM runs JOIN snapshots ON digest = snapshot WHERE number = ?"
+    ((start, digest, files),) = database.query(sql, (run.number,))
+    return start, Snapshot(digest, bytes(files))
+
+
+def read_outcome(database: Database, run: RunRecord) -> bytes | None:
+    rows = database.query("SELECT outcome FROM runs WHERE number = ?", (run.number,))
+    return rows[0][0] if rows else None
+
+
+def read_effects(database: Database, run: RunRecord) -> list[EffectRecord]:
+    sql = f"SELECT {', '.join(EffectRecord.COLUMNS)} FROM effects WHERE run = ? ORDER BY id"
+    return [EffectRecord(*row) for row in database.query(sql, (run.number,))]
+
+
+def read_questions(database: Database, run: RunRecord) -> list[Question]:
+    sql = f"SELECT {', '.join(Question._fields)} FROM questions WHERE run = ? ORDER BY LENGTH(id), id"
+    return [Question(*row) for row in database.query(sql, (run.number,))]
+
+
+def save_questions(statements: Statements, run: RunRecord, questions: Iterable[Question]) -> None:
+    statements.executemany(
+        "INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run, id) DO UPDATE SET"
+        " answer = excluded.answer, answered_by = excluded.answered_by, reason = excluded.reason,"
+        " answered = excluded.answered",
+        [(run.number, *(storable(part) if isinstance(part, str) else part for part in row)) for row in questions],
+    )
+
+
+def last_start(database: Database, run: RunRecord, operation: str) -> float | None:
+    """When the operation last started in an earlier run of the same project."""
+    rows = database.query(
+        "SELECT entries.started FROM runs JOIN entries ON entries.run = runs.number"
+        " WHERE project = ? AND number < ? AND type = 'operation' AND name = ?"
+        " ORDER BY number DESC, entries.id DESC LIMIT 1",
+        (storable(run.project), run.number, storable(operation)),
+    )
+    return rows[0][0] if rows else None

@@ -1,0 +1,159 @@
+"""All that a run's owner writes. Rows wait in memory until the next commit, and each commit checks the epoch.
+
+Waiting rows are safe to lose: they are log rows, which a replay writes again, and effects that nothing outside has
+seen the results of. The runtime commits before and after every effect that touches the world.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from engine.errors import StoreError
+from engine.store.codec import encode, storable
+from engine.store.database import Database, Ownership, Statements
+from engine.store.records import EffectRecord, Entry, Question, RunRecord
+from engine.store.runs import Snapshot, save_questions
+from engine.store.secrets import Secrets
+
+T = TypeVar("T")
+
+_ADD_EFFECT = (
+    f"INSERT INTO effects (run, {', '.join(EffectRecord.COLUMNS)}, base, head, tail, request)"
+    f" VALUES (?{', ?' * (len(EffectRecord.COLUMNS) + 4)})"
+)
+_CHANGE_EFFECT = (
+    "UPDATE effects SET state = ?, question = ?, ended = ?, clock = ?, outcome = ? WHERE run = ? AND id = ?"
+)
+_SAVE_ENTRY = (
+    "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run, id) DO UPDATE SET"
+    " status = excluded.status, ended = excluded.ended, text = excluded.text, detail = excluded.detail"
+)
+
+
+class OwnershipLost(StoreError):
+    pass
+
+
+class RunWriter:
+    def __init__(self, database: Database, run: RunRecord, ownership: Ownership, secrets: Secrets) -> None:
+        self.database = database
+        self.run = run
+        self.cancel_requested = False
+        self.committed_at = time.monotonic()
+        # A resumed run holds its rows back until it does something new, so one that cannot replay changes nothing.
+        self.holding = False
+        self.new_snapshot: Snapshot | None = None
+        self._ownership: Ownership | None = ownership
+        self._secrets = secrets
+        self._lock = threading.RLock()
+        self._effects: dict[int, EffectRecord] = {}
+        self._entries: dict[int, Entry] = {}
+        self._questions: dict[str, Question] = {}
+        self._fence = f"SELECT epoch, cancel_requested FROM runs WHERE number = ?{database.for_update}"
+
+    def save_effect(self, effect: EffectRecord) -> None:
+        with self._lock:
+            self._effects[effect.id] = effect
+
+    def save_entry(self, entry: Entry) -> None:
+        with self._lock:
+            self._entries[entry.id] = entry
+
+    def save_question(self, question: Question) -> None:
+        with self._lock:
+            self._questions[question.id] = question
+
+    def commit(self, *, synced: bool = False) -> None:
+        self.commit_with(lambda statements: None, synced=synced)
+
+    def commit_with(self, change: Callable[[Statements], T], *, synced: bool = False) -> T:
+        """Commit the waiting rows together with a change, which may save more of them."""
+        with self._lock:
+            with self.database.transaction(synced=synced) as statements:
+                self._check_owner(list(statements.execute(self._fence, (self.run.number,))))
+                result = change(statements)
+                self._write(statements)
+            for effect in self._effects.values():
+                effect.request = None
+            self._forget()
+            self.holding = False
+            self.committed_at = time.monotonic()
+            return result
+
+    def refresh(self) -> None:
+        """Let readers see the log so far, and learn whether the run is to be cancelled."""
+        if not self.holding and (self._entries or self._effects):
+            self.commit()
+        else:
+            self._check_owner(self.database.query(self._fence, (self.run.number,)))
+            self.committed_at = time.monotonic()
+
+    def _check_owner(self, rows: list[tuple[int, ...]]) -> None:
+        if self._ownership is None or not rows or rows[0][0] != self.run.epoch:
+            raise OwnershipLost(f"another process has taken over the run {self.run.id}, so this one stopped")
+        self.cancel_requested = bool(rows[0][1])
+
+    def _write(self, statements: Statements) -> None:
+        number = self.run.number
+        added, changed = [], []
+        for row in self._effects.values():
+            if row.request is None:
+                changed.append((row.state, row.question, row.ended, row.clock, row.outcome, number, row.id))
+            else:
+                key = (number, row.id, row.strand, row.slot, row.entry, row.kind, row.fingerprint, row.repeatable)
+                progress = (row.state, row.question, row.started, row.ended, row.clock, row.outcome)
+                added.append((*key, *progress, row.base, *row.request))
+        if added:
+            statements.executemany(_ADD_EFFECT, added)
+        if changed:
+            statements.executemany(_CHANGE_EFFECT, changed)
+        if self._entries:
+            statements.executemany(_SAVE_ENTRY, [self._entry_row(entry) for entry in self._entries.values()])
+        if self._questions:
+            save_questions(statements, self.run, self._questions.values())
+        if self.new_snapshot:
+            self.new_snapshot.keep(statements)
+            statements.execute("UPDATE runs SET snapshot = ? WHERE number = ?", (self.new_snapshot.digest, number))
+
+    def _entry_row(self, row: Entry) -> tuple[object, ...]:
+        detail = encode(row.detail, self._secrets) if row.detail else None
+        place = (self.run.number, row.id, row.parent, row.strand, row.type, row.name)
+        return (*place, row.status, row.started, row.ended, row.text and storable(row.text), detail)
+
+    def _forget(self) -> None:
+        self._effects, self._entries, self._questions, self.new_snapshot = {}, {}, {}, None
+
+    def finish(self, status: str, outcome: bytes | None) -> str:
+        """End this ownership. Gives the status stored: a run that stops unfinished obeys a request to cancel."""
+
+        def change(statements: Statements) -> str:
+            final = "cancelled" if self.cancel_requested and status in ("waiting", "interrupted") else status
+            sql = "UPDATE runs SET status = ?, ended = ?, outcome = ?, cancel_requested = 0 WHERE number = ?"
+            statements.execute(sql, (final, time.time(), outcome, self.run.number))
+            return final
+
+        try:
+            return self.commit_with(change)
+        finally:
+            self.release()
+
+    def give_back(self, before: RunRecord) -> None:
+        """Leave the run as it was found."""
+        with self._lock:
+            self._forget()
+            sql = "UPDATE runs SET status = ?, ended = ? WHERE number = ?"
+            try:
+                self.commit_with(
+                    lambda statements: statements.execute(sql, (before.status, before.ended, before.number))
+                )
+            finally:
+                self.release()
+
+    def release(self) -> None:
+        with self._lock:
+            ownership, self._ownership = self._ownership, None
+        if ownership:
+            ownership.release()

@@ -1,0 +1,78 @@
+"""Builds addresses in which a value is always just text."""
+
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote, urlencode, urlsplit
+
+from engine import StepError, Value, as_text
+
+Pieces = Iterable[tuple[str, bool]]
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_PAST_THE_HOST = re.compile(r"[?#]|(?<![:/])/|^/")
+_SCHEME = re.compile(r"https?://", re.IGNORECASE)
+
+
+def fill_path(pieces: Pieces, start: str = "") -> str:
+    """Join the pieces, percent-encoding those that come from values."""
+    text, filled = start, set()
+    for piece, is_value in pieces:
+        if is_value and "?" not in text:
+            filled.add(text.count("/"))
+        text += quote(piece, safe="", errors="replace") if is_value else piece
+    segments = text.partition("?")[0].split("/")
+    for index in filled:
+        if segments[index] in ("", ".", ".."):
+            what = f'"{segments[index]}"' if segments[index] else "empty"
+            raise StepError(f"a value in the path is {what}, which would address something else", retryable=False)
+    return text
+
+
+def fill_url(pieces: Pieces) -> str:
+    """Values stand as they are until the project's own text has begun the path. After that they are encoded."""
+    remaining, start, written = iter(pieces), "", ""
+    for piece, is_value in remaining:
+        start += piece
+        written += "x" if is_value else piece
+        if _PAST_THE_HOST.search(written):
+            break
+    return fill_path(remaining, start.lstrip())
+
+
+def join(base_url: str, path: str) -> str:
+    base, _, base_query = base_url.partition("?")
+    path, _, query = path.partition("?")
+    url = f"{base.rstrip('/')}/{path.lstrip('/')}" if path else base
+    return with_query(with_query(url, base_query), query)
+
+
+def with_query(url: str, query: str) -> str:
+    return f"{url.partition('#')[0]}{'&' if '?' in url else '?'}{query}" if query else url
+
+
+def encode_fields(fields: Mapping[str, Value]) -> str:
+    """For a query or a form. A list repeats its name, and null is left out."""
+    pairs = [
+        (name, as_text(item))
+        for name, value in fields.items()
+        for item in (value if isinstance(value, list) else [value])
+        if item is not None
+    ]
+    return urlencode(pairs, quote_via=quote, errors="replace")
+
+
+def is_whole_address(text: str) -> bool:
+    return _SCHEME.match(text) is not None
+
+
+def origin_of(url: str) -> tuple[str, str, int]:
+    """Raises StepError unless it is an HTTP address."""
+    try:
+        parts = urlsplit(url)
+        if not is_whole_address(url) or not parts.hostname:
+            raise ValueError("it should start with https:// or http:// and a host")
+        if parts.username is not None:
+            raise StepError('an address cannot hold a user or password; use "auth: {basic: ...}"', retryable=False)
+        return parts.scheme, parts.hostname, parts.port or _DEFAULT_PORTS[parts.scheme]
+    except ValueError as error:
+        raise StepError(f'"{url}" is not a valid address: {error}', retryable=False) from None

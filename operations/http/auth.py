@@ -1,0 +1,143 @@
+"""Credentials. They are added when a request is sent, so the journal and the log never hold them."""
+
+from __future__ import annotations
+
+import threading
+import time
+from base64 import b64encode
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from engine import Settings, StepContext, StepError, Template, from_json
+from operations.http.addresses import encode_fields, with_query
+from operations.http.transport import Outgoing, Response, checked_header, retry_after, send
+
+_EXPIRY_MARGIN_SECONDS = 30
+
+
+class Basic(Settings):
+    username: Template[str] = Field(description="The user's name.")
+    password: Template[str] = Field(Template(""), description="The user's password.")
+
+
+class ApiKey(Settings):
+    header: str | None = Field(None, description="The header that carries the key.")
+    query: str | None = Field(None, description="The query parameter that carries the key.")
+    value: Template[str] = Field(description="The key.")
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if (self.header is None) == (self.query is None):
+            raise ValueError('takes one of "header" and "query"')
+        return self
+
+
+class OAuth2(Settings):
+    token_url: Template[str] = Field(description="Where tokens are fetched, by the client credentials grant.")
+    client_id: Template[str] = Field(description="The client's id.")
+    client_secret: Template[str] = Field(description="The client's secret.")
+    scope: Template[str] | None = Field(None, description="The scopes, separated by spaces.")
+    send_as: Literal["body", "basic"] = Field("body", description="How the token request carries id and secret.")
+
+
+class Auth(Settings):
+    bearer: Template[str] | None = Field(None, description="A token for `Authorization: Bearer`.")
+    basic: Basic | None = Field(None, description="A user and password.")
+    api_key: ApiKey | None = Field(None, description="A key in a header or in the query.")
+    oauth2: OAuth2 | None = Field(None, description="Tokens that are fetched and refreshed as needed.")
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.bearer, self.basic, self.api_key, self.oauth2)) != 1:
+            raise ValueError("takes one of: bearer, basic, api_key, oauth2")
+        return self
+
+
+def _basic(username: str, password: str) -> str:
+    return "Basic " + b64encode(f"{username}:{password}".encode(errors="replace")).decode()
+
+
+class Credentials:
+    def __init__(self, headers: dict[str, str] | None = None, query: str = "") -> None:
+        self.headers = dict(checked_header(name, value) for name, value in (headers or {}).items())
+        self._query = query
+
+    @staticmethod
+    def of(auth: Auth, step: StepContext) -> Credentials:
+        if auth.oauth2:
+            return _Tokens(auth.oauth2, step)
+        if auth.basic:
+            return Credentials(
+                {"authorization": _basic(step.render(auth.basic.username), step.render(auth.basic.password))}
+            )
+        if key := auth.api_key:
+            value = step.render(key.value)
+            return (
+                Credentials({key.header: value})
+                if key.header
+                else Credentials(query=encode_fields({str(key.query): value}))
+            )
+        return Credentials({"authorization": f"Bearer {step.render(auth.bearer or Template(''))}"})
+
+    def sign(self, request: Outgoing, step: StepContext) -> Outgoing:
+        return request._replace(url=with_query(request.url, self._query), headers={**self.headers, **request.headers})
+
+    def forget(self, signed: Outgoing) -> bool:
+        """The service has refused the credentials in this request. Gives whether there are others to try."""
+        return False
+
+    def scrub(self, signed: Outgoing, response: Response, step: StepContext) -> Response:
+        """Remove what no secret variable accounts for from the response."""
+        return response
+
+
+class _Tokens(Credentials):
+    def __init__(self, settings: OAuth2, step: StepContext) -> None:
+        super().__init__()
+        client = {"client_id": step.render(settings.client_id), "client_secret": step.render(settings.client_secret)}
+        fields = {"grant_type": "client_credentials", "scope": settings.scope and step.render(settings.scope)}
+        headers = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
+        if settings.send_as == "basic":
+            headers["authorization"] = _basic(*client.values())
+        body = encode_fields(fields if settings.send_as == "basic" else fields | client)
+        self._request = Outgoing("POST", step.render(settings.token_url), headers, body.encode(), 60)
+        self._lock = threading.Lock()
+        self._authorization = ""
+        self._expires = 0.0
+
+    def sign(self, request: Outgoing, step: StepContext) -> Outgoing:
+        with self._lock:
+            if time.time() >= self._expires:
+                self._fetch(step)
+            return request._replace(headers={**request.headers, "authorization": self._authorization})
+
+    def _fetch(self, step: StepContext) -> None:
+        try:
+            response = send(self._request, step, repeatable=True)
+        except StepError as error:
+            error.message = f"no OAuth2 token: {error.message}"
+            raise
+        status = response["status"]
+        if status >= 300:
+            message = f"no OAuth2 token: {self._request.url} answered {status}: {step.cut(response['body'], 300)}"
+            is_passing = status in (408, 429) or status >= 500
+            raise StepError(message, status=status, retryable=is_passing, retry_after=retry_after(response["headers"]))
+        try:
+            grant = from_json(response["body"])
+            token, lifetime = grant["access_token"], float(grant.get("expires_in") or 3600)
+            _, self._authorization = checked_header("authorization", "Bearer " + token)
+        except (ValueError, KeyError, TypeError):
+            message = f'no OAuth2 token: the answer of {self._request.url} is not JSON with an "access_token"'
+            raise StepError(message, retryable=False) from None
+        self._expires = time.time() + max(lifetime - _EXPIRY_MARGIN_SECONDS, lifetime / 2)
+
+    def forget(self, signed: Outgoing) -> bool:
+        with self._lock:
+            if signed.headers["authorization"] == self._authorization:
+                self._expires = 0.0
+        return True
+
+    def scrub(self, signed: Outgoing, response: Response, step: StepContext) -> Response:
+        token = signed.headers["authorization"].removeprefix("Bearer ")
+        return step.mask(response, token)  # type: ignore[no-any-return]

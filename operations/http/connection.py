@@ -1,0 +1,78 @@
+"""The connection type `http`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import Field
+
+from engine import ConnectionType, Duration, EffectKind, Settings, StepContext, Template, Value, as_text
+from operations.http.auth import Auth, Credentials
+from operations.http.exchange import HTTP_EXCHANGE
+from operations.http.transport import DEFAULT_SILENCE_SECONDS, READS, Outgoing, Response, checked_header, send
+
+
+class CommonSettings(Settings):
+    auth: Auth | None = Field(None, description="Credentials.")
+    headers: Template[dict[str, Any]] = Field(Template({}), description="Sent with every request.")
+    timeout: Duration = Field(DEFAULT_SILENCE_SECONDS, description="Seconds for which the service may stay silent.")
+
+
+class HttpSettings(CommonSettings):
+    base_url: Template[str] = Field(description="What a step's `path` is added to.")
+
+
+def header_texts(headers: Mapping[str, Value]) -> dict[str, str]:
+    """With names in lower case. A null value leaves its header out."""
+    return dict(checked_header(name, as_text(value)) for name, value in headers.items() if value is not None)
+
+
+class HttpConnection:
+    def __init__(
+        self,
+        base_url: str = "",
+        headers: Mapping[str, str] | None = None,
+        credentials: Credentials | None = None,
+        silence_seconds: float = DEFAULT_SILENCE_SECONDS,
+    ) -> None:
+        self.base_url = base_url.strip()
+        self.headers = headers or {}
+        self._credentials = credentials or Credentials()
+        self._silence_seconds = silence_seconds
+
+    def is_repeatable(self, method: str, url: str) -> bool:
+        return method in READS
+
+    def effect_kind(self, method: str, url: str) -> EffectKind:
+        return HTTP_EXCHANGE
+
+    def send(
+        self,
+        request: Mapping[str, Value],
+        step: StepContext,
+        *,
+        repeatable: bool,
+        on_chunk: Callable[[bytes], None] | None = None,
+    ) -> Response:
+        """Call this inside an effect, with its request: `method`, `url`, `headers` and `body`."""
+        body = request["body"]
+        # Half a surrogate pair can only stand in a JSON string, where this writes it as an escape.
+        data = body.encode(errors="backslashreplace") if isinstance(body, str) else body
+        outgoing = Outgoing(request["method"], request["url"], request["headers"], data, self._silence_seconds)
+        for may_retry in (True, False):
+            signed = self._credentials.sign(outgoing, step)
+            response = send(signed, step, repeatable=repeatable, on_chunk=on_chunk)
+            if not (response["status"] == 401 and may_retry and self._credentials.forget(signed)):
+                break
+        return self._credentials.scrub(signed, response, step)
+
+
+def open_connection(settings: HttpSettings, step: StepContext) -> HttpConnection:
+    """A web service, for `http` steps."""
+    credentials = Credentials.of(settings.auth, step) if settings.auth else None
+    headers = header_texts(step.render(settings.headers))
+    return HttpConnection(step.render(settings.base_url), headers, credentials, settings.timeout)
+
+
+HTTP = ConnectionType(HttpSettings, open_connection, serves=("http",))

@@ -1,0 +1,152 @@
+"""The step `http`."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from engine import (
+    ConnectionReference,
+    Settings,
+    StepCheck,
+    StepContext,
+    StepError,
+    StepKind,
+    Template,
+    Value,
+    as_text,
+    to_json,
+)
+from operations.http import addresses
+from operations.http.connection import HttpConnection, header_texts
+from operations.http.exchange import value_of
+from operations.http.transport import READS, Response, retry_after
+
+Method = Annotated[
+    Literal["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"],
+    BeforeValidator(lambda method: method.upper() if isinstance(method, str) else method),
+]
+_EXCERPT_CHARS = 500
+_RESPONSE, _STATUS, _HEADERS = (
+    f"jitterbit.{name}" for name in ("response", "target.http.status_code", "target.http.headers")
+)
+
+
+class HttpStep(Settings):
+    shorthand = "url"
+
+    connection: Annotated[str, ConnectionReference("http")] | None = Field(None, description="The connection to use.")
+    path: Template[str] | None = Field(None, description="Added to the connection's `base_url`. Values are encoded.")
+    url: Template[str] | None = Field(None, description="The whole address. With a connection, it must be on its host.")
+    method: Template[Method] = Field(Template("GET"), description="The method.")
+    query: Template[dict[str, Any]] = Field(Template({}), description="A list repeats its name; null is left out.")
+    headers: Template[dict[str, Any]] = Field(Template({}), description="Added to the connection's.")
+    json_: Template[Any] | None = Field(None, alias="json", description="A body built as data and sent as JSON.")
+    body: Template[Any] | None = Field(None, description="A body sent as it is.")
+    form: Template[dict[str, Any]] | None = Field(None, description="A body of URL-encoded fields.")
+
+    @model_validator(mode="after")
+    def _is_one_request(self) -> Self:
+        if self.url and self.path:
+            raise ValueError('takes "url" or "path", not both')
+        if not self.url and not self.connection:
+            raise ValueError('needs "connection" with "path", or "url"')
+        if sum(body is not None for body in (self.json_, self.body, self.form)) > 1:
+            raise ValueError('takes only one of "json", "body" and "form"')
+        return self
+
+
+def request(settings: HttpStep, step: StepContext) -> Value:
+    """Sends a request, and gives the response's JSON, or else its text. A status of 400 or more fails the step.
+
+    It sets `$jitterbit.response` to the body's text, and `$jitterbit.target.http.status_code` and `.headers`, also
+    when it fails.
+    """
+    connection: HttpConnection = step.connection(settings.connection) if settings.connection else HttpConnection()
+    method, url = step.render(settings.method), _address(settings, connection, step)
+    body, content_type = _body(settings, step)
+    headers = {**content_type, **connection.headers, **header_texts(step.render(settings.headers))}
+    if step.idempotent and method not in READS:
+        headers.setdefault("idempotency-key", step.idempotency_key())
+    sent = {"method": method, "url": url, "headers": headers, "body": body}
+    repeatable = step.idempotent or connection.is_repeatable(method, url)
+    _set_globals({"status": -1, "headers": {}, "body": ""}, step)
+
+    def perform() -> Response:
+        try:
+            return connection.send(sent, step, repeatable=repeatable)
+        except StepError as error:
+            error.message = f"{_name(sent)} failed: {error.message}"
+            raise
+
+    kind = connection.effect_kind(method, url)
+    return step.effect(kind, sent, perform, repeatable=repeatable, read=partial(_read, sent, step))
+
+
+def _address(settings: HttpStep, connection: HttpConnection, step: StepContext) -> str:
+    if settings.url:
+        url = addresses.fill_url(step.pieces(settings.url))
+        if settings.connection and addresses.origin_of(url) != addresses.origin_of(connection.base_url):
+            reason = "so it is not sent that connection's credentials"
+            raise StepError(f'{url} is not on the host of "{settings.connection}", {reason}', retryable=False)
+    else:
+        path = addresses.fill_path(step.pieces(settings.path)) if settings.path else ""
+        url = addresses.join(connection.base_url, path)
+    return addresses.with_query(url, addresses.encode_fields(step.render(settings.query)))
+
+
+def _body(settings: HttpStep, step: StepContext) -> tuple[str | bytes | None, dict[str, str]]:
+    body: str | bytes
+    if settings.json_:
+        body, content_type = to_json(step.render(settings.json_)), "application/json"
+    elif settings.form:
+        body, content_type = addresses.encode_fields(step.render(settings.form)), "application/x-www-form-urlencoded"
+    elif not settings.body:
+        return None, {}
+    elif isinstance(given := step.render(settings.body), bytes):
+        body, content_type = given, "application/octet-stream"
+    else:
+        body = as_text(given)
+        content_type = "application/json" if body[:100].lstrip()[:1] in ("{", "[") else "text/plain; charset=utf-8"
+    return body, {"content-type": content_type}
+
+
+def _read(sent: dict[str, Value], step: StepContext, response: Response) -> Value:
+    _set_globals(response, step)
+    status, headers = response["status"], response["headers"]
+    if status in (301, 302) and "location" in headers:
+        advice = "a write is not sent on; use that address"
+        raise StepError(
+            f"{_name(sent)} answered {status}, moved to {headers['location']}: {advice}", status=status, retryable=False
+        )
+    if status < 400:
+        return value_of(response)
+    excerpt = step.cut(response["body"].strip(), _EXCERPT_CHARS)
+    message = f"{_name(sent)} answered {status}" + (f": {excerpt}" if excerpt else "")
+    raise StepError(
+        message, status=status, retryable=status in (408, 429) or status >= 500, retry_after=retry_after(headers)
+    )
+
+
+def _name(sent: dict[str, Value]) -> str:
+    return f"{sent['method']} {sent['url'].partition('?')[0]}"
+
+
+def _set_globals(response: Response, step: StepContext) -> None:
+    step.globals.set(_RESPONSE, response["body"])
+    step.globals.set(_STATUS, response["status"])
+    step.globals.set(_HEADERS, response["headers"])
+
+
+def check(settings: HttpStep, check: StepCheck) -> None:
+    if (settings.json_ or settings.body or settings.form) and "method" not in settings.model_fields_set:
+        check.warn('this request has a body, but its method is GET by default; add "method: POST"')
+    if settings.path and addresses.is_whole_address(str(settings.path.written)):
+        check.error('"path" is added to the connection\'s base_url; give a whole address as "url"', settings.path)
+    if settings.url and settings.url.is_constant and not addresses.is_whole_address(str(settings.url.written)):
+        check.error('"url" should start with https:// or http://; a part after base_url goes in "path"', settings.url)
+
+
+HTTP = StepKind(HttpStep, request, sets=(_RESPONSE, _STATUS, _HEADERS), check=check)

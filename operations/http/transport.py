@@ -1,0 +1,203 @@
+"""Sends one request with httpx, within the step's time and the size limit, and says what a failure means."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
+
+from engine import StepContext, StepError
+from operations.http.addresses import origin_of
+
+if TYPE_CHECKING:
+    import ssl
+
+    import httpx
+
+READS = ("GET", "HEAD", "OPTIONS")
+DEFAULT_SILENCE_SECONDS = 600
+_CONNECT_SECONDS = 10
+_MOST_REDIRECTS = 10
+_MOST_IDLE = 200
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_DEFAULT_HEADERS = {"accept": "*/*", "accept-encoding": "gzip, deflate", "user-agent": "studiolo"}
+
+# One httpx pool scans all its connections on each request, so each request borrows a pool of its own.
+_idle: defaultdict[tuple[str, str, int], deque[httpx.HTTPTransport]] = defaultdict(lambda: deque(maxlen=_MOST_IDLE))
+
+
+class Outgoing(NamedTuple):
+    """Header names are in lower case."""
+
+    method: str
+    url: str
+    headers: Mapping[str, str]
+    body: bytes | None
+    silence_seconds: float = DEFAULT_SILENCE_SECONDS
+
+
+class Response(TypedDict):
+    status: int
+    headers: dict[str, str]
+    body: str
+
+
+def checked_header(name: str, value: str) -> tuple[str, str]:
+    if not _HEADER_NAME.fullmatch(name):
+        raise StepError(f'"{name}" is not a valid name for a header', retryable=False)
+    if not (value := value.strip()).replace("\t", " ").isprintable():
+        raise StepError(f'the value of the header "{name}" has a line break or a control character', retryable=False)
+    return name.lower(), value
+
+
+def send(
+    request: Outgoing, step: StepContext, *, repeatable: bool, on_chunk: Callable[[bytes], None] | None = None
+) -> Response:
+    """Follows redirects. `on_chunk` takes the body of a successful event stream, which is then not kept."""
+    for _ in range(_MOST_REDIRECTS + 1):
+        response = _exchange(request, step, repeatable, on_chunk)
+        status, location = response["status"], response["headers"].get("location")
+        # After a 301 or 302 a browser would turn a write into a GET, and so lose it unnoticed.
+        if not location or not (status in (303, 307, 308) or (status in (301, 302) and request.method in READS)):
+            return response
+        request = _redirected(request, status, location)
+    raise StepError(f"there were more than {_MOST_REDIRECTS} redirects", retryable=False)
+
+
+def _redirected(request: Outgoing, status: int, location: str) -> Outgoing:
+    from urllib.parse import urljoin
+
+    url, headers = urljoin(request.url, location), request.headers
+    old, new = origin_of(request.url), origin_of(url)
+    if new != old and (old, new) != (("http", old[1], 80), ("https", old[1], 443)):
+        # Any header may be a credential.
+        headers = {name: value for name, value in headers.items() if name in ("accept", "content-type")}
+    if status == 303 and request.method != "HEAD":
+        return request._replace(method="GET", url=url, headers=headers, body=None)
+    return request._replace(url=url, headers=headers)
+
+
+def _exchange(
+    request: Outgoing, step: StepContext, repeatable: bool, on_chunk: Callable[[bytes], None] | None
+) -> Response:
+    import httpx
+
+    origin, url = _parsed(request.url)
+    left = step.seconds_left()
+    deadline, wait = time.monotonic() + left, max(min(left, request.silence_seconds), 0.001)
+    timeouts = {"connect": min(wait, _CONNECT_SECONDS), "read": wait, "write": wait}
+    headers = [(name.encode(), value.encode()) for name, value in (_DEFAULT_HEADERS | dict(request.headers)).items()]
+    message = httpx.Request(
+        request.method, url, headers=headers, content=request.body, extensions={"timeout": timeouts}
+    )
+    try:
+        with _borrowed(origin) as transport:
+            response = transport.handle_request(message)
+            try:
+                return _read(response, step, deadline, repeatable, on_chunk)
+            finally:
+                response.close()
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        why = step.timed_out() if time.monotonic() >= deadline else str(error)
+        raise StepError(f"cannot connect to {origin[1]}:{origin[2]}: {why}") from None
+    except httpx.TimeoutException:
+        silence = f"timed out after {request.silence_seconds:g} s of silence (the connection's timeout)"
+        raise _unfinished(step.timed_out() if time.monotonic() >= deadline - 0.01 else silence, repeatable) from None
+    except httpx.LocalProtocolError as error:
+        raise StepError(f"the request is not valid HTTP: {error}", retryable=False) from None
+    except (httpx.TransportError, httpx.DecodingError) as error:
+        raise _unfinished(f"the connection broke: {str(error).rstrip('.')}", repeatable) from None
+
+
+def _read(
+    response: httpx.Response,
+    step: StepContext,
+    deadline: float,
+    repeatable: bool,
+    on_chunk: Callable[[bytes], None] | None,
+) -> Response:
+    headers, chunks, size = dict(response.headers.items()), list[bytes](), 0
+    is_stream = response.status_code < 300 and "event-stream" in headers.get("content-type", "")
+    take = on_chunk if on_chunk and is_stream else chunks.append
+    for chunk in response.iter_bytes():
+        size += len(chunk)
+        if size > step.limits.response_bytes:
+            error = _unfinished(
+                f"the response is larger than {step.limits.response_bytes:,} bytes (limits.response_bytes)", repeatable
+            )
+            error.retryable = False
+            raise error
+        if time.monotonic() > deadline:
+            raise _unfinished(step.timed_out(), repeatable)
+        take(chunk)
+    encoding = response.encoding if "charset" in headers.get("content-type", "").lower() else None
+    body = b"".join(chunks).decode(encoding or "utf-8", errors="replace")
+    return {"status": response.status_code, "headers": headers, "body": body}
+
+
+def _unfinished(what: str, repeatable: bool) -> StepError:
+    if repeatable:
+        return StepError(what)
+    advice = "check with the service, or mark the step idempotent if repeating it is harmless"
+    return StepError(f"{what}. The request was sent, so its outcome is unknown; {advice}", outcome_unknown=True)
+
+
+@lru_cache(maxsize=256)
+def _parsed(url: str) -> tuple[tuple[str, str, int], httpx.URL]:
+    import httpx
+
+    try:
+        return origin_of(url), httpx.URL(url)
+    except (httpx.InvalidURL, UnicodeError) as error:
+        raise StepError(f"the address is not valid: {error}", retryable=False) from None
+
+
+@contextmanager
+def _borrowed(origin: tuple[str, str, int]) -> Iterator[httpx.HTTPTransport]:
+    try:
+        transport = _idle[origin].pop()
+    except IndexError:
+        transport = _new_transport(*origin)
+    try:
+        yield transport
+    finally:
+        _idle[origin].append(transport)
+
+
+def _new_transport(scheme: str, host: str, port: int) -> httpx.HTTPTransport:
+    from urllib.request import getproxies, proxy_bypass
+
+    import httpx
+
+    proxies = {} if host in ("127.0.0.1", "localhost", "::1") or proxy_bypass(f"{host}:{port}") else getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    try:
+        address = proxy and (proxy if "://" in proxy else f"http://{proxy}")
+        return httpx.HTTPTransport(verify=_tls_context(scheme == "https"), proxy=address)
+    except (ImportError, OSError, ValueError) as error:
+        raise StepError(f"the proxy or certificate settings of this machine are unusable: {error}") from None
+
+
+@cache
+def _tls_context(with_certificates: bool) -> ssl.SSLContext:
+    """Loading the certificates takes 20 ms, so it waits for the first https address."""
+    import ssl
+
+    import httpx
+
+    return httpx.create_ssl_context() if with_certificates else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The server's delay in seconds, from a number or a date."""
+    text = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text):
+        return float(text)
+    from email.utils import mktime_tz, parsedate_tz
+
+    date = parsedate_tz(text)
+    return max(mktime_tz(date) - time.time(), 0) if date else None

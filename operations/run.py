@@ -1,0 +1,37 @@
+"""The step `run`."""
+
+from typing import Any
+
+from pydantic import Field
+
+from engine import InputName, OperationName, Settings, StepCheck, StepContext, StepKind, Template, Value
+
+
+class RunSettings(Settings):
+    shorthand = "operation"
+
+    operation: OperationName = Field(description="The operation to run, with its chain.")
+    with_: dict[InputName, Template[Any]] = Field(
+        {}, alias="with", description="Its inputs. One that is left out is taken from the global of that name."
+    )
+    wait: bool = Field(True, description="With `false` it runs alongside, on a copy of the globals, and gives null.")
+
+
+def run_operation(settings: RunSettings, step: StepContext) -> Value:
+    """Runs another operation and gives its result. Fails if that operation, or one in its chain, fails."""
+    inputs = {str(name): step.render(template) for name, template in settings.with_.items()}
+    if not settings.wait:
+        step.start(str(settings.operation), inputs)
+        return None
+    outcome = step.call(str(settings.operation), inputs)
+    if outcome.error:
+        raise outcome.error
+    return outcome.value
+
+
+def check(settings: RunSettings, check: StepCheck) -> None:
+    check.inputs(settings.operation, settings.with_)
+    check.missing_inputs(settings.operation, settings.with_)
+
+
+RUN = StepKind(RunSettings, run_operation, check=check)

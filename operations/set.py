@@ -1,0 +1,15 @@
+"""The step `set`."""
+
+from typing import Any
+
+from engine import GlobalName, StepContext, StepKind, Template, Value
+
+
+def set_globals(values: dict[str, Template[Any]], step: StepContext) -> Value:
+    """Sets globals from templates, from top to bottom. Keeps the value of the step before."""
+    for name, template in values.items():
+        step.globals.set(str(name), step.render(template))
+    return step.previous
+
+
+SET = StepKind(dict[GlobalName, Template[Any]], set_globals, brings_data=False)
