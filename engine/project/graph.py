@@ -26,7 +26,7 @@ def unreached(definition: Definition) -> list[Node]:
     """The nodes to which no path leads from the first operation or from another that can be started."""
     graph = build_graph(definition)
     names = definition.names("operation")
-    starts = names[:1] + [name for name, operation in definition.operations.items() if operation.entry]
+    starts = names[:1] + [name for name, operation in definition.operations.items() if operation.starts_runs]
     layers = networkx.bfs_layers(graph, list({Node("operation", name) for name in starts}))
     reached = {node for layer in layers for node in layer}
     return [node for node in graph if node not in reached]

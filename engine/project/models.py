@@ -19,6 +19,7 @@ from engine.project.nodes import part_of, place_of
 from engine.project.settings import Duration, FieldType, Settings, known_keys
 from engine.project.steps import Steps
 from engine.project.templates import Template, templates_in
+from engine.project.triggers import Api, Schedule
 from engine.project.variables import Variable
 
 FORMAT = 1
@@ -49,6 +50,9 @@ class Operation(Settings):
         None, description="`true`, or `{notify, expires}`: a person approves each call, seeing its inputs."
     )
     entry: bool = Field(False, description="People start it by name, so `check` does not call it unreached.")
+    api: Api | None = Field(None, description="`studiolo serve` starts it for this request.")
+    schedule: Schedule | None = Field(None, description="`studiolo serve` starts it at these times.")
+    mcp: bool = Field(False, description="`studiolo mcp` offers it as a tool.")
 
     @field_validator("approval", mode="before", json_schema_input_type=Approval | bool)
     @classmethod
@@ -56,6 +60,11 @@ class Operation(Settings):
         if not isinstance(raw, bool | dict | None):
             raise ValueError(f"should be true, false or {{notify, expires}}, not {show(raw)}")
         return {} if raw is True else None if raw is False else raw
+
+    @property
+    def starts_runs(self) -> bool:
+        """Whether something outside the project starts it."""
+        return self.entry or self.mcp or self.api is not None or self.schedule is not None
 
     def check_inputs(self, given: Mapping[str, Value]) -> tuple[dict[str, Value], list[str]]:
         """A value for each input, and a line for each that is missing or wrong. Other names are left out."""

@@ -1,0 +1,175 @@
+"""What starts an operation under `serve`: an API request or a schedule."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from engine.errors import suggest
+from engine.project.loading import Loading, show
+from engine.project.settings import FieldType, Settings
+from engine.project.templates import Template
+
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_PARAMETER = re.compile(r"\{([^\s{}]+)\}")
+_FIXED_SEGMENT = re.compile(r"(?!\.\.?$)[\w.~:@!$&'()+,;=-]+")
+_SCHEMES = ("bearer", "hmac", "slack")
+
+
+def _header_name(name: str) -> str:
+    if not _HEADER_NAME.fullmatch(name):
+        raise ValueError(f'should be the name of a header, such as "X-Signature", not {show(name)}')
+    return name
+
+
+class Hmac(Settings):
+    shorthand = "secret"
+
+    secret: Template[str] = Field(description="The key that the sender signs each body with.")
+    header: Annotated[str, AfterValidator(_header_name)] = Field(
+        "X-Hub-Signature-256", description="The header that holds the signature."
+    )
+    prefix: str | None = Field(
+        None, description="Text before the signature. By default `sha256=`, or nothing if `header` is given."
+    )
+    algorithm: Literal["sha1", "sha256", "sha512"] = Field("sha256", description="The hash function.")
+    encoding: Literal["hex", "base64"] = Field("hex", description="How the signature is written.")
+
+    @property
+    def signature_prefix(self) -> str:
+        if self.prefix is not None:
+            return self.prefix
+        return f"{self.algorithm}=" if self.header.lower().startswith("x-hub-signature") else ""
+
+
+class Auth(Settings):
+    bearer: Template[str] | None = Field(None, description="The token that callers send as `Authorization: Bearer`.")
+    hmac: Hmac | None = Field(None, description="Callers sign the body. A lone key means GitHub's form.")
+    slack: Template[str] | None = Field(None, description="The signing secret of a Slack app.")
+
+    @model_validator(mode="after")
+    def _has_one_scheme(self) -> Self:
+        if sum(getattr(self, scheme) is not None for scheme in _SCHEMES) != 1:
+            raise ValueError('takes exactly one of "bearer", "hmac" and "slack", with its key; or write "auth: none"')
+        return self
+
+    @property
+    def key(self) -> Template[str]:
+        return next(key for key in (self.bearer, self.slack, self.hmac and self.hmac.secret) if key is not None)
+
+
+class Route(FieldType):
+    """A path whose segments are each fixed text or one `{input}`."""
+
+    json_schema: ClassVar[dict[str, Any]] = {"type": "string", "pattern": "^/"}
+
+    def __init__(self, text: str, loading: Loading) -> None:
+        self.text = str(text)
+        self.position = loading.where(text)
+        self._segments = [(part, _PARAMETER.fullmatch(part)) for part in self.text.split("/") if part]
+        self.parameters = [named[1] for _, named in self._segments if named]
+        # Two routes of one shape match the same requests.
+        self.shape = tuple(None if named else part for part, named in self._segments)
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        if not isinstance(raw, str) or not raw.startswith("/"):
+            raise ValueError(f'should start with "/", as in "/orders" or "/orders/{{id}}", not {show(raw)}')
+        route = cls(raw, loading)
+        if "?" in raw:
+            raise ValueError('cannot have a query; declare its fields under "inputs"')
+        for part in route.shape:
+            if part is not None and not _FIXED_SEGMENT.fullmatch(part):
+                raise ValueError(f"has the segment {show(part)}; a segment is plain text, or one input such as {{id}}")
+        if len({name.lower() for name in route.parameters}) < len(route.parameters):
+            raise ValueError("names an input twice")
+        return route
+
+    def match(self, segments: list[str]) -> dict[str, str] | None:
+        """The parameters in a request's decoded segments, or None if it is for another route."""
+        pairs = list(zip(self.shape, segments, strict=False))
+        if len(segments) != len(self.shape) or any(fixed not in (None, given) for fixed, given in pairs):
+            return None
+        return dict(zip(self.parameters, [given for fixed, given in pairs if fixed is None], strict=True))
+
+
+class Api(Settings):
+    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = Field("POST", description="The HTTP method.")
+    path: Route = Field(description="The path under `/api`. A segment such as `{id}` gives that input.")
+    auth: Auth | None = Field(description="Who may call: `{bearer}`, `{hmac}`, `{slack}`, or `none` for anyone.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_auth(cls, raw: Any) -> Any:
+        if isinstance(raw, dict) and "path" in raw and raw.keys() <= {"method", "path"}:
+            raise ValueError('needs the key "auth": {bearer: KEY}, {hmac: KEY}, {slack: KEY}, or none for anyone')
+        return raw
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _in_any_case(cls, raw: Any) -> Any:
+        return raw.upper() if isinstance(raw, str) else raw
+
+    @field_validator("auth", mode="before", json_schema_input_type=Auth | Literal["none"])
+    @classmethod
+    def _open_only_on_request(cls, raw: Any) -> Any:
+        if raw != "none" and not isinstance(raw, dict):
+            # The value is not shown, because it may be the key.
+            raise ValueError("should be {bearer: KEY}, {hmac: KEY}, {slack: KEY}, or none for anyone")
+        return None if raw == "none" else raw
+
+
+def _cron(text: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    form = 'write minute, hour, day of month, month and day of week, such as "0 2 * * *"'
+    if len(text.split()) != 5:
+        raise ValueError(f"should have 5 fields, not {len(text.split())}; {form}")
+    try:
+        if next(CronSim(text, datetime.now(UTC)), None) is None:
+            raise ValueError(f"names a day that never comes: {show(text)}")
+    except CronSimError as error:
+        raise ValueError(f"has a {str(error).lower()} in {show(text)}; {form}") from None
+    return str(text)
+
+
+def _zone(name: str) -> str:
+    from zoneinfo import ZoneInfo, available_timezones
+
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        zones = available_timezones()
+        city = next((zone for zone in sorted(zones) if zone.lower().endswith("/" + name.lower().replace(" ", "_"))), "")
+        hint = suggest(city or name, zones) or '; use a name such as "Europe/Berlin" or "UTC"'
+        raise ValueError(f"names the unknown zone {show(name)}{hint}") from None
+    return str(name)
+
+
+class Schedule(Settings):
+    shorthand = "cron"
+
+    cron: Annotated[str, AfterValidator(_cron)] = Field(
+        description="Minute, hour, day of month, month and day of week, such as `0 2 * * *`."
+    )
+    timezone: Annotated[str, AfterValidator(_zone)] = Field(
+        "UTC", description="The zone of those times, such as `Europe/Berlin`."
+    )
+
+    def slots(self, after: datetime) -> Iterator[datetime]:
+        """The times that are due after this one, in the schedule's zone."""
+        from zoneinfo import ZoneInfo
+
+        from cronsim import CronSim
+
+        # Started inside an hour that the clocks repeat, cronsim gives times of that hour's first pass.
+        due = CronSim(self.cron, (after.astimezone(UTC) - timedelta(hours=3)).astimezone(ZoneInfo(self.timezone)))
+        latest = after.timestamp()
+        for slot in due:
+            if slot.timestamp() > latest:
+                latest = slot.timestamp()
+                yield slot

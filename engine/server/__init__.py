@@ -1,0 +1,1 @@
+"""`studiolo serve`: API triggers, schedules and the log viewer, as a thin front over the public API."""
