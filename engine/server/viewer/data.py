@@ -1,0 +1,127 @@
+"""What the viewer reads and does, for one project. Every method blocks, and gives plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from starlette.exceptions import HTTPException
+
+from engine import Project, UsageError, suggest
+
+if TYPE_CHECKING:
+    from engine.server.pool import RunPool
+
+Json = dict[str, Any]
+
+MAX_LISTED_RUNS = 1000
+_FILTERS = ("status", "operation", "text", "before")
+_TYPE_NAMES = {str: "text", bool: "true or false", dict: "an object"}
+
+
+class ProjectData:
+    def __init__(self, project: Project, pool: RunPool) -> None:
+        self._project = project
+        self._store = project.store
+        self._pool = pool
+
+    def project(self, query: Mapping[str, str]) -> Json:
+        return self._description
+
+    @cached_property
+    def _description(self) -> Json:
+        operations = [
+            {
+                "name": name,
+                "description": operation.description,
+                "inputs": [
+                    {"name": input_name, "required": declared.required, "schema": declared.schema}
+                    for input_name, declared in operation.inputs.items()
+                ],
+            }
+            for name, operation in self._project.operations.items()
+        ]
+        return {"name": self._project.name, "operations": operations, "graph": self._project.graph()}
+
+    def runs(self, query: Mapping[str, str]) -> Json:
+        limit = query.get("limit", "100")
+        if not (limit.isdecimal() and len(limit) < 10 and 1 <= int(limit) <= MAX_LISTED_RUNS):
+            raise HTTPException(400, f'"limit" should be a number from 1 to {MAX_LISTED_RUNS}')
+        filters = {name: query.get(name) or None for name in _FILTERS}
+        try:
+            return {"runs": self._store.runs(project=self._project.name, limit=int(limit), **filters)}
+        except UsageError as error:
+            raise HTTPException(400, str(error)) from None
+
+    def log(self, query: Mapping[str, str], run: str) -> Json:
+        return self._log(run, full=query.get("full", "false").lower() not in ("false", "0"))
+
+    def effects(self, query: Mapping[str, str], run: str, row: str) -> Json:
+        """The requests of one row, because those of a whole run can be too much for a browser."""
+        for operation in self._log(run, full=True)["operations"]:
+            for found in (operation, *operation["steps"]):
+                if str(found["id"]) == row:
+                    return {"effects": found.get("effects", [])}
+        raise HTTPException(404, f"the log of the run {run} has no row {row}")
+
+    def questions(self, query: Mapping[str, str]) -> Json:
+        return {"questions": self._store.questions(project=self._project.name)}
+
+    def start(self, body: Json) -> Json:
+        _check_fields(body, operation=str, inputs=dict)
+        project, name, given = self._project, body.get("operation", ""), body.get("inputs", {})
+        if name not in project.operations:
+            raise HTTPException(422, f'the project has no operation "{name}"{suggest(name, project.operations)}')
+        declared = project.operations[name].inputs
+        # `Project.start` would also take variables and globals, which a form must not set.
+        for unknown in given.keys() - declared.keys():
+            raise HTTPException(422, f'"{unknown}" is no input of "{name}"{suggest(unknown, declared)}')
+        inputs = given | project.from_text(name, {key: text for key, text in given.items() if isinstance(text, str)})
+        return {"run": self._pool.submit(lambda: project.start(name, inputs, from_globals=False)).id}
+
+    def approve(self, body: Json, run: str) -> Json:
+        _check_fields(body, question=str, by=str, already_done=bool)
+        return self._answer(run, "already_done" if body.get("already_done") else "approved", body)
+
+    def reject(self, body: Json, run: str) -> Json:
+        _check_fields(body, question=str, by=str, reason=str)
+        return self._answer(run, "rejected", body)
+
+    def resume(self, body: Json, run: str) -> Json:
+        _check_fields(body, latest=bool, force=bool)
+        return self._reopen(run, **body)
+
+    def cancel(self, body: Json, run: str) -> Json:
+        _check_fields(body)
+        return {"run": self._store.cancel(self._log(run)["run"]).id}
+
+    def _answer(self, run: str, answer: str, body: Json) -> Json:
+        # All share one token, so the log says where a name came from.
+        by = f"{name} in the viewer" if (name := body.get("by", "").strip()) else "someone in the viewer"
+        return self._reopen(run, answer=answer, question=body.get("question"), reason=body.get("reason") or None, by=by)
+
+    def _reopen(self, run: str, **options: Any) -> Json:
+        run_id = self._log(run)["run"]
+        return {"run": self._pool.submit(lambda: self._store.reopen(run_id, **options)).id}
+
+    def _log(self, run: str, *, full: bool = False) -> Json:
+        """Several projects may share a store, and this token is for one of them."""
+        missing = HTTPException(404, f'this project has no run "{run}"')
+        if run == "last":
+            run = next((found["run"] for found in self._store.runs(project=self._project.name, limit=1)), run)
+        try:
+            log = self._store.log(run, full=full)
+        except UsageError:
+            raise missing from None
+        if log["project"] != self._project.name:
+            raise missing
+        return log
+
+
+def _check_fields(body: Json, **types: type) -> None:
+    for name, value in body.items():
+        if name not in types:
+            raise HTTPException(422, f'the body has the unknown field "{name}"{suggest(name, types)}')
+        if not isinstance(value, types[name]):
+            raise HTTPException(422, f'"{name}" should be {_TYPE_NAMES[types[name]]}')
