@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from engine.project.names import InputName as InputName
     from engine.project.names import OperationName as OperationName
     from engine.project.names import OperationReference as OperationReference
+    from engine.project.names import tool_name as tool_name
     from engine.project.settings import Duration as Duration
     from engine.project.settings import FieldType as FieldType
     from engine.project.settings import Settings as Settings
@@ -66,7 +67,7 @@ _NAMES = {
     "project.kinds": "ConnectionType StepKind",
     "project.loading": "Loading",
     "project.models": "Approval Operation",
-    "project.names": "ConnectionReference GlobalName InputName OperationName OperationReference",
+    "project.names": "ConnectionReference GlobalName InputName OperationName OperationReference tool_name",
     "project.settings": "Duration FieldType Settings",
     "project.steps": "Steps",
     "project.templates": "Template",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, Self
 
 from engine.data import Value, from_json, to_json
@@ -102,6 +102,25 @@ def text_as_data(text: str) -> Value:
         return from_json(text.lower() if text.lower() in ("true", "false") else text)
     except ValueError:
         return int(text) if text.isascii() and text.isdigit() and len(text) < 100 else text
+
+
+def object_schema(inputs: Mapping[str, Input], without: Collection[str] = ()) -> dict[str, Any]:
+    """The JSON Schema of an object with these inputs as its members."""
+    hidden = {name.lower() for name in without}
+    shown = {str(name): declared for name, declared in inputs.items() if name.lower() not in hidden}
+    properties = {name: _moved(declared.schema, f"#/properties/{name}") for name, declared in shown.items()}
+    return {"type": "object", "properties": properties, "required": [name for name in shown if shown[name].required]}
+
+
+def _moved(schema: Any, root: str) -> Any:
+    """An input's references start at its own schema, which is no longer the root."""
+    if isinstance(schema, list):
+        return [_moved(part, root) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    moved = {key: _moved(part, root) for key, part in schema.items()}
+    reference = schema.get("$ref")
+    return moved | {"$ref": root + reference[1:]} if isinstance(reference, str) and reference[:1] == "#" else moved
 
 
 def bind_inputs(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator
@@ -11,7 +11,7 @@ from engine.data import Value, to_json
 from engine.errors import suggest
 from engine.limits import Limits
 from engine.project.code import Language, Program, compile_file, compile_text
-from engine.project.inputs import Input, bind_inputs
+from engine.project.inputs import Input, bind_inputs, object_schema
 from engine.project.kinds import CONNECTIONS, ConnectionType, installed, load_kind
 from engine.project.loading import Loading, show
 from engine.project.names import GlobalName, OperationName, OperationReference
@@ -65,6 +65,10 @@ class Operation(Settings):
     def starts_runs(self) -> bool:
         """Whether something outside the project starts it."""
         return self.entry or self.mcp or self.api is not None or self.schedule is not None
+
+    def input_schema(self, without: Collection[str] = ()) -> dict[str, Any]:
+        """The JSON Schema of its inputs as one object."""
+        return object_schema(self.inputs, without)
 
     def check_inputs(self, given: Mapping[str, Value]) -> tuple[dict[str, Value], list[str]]:
         """A value for each input, and a line for each that is missing or wrong. Other names are left out."""

@@ -77,6 +77,18 @@ class _Plain(_NameMarker):
         """What it names is for the step kind's `check` to say."""
 
 
+def tool_name(name: str) -> str:
+    """An operation's name in snake_case, within what every model provider accepts."""
+    import unicodedata
+
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    letters = "".join(
+        char for char in unicodedata.normalize("NFKD", spaced.casefold()) if not unicodedata.combining(char)
+    )
+    words = "_".join(re.findall(r"[a-z0-9]+", letters))
+    return (words if words[:1].isalpha() else f"tool_{words}".rstrip("_"))[:64]
+
+
 InputName = Annotated[str, _Plain()]
 OperationName = Annotated[str, OperationReference()]
 GlobalName = Annotated[str, _SetsGlobal()]
