@@ -185,6 +185,8 @@ def _syntax_error(document: Document, error: yaml.MarkedYAMLError) -> ProjectErr
     indentation = line[: len(line) - len(line.lstrip())]
     if "\t" in indentation:
         advice = "indent with spaces, not tabs"
+    elif "nesting depth" in problem:
+        advice = f"the limit is {MAX_DEPTH} levels"
     elif "\xa0" in line:
         advice = "replace the non-breaking spaces on this line with plain ones"
     elif "escape" in problem:

@@ -71,7 +71,7 @@ MIGRATIONS = [
         text TEXT,
         detail {bytes},
         PRIMARY KEY (run, id)
-    ) {clustered};
+    );
 
     -- `answer` is null while it is open, then approved, already_done, rejected or expired.
     CREATE TABLE questions (

@@ -16,12 +16,7 @@ from engine.errors import StoreError
 from engine.store.database import Row, Statements
 from engine.store.migrations import MIGRATIONS, check_version, migrate
 
-_TYPES = {
-    "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
-    "bytes": "BLOB",
-    "float": "REAL",
-    "clustered": "WITHOUT ROWID",
-}
+_TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "bytes": "BLOB", "float": "REAL"}
 _BUSY_SECONDS = 30
 _ELSEWHERE = "or name another with --store"
 _ADVICE = {

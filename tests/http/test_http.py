@@ -1,0 +1,207 @@
+import gzip
+import socket
+from base64 import b64encode
+from urllib.parse import parse_qs
+
+import pytest
+
+from tests.fakes.service import Reply, Service
+from tests.harness import API, SECRET
+
+
+def with_auth(auth):
+    return API.replace('"{{ service }}"}', f'"{{{{ service }}}}", auth: {auth}}}')
+
+
+@pytest.mark.parametrize(
+    ("settings", "target"),
+    [
+        ("connection: Api, path: 'a/{{ v }}/b'", "/a/x%2F..%3F%23%20%C3%A9%25/b"),
+        ("connection: Api, path: '{{ v | trim }}'", "/x%2F..%3F%23%20%C3%A9%25"),
+        (
+            "connection: Api, path: '/a?b={{ v }}', query: {c: [1, true], d: null}",
+            "/a?b=x%2F..%3F%23%20%C3%A9%25&c=1&c=true",
+        ),
+        ("url: '{{ service }}/a/{{ v }}'", "/a/x%2F..%3F%23%20%C3%A9%25"),
+        ("connection: Api, url: \"{{ service ~ '/next?page=2' }}\"", "/next?page=2"),
+    ],
+)
+def test_a_value_stays_text_in_an_address(workspace, service, settings, target):
+    assert workspace.run_steps(f"- http: {{{settings}}}", API + "globals: {v: 'x/..?# é%'}\n").error is None
+    assert [hit.target for hits in service.hits.values() for hit in hits] == [target]
+
+
+@pytest.mark.parametrize(
+    ("settings", "value", "words"),
+    [
+        ("path: '/a/{{ v }}'", "..", "something else"),
+        ("path: '/a/{{ v }}{{ v }}/b'", ".", "something else"),
+        ("path: '/a/{{ v }}'", "", "empty"),
+        ("headers: {X-Note: '{{ v }}'}", "a\r\nEvil: 1", "line break"),
+        ("url: '{{ v }}'", "http://127.0.0.1:1/x", "not on the host"),
+        ("url: '{{ v }}'", "file:///etc/hostname", "https://"),
+    ],
+)
+def test_a_value_that_would_change_the_request_fails_it(workspace, service, settings, value, words):
+    run = workspace.run_steps(f"- http: {{connection: Api, {settings}}}", API + "globals: {v: ''}\n", v=value)
+    assert words in run.error["message"]
+    assert not service.hits
+
+
+@pytest.mark.parametrize(
+    ("settings", "content_type", "text"),
+    [
+        ("json: {a: '{{ v }}'}", "application/json", '{"a":"\\"é\\n"}'),
+        ("form: {a: '{{ v }}', b: 2}", "application/x-www-form-urlencoded", "a=%22%C3%A9%0A&b=2"),
+        ("body: '{{ v }}'", "text/plain; charset=utf-8", '"é\n'),
+        ("body: '[1, 2]'", "application/json", "[1, 2]"),
+        ("body: <a/>, headers: {CONTENT-TYPE: text/xml}", "text/xml", "<a/>"),
+    ],
+)
+def test_bodies(workspace, service, settings, content_type, text):
+    steps = f"- http: {{connection: Api, method: post, path: /a, {settings}}}"
+    workspace.run_steps(steps, API + "globals: {v: ''}\n", v='"é\n')
+    (hit,) = service.hits["/a"]
+    assert (hit.method, hit.headers["content-type"], hit.text) == ("POST", content_type, text)
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        (Reply("007"), "007"),
+        (Reply("7", headers={"Content-Type": "application/json"}), 7),
+        (Reply('\ufeff{"a": 1}'), {"a": 1}),
+        (Reply("{broken", headers={"Content-Type": "application/json"}), "{broken"),
+        (Reply("é".encode("latin-1"), headers={"Content-Type": "text/plain; charset=iso-8859-1"}), "é"),
+        (Reply("é", headers={"Content-Type": "text/plain; charset=made-up"}), "é"),
+        (Reply(gzip.compress(b"[1]"), headers={"Content-Encoding": "gzip"}), [1]),
+        (Reply("", 204), ""),
+    ],
+)
+def test_the_value_is_json_or_else_text(workspace, service, reply, value):
+    service.on("/a", reply)
+    assert workspace.run_steps("- http: {connection: Api, path: /a}", API).result == value
+
+
+def test_a_refusal_sets_the_globals_and_shows_in_the_log(workspace, service):
+    service.on("/a", Reply("not for you " * 100, 403, {"X-Why": "because"}))
+    run = workspace.run_steps("- http: {connection: Api, path: /a}", API)
+    assert "answered 403: not for you" in workspace.operations()[0]["error"]
+    assert len(run.error["message"]) < 600
+    assert run.globals["jitterbit.target.http.status_code"] == 403
+    assert run.globals["jitterbit.target.http.headers"]["x-why"] == "because"
+    assert run.globals["jitterbit.response"] == "not for you " * 100
+
+
+def test_an_unreachable_service_is_named_and_may_be_retried(workspace):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+        run = workspace.run_steps(
+            f"- {{http: {{method: POST, url: 'http://127.0.0.1:{port}'}}, retry: {{attempts: 2, delay: 0}}}}"
+        )
+    assert f"cannot connect to 127.0.0.1:{port}" in run.error["message"]
+    assert len(workspace.operations(full=True)[0]["steps"][0]["effects"]) == 2
+
+
+def test_a_large_response_is_refused(workspace, service):
+    service.on("/a", Reply(gzip.compress(bytes(1 << 20)), headers={"Content-Encoding": "gzip"}))
+    run = workspace.run_steps("- http: {connection: Api, path: /a}", API + "limits: {response_bytes: 1000}\n")
+    assert "limits.response_bytes" in run.error["message"]
+
+
+@pytest.mark.parametrize("reply", [Reply(delay=2), Reply(drop=True)], ids=["timeout", "dropped"])
+@pytest.mark.parametrize("step", ["http: {connection: Api, method: POST, path: /a}", "run: Post"])
+def test_a_write_with_an_unknown_outcome_is_not_retried(workspace, service, reply, step):
+    service.on("/a", reply)
+    run = workspace.run(
+        f"""
+        operations:
+          Main: {{steps: [{{{step}, timeout: 0.5, retry: {{attempts: 3, delay: 0}}}}]}}
+          Post: {{steps: [http: {{connection: Api, method: POST, path: /a}}]}}
+        """,
+        API,
+    )
+    assert "outcome is unknown" in run.error["message"]
+    assert len(service.hits["/a"]) == 1
+
+
+def test_an_idempotent_write_is_retried_under_one_key(workspace, service):
+    service.on("/a", Reply(drop=True), Reply("", 503))
+    step = "{http: {connection: Api, method: POST, path: /a}, idempotent: true, retry: {attempts: 3, delay: 0}}"
+    assert workspace.run_steps(f"- for_each: {{items: [1, 2], steps: [{step}]}}", API).error is None
+    keys = [hit.headers["idempotency-key"] for hit in service.hits["/a"]]
+    assert keys[0] == keys[1] == keys[2] != keys[3]
+
+
+@pytest.mark.parametrize(
+    ("auth", "header", "value"),
+    [
+        ("{bearer: '{{ apiKey }}'}", "authorization", f"Bearer {SECRET}"),
+        (
+            "{basic: {username: é, password: '{{ apiKey }}'}}",
+            "authorization",
+            "Basic " + b64encode(f"é:{SECRET}".encode()).decode(),
+        ),
+        ("{api_key: {header: X-Key, value: '{{ apiKey }}'}}", "x-key", SECRET),
+    ],
+)
+def test_credentials_in_headers(workspace, service, auth, header, value):
+    workspace.run_steps("- http: {connection: Api, path: /a}", with_auth(auth))
+    assert service.hits["/a"][0].headers[header] == value
+    assert workspace.operations(full=True)[0]["steps"][0]["effects"][0]["request"]["headers"] == {}
+
+
+def test_a_key_in_the_query(workspace, service):
+    workspace.run_steps(
+        "- http: {connection: Api, path: /a, query: {b: 1}}",
+        with_auth("{api_key: {query: key, value: '{{ apiKey }}'}}"),
+    )
+    assert parse_qs(service.hits["/a"][0].target.partition("?")[2]) == {"b": ["1"], "key": [SECRET]}
+
+
+OAUTH2 = "{oauth2: {token_url: '{{ service }}/token', client_id: me, client_secret: '{{ apiKey }}', scope: read}}"
+
+
+def test_an_oauth2_token_is_kept_refreshed_and_never_stored(workspace, service):
+    service.on("/token", *(Reply({"access_token": f"token-number-{n}", "expires_in": 3600}) for n in (1, 2)))
+    service.on("/a", Reply("you sent token-number-1"), Reply("expired", 401))
+    project = workspace.load("operations: {Main: {steps: [http: {connection: Api, path: /a}]}}", with_auth(OAUTH2))
+    assert [project.run().result for _ in range(3)] == ["you sent ***", {"ok": True}, {"ok": True}]
+    assert [hit.headers["authorization"][-1] for hit in service.hits["/a"]] == ["1", "1", "2", "2"]
+    form = parse_qs(service.hits["/token"][0].text)
+    assert form == {
+        "grant_type": ["client_credentials"],
+        "scope": ["read"],
+        "client_id": ["me"],
+        "client_secret": [SECRET],
+    }
+    assert b"token-number" not in workspace.stored_bytes()
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"), [(Reply("invalid_client", 400), "400: invalid_client"), (Reply([1]), "access_token")]
+)
+def test_a_refused_token_request_says_so(workspace, service, reply, words):
+    service.on("/token", reply)
+    assert words in workspace.run_steps("- http: {connection: Api, path: /a}", with_auth(OAUTH2)).error["message"]
+    assert not service.hits["/a"]
+
+
+def test_a_redirect_keeps_credentials_on_their_host(workspace, service):
+    with Service() as other:
+        service.on("/a", Reply("", 302, {"Location": "/b", "Set-Cookie": "a=b"}))
+        service.on("/b", Reply("", 307, {"Location": other.url + "/c"}))
+        run = workspace.run_steps(
+            "- http: {connection: Api, path: /a}", with_auth("{api_key: {header: X-Key, value: k}}")
+        )
+    assert run.result == {"ok": True}
+    assert service.hits["/b"][0].headers["x-key"] == "k"
+    assert not {"x-key", "cookie"} & other.hits["/c"][0].headers.keys()
+
+
+def test_a_moved_write_is_no_success(workspace, service):
+    service.on("/a", Reply("", 301, {"Location": "/b"}))
+    assert (
+        "moved to /b" in workspace.run_steps("- http: {connection: Api, method: POST, path: /a}", API).error["message"]
+    )
