@@ -23,9 +23,9 @@ from engine.project.yaml_reader import read_yaml
 T = TypeVar("T")
 
 
-def load_definition(files: ProjectFiles) -> Definition:
+def load_definition(files: ProjectFiles, environment: Mapping[str, str] | None = None) -> Definition:
     """Raises ProjectError with all errors, if there are any."""
-    definition = read_definition(files)
+    definition = read_definition(files, environment)
     if errors := [problem for problem in in_order(definition.loading.problems) if problem.severity == "error"]:
         raise ProjectError(errors)
     return definition
@@ -36,8 +36,11 @@ def in_order(problems: list[Problem]) -> list[Problem]:
     return sorted(dict.fromkeys(problems), key=lambda problem: problem.position)
 
 
-def read_definition(files: ProjectFiles) -> Definition:
-    """As much of the project as is valid. Raises ProjectError only if its main file cannot be read as YAML."""
+def read_definition(files: ProjectFiles, environment: Mapping[str, str] | None = None) -> Definition:
+    """As much of the project as is valid. Raises ProjectError only if its main file cannot be read as YAML.
+
+    `environment` stands in for the process's and for `.env`.
+    """
     loading = Loading(files)
     top = _read_top(loading)
     if top.get("limits") is not None:
@@ -48,7 +51,7 @@ def read_definition(files: ProjectFiles) -> Definition:
         name = top["name"]
         name = str(name) if isinstance(name, int) else name
         definition.name = loading.validate(str, name, loading.where(name), '"name"') or definition.name
-    _read_variables(top, definition)
+    _read_variables(top, definition, _environment(loading) if environment is None else environment)
     folders_at = place_of(top, ["folders"], loading.position)
     definition.folders = loading.validate(list[Template[str]], top.get("folders") or [], folders_at, '"folders"') or []
     for name, raw, position in _section(top, "globals", loading):
@@ -138,13 +141,16 @@ def _declare_global(name: str, position: Position, definition: Definition) -> No
         definition.loading.error(position, f'"{name}" is already declared on line {first.line}: {reason}')
 
 
-def _read_variables(top: Any, definition: Definition) -> None:
-    loading = definition.loading
-    environment: Mapping[str, str] = {}
+def _environment(loading: Loading) -> Mapping[str, str]:
     try:
-        environment = read_environment(loading.files.folder)
+        return read_environment(loading.files.folder)
     except ProjectError as error:
         loading.problems += error.problems
+        return {}
+
+
+def _read_variables(top: Any, definition: Definition, environment: Mapping[str, str]) -> None:
+    loading = definition.loading
     for name, raw, position in _section(top, "variables", loading):
         _declare_global(name, position, definition)
         if isinstance(raw, dict):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from engine.data import Value
 from engine.errors import StepError
 from engine.runtime.signals import Cancelled, Interrupted, TimedOut, Waiting
-from engine.runtime.threads import start_if_spare
 
 if TYPE_CHECKING:
     from engine.runtime.frames import Frame
@@ -95,7 +94,7 @@ class _Branches:
 
     def run(self) -> list[Outcome]:
         frame = self._frame
-        threads = [start_if_spare(self._work) for _ in range(min(self._concurrency, len(self._tasks)) - 1)]
+        threads = [frame.run.start_thread(self._work) for _ in range(min(self._concurrency, len(self._tasks)) - 1)]
         self._work()
         for thread in filter(None, threads):
             thread.join()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_CLOCK = EffectKind("clock", "process")
+CLOCK = EffectKind("clock", "process")
 SLEEP = EffectKind("sleep")
 
 
@@ -48,10 +49,19 @@ class StepContext:
         self._step = step
         self._entry = entry
         self._unshown = ""
+        self._resources: dict[object, Any] = {}
+        self._exits: ExitStack | None = None
         self.globals: Variables = frame.variables
         self.limits: Limits = frame.run.limits
         # The value of the step before this one.
         self.previous: Value = frame.value
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        if self._exits:
+            self._exits.__exit__(*exception)
 
     @property
     def source(self) -> Value:
@@ -131,6 +141,18 @@ class StepContext:
         """What the connection's type has opened."""
         return self._run.connections.get(self._interpreter.find("connection", name), self)
 
+    def resource(self, key: object, open: Callable[[], AbstractContextManager[T]]) -> T:
+        """What `open` gives, entered on first use and left when this attempt of the step ends, such as a transaction."""
+        if key not in self._resources:
+            self._exits = self._exits or ExitStack()
+            self._resources[key] = self._exits.enter_context(open())
+        return self._resources[key]  # type: ignore[no-any-return]
+
+    @property
+    def place(self) -> tuple[str, int]:
+        """Where the next effect stands in the journal. In an error's `causes`, it makes `resume` go back to there."""
+        return self._frame.strand.key, self._frame.strand.slot
+
     def memory(self, space: str) -> Memory:
         return Memory(self, self._run, space)
 
@@ -162,10 +184,13 @@ class StepContext:
         With `fail`, a failure is raised once the started tasks have ended. Without it, it is that task's outcome.
         """
 
-        def on_frame(task: Callable[[Self], Value]) -> Callable[[Frame], Value]:
-            return lambda frame: task(type(self)(self._interpreter, frame, self._step, self._entry))
+        def on_frame(task: Callable[[Self], Value], frame: Frame) -> Value:
+            with type(self)(self._interpreter, frame, self._step, self._entry) as branch:
+                return task(branch)
 
-        return run_branches(self._frame, self._entry, [on_frame(task) for task in tasks], concurrency, fail=fail)
+        return run_branches(
+            self._frame, self._entry, [partial(on_frame, task) for task in tasks], concurrency, fail=fail
+        )
 
     def ask(self, question: str, *, notify: str | None = None, expires: float | None = None) -> None:
         """Make the run wait for a person. Returns on approval, and fails on rejection or after `expires` seconds."""
@@ -246,7 +271,7 @@ class StepContext:
         """The journaled time in UTC, without a zone."""
         from datetime import UTC, datetime
 
-        return self.effect(_CLOCK, None, lambda: datetime.now(UTC).replace(tzinfo=None), repeatable=True)  # type: ignore[no-any-return]
+        return self.effect(CLOCK, None, lambda: datetime.now(UTC).replace(tzinfo=None), repeatable=True)  # type: ignore[no-any-return]
 
     def sleep(self, seconds: float) -> None:
         """Journaled, so a replay does not sleep again."""

@@ -28,6 +28,9 @@ class EffectKind:
     own commit, and "process" for a look at something at hand, such as the clock.
     """
 
+    # An answer for a project test, shown when one is missing.
+    example: Value = {}  # noqa: RUF012
+
     def __init__(self, name: str, reach: Literal["world", "store", "process"] = "world") -> None:
         self.name = name
         self.reach = reach
@@ -58,14 +61,15 @@ class Effect(NamedTuple):
     read: Callable[[Value], Value] | None
 
 
+class AlreadyDone(Exception):
+    """A World raises this for a write that a person says has happened. Its value is null, without `read`."""
+
+
 class World:
     """Where effects happen. A project test puts its answers here instead."""
 
     def perform(self, effect: Effect, frame: Frame, step: Step, act: Callable[[], Value]) -> Value:
         return act()
-
-    def replayed(self, effect: Effect, frame: Frame, step: Step, outcome: dict[str, Value]) -> None:
-        """The journal has answered. `outcome` has "value", and "error" if the effect failed."""
 
 
 def run_effect(effect: Effect, frame: Frame, step: Step, entry: Entry) -> Value:
@@ -80,7 +84,7 @@ def run_effect(effect: Effect, frame: Frame, step: Step, entry: Entry) -> Value:
         raise ReplayMismatch(f'{step.position}: the step "{step.name}" ({asked}) {mismatch}') from None
     try:
         if record.state != "started":
-            return _replay(effect, record, frame, step)
+            return _replay(effect, record, frame)
         if (
             not is_new
             and not (effect.repeatable and record.repeatable)
@@ -117,6 +121,8 @@ def _perform(effect: Effect, record: EffectRecord, frame: Frame, step: Step, act
     try:
         outcome = run.world.perform(effect, frame, step, act)
         value = effect.read(outcome) if effect.read else outcome
+    except AlreadyDone:
+        value = None
     except StepError as error:
         error.message = run.secrets.mask_text(error.message)
         run.journal.close(record, frame.strand, outcome, error)
@@ -140,9 +146,8 @@ def _change_store(effect: Effect, record: EffectRecord, frame: Frame, step: Step
     return value
 
 
-def _replay(effect: Effect, record: EffectRecord, frame: Frame, step: Step) -> Value:
+def _replay(effect: Effect, record: EffectRecord, frame: Frame) -> Value:
     outcome = frame.run.journal.outcome(record)
-    frame.run.world.replayed(effect, frame, step, outcome)
     if outcome.get("already_done"):
         return None
     value, error = outcome["value"], outcome.get("error")

@@ -154,8 +154,10 @@ class Interpreter:
         try:
             try:
                 self._run.checkpoint(frame.strand, parent)
-                if options.if_ and not ScriptHost(self, frame, step, parent).holds(options.if_):
-                    return
+                if options.if_:
+                    with ScriptHost(self, frame, step, parent) as host:
+                        if not host.holds(options.if_):
+                            return
                 entry = log.begin(parent, frame.strand.key, "step", step.name, step.detail)
                 value, status = self._attempts(frame, entry, step), "success"
             except StepError as error:
@@ -218,8 +220,9 @@ class Interpreter:
         host = ScriptHost(self, frame, step, entry)
         try:
             if step.options.timeout is None:
-                return step.kind.run(step.settings, host)
-            with self._run.time_limit(frame.strand, step.options.timeout, "the step's timeout"):
+                with host:
+                    return step.kind.run(step.settings, host)
+            with self._run.time_limit(frame.strand, step.options.timeout, "the step's timeout"), host:
                 return step.kind.run(step.settings, host)
         except RecursionError:
             raise StepError("calls or values nest too deeply; lower limits.call_depth", retryable=False) from None

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from datetime import datetime
 
 _LOOK = EffectKind("look", "process")
-_CANCEL = EffectKind("cancel")
+CANCEL = EffectKind("cancel")
 
 
 class ScriptHost(StepContext):
@@ -70,7 +70,7 @@ class ScriptHost(StepContext):
                 raise StepError(f'this project has no run "{instance}"', retryable=False)
             runs.cancel_run(database, run)
 
-        self.effect(_CANCEL, {"run": "this" if instance == self._run.id else instance}, cancel, repeatable=True)
+        self.effect(CANCEL, {"run": "this" if instance == self._run.id else instance}, cancel, repeatable=True)
         self._run.check_stop()
 
     def last_start(self, operation: str) -> datetime | None:

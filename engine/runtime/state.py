@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from engine.errors import StepError
 from engine.runtime.journal import TIMEOUT, Journal
 from engine.runtime.signals import Cancelled, Interrupted, TimedOut
 from engine.runtime.strand import Deadline, Strand
-from engine.runtime.threads import Background
+from engine.runtime.threads import Background, start_if_spare
 
 if TYPE_CHECKING:
     from engine.project.definition import Definition
@@ -57,6 +57,10 @@ class RunState:
         from uuid import NAMESPACE_URL, uuid5
 
         return str(uuid5(NAMESPACE_URL, f"studiolo:{self.definition.name}/{name}"))
+
+    def start_thread(self, work: Callable[[], None]) -> threading.Thread | None:
+        """None leaves the work to the caller."""
+        return start_if_spare(work)
 
     def check_stop(self) -> None:
         if self.writer.cancel_requested:

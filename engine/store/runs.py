@@ -99,9 +99,15 @@ def _containing(text: str) -> str:
 
 
 def create_run(
-    database: Database, project: str, operation: str, snapshot: Snapshot, start: bytes, event: str | None
+    database: Database,
+    project: str,
+    operation: str,
+    snapshot: Snapshot,
+    start: bytes,
+    event: str | None,
+    run_id: str | None = None,
 ) -> tuple[RunRecord, Ownership]:
-    run_id, started = os.urandom(6).hex(), time.time()
+    run_id, started = run_id or os.urandom(6).hex(), time.time()
     ownership = database.own(run_id)
     if ownership is None:
         raise RunBusy(f"cannot lock a new run in the store {database.location}")

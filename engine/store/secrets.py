@@ -34,6 +34,8 @@ def forms_of(secret: str) -> dict[str, str]:
         "json-slash": in_json.replace("/", "\\/"),
         "json-html": re.sub("[<>&+']", lambda character: f"\\u{ord(character[0]):04x}", in_json),
         "json-twice": json.dumps(in_json)[1:-1],
+        "csv": secret.replace('"', '""'),
+        "xml": secret.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"),
         "hex": data.hex(),
     }
     encoded = {"base64": b64encode(data).decode()}
