@@ -12,7 +12,16 @@ A round of the tool loop:
 
 from importlib import import_module
 
-from operations.models.providers.base import Provider, Request, Settings, Tool
+from operations.models.providers.base import (
+    CHOICE_KEYWORDS,
+    Provider,
+    Reading,
+    Request,
+    SentCall,
+    Settings,
+    Tool,
+    as_chat_tool,
+)
 from operations.models.providers.conversation import Conversation
 from operations.models.providers.errors import ProviderError, error_from_response
 from operations.models.providers.messages import (
@@ -33,6 +42,7 @@ from operations.models.providers.messages import (
 from operations.models.providers.streams import Stream
 
 __all__ = [
+    "CHOICE_KEYWORDS",
     "PROVIDER_NAMES",
     "AssistantMessage",
     "Call",
@@ -41,7 +51,9 @@ __all__ = [
     "Message",
     "Provider",
     "ProviderError",
+    "Reading",
     "Request",
+    "SentCall",
     "Settings",
     "Stream",
     "Tool",
@@ -51,6 +63,7 @@ __all__ = [
     "UserMessage",
     "as_chat_message",
     "as_chat_response",
+    "as_chat_tool",
     "assistant_message",
     "error_from_response",
     "provider",

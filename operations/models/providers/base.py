@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from operations.models.providers.messages import AssistantMessage, Call, Ending, Json, ToolResult, Usage
+from operations.models.providers.schemas import with_plain_root
 from operations.models.providers.streams import Stream
 
 CHOICE_KEYWORDS = ("auto", "none", "required")
@@ -17,6 +18,12 @@ class Tool(NamedTuple):
     name: str
     description: str
     schema: Json
+
+
+def as_chat_tool(tool: Tool) -> Json:
+    described = {"description": tool.description} if tool.description else {}
+    function = {"name": tool.name, **described, "parameters": with_plain_root(tool.schema)}
+    return {"type": "function", "function": function}
 
 
 class Settings(NamedTuple):

@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 from engine import to_json
-from operations.models.providers.base import Provider, Request, Settings
+from operations.models.providers.base import Provider, Reading, Request, Settings
 from operations.models.providers.errors import error_from_body, error_in
 from operations.models.providers.messages import AssistantMessage, Call, Json, Message, Raw, ToolResult, Turn
 from operations.models.providers.repairs import claim_id, is_portable_id, legal_name, repaired_call
@@ -63,24 +63,35 @@ class Conversation:
 
     def read(self, body: Any) -> Turn:
         """The turn in a response body (text or parsed), repaired but not yet added. Raises ProviderError."""
+        reading = self.reading(body)
+        turn = self.adopt(reading)
+        parts = self.provider.with_calls(reading.parts, turn.calls)
+        raw: Raw = {"provider": self.provider.name, "origin": self.origin, "parts": parts}
+        if self._prefix is not None:
+            raw["prefix"] = self._prefix_digest()
+        turn.message["raw"] = raw
+        return turn
+
+    def reading(self, body: Any) -> Reading:
+        """What a response body says, before repairs. Raises ProviderError."""
         if isinstance(body, str):
             body = parse(body)
         if error := error_in(body):
             raise error_from_body(error)
         if not isinstance(body, dict):
             raise unreadable("it is not a JSON object", body)
-        reading = self.provider.read(body)
-        taken_ids = self._taken_ids.copy()
-        calls = [repaired_call(sent, taken_ids, self._tool_names) for sent in reading.calls]
+        return self.provider.read(body)
+
+    def adopt(self, reading: Reading) -> Turn:
+        """The repaired turn without the provider's own parts, which is all that a project test's answer has."""
+        calls = [repaired_call(sent, self._taken_ids, self._tool_names) for sent in reading.calls]
+        # The ids are taken for good only when the turn is added.
+        self._taken_ids.difference_update(call["id"] for call in calls)
         ending = "calls" if calls and reading.ending in ("answer", "pause") else reading.ending
         if ending != "calls":
             for call in calls:
                 call["invalid"] = f"the reply that held this call did not end normally: {reading.reason}"
-        parts = self.provider.with_calls(reading.parts, calls)
-        raw: Raw = {"provider": self.provider.name, "origin": self.origin, "parts": parts}
-        if self._prefix is not None:
-            raw["prefix"] = self._prefix_digest()
-        message: AssistantMessage = {"role": "assistant", "text": reading.text, "calls": calls, "raw": raw}
+        message: AssistantMessage = {"role": "assistant", "text": reading.text, "calls": calls}
         return Turn(message, reading.usage, ending, "" if ending == "calls" else reading.reason)
 
     def keep_first_call(self, turn: Turn) -> Turn:
@@ -94,10 +105,12 @@ class Conversation:
     def _keep_calls(self, turn: Turn, count: int) -> Turn:
         if len(turn.calls) <= count:
             return turn
-        calls, raw = turn.calls[:count], turn.message["raw"].copy()
-        raw["parts"] = self.provider.with_calls(raw["parts"], calls)
+        message = turn.message.copy()
+        message["calls"] = calls = turn.calls[:count]
+        if raw := message.get("raw"):
+            message["raw"] = {**raw, "parts": self.provider.with_calls(raw["parts"], calls)}
         ending = "answer" if turn.ending == "calls" and not calls else turn.ending
-        return turn._replace(message={**turn.message, "calls": calls, "raw": raw}, ending=ending)
+        return turn._replace(message=message, ending=ending)
 
     def _add_turn(self, message: AssistantMessage) -> None:
         raw = message.get("raw")

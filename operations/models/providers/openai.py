@@ -2,12 +2,12 @@
 
 from urllib.parse import quote
 
-from operations.models.providers.base import CHOICE_KEYWORDS, Reading, SentCall, Settings, Tool
+from operations.models.providers.base import CHOICE_KEYWORDS, Reading, SentCall, Settings, as_chat_tool
 from operations.models.providers.errors import error_from_body
 from operations.models.providers.messages import AssistantMessage, Call, Json, ToolResult, Usage, as_chat_message
 from operations.models.providers.openai_platform import OpenAIPlatform, platform_endpoint
 from operations.models.providers.openai_stream import ChatStream, content_text
-from operations.models.providers.schemas import asking_for, has_plain_root, with_plain_root
+from operations.models.providers.schemas import asking_for, has_plain_root
 from operations.models.providers.shapes import count_tokens, object_at, objects_at, text_at, unreadable, without
 
 _DEEPSEEK = "api.deepseek.com"
@@ -30,7 +30,7 @@ class ChatCompletions(OpenAIPlatform):
     def body(self, settings: Settings, tool_choice: str | None) -> Json:
         body: Json = {"model": settings.model}
         if settings.tools:
-            body["tools"] = [_declaration(tool) for tool in settings.tools]
+            body["tools"] = [as_chat_tool(tool) for tool in settings.tools]
             if settings.parallel_tool_calls is not None:
                 body["parallel_tool_calls"] = settings.parallel_tool_calls
         if tool_choice:
@@ -109,12 +109,6 @@ class ChatCompletions(OpenAIPlatform):
             return [without(message, "tool_calls")]
         kept = [_agreeing(sent, call) for sent, call in zip(message["tool_calls"], calls, strict=False)]
         return [{**message, "tool_calls": kept}]
-
-
-def _declaration(tool: Tool) -> Json:
-    described = {"description": tool.description} if tool.description else {}
-    function = {"name": tool.name, **described, "parameters": with_plain_root(tool.schema)}
-    return {"type": "function", "function": function}
 
 
 def _enforces_output(settings: Settings) -> bool:

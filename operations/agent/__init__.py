@@ -1,0 +1,1 @@
+"""The step `agent`: a model that calls operations until it can answer."""

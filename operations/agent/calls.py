@@ -1,0 +1,89 @@
+"""Runs the calls of one turn. Each gets exactly one result, whatever becomes of it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from engine import StepContext, StepError, Value, as_text, from_json
+from operations.agent.budget import Budget
+from operations.agent.tools import Offered
+from operations.models.providers import Call
+
+_MOST_AT_ONCE = 32
+# Chat Completions and Responses have no flag for a failed call, so the text says it.
+_ERROR = "Error: "
+
+
+class Result(NamedTuple):
+    """`text` is what the model reads, and `value` what the tool gave."""
+
+    call: Call
+    text: str
+    is_error: bool
+    value: Value = None
+
+
+def failure(call: Call, message: str) -> Result:
+    return Result(call, _ERROR + message, True)
+
+
+class Dispatcher:
+    """A call's changes to the globals `own` are dropped, and it does not see those in `hidden`."""
+
+    def __init__(
+        self,
+        tools: Mapping[str, Offered],
+        step: StepContext,
+        max_result_chars: int,
+        own: Collection[str],
+        hidden: Collection[str],
+    ) -> None:
+        self.has_run_a_tool = False
+        self._tools = tools
+        self._step = step
+        self._max_result_chars = max_result_chars
+        self._kept = {name: step.globals.keep(name) for name in own if step.globals.has(name)}
+        self._unset = [*(name for name in own if name not in self._kept), *filter(step.globals.has, hidden)]
+
+    def run(self, calls: list[Call], budget: Budget) -> list[Result]:
+        ambient = budget.for_tools()
+        outcomes = self._step.branches([partial(self._run, call, ambient) for call in calls], _MOST_AT_ONCE, fail=False)
+        return [
+            failure(call, self._for_model(outcome.error.message)) if outcome.error else outcome.value
+            for call, outcome in zip(calls, outcomes, strict=True)
+        ]
+
+    def _run(self, call: Call, ambient: Mapping[str, object], step: StepContext) -> Result:
+        name, arguments = call["name"], from_json(call["arguments"])
+        with step.section(f"tool {name}", role="tool", tool=name, arguments=step.preview(arguments)) as added:
+            tool = self._tool_for(call, arguments)
+            self.has_run_a_tool = True
+            with step.globals.bound(self._kept, self._unset):
+                if tool.timeout is None:
+                    value = tool.run(call, arguments, step, ambient)
+                else:
+                    with step.time_limit(tool.timeout, f'the timeout of the tool "{name}"'):
+                        value = tool.run(call, arguments, step, ambient)
+            text = self._for_model(as_text(value))
+            added["result"] = step.preview(text)
+        return Result(call, text, False, value)
+
+    def _tool_for(self, call: Call, arguments: dict[str, Value]) -> Offered:
+        """Raises StepError, in words for the model, unless the call may run."""
+        name = call["name"]
+        if "invalid" in call:
+            raise StepError(call["invalid"])
+        if name not in self._tools:
+            raise StepError(f'there is no tool named "{name}"; the tools are: {", ".join(self._tools) or "(none)"}')
+        if faults := self._tools[name].faults(arguments):
+            raise StepError(f"{name} did not run, because its arguments are wrong: {'; '.join(faults)}")
+        return self._tools[name]
+
+    def _for_model(self, text: str) -> str:
+        """A provider is outside the run, so it gets no secret that a service has echoed."""
+        limit = self._max_result_chars
+        if len(text) > limit:
+            text = f"{self._step.cut(text, limit)}\n[Cut from {len(text):,} characters (max_result_chars).]"
+        return self._step.mask(text)  # type: ignore[no-any-return]

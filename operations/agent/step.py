@@ -1,0 +1,79 @@
+"""The step `agent`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from engine import StepContext, StepError, StepKind, Value, as_text
+from operations.agent.budget import Budget
+from operations.agent.calls import Dispatcher
+from operations.agent.checks import check_agent, unknown_choice
+from operations.agent.loop import Loop
+from operations.agent.loop_globals import LOOP_GLOBALS, set_loop_globals
+from operations.agent.model import Model
+from operations.agent.settings import AgentSettings
+from operations.agent.tools import CALL_GLOBALS, Offered, OperationTool, offered_tools
+from operations.models import providers
+from operations.models.providers import CHOICE_KEYWORDS, Message, user_message
+
+# `studiolo chat` puts its session's key here. A global, unlike anything ambient, is there again after a resume.
+_CHAT_SESSION = "studiolo.chat.session"
+
+
+def run_agent(settings: AgentSettings, step: StepContext) -> Value:
+    """Asks a model, runs the tools that it calls, and goes on until it answers. Gives the answer.
+
+    When it ends it sets `$usage` and the globals of Studio's tool loop: `InAndOut`, `non_tool_messages_json`,
+    `tools_messages`, `tools_resp`, `call_llm_again`, `loop_count` and `final_response`.
+    """
+    tools = offered_tools(settings, step)
+    tool_choice = _tool_choice(step.render(settings.tool_choice), tools)
+    chat_session = as_text(step.globals.keep(_CHAT_SESSION))
+    session, sessions = step.render(settings.session) or chat_session, step.memory(f"session:{step.operation}")
+    kept = step.render(settings.history)
+    exchanges = sessions.read(session, kept) if session and kept else []
+    history: list[Message] = [message for exchange in exchanges for message in exchange["messages"]]
+    history.append(user_message(step.render(settings.prompt)))
+
+    budget = Budget(settings.max_total_tokens and step.render(settings.max_total_tokens), step)
+    model = Model(settings, _request_settings(settings, tools, step, in_chat=bool(chat_session)), history, budget, step)
+    dispatcher = Dispatcher(tools, step, step.render(settings.max_result_chars), LOOP_GLOBALS, [_CHAT_SESSION])
+    loop, answer = Loop(settings, tools, model, dispatcher, budget, step), None
+    try:
+        answer = loop.run(tool_choice)
+    except StepError as error:
+        # The step's own `retry` would begin anew, and so run the tools again.
+        error.retryable &= step.idempotent or not dispatcher.has_run_a_tool
+        raise
+    finally:
+        set_loop_globals(model.conversation, len(history), loop, answer and answer.text, budget.usage, step)
+    if session:
+        sessions.append(session, {"messages": model.conversation.history[len(history) - 1 :]})
+    return answer.value
+
+
+def _request_settings(
+    settings: AgentSettings, tools: Mapping[str, Offered], step: StepContext, *, in_chat: bool
+) -> providers.Settings:
+    streams_for_chat = in_chat and settings.output is None and "stream" not in settings.model_fields_set
+    return providers.Settings(
+        model=step.render(settings.model),
+        system=step.render(settings.system),
+        tools=[tool.declaration for tool in tools.values()],
+        parallel_tool_calls=settings.parallel_tool_calls and step.render(settings.parallel_tool_calls),
+        output=settings.output and settings.output.schema,
+        stream=streams_for_chat or step.render(settings.stream),
+        options=step.render(settings.options),
+    )
+
+
+def _tool_choice(choice: str, tools: Mapping[str, Offered]) -> str | None:
+    if not choice or choice in CHOICE_KEYWORDS or choice in tools:
+        return choice or None
+    for name, tool in tools.items():
+        if isinstance(tool, OperationTool) and tool.operation_name == choice:
+            return name
+    raise StepError(unknown_choice(choice, [*CHOICE_KEYWORDS, *tools]), retryable=False)
+
+
+AGENT = StepKind(AgentSettings, run_agent, sets=(*LOOP_GLOBALS, *CALL_GLOBALS), check=check_agent)

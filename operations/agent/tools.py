@@ -1,0 +1,160 @@
+"""The tools that a model is offered."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from engine import Operation, StepContext, StepError, Template, Value, describe, suggest, to_json
+from operations.agent.settings import AgentSettings, McpEntry, OperationEntry
+from operations.models.providers import Call, Tool
+
+FUNCTION_RESP = "function_resp"
+CALL_GLOBALS = ("function_name", "function_arguments", "tool_call_id", FUNCTION_RESP)
+
+
+class Offered(ABC):
+    """A tool in one run of the step. `source` says where it comes from, for messages."""
+
+    def __init__(self, declaration: Tool, source: str, timeout: float | None, *, final: bool = False) -> None:
+        self.declaration = declaration
+        self.source = source
+        self.timeout = timeout
+        self.final = final
+
+    @abstractmethod
+    def faults(self, arguments: dict[str, Value]) -> list[str]: ...
+
+    @abstractmethod
+    def run(self, call: Call, arguments: dict[str, Value], step: StepContext, ambient: Mapping[str, object]) -> Value:
+        """Raises StepError if it fails."""
+
+
+class OperationTool(Offered):
+    def __init__(self, entry: OperationEntry, declaration: Tool, step: StepContext) -> None:
+        self.operation_name = str(entry.operation)
+        super().__init__(declaration, f'the operation "{self.operation_name}"', entry.timeout, final=entry.final)
+        self._operation = step.operations[self.operation_name]
+        self._fixed = {name.lower(): step.render(template) for name, template in entry.with_.items()}
+        if self._fixed:
+            # The model could do nothing about these.
+            faults = self._operation.check_inputs(self._fixed)[1]
+            if own := [fault for fault in faults if _field_of(fault) in self._fixed]:
+                raise StepError(f"the fixed inputs of {self.source} are wrong: {'; '.join(own)}", retryable=False)
+
+    def faults(self, arguments: dict[str, Value]) -> list[str]:
+        return self._operation.check_inputs(self._open(arguments) | self._fixed)[1]
+
+    def run(self, call: Call, arguments: dict[str, Value], step: StepContext, ambient: Mapping[str, object]) -> Value:
+        given = self._open(arguments)
+        about_call = {
+            "function_name": call["name"],
+            "function_arguments": call["arguments"] if len(given) == len(arguments) else to_json(given),
+            "tool_call_id": call["id"],
+        }
+        with step.globals.bound(about_call, unset=(FUNCTION_RESP,)):
+            outcome = step.call(self.operation_name, given | self._fixed, from_globals=False, ambient=ambient)
+            if outcome.error:
+                raise outcome.error
+            return step.globals.keep(FUNCTION_RESP) if step.globals.has(FUNCTION_RESP) else outcome.value
+
+    def _open(self, arguments: dict[str, Value]) -> dict[str, Value]:
+        """The arguments without any that stand for a fixed input."""
+        if not self._fixed:
+            return arguments
+        return {name: value for name, value in arguments.items() if name.lower() not in self._fixed}
+
+
+def _field_of(fault: str) -> str:
+    return fault.partition(":")[0].partition("[")[0].partition(".")[0].lower()
+
+
+def offered_tools(settings: AgentSettings, step: StepContext) -> dict[str, Offered]:
+    """By the names that the model uses."""
+    tools: dict[str, Offered] = {}
+    for tool in _each_tool(settings, step):
+        name = tool.declaration.name
+        if name in tools:
+            raise StepError(clash(name, tools[name].source, tool.source), retryable=False)
+        tools[name] = tool
+    return tools
+
+
+def clash(name: str, first: str, second: str) -> str:
+    advice = 'remove one, or give an operation a "name" or an MCP server a "prefix" under "tools"'
+    return f'{first} and {second} would both be the tool "{name}"; {advice}'
+
+
+def nameless(operation: str) -> str:
+    return f'a tool\'s name needs Latin letters; write {{operation: {operation}, name: ...}} under "tools"'
+
+
+def _each_tool(settings: AgentSettings, step: StepContext) -> Iterator[Offered]:
+    entries = [tool.written for tool in settings.tools]
+    for place, entry in enumerate(entries):
+        if isinstance(entry, Template):
+            # An operation with an entry of its own is offered on that entry's terms, whatever a template says.
+            listed = {other.operation for other in entries if isinstance(other, OperationEntry)}
+            for name in _picked(entry, step):
+                if name not in listed:
+                    yield _operation_tool(place, OperationEntry.model_construct(operation=name), settings, step)
+        elif entry is None or (entry.if_ and not step.holds(entry.if_)):
+            continue
+        elif isinstance(entry, McpEntry):
+            from operations.agent.mcp_tools import server_tools
+
+            yield from server_tools(entry, step)
+        else:
+            yield _operation_tool(place, entry, settings, step)
+
+
+def _picked(template: Template[Any], step: StepContext) -> Collection[str]:
+    given = step.render(template)
+    names = [name for name in (given if isinstance(given, list) else [given]) if name not in (None, "")]
+    for name in names:
+        if not isinstance(name, str):
+            message = f'a template in "tools" should give names of operations, not {describe(name)}'
+        elif name not in step.operations:
+            message = f'unknown operation "{name}" in "tools"{suggest(name, step.operations)}'
+        else:
+            continue
+        raise StepError(message, position=template.position, retryable=False)
+    return dict.fromkeys(names)
+
+
+def _operation_tool(place: int, entry: OperationEntry, settings: AgentSettings, step: StepContext) -> OperationTool:
+    key = (place, entry.operation)
+    if (declaration := settings.declarations.get(key)) is None:
+        if not entry.tool_name:
+            raise StepError(nameless(entry.operation), retryable=False)
+        operation = step.operations[entry.operation]
+        schema = _parameters(operation, {name.lower() for name in entry.with_})
+        declaration = settings.declarations[key] = Tool(entry.tool_name, (operation.description or "").strip(), schema)
+    return OperationTool(entry, declaration, step)
+
+
+def _parameters(operation: Operation, fixed: Collection[str]) -> dict[str, Value]:
+    inputs = {str(name): declared for name, declared in operation.inputs.items() if name.lower() not in fixed}
+    properties, shared = {}, {}
+    for name, declared in inputs.items():
+        # Each input is a schema of its own, so its definitions move to the root, where providers look for them.
+        properties[name] = own = _with_moved_references(declared.schema, name)
+        for holder in ("$defs", "definitions"):
+            shared |= {f"{name}_{key}": schema for key, schema in own.pop(holder, {}).items()}
+    required = [name for name, declared in inputs.items() if declared.required]
+    parameters = {"type": "object", "properties": properties, "required": required, "$defs": shared}
+    return {key: part for key, part in parameters.items() if part or key == "properties"}
+
+
+def _with_moved_references(schema: Value, name: str) -> Value:
+    if isinstance(schema, list):
+        return [_with_moved_references(part, name) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    moved = {key: _with_moved_references(part, name) for key, part in schema.items()}
+    if isinstance(target := moved.get("$ref"), str) and target.startswith("#"):
+        holder, _, rest = target[2:].partition("/")
+        is_defined = holder in ("$defs", "definitions")
+        moved["$ref"] = f"#/$defs/{name}_{rest}" if is_defined else f"#/properties/{name}{target[1:]}"
+    return moved
