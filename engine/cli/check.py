@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
+from itertools import islice
+
 import click
 
-import engine
 from engine.cli.options import json_option, load_project, project_argument
-from engine.cli.output import USAGE, count, print_json, print_problems, say
+from engine.cli.output import USAGE, count, harmless, print_json, print_problems, say
+
+_TIMES_SHOWN = 3
 
 
 @click.command()
@@ -14,14 +18,22 @@ from engine.cli.output import USAGE, count, print_json, print_problems, say
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @json_option
 def check(path: str, strict: bool, as_json: bool) -> int:
-    """Report all errors and warnings of a project, and run nothing."""
-    problems = engine.check(path)
+    """Report all errors and warnings of a project and the next times of its schedules, and run nothing."""
+    from engine.project.files import ProjectFiles
+    from engine.project.warnings import examine
+
+    problems, schedules = examine(ProjectFiles.find(path))
     errors = sum(problem.severity == "error" for problem in problems)
+    coming = {name: list(islice(one.slots(datetime.now(UTC)), _TIMES_SHOWN)) for name, one in schedules.items()}
     if as_json:
         described = [{"severity": severity, **at._asdict(), "message": message} for severity, at, message in problems]
-        print_json({"problems": described})
+        times = [{"operation": name, "next": slots} for name, slots in coming.items()]
+        print_json({"problems": described} | ({"schedules": times} if times else {}))
     else:
         print_problems(problems, path)
+        for name, slots in coming.items():
+            listed = ", ".join(f"{slot:%a %Y-%m-%d %H:%M}" for slot in slots)
+            say(f'"{harmless(name)}" is next due {listed} ({schedules[name].timezone}).')
         say(f"{count(errors, 'error')}, {count(len(problems) - errors, 'warning')}." if problems else "No problems.")
     return USAGE if errors or (strict and problems) else 0
 

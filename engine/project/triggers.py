@@ -5,23 +5,35 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from engine.errors import suggest
-from engine.project.loading import Loading, show
+from engine.errors import Problem, suggest
+from engine.project.loading import Loading, Node, show
+from engine.project.nodes import position_of
 from engine.project.settings import FieldType, Settings
 from engine.project.templates import Template
 
-_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+if TYPE_CHECKING:
+    from engine.project.definition import Definition
+    from engine.project.models import Operation
+
+HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _PARAMETER = re.compile(r"\{([^\s{}]+)\}")
 _FIXED_SEGMENT = re.compile(r"(?!\.\.?$)[\w.~:@!$&'()+,;=-]+")
 _SCHEMES = ("bearer", "hmac", "slack")
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
 
 
 def _header_name(name: str) -> str:
-    if not _HEADER_NAME.fullmatch(name):
+    if not HEADER_NAME.fullmatch(name):
         raise ValueError(f'should be the name of a header, such as "X-Signature", not {show(name)}')
     return name
 
@@ -34,7 +46,7 @@ class Hmac(Settings):
         "X-Hub-Signature-256", description="The header that holds the signature."
     )
     prefix: str | None = Field(
-        None, description="Text before the signature. By default `sha256=`, or nothing if `header` is given."
+        None, description="Text before the signature. By default `sha256=` in GitHub's header, else none."
     )
     algorithm: Literal["sha1", "sha256", "sha512"] = Field("sha256", description="The hash function.")
     encoding: Literal["hex", "base64"] = Field("hex", description="How the signature is written.")
@@ -126,6 +138,7 @@ class Api(Settings):
 def _cron(text: str) -> str:
     from cronsim import CronSim, CronSimError
 
+    text = _NICKNAMES.get(text, text)
     form = 'write minute, hour, day of month, month and day of week, such as "0 2 * * *"'
     if len(text.split()) != 5:
         raise ValueError(f"should have 5 fields, not {len(text.split())}; {form}")
@@ -173,3 +186,40 @@ class Schedule(Settings):
             if slot.timestamp() > latest:
                 latest = slot.timestamp()
                 yield slot
+
+
+def check_triggers(definition: Definition) -> None:
+    """What shows only with the operation's inputs, or with the other operations."""
+    loading = definition.loading
+    taken: dict[object, tuple[str, Route]] = {}
+    for name, operation in definition.operations.items():
+        if api := operation.api:
+            loading.problems += _api_problems(api, operation)
+            first, route = taken.setdefault((api.method, api.path.shape), (name, api.path))
+            if first != name:
+                clash = f'{api.method} {route.text} already starts "{first}" ({route.position})'
+                loading.error(api.path.position, f"{clash}; change the path or the method")
+        for input_name, declared in operation.inputs.items() if operation.schedule else ():
+            if declared.required and input_name.lower() not in definition.global_places:
+                position = position_of(input_name, definition.nodes[Node("operation", name)])
+                loading.error(position, f'a schedule cannot give the input "{input_name}"; give it a "default"')
+
+
+def _api_problems(api: Api, operation: Operation) -> Iterator[Problem]:
+    at, inputs = api.path.position, {name.lower() for name in operation.inputs}
+    for name in api.path.parameters:
+        if name.lower() not in inputs:
+            hint = suggest(name, operation.inputs) or '; declare it under "inputs"'
+            yield Problem("error", at, f'the path names "{name}", which is no input of this operation{hint}')
+    if api.path.shape[:1] == ("api",):
+        yield Problem("warning", at, f'this is served as /api{api.path.text}, because "/api" is added to every path')
+    if api.auth is None:
+        return
+    if api.method == "GET" and api.auth.bearer is None:
+        yield Problem("error", at, "a signature covers the body, and a GET has none; use POST, or a bearer token")
+    if (key := api.auth.key).is_constant:
+        advice = 'declare a variable such as "key: {env: API_KEY, secret: true}", and write "{{ key }}" here'
+        if str(key.written).strip():
+            yield Problem("warning", key.position or at, f"this key is written in the project; {advice}")
+        else:
+            yield Problem("error", key.position or at, f"this key is empty; {advice}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from engine.errors import Problem, ProjectError, suggest
 from engine.project.graph import unreached
@@ -13,23 +13,35 @@ from engine.project.variables import short_secrets
 if TYPE_CHECKING:
     from engine.project.definition import Definition
     from engine.project.files import ProjectFiles
+    from engine.project.triggers import Schedule
 
 # The runtime sets these, or the step that calls an operation does.
 _GIVEN = ("jitterbit", "source", "approval")
 
 
+class Findings(NamedTuple):
+    problems: list[Problem]
+    # By operation.
+    schedules: dict[str, Schedule]
+
+
 def find_problems(files: ProjectFiles) -> list[Problem]:
+    return examine(files).problems
+
+
+def examine(files: ProjectFiles) -> Findings:
     try:
         definition = read_definition(files)
     except ProjectError as error:
-        return error.problems
+        return Findings(error.problems, {})
     problems = list(definition.loading.problems)
     # A part with errors is only half read, so what it sets and calls is unknown.
     if not any(problem.severity == "error" for problem in problems):
         problems += [*_never_set(definition), *_unreached(definition)]
     for name, message in short_secrets(definition.variables, definition.values):
         problems.append(Problem("warning", definition.global_places[name.lower()], message))
-    return in_order(problems)
+    schedules = {name: operation.schedule for name, operation in definition.operations.items() if operation.schedule}
+    return Findings(in_order(problems), schedules)
 
 
 def _never_set(definition: Definition) -> Iterator[Problem]:

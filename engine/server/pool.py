@@ -12,8 +12,8 @@ from engine.errors import StudioloError
 if TYPE_CHECKING:
     from engine import Execution, Run
 
-DEFAULT_WORKERS = 256
-DEFAULT_QUEUE = 512
+DEFAULT_WORKERS = 200
+DEFAULT_QUEUE = 500
 
 
 class Busy(StudioloError):
@@ -33,10 +33,9 @@ class RunPool:
         self,
         workers: int = DEFAULT_WORKERS,
         queue: int = DEFAULT_QUEUE,
-        on_submit: Callable[[Submitted], None] = lambda submitted: None,
+        on_submit: Callable[[Execution, Future[Run]], None] = lambda execution, future: None,
     ) -> None:
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="run")
-        self._workers = workers
         self._places = workers + queue
         self._on_submit = on_submit
         self._changed = threading.Condition()
@@ -48,10 +47,6 @@ class RunPool:
     def unfinished(self) -> int:
         """The runs at work or in the queue."""
         return self._taken
-
-    @property
-    def has_idle_worker(self) -> bool:
-        return self._taken < self._workers
 
     def submit(self, begin: Callable[[], Execution]) -> Submitted:
         """Reserve a place, journal the run with `begin`, and queue it. Raises Busy, or what `begin` raises."""
@@ -70,7 +65,7 @@ class RunPool:
                 execution.interrupt()
         submitted = Submitted(execution.id, Future())
         submitted.future.set_running_or_notify_cancel()
-        self._on_submit(submitted)
+        self._on_submit(execution, submitted.future)
         self._threads.submit(self._work, execution, submitted.future)
         return submitted
 
