@@ -1,0 +1,78 @@
+"""CSV as a format. No text that is written can become a formula in a spreadsheet."""
+
+import csv
+import re
+from collections.abc import Sequence
+from types import SimpleNamespace
+
+from engine import Value, as_text, describe, suggest
+from operations.file.csv_reading import DELIMITERS, Table
+from operations.file.errors import FileFault, quoted
+from operations.file.formats import Format, refuse_text
+from operations.file.text import Existing, encode
+
+# Spreadsheets skip white space before the sign.
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_LINE_END = "\r\n"
+
+
+class Csv(Format):
+    def parse(self, text: str) -> list[dict[str, str]]:
+        return Table(text, self.options).records()
+
+    def write(self, content: Value) -> bytes:
+        return encode(self._table(_records(content)), self.encoding)
+
+    def append(self, content: Value, existing: Existing) -> bytes:
+        records, table = _records(content), Table(existing.start, self.options._replace(columns=()))
+        if not table.header:
+            return existing.continued("\n" * existing.line_is_open + self._table(records))
+        line_end = found[0] if (found := re.search(r"\r\n?|\n", existing.start)) else _LINE_END
+        names = [name[1:] if name[:1] == "'" and _FORMULA.match(name, 1) else name for name in table.header]
+        rows = _lines(_rows(records, names, "the file's header"), table.delimiter, line_end)
+        return existing.continued(line_end * existing.line_is_open + rows)
+
+    def _table(self, records: list[dict[str, Value]]) -> str:
+        names = self.options.columns or list({name: None for record in records for name in record})
+        if not names:
+            return ""
+        delimiter = self.options.delimiter or ","
+        header, rows = [_cell(name) for name in names], _rows(records, names, '"columns"')
+        # Quotes keep a reader from taking another delimiter for the one that is used.
+        in_doubt = header if len(names) > 1 else [*header, *(row[0] for row in rows)]
+        is_quoted = any(other in cell for cell in in_doubt for other in (*DELIMITERS, "|"))
+        return _lines([header, *rows], delimiter, _LINE_END, is_quoted)
+
+
+def _records(content: Value) -> list[dict[str, Value]]:
+    refuse_text(content)
+    records = content if isinstance(content, list) else [content]
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            what = f"row {number}" if records is content else '"content"'
+            raise FileFault(f"{what} is {describe(record)}; CSV is written from a list of dictionaries, or from one")
+    return records
+
+
+def _rows(records: list[dict[str, Value]], names: Sequence[str], source: str) -> list[list[str]]:
+    known = set(names)
+    for number, record in enumerate(records, 1):
+        if not known.issuperset(record):
+            extra = next(name for name in record if name not in known)
+            raise FileFault(f"row {number} has the field {quoted(extra)}, which {source} lacks{suggest(extra, known)}")
+    return [[_cell(record.get(name)) for name in names] for record in records]
+
+
+def _cell(value: Value) -> str:
+    if isinstance(value, str | bytes):
+        text = as_text(value)
+        return "'" + text if _FORMULA.match(text) else text
+    return str(value) if type(value) is int else as_text(value)
+
+
+def _lines(rows: list[list[str]], delimiter: str, line_end: str, is_quoted: bool = False) -> str:
+    lines: list[str] = []
+    # The writer quotes only the line breaks that are in its own line end, so it keeps the one that has both.
+    quoting = csv.QUOTE_ALL if is_quoted else csv.QUOTE_MINIMAL
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter, quoting=quoting).writerows(rows)
+    return "".join([line.removesuffix(_LINE_END) + line_end for line in lines])

@@ -1,0 +1,109 @@
+"""Bytes to and from the disk. A write that fails leaves the file as it was."""
+
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import FileIO
+from pathlib import Path
+
+from engine import StepError, suggest
+from operations.file.errors import FileFault
+
+_APPENDING = threading.Lock()
+
+
+class Missing(FileNotFoundError):
+    """Unlike a FileFault it is worth a retry, because the file may yet arrive."""
+
+    def __init__(self, path: Path) -> None:
+        beside = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+        closest = suggest(path.name, [name for name in beside if not name.startswith(".")])
+        super().__init__("it does not exist" + (closest if closest.endswith("?") else ""))
+
+
+def _refuse_special(path: Path) -> None:
+    # Opening a pipe or a device could block for ever.
+    if path.exists() and not path.is_file():
+        raise FileFault("it is a folder" if path.is_dir() else "it is not an ordinary file")
+
+
+def _prepare(path: Path) -> None:
+    _refuse_special(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise FileFault("a folder in its path is really a file") from None
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    _refuse_special(path)
+    if not path.exists():
+        raise Missing(path)
+    if (size := path.stat().st_size) > max_bytes:
+        raise FileFault(f"it has {size:,} bytes, and the most is {max_bytes:,}; split it, or raise limits.file_bytes")
+    return path.read_bytes()
+
+
+def create(path: Path, data: bytes) -> None:
+    """Raises FileExistsError rather than overwrite."""
+    _prepare(path)
+    with path.open("xb", buffering=0) as file:
+        try:
+            _write(file, data)
+        except BaseException:
+            file.close()
+            path.unlink()
+            raise
+
+
+def replace(path: Path, data: bytes) -> None:
+    """A reader sees the old content or the new, never a part."""
+    _refuse_special(path)
+    draft = path.with_name(f".studiolo-{os.urandom(6).hex()}.tmp")
+    create(draft, b"")
+    try:
+        if path.exists():
+            shutil.copymode(path, draft)
+        with draft.open("wb", buffering=0) as file:
+            _write(file, data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def append(path: Path, addition: Callable[[FileIO], bytes]) -> None:
+    """`addition` may look at what the file holds. No other append comes between that look and the write."""
+    _prepare(path)
+    with path.open("a+b", buffering=0) as file, _locked(file):
+        size = file.seek(0, os.SEEK_END)
+        try:
+            _write(file, addition(file))
+        except OSError:
+            try:
+                file.truncate(size)
+            except OSError as error:
+                message = f"a part of what was appended may have been written: {error.strerror}"
+                raise StepError(message, outcome_unknown=True) from None
+            raise
+
+
+@contextmanager
+def _locked(file: FileIO) -> Iterator[None]:
+    if sys.platform == "win32":
+        with _APPENDING:
+            yield
+    else:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def _write(file: FileIO, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[file.write(rest) :]
+    os.fsync(file.fileno())

@@ -1,0 +1,51 @@
+"""File effects: how they read in messages and in project tests."""
+
+from collections.abc import Callable
+from typing import Any
+
+from engine import EffectKind, StepContext, Value, describe
+from operations.file.errors import naming, quoted
+from operations.file.paths import portable
+
+# Where a path of the request may be absolute.
+_PATHS = ("read", "write", "append", "create", "list", "delete", "archive", "to")
+
+
+class FileEffect(EffectKind):
+    """A request starts with its action, as in `{"read": path}`. A test answers with the outcome itself."""
+
+    def __init__(self, step: StepContext, answer: Any, wanted: str) -> None:
+        super().__init__("file")
+        self._step = step
+        self._answer = answer
+        self._wanted = wanted
+
+    def summary(self, request: Value) -> str:
+        action, path = next(iter(request.items()))
+        return f"{action} {'to ' * (action == 'append')}{quoted(path)}"
+
+    def compared(self, request: Value, *, prompts: bool) -> Value:
+        paths = {key: portable(path, self._step) for key, path in request.items() if key in _PATHS}
+        return paths | {key: request[key] for key in ("content",) if key in request}
+
+    def from_answer(self, request: Value, answer: Value) -> Value:
+        if not isinstance(answer, self._answer):
+            raise ValueError(f"should be {self._wanted}, not {describe(answer)}")
+        return answer
+
+    def run(
+        self,
+        request: dict[str, Value],
+        perform: Callable[[], Value],
+        *,
+        repeatable: bool,
+        read: Callable[[Value], Value] | None = None,
+    ) -> Value:
+        """As `StepContext.effect`, with the action and the path at the start of any error."""
+        named = naming(f"cannot {self.summary(request)}")
+        return self._step.effect(self, request, named(perform), repeatable=repeatable, read=read and named(read))
+
+
+def change(step: StepContext, request: dict[str, Value], perform: Callable[[], Value], *, repeatable: bool) -> None:
+    """An effect that gives nothing."""
+    FileEffect(step, type(None), "empty").run(request, perform, repeatable=repeatable or step.idempotent)

@@ -1,0 +1,26 @@
+"""How a failure gets the name of its file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from engine import StepError
+
+
+class FileFault(Exception):
+    """Something is wrong with a file or its content. The words follow the file's name."""
+
+
+@contextmanager
+def naming(subject: str) -> Iterator[None]:
+    """Turns what goes wrong in the block into a StepError that starts with `subject`."""
+    try:
+        yield
+    except FileFault as fault:
+        raise StepError(f"{subject}: {fault}", retryable=False) from None
+    except OSError as error:
+        raise StepError(f"{subject}: {error.strerror or error}") from None
+
+
+def quoted(text: str) -> str:
+    """Long text is left out whole, because a cut secret could not be masked."""
+    return f'"{text}"' if len(text) <= 300 else f"({len(text):,} characters)"

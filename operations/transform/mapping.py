@@ -1,0 +1,105 @@
+"""Reads a mapping from the project into nodes, and reports every mistake in it at its place."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, ClassVar, Self
+
+from engine import Condition, Expression, FieldType, Loading, Value, describe, suggest
+from operations.transform.nodes import UNMAPPED, Conditional, Constant, Elements, Fields, Leaf, Loop, Node
+from operations.transform.state import Transformation
+
+_LOOP_KEYS = ("each", "as", "where", "map")
+_ESCAPED_KEY = re.compile(r"\\+(each|where)")
+_LOCAL_NAME = re.compile(r"(?!(?i:source|true|false)$)[A-Za-z_][A-Za-z0-9_]*")
+_LONGEST_SOURCE = 60
+
+
+class Mapping(FieldType):
+    json_schema: ClassVar[dict[str, Any]] = {"type": ["object", "array", "string"]}
+
+    def __init__(self, root: Node, loop_names: list[str]) -> None:
+        self._root = root
+        self.loop_names = loop_names
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        reader = _Reader(loading)
+        return cls(reader.node(raw, "", "", ()), reader.loop_names)
+
+    def build(self, state: Transformation) -> Value:
+        state.part = "field"
+        value = self._root.build(state)
+        return None if value is UNMAPPED else value
+
+
+class _Reader:
+    def __init__(self, loading: Loading) -> None:
+        self._loading = loading
+        self.loop_names: list[str] = []
+
+    def node(self, raw: Any, field: str, name: str, bound: tuple[str, ...]) -> Node:
+        """`field` is the path in the target, `name` its last key, and `bound` the `as` names around it."""
+        if isinstance(raw, str):
+            return self._leaf(raw, field, bound)
+        if isinstance(raw, list):
+            return Elements([self.node(item, f"{field}[{index}]", name, bound) for index, item in enumerate(raw)])
+        if not isinstance(raw, dict):
+            return Constant(float(raw) if isinstance(raw, float) else raw)
+        if "each" in raw:
+            return self._loop(raw, field, name, bound)
+        if raw.keys() == {"where", "map"}:
+            return self._conditional(raw, field, self.node(raw["map"], field, name, bound), bound) or Constant(None)
+        members = []
+        for written, value in raw.items():
+            key = written[1:] if _ESCAPED_KEY.fullmatch(written) else str(written)
+            members.append((key, self.node(value, f"{field}.{key}" if field else key, key, bound)))
+        return Fields(members)
+
+    def _error(self, at: Any, message: str) -> None:
+        self._loading.error(self._loading.where(at), message)
+
+    def _leaf(self, raw: str, field: str, bound: tuple[str, ...]) -> Node:
+        if not raw:
+            return Constant("")
+        if re.fullmatch(r"\s*\{\{[^{}]*\}\}\s*", raw) and "," not in raw:
+            self._error(raw, "a mapping is Jitterbit Script, not a template; write Source.name or $name, without {{ }}")
+            return Constant(None)
+        return Leaf(field, Expression.read(raw, self._loading, bound))
+
+    def _conditional(self, raw: Any, field: str, node: Node, bound: tuple[str, ...]) -> Conditional | None:
+        try:
+            return Conditional(field, Condition.read(raw["where"], self._loading, bound), node)
+        except ValueError as error:
+            self._error(_key(raw, "where"), f'"where" {error}')
+            return None
+
+    def _loop(self, raw: Any, field: str, name: str, bound: tuple[str, ...]) -> Node:
+        escape = r"for a target field that is called each, write \each"
+        unknown = [key for key in raw if key not in _LOOP_KEYS]
+        for key in unknown:
+            hint = suggest(key, _LOOP_KEYS)
+            advice = hint if hint.endswith("?") else f'; the fields of a loop go under "map"; {escape}'
+            self._error(key, f'unknown key "{key}" beside "each"{advice}')
+        if "map" not in raw and not unknown:
+            self._error(_key(raw, "each"), f'a loop needs "map", which says what each record becomes; {escape}')
+        item_name, each = raw.get("as", "item"), raw["each"]
+        if not isinstance(item_name, str) or not _LOCAL_NAME.fullmatch(item_name):
+            self._error(_key(raw, "as"), '"as" should be a name of letters, digits and _, such as item, but not Source')
+            return Constant(None)
+        if not isinstance(each, str | list | dict):
+            found = "empty" if each is None else describe(each)
+            self._error(_key(raw, "each"), f'"each" should be a script that gives a list, not {found}')
+        self.loop_names.append(name)
+        inner = (*bound, str(item_name))
+        items = self.node(each, field, name, bound)
+        node = self.node(raw.get("map"), field, name, inner)
+        condition = self._conditional(raw, field, node, inner) if "where" in raw else None
+        is_short = isinstance(each, str) and len(each) <= _LONGEST_SOURCE and "\n" not in each
+        source = str(each) if is_short else f'"{name}"' if name else "the list"
+        return Loop(field, name, items, source, self._loading.where(_key(raw, "each")), inner[-1], condition, node)
+
+
+def _key(raw: dict[str, Any], name: str) -> str:
+    """The key as the file has it, with its position."""
+    return next(key for key in raw if key == name)

@@ -1,0 +1,153 @@
+"""The parts of a mapping. Each builds its piece of the target, and holds nothing of a run."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Protocol
+
+from engine import Condition, Expression, Position, StepError, Value, describe
+from operations.transform.state import Cursor, Ordering, Transformation
+
+# What a node gives when its field is to be left out.
+UNMAPPED: Any = object()
+
+
+class Node(Protocol):
+    def build(self, state: Transformation) -> Value: ...
+
+
+class Constant(NamedTuple):
+    value: Value
+
+    def build(self, state: Transformation) -> Value:
+        return self.value
+
+
+class Leaf:
+    def __init__(self, field: str, expression: Expression) -> None:
+        self._field = field
+        self._run: Any = expression.program.run
+
+    def build(self, state: Transformation) -> Value:
+        try:
+            value = self._run(state.step, state.arguments, state.bound)
+        except StepError as error:
+            state.locate(error, self._field)
+            raise
+        if state.is_unmapped:
+            state.is_unmapped = False
+            return UNMAPPED
+        return value
+
+
+class Fields(NamedTuple):
+    members: list[tuple[str, Node]]
+
+    def build(self, state: Transformation) -> Value:
+        record = {}
+        for name, node in self.members:
+            if (value := node.build(state)) is not UNMAPPED:
+                record[name] = value
+        return record
+
+
+class Elements(NamedTuple):
+    nodes: list[Node]
+
+    def build(self, state: Transformation) -> Value:
+        return [value for node in self.nodes if (value := node.build(state)) is not UNMAPPED]
+
+
+class Conditional(NamedTuple):
+    field: str
+    where: Condition
+    map: Node
+
+    def holds(self, state: Transformation) -> bool:
+        outer, state.part = state.part, "where"
+        try:
+            return state.step.holds(self.where, state.bound)
+        except StepError as error:
+            state.locate(error, self.field)
+            raise
+        finally:
+            state.part = outer
+
+    def build(self, state: Transformation) -> Value:
+        return self.map.build(state) if self.holds(state) else UNMAPPED
+
+
+class Loop(NamedTuple):
+    field: str
+    # What SetInstances and SortInstances call it.
+    name: str
+    each: Node
+    # How errors speak of `each`, and where it stands.
+    source: str
+    position: Position
+    item_name: str
+    condition: Conditional | None
+    map: Node
+
+    def build(self, state: Transformation) -> Value:
+        cursor = Cursor(self._items(state), self.source)
+        outer_bound, outer_arguments = state.bound, state.arguments
+        state.cursors.append(cursor)
+        state.bound = bound = dict(outer_bound)
+        checkpoint, item_name, condition, build = state.step.checkpoint, self.item_name, self.condition, self.map.build
+        records = []
+        for item in cursor.items:
+            checkpoint()
+            bound[item_name] = item
+            state.arguments = item if type(item) is list else [item]
+            cursor.read += 1
+            if cursor.instances or cursor.orderings:
+                cursor.instances, cursor.orderings = {}, {}
+            if condition is None or condition.holds(state):
+                cursor.built += 1
+                if (record := build(state)) is UNMAPPED:
+                    cursor.built -= 1
+                else:
+                    records.append(record)
+        state.cursors.pop()
+        state.bound, state.arguments = outer_bound, outer_arguments
+        return records
+
+    def _items(self, state: Transformation) -> list[Value]:
+        outer, state.part = state.part, "each"
+        parents = state.cursors[::-1]
+        items = next((parent.instances[self.name] for parent in parents if self.name in parent.instances), None)
+        items = self.each.build(state) if items is None else items
+        orderings = next((parent.orderings[self.name] for parent in parents if self.name in parent.orderings), [])
+        try:
+            items = _sorted(_as_list(items), orderings)
+        except StepError as error:
+            error.position, error.retryable = self.position, False
+            state.locate(error, self.field)
+            raise
+        state.part = outer
+        return items
+
+
+def _as_list(items: Value) -> list[Value]:
+    if isinstance(items, list):
+        return items
+    if items is None:
+        return []
+    advice = 'write Array(...) around one item, and name a repeating XML element in the file step\'s "lists"'
+    if isinstance(items, str) and items.lstrip().startswith("["):
+        advice = "parse JSON text with JSONParser"
+    raise StepError(f"it gave {describe(items)}, not a list; {advice}")
+
+
+def _sorted(items: list[Value], orderings: list[Ordering]) -> list[Value]:
+    if not orderings:
+        return items
+    order = list(range(len(items)))
+    for keys, ascending in reversed(orderings):
+        if len(keys) != len(items):
+            raise StepError(f"SortInstances was given {len(keys):,} keys for {len(items):,} records")
+        try:
+            order.sort(key=[(key is not None, key) for key in keys].__getitem__, reverse=not ascending)
+        except TypeError:
+            raise StepError("the keys given to SortInstances must be all numbers, all text or all dates") from None
+    return [items[index] for index in order]

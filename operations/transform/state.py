@@ -1,0 +1,69 @@
+"""Where a running mapping is. Its nodes keep this up to date, and its functions read it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Literal
+
+from engine import StepContext, StepError, Value
+
+# One list of sort keys, and whether it ascends.
+Ordering = tuple[list[Value], bool]
+
+
+class Cursor:
+    """A loop's place in its items. The top of a mapping counts as a loop over one item."""
+
+    def __init__(self, items: list[Value], source: str) -> None:
+        self.items = items
+        self.source = source
+        self.read = 0
+        self.built = 0
+        # What the current record's scripts have said about the loops inside it, by their names.
+        self.instances: dict[str, list[Value]] = {}
+        self.orderings: dict[str, list[Ordering]] = {}
+
+
+class Transformation:
+    def __init__(self, step: StepContext, loop_names: Collection[str]) -> None:
+        self.step = step
+        self.loop_names = loop_names
+        top = Cursor([None], "")
+        top.read = top.built = 1
+        self.cursors = [top]
+        # The items of the loops, by their `as` names, and the parts of the innermost for `ArgumentList`.
+        self.bound: dict[str, Value] = {}
+        self.arguments: list[Value] = []
+        self.part: Literal["script", "each", "where", "field"] = "script"
+        self.is_unmapped = False
+
+    def locate(self, error: StepError, field: str) -> None:
+        """Start the error's message with the target field and the records that it was built from."""
+        records = [f"record {cursor.read:,} of {cursor.source}" for cursor in reversed(self.cursors[1:])]
+        subject = f'the field "{field}"' if field else "the mapping"
+        subject = subject if self.part == "field" else f'"{self.part}" of {subject}'
+        error.message = f"{subject}{', in ' * bool(records)}{', in '.join(records)}: {error.message}"
+
+
+_running: ContextVar[Transformation | None] = ContextVar("transformation", default=None)
+
+
+@contextmanager
+def transforming(step: StepContext, loop_names: Collection[str] | None) -> Iterator[Transformation]:
+    """`loop_names` is None for a step without a mapping."""
+    state = Transformation(step, loop_names or ())
+    token = _running.set(None if loop_names is None else state)
+    try:
+        yield state
+    finally:
+        _running.reset(token)
+
+
+def running_in(step: StepContext, function: str) -> Transformation:
+    state = _running.get()
+    # An operation that a mapping calls has steps of its own.
+    if state is None or state.step is not step:
+        raise StepError(f'{function} works only in a transform step that has a "mapping"', retryable=False)
+    return state
