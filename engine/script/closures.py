@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from engine.data import Value
 from engine.script.frame import FAILURES, Code, Frame, Site
+from engine.script.host import outside_project
 from engine.script.operators import Binary, add, count_on, counts_as_true, joins_text
 from engine.script.signature import Place, ScriptFunction
 from engine.script.values import CONTAINERS, check_size, copy_to_nest, text_size, to_text
@@ -206,9 +207,17 @@ def deferred(code: Code) -> Code:
     return lambda frame: partial(code, frame)
 
 
+def _step_for(function: str, frame: Frame) -> Value:
+    if not hasattr(frame.host, "effect"):
+        raise outside_project(f"call {function}")
+    return frame.host
+
+
 def call(site: Site, function: ScriptFunction, arguments: list[Code]) -> Code:
     apply = function.run
-    if function.context == "host":
+    if function.needs_project:
+        arguments = [partial(_step_for, function.name), *arguments]
+    elif function.context == "host":
         arguments = [lambda frame: frame.host, *arguments]
     elif function.context == "frame":
         arguments = [lambda frame: frame, *arguments]

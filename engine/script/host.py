@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from engine.errors import ScriptError
+
 if TYPE_CHECKING:
     from datetime import datetime
     from random import Random
@@ -72,3 +74,7 @@ class Host(Protocol):
 
     def last_start(self, operation: str) -> datetime | None:
         """When the operation last started before this run, if ever."""
+
+
+def outside_project(action: str) -> ScriptError:
+    return ScriptError(f"a script on its own cannot {action}; put it in a step of a project")

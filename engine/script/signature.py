@@ -81,6 +81,10 @@ class ScriptFunction:
         self.context = next((name for name in _CONTEXTS if name in run.__code__.co_varnames[:1]), None)
 
     @cached_property
+    def needs_project(self) -> bool:
+        return self.context == "host" and "StepContext" in str(self.run.__annotations__.get("host"))
+
+    @cached_property
     def _declared(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.run).parameters.values())[bool(self.context) :]
 
@@ -137,6 +141,8 @@ def script_function(
     `X | None` lets null through, and `Value` takes anything. `Lazy` defers an argument, `Variable` passes it by
     reference (other text names a global), `GlobalName` is a global that the function sets, and `ConnectionName` is
     the name in a `<TAG>` reference.
+
+    With `host: StepContext` it can use effects and connections, and a script outside a project cannot call it.
 
     The function must not change its arguments, and fails by raising StepError. `peeks` promises that it neither
     keeps nor returns an array or dictionary that it was given, which saves a copy. With `pairs`, the first two

@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 from engine.data import Value
-from engine.errors import Position, ScriptError, StepError
+from engine.errors import Position, StepError
 from engine.limits import Limits
 from engine.script.globals import Globals
-from engine.script.host import Level
+from engine.script.host import Level, outside_project
 from engine.script.program import compile_script
 
 if TYPE_CHECKING:
@@ -62,23 +62,19 @@ class StandaloneHost:
         return read()
 
     def run_operation(self, name: str | None, wait: bool) -> bool:
-        _needs_project("run an operation")
+        raise outside_project("run an operation")
 
     def run_script(self, name: str, arguments: list[Value]) -> Value:
-        _needs_project("run a named script")
+        raise outside_project("run a named script")
 
     def cancel_chain(self, message: str) -> None:
-        _needs_project("cancel a chain")
+        raise outside_project("cancel a chain")
 
     def cancel_operation(self, instance: str) -> None:
-        _needs_project("cancel an operation")
+        raise outside_project("cancel an operation")
 
     def last_start(self, operation: str) -> datetime | None:
-        _needs_project("look up an operation")
-
-
-def _needs_project(action: str) -> NoReturn:
-    raise ScriptError(f"a script on its own cannot {action}; put it in a script step of a project")
+        raise outside_project("look up an operation")
 
 
 def locate_in(text: str, offset: int) -> Position:

@@ -16,7 +16,13 @@ class Reference(NamedTuple):
 
 
 _TAG = re.compile(r"<TAG>([^<>]*+(?:(?!</?TAG>)[<>][^<>]*+)*+)</TAG>", re.IGNORECASE)
-_PREFIXES: dict[str, Kind] = {"operation": "operation", "script": "script", "endpoint": "connection"}
+_PREFIXES: dict[str, Kind] = {
+    "operation": "operation",
+    "script": "script",
+    "endpoint": "connection",
+    "activity": "connection",
+    "email": "connection",
+}
 _DESKTOP_FOLDERS: dict[str, Kind] = {
     "operations": "operation",
     "scripts": "script",
@@ -34,7 +40,9 @@ def read_tag(text: str) -> tuple[Kind, str] | None:
     prefix, _, name = match[1].partition(":")
     kind = _PREFIXES.get(prefix.strip().lower())
     if kind == "connection":
+        # The connector comes first. An activity's own type and name, which follow its connection, mean nothing here.
         name = name.split("/", 1)[-1]
+        name = name.partition("/")[0] if prefix.strip().lower() == "activity" else name
     elif kind is None:
         folder, _, path = match[1].partition("/")
         kind, name = _DESKTOP_FOLDERS.get(folder.lower()), path.rpartition("/")[2]
@@ -46,7 +54,7 @@ def parse_reference(text: str, kind: Kind) -> str:
     found = read_tag(text)
     if found and found[0] == kind:
         return found[1]
-    prefix = "endpoint:database/" if kind == "connection" else f"{kind}:"
+    prefix = "endpoint:" if kind == "connection" else f"{kind}:"
     name = text if re.fullmatch(r"[\w -]{1,100}", text) else "Name"
     fault = f"refers to {_WORDS[found[0]]}, not" if found else "is not a reference"
     raise ScriptError(f'{quoted(text)} {fault} to {_WORDS[kind]}; write "<TAG>{prefix}{name}</TAG>"')

@@ -15,7 +15,6 @@ from engine.script.replacement import expand, read_replacement
 from engine.script.signature import GlobalName, script_function
 from engine.script.values import check_size, quoted
 
-MATCH_SECONDS = 10
 _MOST_REPEATS = 100_000
 _PATTERN_PART = re.compile(r"\\[xpPNgk]\{\w*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{([0-9]{1,18})[0-9,]*\}|.", re.DOTALL)
 _BOOST_ONLY = re.compile(r"\\Q(.*?)(?:\\E|\Z)|\\x\{([0-9a-fA-F]{1,6})\}|\\k<(\w+)>|\\(.)", re.DOTALL)
@@ -56,12 +55,11 @@ def _compile(pattern: str) -> regex.Pattern[str]:
 @contextmanager
 def _time_limit(host: Host) -> Iterator[float]:
     try:
-        yield max(min(host.seconds_left(), MATCH_SECONDS), 0.001)
+        yield max(min(host.seconds_left(), host.limits.regex_seconds), 0.001)
     except TimeoutError:
         host.checkpoint()
-        raise ScriptError(
-            f"the pattern ran out of time (the most is {MATCH_SECONDS} seconds); avoid nested repeats such as (a+)+"
-        ) from None
+        limit = f"limits.regex_seconds is {host.limits.regex_seconds:g}"
+        raise ScriptError(f"the pattern ran out of time ({limit}); avoid nested repeats such as (a+)+") from None
     except RuntimeError as error:
         raise ScriptError(f"the pattern cannot be matched: {error}") from None
 
@@ -71,7 +69,7 @@ def regex_match(host: Host, text: str, pattern: str, *globals: GlobalName) -> in
     r"""Matches the **whole** text against a Perl-style pattern. Gives the number of groups, or -1 for no match.
 
     The groups go, in order, to the globals that are named. `.` matches line breaks too, and `^` and `$` match at
-    each line. Matching may take 10 seconds.
+    each line. `limits.regex_seconds` bounds the time that matching may take.
 
     RegExMatch("INV-0042", "(\w+)-(\d+)", "kind", "number"); $number  // "0042"
     RegExMatch("see INV-0042", "INV-\d+")  // -1
