@@ -1,0 +1,1 @@
+"""SQL databases: the connection type, the step and the script functions."""

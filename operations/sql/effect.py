@@ -1,0 +1,66 @@
+"""A piece of SQL as an effect: how it reads in messages and in project tests."""
+
+from typing import TypedDict
+
+from engine import EffectKind, Value
+
+ROWS_AFFECTED = "jitterbit.scripting.db.rows_affected"
+_SUMMARY_CHARS = 200
+
+
+class Result(TypedDict):
+    columns: list[str]
+    rows: list[list[Value]]
+    rows_affected: int
+
+
+def unique_names(columns: list[str]) -> list[str]:
+    """A second "id" becomes "id_2"."""
+    names: list[str] = []
+    for column in columns:
+        name, number = column, 1
+        while name in names or (number > 1 and name in columns):
+            number += 1
+            name = f"{column}_{number}"
+        names.append(name)
+    return names
+
+
+def as_dictionaries(result: Result) -> list[dict[str, Value]]:
+    names = unique_names(result["columns"])
+    return [dict(zip(names, row, strict=True)) for row in result["rows"]]
+
+
+class SqlEffect(EffectKind):
+    """A request has the `connection` and the `query`, and may have `params`."""
+
+    def summary(self, request: Value) -> str:
+        query = request["query"].strip()
+        # Cut only before a quote, where no secret that a script has put into the text is split.
+        shown = query if len(query) <= _SUMMARY_CHARS or "'" not in query else query.partition("'")[0] + "…"
+        count = f" ({len(request['params']):,} times)" if isinstance(request.get("params"), list) else ""
+        return f"{request['connection']}: {_one_line(shown)}{count}"
+
+    def compared(self, request: Value, *, prompts: bool) -> Value:
+        parts = {key: value for key, value in request.items() if key != "connection" and value != {}}
+        return parts | {"query": _one_line(request["query"])}
+
+    def to_answer(self, request: Value, outcome: Value) -> Value:
+        rows, affected = as_dictionaries(outcome), outcome["rows_affected"]
+        return ({"rows": rows} if rows else {}) | {"rows_affected": affected} if affected else rows
+
+    def from_answer(self, request: Value, answer: Value) -> Result:
+        parts = answer if isinstance(answer, dict) else {"rows": [] if answer is None else answer}
+        rows, affected = parts.get("rows", []), parts.get("rows_affected", 0)
+        are_rows = isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
+        if not are_rows or type(affected) is not int or parts.keys() - {"rows", "rows_affected"}:
+            raise ValueError('should be a list of rows, each a mapping, or a mapping with "rows" and "rows_affected"')
+        columns = list(dict.fromkeys(name for row in rows for name in row))
+        return {"columns": columns, "rows": [list(map(row.get, columns)) for row in rows], "rows_affected": affected}
+
+
+def _one_line(query: str) -> str:
+    return " ".join(line.strip() for line in query.strip().splitlines())
+
+
+SQL_EFFECT = SqlEffect("sql")

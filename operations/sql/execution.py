@@ -1,0 +1,105 @@
+"""Runs statements on an open cursor, and turns what they give into plain values."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, cast
+
+from engine import StepError, Value, to_value
+from operations.sql.drivers import Driver, RowFailed
+from operations.sql.effect import Result
+from operations.sql.statement import Parameter, Statement
+
+_PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
+_BATCH_SETS = 2000
+
+
+class Execution:
+    """Collects one result. Rows past `max_rows` are left out with `truncate`, and fail it without."""
+
+    def __init__(self, driver: Driver, cursor: Any, max_rows: int, *, truncate: bool = False) -> None:
+        self.driver = driver
+        self.result: Result = {"columns": [], "rows": [], "rows_affected": 0}
+        self.abandoned = False
+        self._cursor = cursor
+        self._max_rows = max_rows
+        self._truncate = truncate
+
+    def run(self, statement: Statement, params: dict[str, Value] | None) -> int:
+        """Without `params`, the text is sent as it is. Gives the number of rows that changed."""
+        if self.abandoned:
+            raise StepError("abandoned")
+        sql, values = statement.text, None
+        if params is not None and statement.names:
+            sql, sources = self.driver.compile(statement, params)
+            values = next(self._bind(sources, [params]))
+        cursor, kept = self._cursor, self.result["rows"]
+        rows = cast(Generator[Sequence[Any]], self.driver.run(cursor, sql, values, is_query=statement.is_query))
+        with closing(rows):
+            for row in rows:
+                if not kept:
+                    self.result["columns"] = [str(column[0]) for column in cursor.description]
+                if len(kept) < self._max_rows:
+                    kept.append([value if type(value) in _PLAIN else _plain(value) for value in row])
+                elif not self._truncate:
+                    advice = 'read it in pages, or raise the connection\'s "max_rows"'
+                    raise StepError(f"the query gives more than {self._max_rows:,} rows; {advice}", retryable=False)
+                elif statement.only_reads:
+                    break
+        changed = 0 if statement.is_query else max(cursor.rowcount, 0)
+        self.result["rows_affected"] += changed
+        return changed
+
+    def run_each(self, statement: Statement, sets: list[dict[str, Value]], otherwise: Statement | None = None) -> None:
+        """`otherwise` runs for each set with which the statement changed no row."""
+        varies = any(isinstance(part, Parameter) and part.test for part in statement.parts)
+        for index, params in enumerate(sets):
+            try:
+                if not self.run(statement, params) and otherwise:
+                    self.run(otherwise, params)
+            except StepError:
+                raise
+            except Exception as error:
+                raise RowFailed(index) from error
+            if statement.names and not (varies or otherwise or statement.is_query or self._cursor.description):
+                self._run_rest(statement, sets)
+                return
+
+    def _run_rest(self, statement: Statement, sets: list[dict[str, Value]]) -> None:
+        """All sets but the first, which has shown that the statement gives no rows."""
+        sql, sources = self.driver.compile(statement, sets[0])
+        bound = self._bind(sources, sets)
+        next(bound)
+        for start in range(1, len(sets), _BATCH_SETS):
+            if self.abandoned:
+                raise StepError("abandoned")
+            try:
+                changed = self.driver.run_many(self._cursor, sql, islice(bound, _BATCH_SETS))
+            except RowFailed as failed:
+                failed.index += start
+                raise
+            self.result["rows_affected"] += max(changed, 0)
+
+    def _bind(self, sources: list[tuple[str, int | None]], sets: list[dict[str, Value]]) -> Iterator[Any]:
+        adapt = self.driver.adapt
+        keys = [f"p{number + 1}" for number in range(len(sources))] if self.driver.by_name else None
+        for params in sets:
+            values = [params[name] if index is None else params[name][index] for name, index in sources]
+            if not _PLAIN.issuperset(map(type, values)):
+                values = list(map(adapt, values))
+            yield values if keys is None else dict(zip(keys, values, strict=True))
+
+
+def _plain(value: object) -> Value:
+    if isinstance(value, datetime) and value.tzinfo:
+        # A named zone would come back from the journal as an offset.
+        return value.astimezone(UTC)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    try:
+        return to_value(value)
+    except ValueError:
+        return str(value)

@@ -1,0 +1,159 @@
+"""One database transaction, under the step's time limit.
+
+The driver works on a side thread, so even a database that has gone silent cannot hold a step past its limit. Work
+that the step has given up on is never committed.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from engine import StepContext, StepError
+from operations.deadline import Worker
+from operations.sql.connection import Database
+from operations.sql.drivers import RowFailed
+from operations.sql.effect import Result
+from operations.sql.execution import Execution
+
+if TYPE_CHECKING:
+    from sqlalchemy import PoolProxiedConnection
+
+_MESSAGE_CHARS = 1000
+# How long interrupted work gets to roll back and free its locks, before the run goes on.
+_GRACE_SECONDS = 0.5
+
+
+class Job(NamedTuple):
+    run: Callable[[Execution], object]
+    max_rows: int = 0
+    truncate: bool = False
+    read_only: bool = False
+    # For statements such as VACUUM, which databases refuse inside a transaction.
+    autocommit: bool = False
+    # What an error calls the set of parameters at an index.
+    name_set: Callable[[int], str] = lambda index: f"row {index + 1:,}"
+
+
+class Session:
+    """Use it inside an effect. After a failure it is rolled back and closed."""
+
+    def __init__(self, name: str, database: Database, step: StepContext) -> None:
+        self._name = name
+        self._database = database
+        self._step = step
+        self._lock = threading.Lock()
+        self._connection: PoolProxiedConnection | None = None
+        self._execution: Execution | None = None
+        self._abandoned = False
+        self._committing = False
+
+    def run(self, job: Job, *, commit: bool, repeatable: bool) -> Result:
+        try:
+            self._database.start()
+        except StepError as error:
+            raise StepError(f'the connection "{self._name}": {error.message}', retryable=False) from None
+        seconds = self._step.seconds_left()
+        worker = Worker(lambda: self._work(job, seconds, commit))
+        try:
+            in_time = worker.ends_in_time(self._step, repeatable=repeatable)
+        finally:
+            if worker.thread.is_alive():
+                self._abandon()
+                worker.thread.join(_GRACE_SECONDS)
+        if in_time or not self._abandoned:
+            return worker.result()
+        raise self._failure(self._step.timed_out(), job, unknown=self._committing)
+
+    def close(self) -> None:
+        """Rolls back what has not been committed."""
+        with self._lock:
+            connection, self._connection = self._connection, None
+        if connection:
+            # The interruption may still be on its way, and would hit the next user of the connection.
+            connection.invalidate() if self._abandoned else connection.close()
+            self._database.turns.release()
+
+    def _abandon(self) -> None:
+        with self._lock:
+            self._abandoned = True
+            if self._execution:
+                self._execution.abandoned = True
+            if self._connection:
+                with suppress(Exception):
+                    self._database.driver.interrupt(self._connection.driver_connection)
+
+    def _work(self, job: Job, seconds: float, commit: bool) -> Result:
+        driver, stays_open = self._database.driver, False
+        try:
+            connection = self._connection or self._connect(job)
+            if not job.autocommit:
+                driver.restrict(connection.driver_connection, seconds, read_only=job.read_only)
+            self._execution = execution = Execution(driver, connection.cursor(), job.max_rows, truncate=job.truncate)
+            self._go_on(committing=job.autocommit)
+            job.run(execution)
+            self._go_on(committing=commit and not job.read_only)
+            if self._committing:
+                connection.commit()
+            stays_open = not commit
+            return execution.result
+        except StepError:
+            raise
+        except Exception as error:
+            raise self._translate(error, job) from None
+        finally:
+            if job.autocommit and self._connection:
+                self._connection.detach()
+            if not stays_open or self._abandoned:
+                self.close()
+
+    def _go_on(self, *, committing: bool) -> None:
+        with self._lock:
+            if self._abandoned:
+                raise StepError("abandoned")
+            self._committing = committing
+
+    def _connect(self, job: Job) -> PoolProxiedConnection:
+        database = self._database
+        while not database.turns.acquire(timeout=_GRACE_SECONDS):
+            self._go_on(committing=False)
+        try:
+            self._connection = connection = database.engine.raw_connection()
+        except Exception as error:
+            database.turns.release()
+            what = f"cannot open {database.file}" if database.file else "cannot connect"
+            raise self._failure(f"{what}: {database.driver.explain(getattr(error, 'orig', error))}") from None
+        if job.autocommit:
+            database.engine.dialect.set_isolation_level(connection.dbapi_connection, "AUTOCOMMIT")  # type: ignore[arg-type]
+        else:
+            database.driver.begin(connection.driver_connection)
+        return connection
+
+    def _translate(self, raised: Exception, job: Job) -> StepError:
+        error: Any = raised.__cause__ if isinstance(raised, RowFailed) else raised
+        dialect, connection = self._database.engine.dialect, self._connection
+        is_lost = connection is not None and dialect.is_disconnect(error, connection.dbapi_connection, None)
+        message = self._database.driver.explain(error)
+        if is_lost and connection:
+            connection.invalidate()
+            return self._failure(f"the connection was lost: {message}", job, unknown=self._committing)
+        if isinstance(raised, RowFailed):
+            message = f"{job.name_set(raised.index)}: {message}"
+        # Wrong SQL or data stays wrong. SQLite files its syntax errors with the failures that may pass.
+        may_pass = isinstance(error, dialect.loaded_dbapi.OperationalError)
+        may_pass &= getattr(error, "sqlite_errorname", "") != "SQLITE_ERROR"
+        return self._failure(message, retryable=may_pass)
+
+    def _failure(
+        self, cause: str, job: Job | None = None, *, unknown: bool = False, retryable: bool = True
+    ) -> StepError:
+        for password in self._database.passwords:
+            cause = self._step.mask(cause, password)
+        cause = " ".join(self._step.cut(self._step.mask(cause), _MESSAGE_CHARS).split())
+        if unknown:
+            cause += "; that was while committing, so the outcome is unknown"
+        elif job and not job.read_only:
+            cause += "; nothing was committed"
+        return StepError(f'the database "{self._name}": {cause}', retryable=retryable, outcome_unknown=unknown)

@@ -1,0 +1,118 @@
+"""The step `sql`."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field
+
+from engine import (
+    ConnectionReference,
+    FieldType,
+    Loading,
+    Settings,
+    StepCheck,
+    StepContext,
+    StepError,
+    StepKind,
+    Template,
+    Value,
+    describe,
+    suggest,
+)
+from operations.sql.connection import find_database
+from operations.sql.effect import ROWS_AFFECTED, SQL_EFFECT, Result, as_dictionaries, unique_names
+from operations.sql.statement import Statement
+
+
+class Query(Statement, FieldType):
+    json_schema: ClassVar[dict[str, Any]] = {"type": "string"}
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        if not isinstance(raw, str):
+            raise ValueError(f"should be SQL text, not {describe(raw)}")
+        query = cls(str(raw))
+        if query.has_template:
+            raise ValueError('is SQL, not a template; write :name in place of {{ name }}, and give it under "params"')
+        if query.is_empty:
+            raise ValueError("holds no statement")
+        if query.controls_transaction:
+            raise ValueError('cannot begin or end a transaction: each step is one, also with a list of "params"')
+        return query
+
+
+class SqlStep(Settings):
+    connection: Annotated[str, ConnectionReference("sql")] = Field(description="The database.")
+    query: Query = Field(description="SQL with `:name` parameters. It is not a template.")
+    params: Template[Any] = Field(
+        Template({}), description="The parameters by name, or a list of such sets to run in one transaction."
+    )
+
+
+def run_query(settings: SqlStep, step: StepContext) -> Value:
+    """Runs SQL in a transaction of its own, and gives the rows as dictionaries: none for a statement without rows.
+
+    It sets `$jitterbit.scripting.db.rows_affected`. It counts as a write unless the step is `idempotent`.
+    """
+    name, query, params = str(settings.connection), settings.query, step.render(settings.params)
+    if fault := _fault(query, params):
+        raise StepError(fault, position=settings.params.position, retryable=False)
+    database = find_database(name, step)
+
+    def perform() -> Result:
+        from operations.sql.session import Job, Session
+
+        job = Job(
+            lambda execution: (execution.run_each if isinstance(params, list) else execution.run)(query, params),
+            database.settings.max_rows,
+            autocommit=query.refuses_transaction,
+            name_set=lambda index: f'row {index + 1:,} of "params"',
+        )
+        return Session(name, database, step).run(job, commit=True, repeatable=step.idempotent)
+
+    request = {"connection": name, "query": query.text, "params": params}
+    step.globals.set(ROWS_AFFECTED, 0)
+    return step.effect(SQL_EFFECT, request, perform, repeatable=step.idempotent, read=partial(_read, step))
+
+
+def _read(step: StepContext, result: Result) -> Value:
+    step.globals.set(ROWS_AFFECTED, result["rows_affected"])
+    for column, name in zip(result["columns"], unique_names(result["columns"]), strict=True):
+        if name != column:
+            step.log(f'another column is called "{column}" too, so it is "{name}" here; name it with AS', "warning")
+    return as_dictionaries(result)
+
+
+def _fault(query: Query, params: Value) -> str | None:
+    if not isinstance(params, list | dict):
+        return f'"params" should be a mapping or a list of mappings, not {describe(params)}'
+    needed = set(query.names)
+    for number, given in enumerate(params if isinstance(params, list) else [params], 1):
+        if isinstance(given, dict) and given.keys() >= needed:
+            continue
+        where = f'row {number:,} of "params"' if isinstance(params, list) else '"params"'
+        if not isinstance(given, dict):
+            return f"{where} should be a mapping of names to values, not {describe(given)}"
+        missing = next(name for name in query.names if name not in given)
+        unused = [name for name in given if name not in needed]
+        has = f"; it has: {', '.join(unused[:20])}" if unused else ""
+        closest = suggest(missing, unused)
+        return f'the query uses :{missing}, but {where} has no "{missing}"{closest if "?" in closest else has}'
+    return None
+
+
+def check(settings: SqlStep, check: StepCheck) -> None:
+    written = settings.params.written
+    sets = written if isinstance(written, list) else [written]
+    names_are_known = all(isinstance(given, dict) and not any("{" in str(key) for key in given) for given in sets)
+    if (names_are_known or settings.params.is_constant) and (fault := _fault(settings.query, written)):
+        check.error(fault, settings.params)
+    elif names_are_known and isinstance(written, dict):
+        for name in written:
+            if name not in settings.query.names:
+                check.warn(f'the query does not use "{name}"; write :{name} in it, without quotes', name)
+
+
+SQL = StepKind(SqlStep, run_query, sets=(ROWS_AFFECTED,), check=check)

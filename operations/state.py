@@ -1,0 +1,51 @@
+"""The step `state`."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from engine import Settings, StepContext, StepError, StepKind, Template, Value
+
+
+class StateSettings(Settings):
+    get: Template[str] | None = Field(None, description="The key to read.")
+    set: Template[str] | None = Field(None, description="The key to write.")
+    delete: Template[str] | None = Field(None, description="The key to forget.")
+    value: Template[Any] | None = Field(None, description="What `set` keeps. It may be any data.")
+    default: Template[Any] | None = Field(None, description="What `get` gives if the key is not set. Otherwise null.")
+
+    @model_validator(mode="after")
+    def _is_one_action(self) -> Self:
+        if sum(key is not None for key in (self.get, self.set, self.delete)) != 1:
+            raise ValueError('takes exactly one of "get", "set" and "delete", with the key as its value')
+        if self.set and "value" not in self.model_fields_set:
+            raise ValueError('needs a "value" to set')
+        if not self.set and "value" in self.model_fields_set:
+            raise ValueError('takes "value" only with "set"' + ('; did you mean "default"?' if self.get else ""))
+        if self.default and not self.get:
+            raise ValueError('takes "default" only with "get"')
+        return self
+
+
+def use_state(settings: StateSettings, step: StepContext) -> Value:
+    """Keeps a value between runs, under a key that belongs to the project's name. `prune` leaves it alone.
+
+    `get` and `set` give the value, and `delete` gives null.
+    """
+    memory, written = step.memory("state"), settings.get or settings.set or settings.delete
+    assert written is not None
+    key = step.render(written)
+    if not key:
+        raise StepError("the key is empty", position=written.position, retryable=False)
+    if settings.get:
+        kept = memory.read(key)
+        return kept[-1] if kept else settings.default and step.render(settings.default)
+    if settings.delete:
+        memory.delete(key)
+        return None
+    value = settings.value and step.render(settings.value)
+    memory.set(key, value)
+    return value
+
+
+STATE = StepKind(StateSettings, use_state)
