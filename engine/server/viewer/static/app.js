@@ -1,0 +1,106 @@
+// The frame around every page, and which page an address shows.
+
+import { currentAddress, link } from "./address.js";
+import { h, mount, redraw } from "./dom.js";
+import { Action, Live } from "./live.js";
+import { graphPage } from "./pages/graph.js";
+import { inboxPage } from "./pages/inbox.js";
+import { runPage } from "./pages/run.js";
+import { runsPage } from "./pages/runs.js";
+import { startPage } from "./pages/start.js";
+import { forgetFolds } from "./parts/fold.js";
+import { icon } from "./parts/icons.js";
+import { empty, whenLoaded } from "./parts/states.js";
+
+const SECTIONS = { runs: runsPage, inbox: inboxPage, graph: graphPage, start: startPage };
+const INBOX_PAUSE_MS = 2000;
+
+// A page is made from these, and has `title()` and `view()`, and perhaps `show(address)` and `stop()`.
+const shared = {};
+let current = null;
+
+function navigate() {
+  const address = currentAddress();
+  const [section = "runs", subject] = address.parts;
+  const key = `${section}/${subject}`;
+  if (key !== current?.key) {
+    const open = section === "runs" && subject ? runPage : Object.hasOwn(SECTIONS, section) ? SECTIONS[section] : lostPage;
+    const isFirst = !current;
+    current?.page.stop?.();
+    forgetFolds();
+    current = { key, section, page: open(shared, subject) };
+    if (!isFirst) redraw().then(arrive);
+  }
+  current.page.show?.(address);
+  redraw();
+}
+
+function arrive() {
+  scrollTo(0, 0);
+  if (document.activeElement === document.body) focusPage();
+}
+
+const focusPage = () => document.querySelector("main").focus({ preventScroll: true });
+
+function lostPage() {
+  const back = h("a.button", { href: link(["runs"]) }, "Go to the runs");
+  return { title: () => "Not found", view: () => empty("search", "There is no such page", "", back) };
+}
+
+function switchTheme() {
+  const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const wanted = (localStorage.theme || preferred) === "dark" ? "light" : "dark";
+  // Going back to the system's choice follows the system again.
+  localStorage.theme = document.documentElement.dataset.theme = wanted === preferred ? "" : wanted;
+}
+
+async function signOut() {
+  if ((await new Action().send("sign-out")) !== null) location.reload();
+}
+
+function topBar() {
+  const waiting = shared.questions.data?.questions.length ?? 0;
+  const tab = (section, label, extra) =>
+    h("a", { href: link([section]), "aria-current": current.section === section ? "page" : null }, label, extra);
+  const tool = (name, label, onclick) => h("button.button.quiet", { onclick, title: label, "aria-label": label }, icon(name));
+  return h("header.top", null,
+    h("button.button.skip", { onclick: focusPage }, "Skip to the page"),
+    h("a.brand", { href: link(["runs"]) },
+      h("svg.logo", { viewBox: "0 0 26 26", "aria-hidden": true },
+        h("rect", { width: 26, height: 26, rx: 7 }), h("path", { d: "M7 8h8M10 13h9M8 18h6" })),
+      h("span", null, shared.project.data?.name ?? "Studiolo")),
+    h("nav.tabs", { "aria-label": "Sections" },
+      tab("runs", "Runs"),
+      tab("inbox", "Inbox", waiting > 0 && h("span.count", null, waiting)),
+      tab("graph", "Graph")),
+    h("div.buttons", null,
+      h("a.button", { href: link(["start"]) }, icon("play"), "Start a run"),
+      tool("theme", "Switch between light and dark", switchTheme),
+      tool("leave", "Sign out", signOut)));
+}
+
+function view() {
+  const { project, questions } = shared;
+  const title = `${project.data ? `${current.page.title()} · ${project.data.name} · ` : ""}Studiolo`;
+  if (document.title !== title) document.title = title;
+  return [
+    topBar(),
+    h("main", { key: current.key, tabindex: -1 }, whenLoaded(project, () => current.page.view())),
+    h("div", { role: "status" },
+      questions.error && project.data && h("p.offline", null, icon("warning"), `${questions.error.message} Trying again…`)),
+  ];
+}
+
+document.documentElement.dataset.theme = localStorage.theme ?? "";
+const root = document.getElementById("app");
+if (JSON.rawJSON) {
+  shared.project = new Live("project");
+  shared.questions = new Live("questions", () => INBOX_PAUSE_MS);
+  mount(root, view);
+  addEventListener("hashchange", navigate);
+  addEventListener("resize", redraw);
+  navigate();
+} else {
+  const advice = "It would round long numbers. Use Chrome or Edge 123, Firefox 135, Safari 18.4, or a later version.";
+  mount(root, () => empty("warning", "This browser is too old for the viewer", advice));
+}

@@ -1,0 +1,75 @@
+// A run's log as one tree of operations and steps.
+
+/**
+ * Each node has its `row` of the log, `parent`, `children` and `depth`, and `start` and `end` in milliseconds.
+ * An operation reached by an action stands beside the one that it `follows`, so a long cycle stays flat.
+ */
+export function treeOf(log) {
+  const all = log.operations.flatMap((operation) => [
+    nodeOf(operation, operation, operation.step ?? operation.parent),
+    ...operation.steps.map((step) => nodeOf(step, operation, step.parent ?? operation.id)),
+  ]);
+  const nodes = new Map(all.sort((a, b) => a.id - b.id).map((node) => [node.id, node]));
+  const roots = [];
+  for (const node of all) {
+    node.parent = nodes.get(node.parentId);
+    if (node.isOperation && node.parent && node.row.step === null) {
+      node.follows = node.parent;
+      node.action = node.follows.row.status === "error" ? "on_failure" : "on_success";
+      node.parent = node.follows.parent;
+    }
+    node.depth = node.parent ? node.parent.depth + 1 : 0;
+    (node.parent?.children ?? roots).push(node);
+    if (node.row.role === "model" && node.parent) node.parent.isConversation = true;
+  }
+  const failure = log.status === "error" ? failureIn(roots) : undefined;
+  const stopped = ["waiting", "interrupted"].includes(log.status) ? deepest(roots, log.status) : undefined;
+  const notable = failure ?? stopped ?? all.find((node) => node.isConversation) ?? roots[0];
+  return { log, nodes, roots, failure, notable };
+}
+
+function nodeOf(row, operation, parentId) {
+  const start = Date.parse(row.started);
+  const end = row.duration_ms === null ? null : start + row.duration_ms;
+  return { id: row.id, row, operation, isOperation: row === operation, parentId, children: [], start, end };
+}
+
+/** A failure passes up through its callers. This finds where it happened, and passes over those that were handled. */
+function failureIn(roots) {
+  let node = roots.find(({ row }) => row.status === "error");
+  for (let inner = node; inner; ) {
+    node = inner;
+    const failed = node.children.filter(({ row }) => row.status === "error" && row.error);
+    inner = failed.findLast(({ row }) => node.row.error?.includes(row.error));
+  }
+  return node;
+}
+
+function deepest(nodes, status) {
+  const node = nodes.find(({ row }) => row.status === status);
+  return node && (deepest(node.children, status) ?? node);
+}
+
+export function ancestorsOf(node) {
+  return node.parent ? [...ancestorsOf(node.parent), node.parent] : [];
+}
+
+const KIND_ICONS = {
+  agent: "chat",
+  approval: "waiting",
+  for_each: "loop",
+  http: "http",
+  javascript: "script",
+  python: "script",
+  run: "next",
+  script: "script",
+  transform: "script",
+  while: "loop",
+};
+
+/** The name of a node's icon, and of the class that colours it. */
+export function sortOf({ row, isOperation }) {
+  if (isOperation) return "operation";
+  if (row.role === "model" || row.role === "tool") return row.role;
+  return Object.hasOwn(KIND_ICONS, row.kind) ? KIND_ICONS[row.kind] : "step";
+}
