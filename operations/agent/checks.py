@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from engine import StepCheck, Template, suggest
-from operations.agent.settings import AgentSettings, McpEntry, OperationEntry, snake_case
-from operations.agent.tools import clash, nameless
+from operations.agent.settings import AgentSettings, McpEntry, OperationEntry
+from operations.agent.tools import clash
 from operations.models.providers import CHOICE_KEYWORDS
 
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
@@ -20,11 +20,11 @@ def check_agent(settings: AgentSettings, check: StepCheck) -> None:
         elif isinstance(entry, McpEntry) and entry.allow == []:
             check.warn('"allow" is empty, so the model gets no tool of this server', entry.mcp)
         elif isinstance(entry, OperationEntry):
-            _check_operation(entry.operation, entry.tool_name, entry.operation, check)
+            _check_description(entry.operation, entry.operation, check)
             check.inputs(entry.operation, entry.with_)
             first = named.setdefault(entry.tool_name, entry)
             # Entries with conditions may exclude each other.
-            if first is not entry and entry.tool_name and not (first.if_ and entry.if_):
+            if first is not entry and not (first.if_ and entry.if_):
                 sources = (f'the operation "{one.operation}"' for one in (first, entry))
                 check.error(clash(entry.tool_name, *sources), entry.operation)
     choice = settings.tool_choice
@@ -43,12 +43,10 @@ def unknown_choice(choice: str, known: list[str]) -> str:
 def _check_template(template: Template[Any], check: StepCheck) -> None:
     for name in dict.fromkeys(single or double for single, double in _QUOTED.findall(template.written)):
         if check.operation(name):
-            _check_operation(name, snake_case(name), template, check)
+            _check_description(name, template, check)
 
 
-def _check_operation(name: str, tool_name: str, at: Any, check: StepCheck) -> None:
+def _check_description(name: str, at: Any, check: StepCheck) -> None:
     operation = check.operation(name)
-    if operation and not tool_name:
-        check.error(nameless(name), at)
     if operation and not (operation.description or "").strip():
         check.warn(f'the tool "{name}" has no "description", so the model has to guess what it does', at)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -20,21 +19,13 @@ from engine import (
     Schema,
     Settings,
     Template,
+    tool_name,
 )
-from operations.models.providers import Tool
+from operations.models.providers import PORTABLE_NAME, Tool
 
-TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
-_WORD = re.compile(r"[A-Z]+s?(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
 _MARKUP = re.compile(r"\{[{%]")
 
 ModelConnectionName = Annotated[str, ConnectionReference("models")]
-
-
-def snake_case(name: str) -> str:
-    """Empty if the name has no Latin letter or digit."""
-    letters = "".join(part for part in unicodedata.normalize("NFKD", name) if not unicodedata.combining(part))
-    joined = "_".join(_WORD.findall(letters.replace("ß", "ss"))).lower()
-    return (f"_{joined}" if joined[:1].isdigit() else joined)[:64]
 
 
 class _Entry(Settings):
@@ -55,13 +46,13 @@ class OperationEntry(_Entry):
     @field_validator("name")
     @classmethod
     def _is_portable(cls, name: str | None) -> str | None:
-        if name is not None and not TOOL_NAME.fullmatch(name):
+        if name is not None and not PORTABLE_NAME.fullmatch(name):
             raise ValueError('should be up to 64 letters, digits, "_" and "-", and start with a letter')
         return name
 
     @property
     def tool_name(self) -> str:
-        return str(self.name or snake_case(self.operation))
+        return str(self.name or tool_name(self.operation))
 
 
 class McpEntry(_Entry):

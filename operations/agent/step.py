@@ -35,7 +35,7 @@ def run_agent(settings: AgentSettings, step: StepContext) -> Value:
     history: list[Message] = [message for exchange in exchanges for message in exchange["messages"]]
     history.append(user_message(step.render(settings.prompt)))
 
-    budget = Budget(settings.max_total_tokens and step.render(settings.max_total_tokens), step)
+    budget = Budget(step.render(settings.max_total_tokens) if settings.max_total_tokens else None, step)
     model = Model(settings, _request_settings(settings, tools, step, in_chat=bool(chat_session)), history, budget, step)
     dispatcher = Dispatcher(tools, step, step.render(settings.max_result_chars), LOOP_GLOBALS, [_CHAT_SESSION])
     loop, answer = Loop(settings, tools, model, dispatcher, budget, step), None
@@ -46,7 +46,7 @@ def run_agent(settings: AgentSettings, step: StepContext) -> Value:
         error.retryable &= step.idempotent or not dispatcher.has_run_a_tool
         raise
     finally:
-        set_loop_globals(model.conversation, len(history), loop, answer and answer.text, budget.usage, step)
+        set_loop_globals(model.conversation, len(history), loop, answer.text if answer else None, budget.usage, step)
     if session:
         sessions.append(session, {"messages": model.conversation.history[len(history) - 1 :]})
     return answer.value
@@ -60,8 +60,8 @@ def _request_settings(
         model=step.render(settings.model),
         system=step.render(settings.system),
         tools=[tool.declaration for tool in tools.values()],
-        parallel_tool_calls=settings.parallel_tool_calls and step.render(settings.parallel_tool_calls),
-        output=settings.output and settings.output.schema,
+        parallel_tool_calls=step.render(settings.parallel_tool_calls) if settings.parallel_tool_calls else None,
+        output=settings.output.schema if settings.output else None,
         stream=streams_for_chat or step.render(settings.stream),
         options=step.render(settings.options),
     )

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from engine import Operation, StepContext, StepError, Template, Value, describe, suggest, to_json
+from engine import StepContext, StepError, Template, Value, describe, suggest, to_json
 from operations.agent.settings import AgentSettings, McpEntry, OperationEntry
 from operations.models.providers import Call, Tool
 
@@ -86,10 +86,6 @@ def clash(name: str, first: str, second: str) -> str:
     return f'{first} and {second} would both be the tool "{name}"; {advice}'
 
 
-def nameless(operation: str) -> str:
-    return f'a tool\'s name needs Latin letters; write {{operation: {operation}, name: ...}} under "tools"'
-
-
 def _each_tool(settings: AgentSettings, step: StepContext) -> Iterator[Offered]:
     entries = [tool.written for tool in settings.tools]
     for place, entry in enumerate(entries):
@@ -126,35 +122,7 @@ def _picked(template: Template[Any], step: StepContext) -> Collection[str]:
 def _operation_tool(place: int, entry: OperationEntry, settings: AgentSettings, step: StepContext) -> OperationTool:
     key = (place, entry.operation)
     if (declaration := settings.declarations.get(key)) is None:
-        if not entry.tool_name:
-            raise StepError(nameless(entry.operation), retryable=False)
         operation = step.operations[entry.operation]
-        schema = _parameters(operation, {name.lower() for name in entry.with_})
+        schema = operation.input_schema(without=entry.with_)
         declaration = settings.declarations[key] = Tool(entry.tool_name, (operation.description or "").strip(), schema)
     return OperationTool(entry, declaration, step)
-
-
-def _parameters(operation: Operation, fixed: Collection[str]) -> dict[str, Value]:
-    inputs = {str(name): declared for name, declared in operation.inputs.items() if name.lower() not in fixed}
-    properties, shared = {}, {}
-    for name, declared in inputs.items():
-        # Each input is a schema of its own, so its definitions move to the root, where providers look for them.
-        properties[name] = own = _with_moved_references(declared.schema, name)
-        for holder in ("$defs", "definitions"):
-            shared |= {f"{name}_{key}": schema for key, schema in own.pop(holder, {}).items()}
-    required = [name for name, declared in inputs.items() if declared.required]
-    parameters = {"type": "object", "properties": properties, "required": required, "$defs": shared}
-    return {key: part for key, part in parameters.items() if part or key == "properties"}
-
-
-def _with_moved_references(schema: Value, name: str) -> Value:
-    if isinstance(schema, list):
-        return [_with_moved_references(part, name) for part in schema]
-    if not isinstance(schema, dict):
-        return schema
-    moved = {key: _with_moved_references(part, name) for key, part in schema.items()}
-    if isinstance(target := moved.get("$ref"), str) and target.startswith("#"):
-        holder, _, rest = target[2:].partition("/")
-        is_defined = holder in ("$defs", "definitions")
-        moved["$ref"] = f"#/$defs/{name}_{rest}" if is_defined else f"#/properties/{name}{target[1:]}"
-    return moved

@@ -39,10 +39,12 @@ from operations.models.providers.messages import (
     tool_result,
     user_message,
 )
+from operations.models.providers.repairs import PORTABLE_NAME
 from operations.models.providers.streams import Stream
 
 __all__ = [
     "CHOICE_KEYWORDS",
+    "PORTABLE_NAME",
     "PROVIDER_NAMES",
     "AssistantMessage",
     "Call",

@@ -11,7 +11,7 @@ from operations.models.providers.messages import Call
 
 STAND_IN_NAME = "invalid_tool_name"
 
-_PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
 def repaired_call(sent: SentCall, taken_ids: set[str], tool_names: Collection[str]) -> Call:
@@ -28,7 +28,7 @@ def repaired_call(sent: SentCall, taken_ids: set[str], tool_names: Collection[st
 
 
 def legal_name(name: Any, tool_names: Collection[str]) -> str:
-    return name if isinstance(name, str) and (name in tool_names or _PORTABLE_NAME.fullmatch(name)) else STAND_IN_NAME
+    return name if isinstance(name, str) and (name in tool_names or PORTABLE_NAME.fullmatch(name)) else STAND_IN_NAME
 
 
 def is_portable_id(call_id: str) -> bool:

@@ -1,0 +1,53 @@
+# yaml-language-server: $schema=../project.schema.json
+#
+# An assistant for employees, with tools, a memory for each user, a specialist agent and an approval.
+#
+#   studiolo chat projects/hr-agent --set user=maria
+#   > How many days of leave do I have left?
+#   > What does the handbook say about remote work?
+#   > Refund my expense E-101.
+description: Answers employees' questions about leave, expenses and the handbook. All its data is made up.
+
+variables:
+  modelUrl: {env: MODEL_URL, default: local}
+  modelKey: {env: MODEL_KEY, secret: true, default: ""}
+  modelName: {env: MODEL_NAME, default: granite}
+  handbook: {file: handbook.md}
+
+# These stand in for an HR system. With a real one, the tools would have http or sql steps.
+globals:
+  employees:
+    maria: {leave_days: 30, leave_taken: 18}
+    kenji: {leave_days: 28, leave_taken: 3}
+  expenses:
+    - {id: E-101, employee: maria, what: Train to Hamburg, euros: 84}
+    - {id: E-102, employee: maria, what: Conference ticket, euros: 450}
+    - {id: E-201, employee: kenji, what: Monitor cable, euros: 19}
+
+connections:
+  Model: {type: openai, base_url: "{{ modelUrl }}", api_key: "{{ modelKey }}"}
+
+operations:
+  Ask HR:
+    description: Answer an employee's message.
+    inputs:
+      message: {type: string, description: What the employee wrote}
+      user: {type: string, default: maria, description: Who wrote it. Each user has a conversation of their own}
+    steps:
+      - agent:
+          connection: Model
+          model: "{{ modelName }}"
+          system: You are the HR assistant. Use the tools to answer, and be brief.
+          prompt: "{{ message }}"
+          session: "{{ user }}"
+          history: 5
+          # The model never sees `employee`, so no message can make it act for someone else.
+          tools:
+            - {operation: Get Leave Balance, with: {employee: "{{ user }}"}}
+            - {operation: List Expenses, with: {employee: "{{ user }}"}}
+            - {operation: Refund Expense, with: {employee: "{{ user }}"}}
+            - Ask Handbook
+          # A small model that makes two calls at once invents the second one's arguments.
+          parallel_tool_calls: false
+          max_iterations: 5
+          options: {temperature: 0}
