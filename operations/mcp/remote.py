@@ -49,7 +49,8 @@ class RemoteSession(Session):
 
     def send(self, request: Request, step: StepContext, *, repeatable: bool) -> Value:
         async def with_status(client: Client) -> Value:
-            _responses.set(responses := [])
+            responses: list[httpx2.Response] = []
+            _responses.set(responses)
             try:
                 return await request(client)
             except MCPError as error:

@@ -21,6 +21,8 @@ _TOOL_DEFAULTS: dict[str, Value] = {"description": "", "schema": {"type": "objec
 
 
 class _Listing(EffectKind):
+    example: Value = [{"name": "read_file", "read_only": True}]  # noqa: RUF012
+
     def summary(self, request: Value) -> str:
         return f'the list of tools of "{request["connection"]}"'
 
@@ -41,6 +43,8 @@ class _Listing(EffectKind):
 
 
 class _Call(EffectKind):
+    example: Value = "the text or data that the tool gives"
+
     def summary(self, request: Value) -> str:
         return f'the tool {request["tool"]} of "{request["connection"]}"'
 

@@ -1,0 +1,127 @@
+"""The operations with `mcp: true`, as the tools of an MCP server over standard input and output."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import anyio
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
+
+from engine import StudioloError, UsageError, Value, as_text, from_json, to_json
+from engine.runtime.start import InputError
+
+if TYPE_CHECKING:
+    from engine import Project, Run
+    from engine.server.pool import RunPool
+
+_ERROR_CHARS = 4000
+
+
+class ToolServer:
+    """`tools` gives the operation for each tool's name. Each call is an ordinary run."""
+
+    def __init__(self, project: Project, tools: dict[str, str], pool: RunPool) -> None:
+        self._project = project
+        self._tools = tools
+        self._pool = pool
+        self._client_has_left = False
+
+    async def serve(self) -> None:
+        """Returns when the client has closed our input, and the steps under way have ended."""
+        server: Server[Any] = Server(
+            self._project.name, version=version("studiolo"), on_list_tools=self._list, on_call_tool=self._call
+        )
+        # Inside this block, whatever else writes to standard output reaches standard error.
+        async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
+            relay, relayed = anyio.create_memory_object_stream[Any]()
+
+            async def watch_for_the_end() -> None:
+                async with relay:
+                    async for message in incoming:
+                        await relay.send(message)
+                    self._client_has_left = True
+
+            tasks.start_soon(watch_for_the_end)
+            await server.run(relayed, outgoing, server.create_initialization_options())
+            await anyio.to_thread.run_sync(self._pool.close)
+            sys.stdout.flush()
+
+    async def _list(self, context: object, params: object) -> ListToolsResult:
+        tools = []
+        for name, title in self._tools.items():
+            operation = self._project.operations[title]
+            description = (operation.description or "").strip() or None
+            tools.append(Tool(name=name, title=title, description=description, input_schema=operation.input_schema()))
+        return ListToolsResult(tools=tools)
+
+    async def _call(self, context: object, params: CallToolRequestParams) -> CallToolResult:
+        name = params.name
+        if name not in self._tools:
+            return _failure(f"There is no such tool. The tools are: {', '.join(self._tools)}.")
+        operation = self._tools[name]
+        # Any other name could set a variable or a global.
+        declared = {key.lower() for key in self._project.operations[operation].inputs}
+        inputs = {key: value for key, value in (params.arguments or {}).items() if key.lower() in declared}
+        begin = partial(self._project.start, operation, inputs, from_globals=False)
+        try:
+            # A cancellation waits for this, so that no run is left without anyone to cancel it.
+            submitted = await anyio.to_thread.run_sync(self._pool.submit, begin)
+        except InputError as error:
+            return _failure(f"{name} did not run, because its arguments are wrong: {'; '.join(error.faults)}")
+        except StudioloError as error:
+            return _failure(f"{name} did not run: {error}")
+        try:
+            run = await asyncio.wrap_future(submitted.future)
+        except asyncio.CancelledError:
+            # A client that leaves has not asked for this, so its runs are interrupted and can be resumed.
+            if not self._client_has_left:
+                asyncio.get_running_loop().run_in_executor(None, self._cancel, submitted.id)
+            raise
+        except Exception:
+            # The text of a bug may hold a secret.
+            return _failure(f"{name} stopped on an internal error, and may have done some work (run {submitted.id}).")
+        return _result_of(run, name)
+
+    def _cancel(self, run_id: str) -> None:
+        # It may just have ended.
+        with suppress(UsageError):
+            self._project.store.cancel(run_id)
+
+
+def _result_of(run: Run, name: str) -> CallToolResult:
+    if run.status == "success":
+        return _answer(as_text(run.result), run.result if isinstance(run.result, dict) else None)
+    if run.status == "waiting":
+        questions = " ".join(question["question"] for question in run.waiting)
+        # This is no error, which a model would take as a reason to try again.
+        return _answer(
+            f"{name} has not finished: the run {run.id} is waiting for a person to answer: {questions}\n"
+            "It goes on when they do. Do not call the tool again for this; tell the user.",
+            {"run": run.id, "status": run.status, "waiting": run.waiting},
+        )
+    if run.error:
+        # The message is masked already, so it may be cut.
+        return _failure(f"{name} failed (run {run.id}): {run.error['message'][:_ERROR_CHARS]}")
+    return _failure(f"{name} was {run.status}, and may have done some work (run {run.id}).")
+
+
+def _answer(text: str, data: Value = None, *, is_error: bool = False) -> CallToolResult:
+    content = TextContent(text=_encodable(text))
+    structured: dict[str, Any] = {} if data is None else {"structured_content": from_json(_encodable(to_json(data)))}
+    return CallToolResult(content=[content], is_error=is_error, **structured)
+
+
+def _failure(text: str) -> CallToolResult:
+    return _answer(text, is_error=True)
+
+
+def _encodable(text: str) -> str:
+    """Half a surrogate pair would end the SDK's writer, and the server with it."""
+    return text.encode(errors="replace").decode()
