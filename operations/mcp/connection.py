@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from engine import ConnectionType, Duration, Settings, StepContext, StepError, Template, Value
+from engine import ConnectionType, Duration, Position, Settings, StepContext, StepError, Template, Value
 from operations.http.addresses import origin_of
 from operations.http.auth import Auth, Credentials
 from operations.http.connection import header_texts
@@ -23,6 +23,12 @@ if TYPE_CHECKING:
 
 _EXPRESSION = re.compile(r"\{\{.*?\}\}", re.DOTALL)
 _SHELL_OPERATOR = re.compile(r"\|\|?|&&?|;|<|[12]?>[>&]?\S*")
+
+
+class _Word(str):
+    """Messages about it point at the command that it is from."""
+
+    position: Position | None
 
 
 def _as_words(raw: Any) -> Any:
@@ -40,7 +46,10 @@ def _as_words(raw: Any) -> Any:
         raise ValueError(f'has "{operator}", but no shell runs it; use a script, or a list if that is an argument')
     if words and re.match(r"\w+=", words[0]):
         raise ValueError('starts with a variable, but no shell runs it; set that under "env"')
-    return [re.sub("\0", lambda _: next(expressions), word) for word in words]
+    placed = [_Word(re.sub("\0", lambda _: next(expressions), word)) for word in words]
+    for word in placed:
+        word.position = getattr(raw, "position", None)
+    return placed
 
 
 Command = Annotated[list[Template[str]], BeforeValidator(_as_words, json_schema_input_type=str | list[str | float])]
