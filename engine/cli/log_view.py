@@ -16,18 +16,8 @@ Json = dict[str, Any]
 
 _LINE_CHARS = 200
 _COMMON = {
-    "id",
-    "parent",
-    "name",
-    "status",
-    "error",
-    "started",
-    "duration_ms",
-    "kind",
-    "file",
-    "line",
-    "log",
-    "effects",
+    *("id", "parent", "step", "name", "status", "error", "started", "duration_ms", "kind", "file", "line"),
+    *("log", "effects", "steps", "messages", "totals"),
 }
 
 
@@ -86,11 +76,16 @@ class _Tree:
         yield heading(name, row["status"], row["duration_ms"], place, _totals(row.get("totals", {})))
         is_section = "kind" not in row and "steps" not in row
         for key, value in row.items():
-            hidden = key in _COMMON or key in ("steps", "step", "messages", "totals")
-            if not hidden and (self._full or is_section or key == "inputs"):
+            if key not in _COMMON and not _is_shown_below(key, row) and (self._full or is_section or key == "inputs"):
                 yield _field(key, value, self._full)
         if row["error"] and (row["id"], row["error"]) not in self._passed_on:
             yield _styled(harmless(row["error"]), "red")
+
+
+def _is_shown_below(key: str, row: Json) -> bool:
+    if key == "output":
+        return row.get("kind") == "http" and "effects" in row
+    return key == "result" and any(step.get("output") == row[key] for step in row.get("steps", ()))
 
 
 def _effect_lines(effect: Json) -> Iterator[str]:

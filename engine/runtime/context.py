@@ -142,7 +142,7 @@ class StepContext:
         return self._run.connections.get(self._interpreter.find("connection", name), self)
 
     def resource(self, key: object, open: Callable[[], AbstractContextManager[T]]) -> T:
-        """What `open` gives, entered on first use and left when this attempt of the step ends, such as a transaction."""
+        """What `open` gives, entered on first use and left when this attempt of the step ends."""
         if key not in self._resources:
             self._exits = self._exits or ExitStack()
             self._resources[key] = self._exits.enter_context(open())

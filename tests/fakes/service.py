@@ -1,6 +1,7 @@
 """A loopback service that gives scripted replies and keeps what it was sent."""
 
 import json
+import socket
 import threading
 import time
 from collections import defaultdict, deque
@@ -43,6 +44,7 @@ class Service(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.hits = defaultdict(list)
         self.handlers = {}
+        self._connections = set()
         self._queued = defaultdict(deque)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -55,6 +57,21 @@ class Service(ThreadingHTTPServer):
 
     def wait_for(self, path, count=1):
         eventually(lambda: len(self.hits[path]) >= count)
+
+    def settle(self):
+        """Wait until all that dead clients had sent is in `hits`."""
+        with socket.create_connection(self.server_address) as last:
+            last.shutdown(socket.SHUT_WR)
+            last.recv(1)
+        eventually(lambda: not self._connections)
+
+    def process_request(self, request, client_address):
+        self._connections.add(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request):
+        self._connections.discard(request)
+        super().close_request(request)
 
     def answer(self, hit):
         path = hit.target.partition("?")[0]
@@ -80,7 +97,11 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def serve(self):
-        text = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        length = int(self.headers.get("Content-Length", 0))
+        received = self.rfile.read(length)
+        if len(received) < length:
+            raise ConnectionError("the client died before its request was whole")
+        text = received.decode()
         headers = {name.lower(): value for name, value in self.headers.items()}
         reply = self.server.answer(Hit(self.command, self.path, headers, text))
         time.sleep(reply.delay)

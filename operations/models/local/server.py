@@ -29,6 +29,8 @@ def serve(settings: dict[str, Any]) -> Any:
     parameters.port = 0
     parameters.api_keys = [settings["api_key"]]
     parameters.ui = False
+    # A model this small is steadiest without sampling. A request can still ask for a temperature.
+    parameters.sampling.temp = 0
     parameters.endpoint_slots = False
     parameters.verbosity = _LOG_ERRORS_ONLY
     parameters.n_ctx = settings["context_tokens"]

@@ -1,0 +1,48 @@
+"""What a person sees and types, on a real pseudo-terminal."""
+
+import os
+import pty
+import re
+import select
+
+import pytest
+
+
+class Terminal:
+    def __init__(self, workspace, *arguments):
+        self._main, side = pty.openpty()
+        self.process = workspace.start(*arguments, stdin=side, stderr=side, env={"TERM": "xterm", "COLUMNS": "100"})
+        os.close(side)
+        self._seen = b""
+
+    def wait_for(self, text):
+        while text not in re.sub(r"\x1b\[[0-9;?]*\w", "", self._seen.decode(errors="replace")):
+            assert select.select([self._main], [], [], 60)[0], self._seen
+            self._seen += os.read(self._main, 65536)
+
+    def type(self, line):
+        os.write(self._main, line.encode() + b"\n")
+
+
+def test_a_live_tree_on_stderr_and_the_result_on_stdout(workspace):
+    project = workspace.write("""
+        operations:
+          Main: {steps: [for_each: {items: [1, 2], steps: [run: Child]}]}
+          Child: {steps: [log: "[bold]item {{ item }}", script: Sleep(1); $item]}
+    """)
+    terminal = Terminal(workspace, "run", project)
+    for text in ("Child  running", "1/2", "└─ [bold]item 2", "Main  success"):
+        terminal.wait_for(text)
+    assert terminal.process.communicate()[0].split() == ["[", "1,", "2", "]"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "code", "status"), [(["what", "y"], 0, "success"), (["no", "too much"], 1, "error"), ([""], 3, "waiting")]
+)
+def test_an_approval_is_asked_in_place(workspace, typed, code, status):
+    project = workspace.write("operations: {Refund: {approval: true, inputs: {amount: {default: 30}}, steps: []}}")
+    terminal = Terminal(workspace, "run", project)
+    terminal.wait_for('Run "Refund" with {"amount":30}?')
+    for line in typed:
+        terminal.type(line)
+    assert (terminal.process.wait(60), workspace.store.runs()[0]["status"]) == (code, status)
