@@ -73,6 +73,6 @@ def _cell(value: Value) -> str:
 def _lines(rows: list[list[str]], delimiter: str, line_end: str, is_quoted: bool = False) -> str:
     lines: list[str] = []
     # The writer quotes only the line breaks that are in its own line end, so it keeps the one that has both.
-    quoting = csv.QUOTE_ALL if is_quoted else csv.QUOTE_MINIMAL
-    csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter, quoting=quoting).writerows(rows)
+    sink = SimpleNamespace(write=lines.append)
+    csv.writer(sink, delimiter=delimiter, quoting=csv.QUOTE_ALL if is_quoted else csv.QUOTE_MINIMAL).writerows(rows)
     return "".join([line.removesuffix(_LINE_END) + line_end for line in lines])

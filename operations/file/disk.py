@@ -10,7 +10,7 @@ from io import FileIO
 from pathlib import Path
 
 from engine import StepError, suggest
-from operations.file.errors import FileFault
+from operations.file.errors import FileFault, quoted
 
 _APPENDING = threading.Lock()
 
@@ -47,10 +47,14 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
     return path.read_bytes()
 
 
-def create(path: Path, data: bytes) -> None:
-    """Raises FileExistsError rather than overwrite."""
+def create(path: Path, data: bytes, advice: str) -> None:
+    """Never overwrites. `advice` is for when the file exists."""
     _prepare(path)
-    with path.open("xb", buffering=0) as file:
+    try:
+        file = path.open("xb", buffering=0)
+    except FileExistsError:
+        raise FileFault(f"{quoted(path.name)} exists already, and is never overwritten; {advice}") from None
+    with file:
         try:
             _write(file, data)
         except BaseException:
@@ -61,13 +65,15 @@ def create(path: Path, data: bytes) -> None:
 
 def replace(path: Path, data: bytes) -> None:
     """A reader sees the old content or the new, never a part."""
-    _refuse_special(path)
+    _prepare(path)
+    # Renaming over a file ignores its permissions.
+    if path.exists() and not os.access(path, os.W_OK):
+        raise FileFault("it is read-only")
     draft = path.with_name(f".studiolo-{os.urandom(6).hex()}.tmp")
-    create(draft, b"")
     try:
-        if path.exists():
-            shutil.copymode(path, draft)
-        with draft.open("wb", buffering=0) as file:
+        with draft.open("xb", buffering=0) as file:
+            if path.exists():
+                shutil.copymode(path, draft)
             _write(file, data)
         draft.replace(path)
     finally:

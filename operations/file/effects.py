@@ -14,11 +14,12 @@ _PATHS = ("read", "write", "append", "create", "list", "delete", "archive", "to"
 class FileEffect(EffectKind):
     """A request starts with its action, as in `{"read": path}`. A test answers with the outcome itself."""
 
-    def __init__(self, step: StepContext, answer: Any, wanted: str) -> None:
+    def __init__(self, step: StepContext, answer: Any, wanted: str, example: Value) -> None:
         super().__init__("file")
         self._step = step
         self._answer = answer
         self._wanted = wanted
+        self.example = example
 
     def summary(self, request: Value) -> str:
         action, path = next(iter(request.items()))
@@ -29,6 +30,8 @@ class FileEffect(EffectKind):
         return paths | {key: request[key] for key in ("content",) if key in request}
 
     def from_answer(self, request: Value, answer: Value) -> Value:
+        if self._answer is type(None) and answer == {}:
+            return None
         if not isinstance(answer, self._answer):
             raise ValueError(f"should be {self._wanted}, not {describe(answer)}")
         return answer
@@ -48,4 +51,4 @@ class FileEffect(EffectKind):
 
 def change(step: StepContext, request: dict[str, Value], perform: Callable[[], Value], *, repeatable: bool) -> None:
     """An effect that gives nothing."""
-    FileEffect(step, type(None), "empty").run(request, perform, repeatable=repeatable or step.idempotent)
+    FileEffect(step, type(None), "null", None).run(request, perform, repeatable=repeatable or step.idempotent)

@@ -55,14 +55,24 @@ def refuse_text(content: Value) -> None:
         raise FileFault('"content" is text, not data; to write it as it is, add "format: text"')
 
 
+def _cause(error: json.JSONDecodeError, advice: str) -> str:
+    if error.doc.startswith(("//", "/*", "#"), error.pos):
+        return "JSON has no comments"
+    if error.doc.startswith("```", error.pos):
+        return "remove the Markdown fence around it"
+    if error.doc.startswith(("]", "}"), error.pos) and error.doc[: error.pos].rstrip().endswith(","):
+        return "remove the comma before the closing bracket"
+    if error.msg == "Extra data" and not advice:
+        advice = '; if each line is one value, add "format: jsonl"'
+    return error.msg.removesuffix(" at") + advice
+
+
 def _parse_json(text: str, first_line: int = 1, advice: str = "") -> Value:
     try:
         return from_json(text)
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
-        if error.msg == "Extra data" and not advice:
-            advice = '; if each line is one value, add "format: jsonl"'
-        raise FileFault(f"{place} is not JSON: {error.msg.removesuffix(' at')}{advice}") from None
+        raise FileFault(f"{place} is not JSON: {_cause(error, advice)}") from None
     except ValueError as error:
         raise FileFault(f"the JSON from line {first_line} cannot be used: {error}") from None
 

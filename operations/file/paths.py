@@ -29,15 +29,15 @@ def resolved(path: str, base: Path) -> Path:
     """Where a path leads from `base`, through any links. Both kinds of slash separate folders."""
     if not path.strip():
         raise FileFault("the path is empty")
-    if not path.isprintable() and re.search("[\0-\x1f\ud800-\udfff]", path):
+    if re.search("[\0-\x1f\ud800-\udfff]", path):
         raise FileFault("the path has a line break or a control character")
     path = path.replace("\\", "/")
     return Path(os.path.realpath(base / (Path(path).expanduser() if path.startswith("~/") else path)))
 
 
-def confined(path: str, step: StepContext, within: Path | None = None) -> Path:
+def confined(path: str | Path, step: StepContext, within: Path | None = None) -> Path:
     """The real path. It is relative to the project's folder, or to `within`, which it then cannot leave."""
-    target = resolved(path, within or step.folder)
+    target = resolved(path, within or step.folder) if isinstance(path, str) else Path(os.path.realpath(path))
     if within and not target.is_relative_to(within):
         raise FileFault("it is outside the connection's folder")
     inside = _inside(target, step)

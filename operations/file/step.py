@@ -119,8 +119,11 @@ def _read(path: str, format: Format, request: dict[str, Value], step: StepContex
         # A project test may answer with the data itself.
         return format.parse(outcome) if isinstance(outcome, str) else outcome
 
-    answer = str if request["format"] == "text" else str | list | dict
-    return FileEffect(step, answer, "the file's text or its data").run(request, perform, repeatable=True, read=parse)
+    if request["format"] == "text":
+        effect = FileEffect(step, str, "the file's text", "the text")
+    else:
+        effect = FileEffect(step, str | list | dict, "the file's text, or its data", [{"name": "value"}])
+    return effect.run(request, perform, repeatable=True, read=parse)
 
 
 def _cannot_append(name: str) -> str:

@@ -24,7 +24,7 @@ class Xml(Format):
         if self.options.encoding:
             return super().text_of(data)
         # The document names its own encoding.
-        return etree.tostring(_parse(data, None), encoding="unicode")  # type: ignore[no-any-return]
+        return etree.tostring(_parse(data, None), encoding="unicode")
 
     def parse(self, text: str) -> Value:
         root = _parse(encode(text, "utf-8"), "utf-8")
@@ -37,7 +37,7 @@ class Xml(Format):
         ((name, value),) = content.items()
         try:
             root = _element(None, name, value)
-            return etree.tostring(root, encoding=self.encoding, xml_declaration=True, pretty_print=True)  # type: ignore[no-any-return]
+            return etree.tostring(root, encoding=self.encoding, xml_declaration=True, pretty_print=True)  # type: ignore[return-value]
         except LookupError:
             raise FileFault(f'XML cannot be written as "{self.encoding}"; use utf-8, utf-16 or iso-8859-1') from None
 

@@ -1,0 +1,36 @@
+"""`ReadFile` and `WriteFile` on an `http` connection. Each is the request that an `http` step would send."""
+
+from engine import StepContext, Template, Value
+from operations.http.addresses import fill_path
+from operations.http.step import HttpStep, request
+
+_BODY = "jitterbit.response"
+_STATUS, _HEADERS = "jitterbit.target.http.status_code", "jitterbit.target.http.headers"
+_AS_SOURCE = {
+    _BODY: "jitterbit.source.http.response",
+    _STATUS: "jitterbit.source.http.status_code",
+    _HEADERS: "jitterbit.source.http.headers",
+}
+
+
+def get(connection: str, name: str, step: StepContext) -> Value:
+    """The body's text. What an earlier `http` step has left in the globals stays."""
+    settings = HttpStep.model_construct(connection=connection, path=_path(name))
+    with step.globals.bound(dict.fromkeys(_AS_SOURCE)):
+        try:
+            request(settings, step)
+        finally:
+            for as_target, as_source in _AS_SOURCE.items():
+                step.globals.set(as_source, step.globals.keep(as_target))
+        return step.globals.get(_BODY)
+
+
+def post(connection: str, name: str, content: str | bytes, step: StepContext) -> None:
+    sent = {"path": _path(name), "method": Template("POST"), "body": Template(content)}
+    request(HttpStep.model_construct(None, connection=connection, **sent), step)
+
+
+def _path(name: str) -> Template[str] | None:
+    """A name may come from data, so it cannot add a query or climb out of the connection's address."""
+    pieces = [piece for segment in name.strip("/").split("/") for piece in (("/", False), (segment, True))]
+    return Template(fill_path(pieces)) if name else None
