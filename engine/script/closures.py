@@ -49,6 +49,18 @@ def read_element(site: Site, root: Root, keys: list[Code]) -> Code:
     return run
 
 
+def read_member(local: str, key: str, otherwise: Code) -> Code:
+    """A short cut for `row.name`, which is most of what a mapping does. It takes only the plain case."""
+
+    def run(frame: Frame) -> Value:
+        record = frame.locals.get(local)
+        if type(record) is dict and type(value := record.get(key)) not in CONTAINERS:
+            return value
+        return otherwise(frame)
+
+    return run
+
+
 def pick_element(site: Site, base: Code, keys: list[Code]) -> Code:
     def run(frame: Frame) -> Value:
         try:
@@ -93,7 +105,8 @@ def chain(first: Code, steps: list[Step]) -> Code:
             try:
                 value = apply(value, operand(frame))
                 if type(value) is str:
-                    check_size(len(value), frame.host.limits)
+                    if len(value) > frame.host.limits.value_size:
+                        check_size(len(value), frame.host.limits)
                 elif type(value) is list:
                     check_size(text_size(value), frame.host.limits)
             except FAILURES as error:

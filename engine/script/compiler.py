@@ -84,7 +84,11 @@ class Compiler:
         root, codes = self._root(variable), self._keys(keys)
         if self._is_edited(variable, since=mark):
             return closures.converted(site, closures.place(root, codes), Variable.get if site.keep else Variable.peek)
-        return closures.read_element(site, root, codes)
+        code = closures.read_element(site, root, codes)
+        match keys:
+            case [Constant(_, str() as key)] if isinstance(root, Local):
+                return closures.read_member(root.name, key, code)
+        return code
 
     def _place(self, node: Node, edits: bool, must_exist: bool = True) -> Place:
         variable = variable_of(node)

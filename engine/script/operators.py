@@ -80,6 +80,8 @@ def joins_text(value: Value) -> bool:
 
 
 def add(left: Value, right: Value) -> Value:
+    if type(left) is str and type(right) is str:
+        return left + right
     if type(left) in _PLAIN_NUMBERS and type(right) in _PLAIN_NUMBERS:
         return tidy(left + right)
     if joins_text(left) and joins_text(right):

@@ -81,6 +81,10 @@ def number_in(text: str) -> Number:
     """The longest number that the text starts with, or 0."""
     if text.isdigit() and text.isascii() and len(text) <= LARGEST_DIGITS:
         return int(text)
+    # Up to fifteen digits, a float is exact enough to tell whether the number is whole.
+    if len(text) <= 16 and text.replace(".", "", 1).isdigit() and text.isascii():
+        number = float(text)
+        return int(number) if number.is_integer() else number
     match = NUMERIC_PREFIX.match(text)
     if match is None:
         return 0
@@ -91,10 +95,10 @@ def number_in(text: str) -> Number:
 
 
 def to_number(value: Value) -> Number:
-    if type(value) is int or type(value) is float:
-        return value
     if isinstance(value, str):
         return number_in(value)
+    if type(value) is int or type(value) is float:
+        return value
     if value is None or isinstance(value, bool):
         return int(value or 0)
     if is_decimal(value):
@@ -109,7 +113,7 @@ def to_number(value: Value) -> Number:
 def to_int(value: Value) -> int:
     if type(value) is int:
         return value
-    number = tidy(to_number(value))
+    number = number_in(value) if type(value) is str else tidy(to_number(value))
     if number != number:
         raise ScriptError("expected a number but got NaN")
     return int(number)

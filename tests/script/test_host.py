@@ -159,6 +159,11 @@ def test_values_are_limited_in_size(text):
         run(text, host_with(limits=Limits(value_size=1000)))
 
 
+def test_a_pattern_stops_at_its_limit():
+    with pytest.raises(ScriptError, match=r"limits\.regex_seconds is 0\.01"):
+        run('RegExMatch(LPadChar("!", "a", 99), "(a|aa)+")', host_with(limits=Limits(regex_seconds=0.01)))
+
+
 def test_a_pattern_stops_at_the_deadline():
     with pytest.raises(ScriptError, match="ran out of time"):
         run('RegExMatch(LPadChar("!", "a", 99), "(a|aa)+")', host_with(seconds_left=lambda: 0.01))

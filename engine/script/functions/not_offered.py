@@ -1,4 +1,4 @@
-"""Jitterbit's functions that are not built in, and what to do instead. An installed function takes precedence."""
+"""Jitterbit's functions that are not offered, and what to do instead. An installed function takes precedence."""
 
 ALTERNATIVES = {
     "GetOperationQueue WaitForOperation": "call RunOperation, which waits, or use a for_each step with concurrency",
@@ -10,18 +10,7 @@ ALTERNATIVES = {
     ),
     "GetXMLString": "read the XML as text and use SelectSingleNode",
     "IsNil": "use IsNull",
-    "Unmap": "map the field to Null()",
-    "AutoNumber CountSourceRecords RecordCount SourceInstanceCount TargetInstanceCount": (
-        "count in a global, or use Length"
-    ),
-    "GetInstance SetInstances SortInstances": "give the array to `each` in a mapping, after SortArray if need be",
-    "ReadCache WriteCache": "use a state step",
-    "CacheLookup CallStoredProcedure DBExecute DBLookup DBLookupAll SetDBInsert SetDBUpdate": "use a sql step",
-    "DBCloseConnection DBRollbackTransaction": "use a sql step with a list of params, which is one transaction",
-    "DBLoad DBWrite": "read the file with a file step and write its rows with a sql step",
-    "ArchiveFile Base64EncodeFile FlushAllFiles FlushFile ReadFile WriteFile": "use a file step",
-    "DeleteFile DeleteFiles DirList FileList": "use a python step",
-    "SendEmail SendEmailMessage SendSystemEmail": "use an email step",
+    "SetDBInsert SetDBUpdate": "use a sql step with the statement that you need",
     "DiffAdd DiffComplete DiffDelete DiffKeyList DiffNode DiffUpdate InitializeDiff OrderedDiffKeyList ResetDiff "
     "SetDiffChunkSize": "keep the last snapshot or a high-water mark with a state step",
     "GetAgentGroupID GetAgentGroupName GetAgentID GetAgentName GetAgentVersionID GetAgentVersionName GetEnvironmentID "
