@@ -12,6 +12,8 @@ from operations.agent.tools import Offered
 from operations.models.providers import Call
 
 _MOST_AT_ONCE = 32
+# The operation's own row shows more of its result, and the next request has all of it.
+_LOGGED_CHARS = 200
 # Chat Completions and Responses have no flag for a failed call, so the text says it.
 _ERROR = "Error: "
 
@@ -67,7 +69,7 @@ class Dispatcher:
                     with step.time_limit(tool.timeout, f'the timeout of the tool "{name}"'):
                         value = tool.run(call, arguments, step, ambient)
             text = self._for_model(as_text(value))
-            added["result"] = step.preview(text)
+            added["result"] = text if len(text) <= _LOGGED_CHARS else f"{step.cut(text, _LOGGED_CHARS)}…"
         return Result(call, text, False, value)
 
     def _tool_for(self, call: Call, arguments: dict[str, Value]) -> Offered:
