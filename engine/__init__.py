@@ -57,6 +57,8 @@ if TYPE_CHECKING:
     from engine.script import Variable as Variable
     from engine.script import script_function as script_function
     from engine.script import to_text as to_text
+    from engine.testing import record_test as record_test
+    from engine.testing import run_tests as run_tests
 
 _NAMES = {
     "data": "Value as_text describe from_json to_json to_value",
@@ -78,6 +80,7 @@ _NAMES = {
     "runtime.project": "Project check load",
     "runtime.store": "Store",
     "script": "ConnectionName Variable script_function to_text",
+    "testing": "record_test run_tests",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

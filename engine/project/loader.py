@@ -17,6 +17,7 @@ from engine.project.names import GlobalName
 from engine.project.nodes import place_of, plain
 from engine.project.settings import known_keys
 from engine.project.templates import Template
+from engine.project.triggers import check_triggers
 from engine.project.variables import Variable, read_environment, value_of
 from engine.project.yaml_reader import read_yaml
 
@@ -67,6 +68,7 @@ def read_definition(files: ProjectFiles, environment: Mapping[str, str] | None =
     if complete:
         check_references(definition)
     check_steps(definition)
+    check_triggers(definition)
     return definition
 
 

@@ -30,6 +30,8 @@ class EffectKind:
 
     # An answer for a project test, shown when one is missing.
     example: Value = {}  # noqa: RUF012
+    # False if `perform` is harmless in a project test, which then calls it.
+    needs_answer = True
 
     def __init__(self, name: str, reach: Literal["world", "store", "process"] = "world") -> None:
         self.name = name

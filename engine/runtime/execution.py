@@ -64,6 +64,7 @@ class Execution:
 
     def __init__(self, state: RunState, start: Start, ambient: Mapping[str, object], found: RunRecord | None) -> None:
         self.id = state.id
+        self.operation = start.operation
         self.folder = state.definition.files.folder
         self._state = state
         self._start = start

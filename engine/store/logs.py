@@ -25,7 +25,7 @@ def _times(started: float, ended: float | None) -> Json:
 
 def describe_run(run: RunRecord) -> Json:
     named = {"run": run.id, "project": run.project, "operation": run.operation, "status": run.status}
-    return named | _times(run.started, run.ended)
+    return named | {"event": run.event} | _times(run.started, run.ended)
 
 
 def describe_question(question: Question) -> Json:

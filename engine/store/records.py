@@ -20,6 +20,7 @@ class RunRecord(NamedTuple):
     started: float
     ended: float | None
     epoch: int
+    event: str | None
 
 
 class Question(NamedTuple):
