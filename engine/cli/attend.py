@@ -17,6 +17,7 @@ from engine.cli.output import (
     WAITING,
     complain,
     harmless,
+    keep_stdout_for_results,
     notice,
     path_from_here,
     print_json,
@@ -30,15 +31,23 @@ if TYPE_CHECKING:
 
     from engine import Execution, Store
 
-_EXIT_CODES = {"success": 0, "error": FAILED, "cancelled": FAILED, "waiting": WAITING, "interrupted": INTERRUPTED}
+_EXIT_CODES = {"success": 0, "error": FAILED, "cancelled": FAILED, "waiting": WAITING}
 # Long enough for most requests to end, which spares a question about a write in doubt.
 _GRACE_SECONDS = 2
 
 
 class Attendant:
     def __init__(
-        self, store: Store, *, as_json: bool, secrets: Mapping[str, str] | None = None, watcher: Watcher | None = None
+        self,
+        store: Store,
+        *,
+        as_json: bool,
+        secrets: Mapping[str, str] | None = None,
+        watcher: Watcher | None = None,
+        outlives_run: bool = False,
     ) -> None:
+        keep_stdout_for_results()
+        self._outlives_run = outlives_run
         self._store = store
         self._as_json = as_json
         self._secrets = secrets
@@ -78,6 +87,9 @@ class Attendant:
             except KeyboardInterrupt:
                 execution.interrupt()
                 _wait_briefly(done)
+        if not ended and self._outlives_run:
+            # Its thread stops at the next checkpoint.
+            return Run(execution.id, "interrupted")
         if not ended:
             self._abandon(execution)
         if isinstance(ended[0], BaseException):
@@ -130,7 +142,7 @@ class Attendant:
             print_json(run.to_dict())
         elif run.status == "success":
             print_result(run.result)
-        return _EXIT_CODES.get(run.status, 0)
+        return _EXIT_CODES.get(run.status, INTERRUPTED)
 
 
 def _watcher() -> Watcher:
@@ -156,7 +168,7 @@ def _explain(run: Run) -> None:
     elif run.status == "cancelled":
         notice(f"The run {run.id} was cancelled.")
     elif run.status == "running":
-        notice(f"The run {run.id} is in the middle of a step, and will stop after it.")
+        notice(f"The run goes on. To follow it: studiolo logs {run.id} --follow")
     for question in run.waiting if run.status == "waiting" else ():
         which = f"{run.id} {question['id']}" if len(run.waiting) > 1 else run.id
         notice(f"The run is waiting: {harmless(question['question'])}")

@@ -17,7 +17,7 @@ Json = dict[str, Any]
 _LINE_CHARS = 200
 _COMMON = {
     *("id", "parent", "step", "name", "status", "error", "started", "duration_ms", "kind", "file", "line"),
-    *("log", "effects", "steps", "messages", "totals"),
+    *("log", "effects", "steps", "messages", "totals", "role", "tool", "model", "provider"),
 }
 
 
@@ -72,8 +72,8 @@ class _Tree:
 
     def _lines(self, row: Json) -> Iterator[str]:
         name = f"step {row['name']}" if "kind" in row else row["name"]
-        place = f"{harmless(row['file'])}:{row['line']}" if "file" in row else ""
-        yield heading(name, row["status"], row["duration_ms"], place, _totals(row.get("totals", {})))
+        where = f"{row['file']}:{row['line']}" if "file" in row else row.get("model", "")
+        yield heading(name, row["status"], row["duration_ms"], harmless(where), _totals(row.get("totals", {})))
         is_section = "kind" not in row and "steps" not in row
         for key, value in row.items():
             if key not in _COMMON and not _is_shown_below(key, row) and (self._full or is_section or key == "inputs"):

@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
 project_argument = click.argument("path", metavar="PROJECT")
 store_option = click.option(
-    "--store", metavar="PATH", help="The store. By default STUDIOLO_STORE, or else a file in your data folder."
+    "--store",
+    metavar="PATH|URL",
+    help="A SQLite file or a postgresql:// URL. By default STUDIOLO_STORE, or a file in your data folder.",
+)
+set_option = click.option(
+    "--set", "assignments", multiple=True, metavar="NAME=VALUE", help="An input, variable or declared global."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 

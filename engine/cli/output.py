@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import TextIO
 
@@ -53,6 +54,14 @@ def notice(text: str) -> None:
 
 def complain(message: str, place: str = "", severity: str = "error") -> None:
     notice(f"{place}{': ' if place else ''}{coloured(severity)}: {harmless(message)}")
+
+
+@cache
+def keep_stdout_for_results() -> None:
+    """A program that a step starts inherits descriptor 1, so that becomes stderr, and results get another."""
+    sys.stdout.flush()
+    sys.stdout = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8", errors="backslashreplace")
+    os.dup2(2, 1)
 
 
 def print_json(data: Value) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from engine.errors import Problem, suggest
+from engine.project.loading import Node, Reference
 from engine.project.nodes import position_of
 
 if TYPE_CHECKING:
@@ -47,6 +48,12 @@ class StepCheck:
     def warn(self, message: str, at: Any = None) -> None:
         position = position_of(at, self._step.position)
         self._definition.loading.problems.append(Problem("warning", position, message))
+
+    def refer(self, operation: str, edge: str, at: Any = None) -> None:
+        """Add an edge to the graph that no field type could declare, because it shows only now."""
+        position = position_of(at, self._step.position)
+        reference = Reference(self._step.owner, Node("operation", operation), edge, lambda: position)
+        self._definition.loading.references.append(reference)
 
     def inputs(self, operation: str, given: Iterable[str]) -> None:
         """Report the names in `given` that are not inputs of the operation."""

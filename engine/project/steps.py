@@ -9,7 +9,7 @@ from pydantic import Field
 from engine.errors import Position, suggest
 from engine.project.code import Condition
 from engine.project.kinds import STEPS, StepKind, installed, load_kind
-from engine.project.loading import Loading, show
+from engine.project.loading import Loading, Node, show
 from engine.project.names import GlobalName
 from engine.project.nodes import part_of, place_of
 from engine.project.settings import Duration, FieldType, Settings, known_keys
@@ -23,6 +23,7 @@ class Step(NamedTuple):
     # What the log calls it, and what else the log says about it.
     name: str
     detail: dict[str, Any]
+    owner: Node | None = None
 
 
 class Steps(FieldType):
@@ -118,7 +119,7 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
     if options is None or settings is None:
         return None
     detail = {"kind": name, "file": position.file, "line": position.line}
-    loading.steps.append(Step(kind, settings, options, position, options.name or name, detail))
+    loading.steps.append(Step(kind, settings, options, position, options.name or name, detail, loading.owner))
     return loading.steps[-1]
 
 

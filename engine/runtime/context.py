@@ -141,6 +141,10 @@ class StepContext:
         """What the connection's type has opened."""
         return self._run.connections.get(self._interpreter.find("connection", name), self)
 
+    def connections_for(self, purpose: str) -> list[str]:
+        """The names of the project's connections that serve a purpose, in the order in which they are written."""
+        return [name for name, one in self._run.definition.connections.items() if purpose in one.type.serves]
+
     def resource(self, key: object, open: Callable[[], AbstractContextManager[T]]) -> T:
         """What `open` gives, entered on first use and left when this attempt of the step ends."""
         if key not in self._resources:

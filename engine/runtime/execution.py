@@ -66,6 +66,8 @@ class Execution:
         self.id = state.id
         self.operation = start.operation
         self.folder = state.definition.files.folder
+        # For a caller on another machine, who can read them only from the store.
+        self.stores_globals = False
         self._state = state
         self._start = start
         self._ambient = ambient
@@ -113,7 +115,7 @@ class Execution:
         frame = Frame(state, strand, self._variables, Activation(start.operation, None), 0, self._ambient)
         outcome, raised = Outcome(), list[BaseException]()
         try:
-            outcome = Interpreter(state).run_chain(frame, None, start.inputs, from_globals=False)
+            outcome = Interpreter(state, self._ambient).run_chain(frame, None, start.inputs, from_globals=False)
         except Signal as signal:
             raised.append(signal)
         except Exception as failure:
@@ -133,6 +135,8 @@ class Execution:
         state, failure = self._state, outcome.error
         error = state.secrets.mask(_describe(failure)) if failure else None
         stored = {"result": outcome.value, "error": error, "causes": failure and failure.causes}
+        if self.stores_globals:
+            stored["globals"] = self._masked_globals()
         status = state.writer.finish(status, encode(stored, state.secrets))
         is_open = status not in ("success", "error", Cancelled.status)
         waiting = [describe_question(one) for one in state.journal.questions.values() if is_open and not one.answer]

@@ -25,7 +25,8 @@ _LONGEST_BACKOFF_SECONDS = 300
 
 
 class Interpreter:
-    def __init__(self, run: RunState) -> None:
+    def __init__(self, run: RunState, ambient: Mapping[str, object]) -> None:
+        self._ambient = ambient
         self._run = run
         self._definition = run.definition
         self._log = run.log
@@ -61,6 +62,8 @@ class Interpreter:
         self.check_depth(caller)
         self.find("operation", name)
         branch = caller.branch(fork(caller, parent, 1)(0))
+        # It may outlive its callers, so it gets nothing that they have handed down.
+        branch.ambient = self._ambient
         self._run.background.submit(lambda: self._call(branch, parent, name, given, True, {}))
 
     def _call(

@@ -15,7 +15,7 @@ from engine.store.secrets import Secrets
 from engine.store.writer import RunWriter
 
 MAX_MESSAGE_CHARS = 1_000_000
-_PREVIEW_CHARS = 1000
+_PREVIEW_CHARS = 300
 _PREVIEW_ITEMS = 20
 
 
@@ -71,7 +71,7 @@ class RunLog:
                 time.time(),
                 None,
                 None,
-                detail=self._secrets.mask(detail),
+                detail=self._masked(detail),
             )
         elif entry.status in UNFINISHED:
             entry.status, entry.ended = "running", None
@@ -88,7 +88,7 @@ class RunLog:
         entry.status, entry.text, entry.ended = status, error, time.time()
         if detail:
             # Replaced whole, because another branch may be committing this row.
-            entry.detail = entry.detail | self._secrets.mask(detail)
+            entry.detail = entry.detail | self._masked(detail)
         self._save(entry)
 
     def message(self, parent: Entry, strand: str, level: str, text: str) -> None:
@@ -100,6 +100,9 @@ class RunLog:
             self._save(
                 Entry(next(self._ids), parent.id, strand, "message", level, "", time.time(), None, text, detail={})
             )
+
+    def _masked(self, detail: dict[str, Value]) -> dict[str, Value]:
+        return self._secrets.mask(detail) if self._secrets.values else detail
 
     def _save(self, entry: Entry) -> None:
         self._writer.save_entry(entry)

@@ -90,7 +90,7 @@ def read_log(database: Database, run: RunRecord, *, full: bool) -> Json:
             owners[entry.id] = owner
             owner["steps"].append(row)
     if full:
-        for entry_id, effect in _effects(database, run):
+        for entry_id, effect in read_exchanges(database, run):
             described.get(entry_id, {}).setdefault("effects", []).append(effect)
     stored = read_outcome(database, run) if run.status not in UNFINISHED else None
     outcome = decode(stored) if stored else {}
@@ -112,15 +112,18 @@ def _status(entry: Entry, run: RunRecord) -> str:
     return "interrupted"
 
 
-def _effects(database: Database, run: RunRecord) -> list[tuple[int, Json]]:
-    columns = "id, entry, kind, state, started, ended, outcome, base, head, tail, request"
+def read_exchanges(database: Database, run: RunRecord, entry: int | None = None) -> list[tuple[int, Json]]:
+    """The requests and responses of one row of the log, or of all, each with its row's id."""
+    columns = "id, entry, kind, state, started, ended, base, head, tail, request"
+    outcomes = "outcome" if entry is None else f"CASE WHEN entry = {int(entry)} THEN outcome END"
     requests: dict[int, bytes] = {}
     effects = []
-    for row in database.query(f"SELECT {columns} FROM effects WHERE run = ? ORDER BY id", (run.number,)):
-        effect_id, entry, kind, state, started, ended, stored, base, head, tail, middle = row
+    for row in database.query(f"SELECT {columns}, {outcomes} FROM effects WHERE run = ? ORDER BY id", (run.number,)):
+        effect_id, entry_id, kind, state, started, ended, base, head, tail, middle, stored = row
         requests[effect_id] = Delta(head, tail, bytes(middle)).apply(b"" if base is None else requests[base])
-        outcome = decode(stored) if stored else {}
-        exchange = {"request": decode(requests[effect_id]), "response": outcome.get("value")}
-        effect = {"id": effect_id, "kind": kind, "state": state, "error": outcome.get("error", {}).get("message")}
-        effects.append((entry, effect | _times(started, ended) | exchange))
+        if entry in (None, entry_id):
+            outcome = decode(stored) if stored else {}
+            exchange = {"request": decode(requests[effect_id]), "response": outcome.get("value")}
+            effect = {"id": effect_id, "kind": kind, "state": state, "error": outcome.get("error", {}).get("message")}
+            effects.append((entry_id, effect | _times(started, ended) | exchange))
     return effects

@@ -20,6 +20,7 @@ from engine.store.secrets import Secrets
 
 T = TypeVar("T")
 
+_SLOW_COMMIT_SECONDS = 1
 _ADD_EFFECT = (
     f"INSERT INTO effects (run, {', '.join(EffectRecord.COLUMNS)}, base, head, tail, request)"
     f" VALUES (?{', ?' * (len(EffectRecord.COLUMNS) + 4)})"
@@ -72,6 +73,7 @@ class RunWriter:
     def commit_with(self, change: Callable[[Statements], T], *, synced: bool = False) -> T:
         """Commit the waiting rows together with a change, which may save more of them."""
         with self._lock:
+            began = time.monotonic()
             with self.database.transaction(synced=synced) as statements:
                 self._check_owner(list(statements.execute(self._fence, (self.run.number,))))
                 result = change(statements)
@@ -81,6 +83,9 @@ class RunWriter:
             self._forget()
             self.holding = False
             self.committed_at = time.monotonic()
+            if self.committed_at - began > _SLOW_COMMIT_SECONDS:
+                # The process may have been frozen until its lease ended, and is perhaps about to start an effect.
+                self._check_owner(self.database.query(self._fence, (self.run.number,)))
             return result
 
     def refresh(self) -> None:
