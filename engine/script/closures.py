@@ -151,6 +151,10 @@ def named_place(expression: Code) -> Place:
     return run
 
 
+def temporary_place(expression: Code) -> Place:
+    return lambda frame: Variable(frame, Temporary(expression(frame)))
+
+
 def assign(root: Root, source: Code) -> Code:
     def run(frame: Frame) -> Value:
         value = source(frame)

@@ -159,8 +159,11 @@ class Compiler:
 
     def _argument(self, call: Site, node: Node, parameter: Parameter, keep: bool) -> Code:
         site = Site(self._locate, node.offset)
+        if parameter.type == "InOut" and not variable_of(node):
+            return closures.temporary_place(self.compile(node, keep=True))
         if parameter.type in VARIABLE_TYPES:
-            return self._place(node, edits=parameter.type != "Place", must_exist=parameter.type != "Variable")
+            must_exist = parameter.type not in ("Variable", "InOut")
+            return self._place(node, edits=parameter.type != "Place", must_exist=must_exist)
         if parameter.type == "Lazy":
             return closures.deferred(self.compile(node, keep))
         if parameter.type == "Condition":

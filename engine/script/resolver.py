@@ -160,7 +160,9 @@ class Resolver:
                 self._visit(argument)
 
     def _argument(self, argument: Node, parameter: Parameter, used: bool) -> None:
-        if parameter.type in VARIABLE_TYPES and parameter.type != "Place":
+        if parameter.type == "InOut" and not variable_of(argument):
+            self._visit(argument)
+        elif parameter.type in VARIABLE_TYPES and parameter.type != "Place":
             if variable_of(argument):
                 self._write(argument, creates=parameter.type != "ExistingVariable")
             else:

@@ -28,6 +28,8 @@ class Lazy(Protocol):
 
 # A variable that has to be set already, which `check` verifies.
 ExistingVariable: TypeAlias = Variable
+# A variable, or any other value. Text does not name a global here.
+InOut: TypeAlias = Variable
 
 # A built-in whose first parameter is `site` is a form: it runs once, on its compiled arguments, and gives the code.
 Condition: TypeAlias = Callable[[Frame], bool]
@@ -59,7 +61,7 @@ CONVERSIONS: dict[str, Callable[[Value], Value]] = {
     "GlobalName": global_name,
     **{name: _reference_to(kind) for name, kind in REFERENCE_KINDS.items()},
 }
-VARIABLE_TYPES = frozenset({"Variable", "ExistingVariable", "Place"})
+VARIABLE_TYPES = frozenset({"Variable", "ExistingVariable", "InOut", "Place"})
 _TYPES = {*CONVERSIONS, *VARIABLE_TYPES, "Value", "Any", "Lazy", "Code", "Condition", "Branch", "Body"}
 _CONTEXTS = ("host", "frame", "site")
 

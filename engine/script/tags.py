@@ -21,10 +21,11 @@ _PREFIXES: dict[str, Kind] = {
     "script": "script",
     "endpoint": "connection",
     "activity": "connection",
-    "email": "connection",
+    "email": "operation",
 }
 _DESKTOP_FOLDERS: dict[str, Kind] = {
     "operations": "operation",
+    "email messages": "operation",
     "scripts": "script",
     "sources": "connection",
     "targets": "connection",
