@@ -7,7 +7,8 @@ export function link(parts, query = {}) {
 
 export function currentAddress() {
   const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
-  return { parts: path.split("/").filter(Boolean).map(decoded), query: Object.fromEntries(new URLSearchParams(search)) };
+  const parts = path.split("/").filter(Boolean).map(decoded);
+  return { parts, query: Object.fromEntries(new URLSearchParams(search)) };
 }
 
 function decoded(part) {

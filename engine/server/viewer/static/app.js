@@ -1,8 +1,9 @@
 // The frame around every page, and which page an address shows.
 
 import { currentAddress, link } from "./address.js";
+import { post } from "./api.js";
 import { h, mount, redraw } from "./dom.js";
-import { Action, Live } from "./live.js";
+import { Live } from "./live.js";
 import { graphPage } from "./pages/graph.js";
 import { inboxPage } from "./pages/inbox.js";
 import { runPage } from "./pages/run.js";
@@ -12,7 +13,7 @@ import { forgetFolds } from "./parts/fold.js";
 import { icon } from "./parts/icons.js";
 import { empty, whenLoaded } from "./parts/states.js";
 
-const SECTIONS = { runs: runsPage, inbox: inboxPage, graph: graphPage, start: startPage };
+const SECTIONS = new Map(Object.entries({ runs: runsPage, inbox: inboxPage, graph: graphPage, start: startPage }));
 const INBOX_PAUSE_MS = 2000;
 
 // A page is made from these, and has `title()` and `view()`, and perhaps `show(address)` and `stop()`.
@@ -24,7 +25,7 @@ function navigate() {
   const [section = "runs", subject] = address.parts;
   const key = `${section}/${subject}`;
   if (key !== current?.key) {
-    const open = section === "runs" && subject ? runPage : Object.hasOwn(SECTIONS, section) ? SECTIONS[section] : lostPage;
+    const open = section === "runs" && subject ? runPage : (SECTIONS.get(section) ?? lostPage);
     const isFirst = !current;
     current?.page.stop?.();
     forgetFolds();
@@ -55,14 +56,16 @@ function switchTheme() {
 }
 
 async function signOut() {
-  if ((await new Action().send("sign-out")) !== null) location.reload();
+  await post("sign-out");
+  location.reload();
 }
 
 function topBar() {
   const waiting = shared.questions.data?.questions.length ?? 0;
   const tab = (section, label, extra) =>
     h("a", { href: link([section]), "aria-current": current.section === section ? "page" : null }, label, extra);
-  const tool = (name, label, onclick) => h("button.button.quiet", { onclick, title: label, "aria-label": label }, icon(name));
+  const tool = (name, label, onclick) =>
+    h("button.button.quiet", { onclick, title: label, "aria-label": label }, icon(name));
   return h("header.top", null,
     h("button.button.skip", { onclick: focusPage }, "Skip to the page"),
     h("a.brand", { href: link(["runs"]) },
@@ -81,13 +84,14 @@ function topBar() {
 
 function view() {
   const { project, questions } = shared;
+  const trouble = project.data && questions.error;
   const title = `${project.data ? `${current.page.title()} · ${project.data.name} · ` : ""}Studiolo`;
   if (document.title !== title) document.title = title;
   return [
     topBar(),
     h("main", { key: current.key, tabindex: -1 }, whenLoaded(project, () => current.page.view())),
     h("div", { role: "status" },
-      questions.error && project.data && h("p.offline", null, icon("warning"), `${questions.error.message} Trying again…`)),
+      trouble && h("p.offline", null, icon("warning"), `${trouble.message} Trying again…`)),
   ];
 }
 

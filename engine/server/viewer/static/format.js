@@ -9,6 +9,11 @@ export const asText = (value) => (typeof value === "string" ? value : JSON.strin
 export const isRecord = (value) =>
   value !== null && typeof value === "object" && !Array.isArray(value) && !JSON.isRawJSON(value);
 
+export function namedValues(record) {
+  const entries = isRecord(record) ? Object.entries(record) : [];
+  return entries.map(([name, value]) => `${name}: ${JSON.stringify(value)}`).join(", ");
+}
+
 export function duration(ms) {
   if (ms === null || ms === undefined) return "";
   if (ms < 999.5) return ms < 1 ? "<1 ms" : `${Math.round(ms)} ms`;
@@ -36,7 +41,7 @@ export const dateTime = (timestamp) => DATE_TIME.format(new Date(timestamp));
 export function relative(timestamp) {
   const ahead = Date.parse(timestamp) - Date.now();
   const [unit, size] = UNITS.find(([, size]) => Math.abs(ahead) >= size) ?? [];
-  if (unit) return RELATIVE.format(Math.trunc(ahead / size), unit);
+  if (unit) return RELATIVE.format(Math.round(ahead / size), unit);
   return ahead > 2000 ? "in under a minute" : "just now";
 }
 

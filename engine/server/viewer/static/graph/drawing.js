@@ -15,12 +15,16 @@ let known = {};
 /** `linkOf(name)` gives where an operation leads, if anywhere. With `path`, what the run did not reach is faint. */
 export function graphDrawing(project, linkOf, path = null) {
   const room = Math.min(innerWidth - MARGIN * 3, MAX_ROOM);
-  if (known.project !== project || known.room !== room) known = { project, room, geometry: geometryOf(project.graph, room) };
+  if (known.project !== project || known.room !== room) {
+    known = { project, room, geometry: geometryOf(project.graph, room) };
+  }
   const { nodes, edges } = known.geometry;
   const [width, height] = [known.geometry.width + MARGIN * 2, known.geometry.height + MARGIN * 2];
   const descriptions = new Map(project.operations.map(({ name, description }) => [name, description]));
   const isMissed = (edge) => !!path && !path.edges.has(edge.source);
   const hasScripts = nodes.some(({ kind }) => kind === "script");
+  const shapeOf = (node) =>
+    node.kind === "script" ? scriptShape(node, path) : operationShape(node, path, linkOf(node.name), descriptions);
   return h("figure.card.graph", null,
     h("div.graph-scroller", { tabindex: 0, role: "group", "aria-label": "Graph of the project" },
       h("svg", {
@@ -29,15 +33,16 @@ export function graphDrawing(project, linkOf, path = null) {
       },
         h("defs", null, [...EDGE_KINDS, "missed"].map(arrowhead)),
         edges.toSorted((a, b) => isMissed(b) - isMissed(a)).map((edge) => edgeShape(edge, isMissed(edge), !!path)),
-        nodes.map((node) => (node.kind === "script" ? scriptShape(node, path) : operationShape(node, path, linkOf(node.name), descriptions))))),
+        nodes.map(shapeOf))),
     path && h("figcaption.muted", null,
       "This run's path is in colour, on the project as the server has it now.",
       hasScripts && " The log does not say whether a named script ran, unless it called an operation."));
 }
 
 function arrowhead(kind) {
-  const frame = { viewBox: "0 0 8 8", refX: 6, refY: 4, markerWidth: 8, markerHeight: 8, markerUnits: "userSpaceOnUse" };
-  return h("marker", { id: `arrow-${kind}`, class: `edge-${kind}`, orient: "auto", ...frame }, h("path", { d: "M0 0L8 4L0 8z" }));
+  const frame = { viewBox: "0 0 8 8", refX: 6, refY: 4, markerWidth: 8, markerHeight: 8 };
+  return h(`marker.edge-${kind}`, { id: `arrow-${kind}`, orient: "auto", markerUnits: "userSpaceOnUse", ...frame },
+    h("path", { d: "M0 0L8 4L0 8z" }));
 }
 
 function edgeShape({ source, curve, label }, isMissed, hasPath) {
@@ -62,7 +67,9 @@ function operationShape(node, path, href, descriptions) {
 }
 
 function scriptShape(node, path) {
-  return h("g", null, h("title", null, `Script: ${node.name}`), nodeShape(node, path && !path.scripts.has(node.name) && "missed"));
+  return h("g", null,
+    h("title", null, `Script: ${node.name}`),
+    nodeShape(node, path && !path.scripts.has(node.name) && "missed"));
 }
 
 function nodeShape(node, look, ...extras) {
@@ -74,4 +81,5 @@ function nodeShape(node, look, ...extras) {
     extras);
 }
 
-const glyph = (name, x, node) => h("path.glyph", { d: ICONS[name], transform: `translate(${x} ${node.height / 2 - 8})` });
+const glyph = (name, x, node) =>
+  h("path.glyph", { d: ICONS[name], transform: `translate(${x} ${node.height / 2 - 8})` });

@@ -55,11 +55,9 @@ function arrange(graph, isSideways) {
 function spreadPorts(edges) {
   const ports = edges.flatMap((edge) => {
     const { route } = edge;
-    const isLoop = edge.from === edge.to;
-    edge.ports = [
-      { box: route[0], side: 1, towards: route[1].across },
-      isLoop ? { box: route[0], side: 1, towards: route[1].across } : { box: route.at(-1), side: -1, towards: route.at(-2).across },
-    ];
+    const leaving = { box: route[0], side: 1, towards: route[1].across };
+    const arriving = { box: route.at(-1), side: -1, towards: route.at(-2).across };
+    edge.ports = [leaving, edge.from === edge.to ? { ...leaving } : arriving];
     return edge.ports;
   });
   for (const [box, ofBox] of Map.groupBy(ports, (port) => port.box)) {
@@ -75,10 +73,10 @@ function spreadPorts(edges) {
 
 function curveOf({ route, ports, from, to, isBackward, label }, point) {
   const [first, last] = ports.map(({ along, across }) => [along, across]);
-  const through = (box, aside = 0) => [-1, 1].map((side) => [box.along + (side * box.thickness) / 2, box.across + aside]);
+  const through = (box) => [-1, 1].map((side) => [box.along + (side * box.thickness) / 2, box.across]);
   const stops = from === to
     ? [first, [label.along, label.across - 6], [label.along, label.across + 6], last]
-    : [first, ...route.slice(1, -1).flatMap((box) => through(box)), last];
+    : [first, ...route.slice(1, -1).flatMap(through), last];
   if (isBackward) stops.reverse();
   stops.at(-1)[0] += isBackward ? ARROW_GAP : -ARROW_GAP;
   const bends = stops.slice(1).map(([along, across], index) => {

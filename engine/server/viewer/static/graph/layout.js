@@ -1,15 +1,15 @@
 // A layered layout: turn cycles round, give each node a layer, order the layers, then straighten the edges.
 // It knows two axes, `along` the flow and `across` it, so it serves both directions of drawing.
 
-const LAYER_GAP = 30;
+const LAYER_GAP = 40;
 const BOX_GAP = 14;
 const GROUP_GAP = 40;
 const SWEEPS = 12;
 const average = (numbers) => numbers.reduce((sum, one) => sum + one, 0) / numbers.length;
 
 /**
- * A box is `{length, breadth}`, and gets the `along` and `across` of its middle. An edge is `{from, to, label}` of three
- * boxes, and gets `route`: the boxes that it passes, in the direction of the flow, and `isBackward`.
+ * A box is `{length, breadth}`, and gets the `along` and `across` of its middle. An edge is `{from, to, label}` of
+ * three boxes, and gets `route`: the boxes that it passes, in the direction of the flow, and `isBackward`.
  */
 export function layOut(boxes, edges) {
   const size = { length: 0, breadth: -GROUP_GAP };
@@ -31,7 +31,8 @@ function connectedGroups(boxes, edges) {
   };
   for (const { from, to } of edges) leaders.set(leaderOf(to), leaderOf(from));
   const edgesByLeader = Map.groupBy(edges, (edge) => leaderOf(edge.from));
-  return [...Map.groupBy(boxes, leaderOf)].map(([leader, own]) => ({ boxes: own, edges: edgesByLeader.get(leader) ?? [] }));
+  return [...Map.groupBy(boxes, leaderOf)]
+    .map(([leader, own]) => ({ boxes: own, edges: edgesByLeader.get(leader) ?? [] }));
 }
 
 /** Boxes take the even layers and labels the odd ones, which also keeps two edges between one pair apart. */
@@ -103,8 +104,12 @@ function place(layers, offset) {
     length += LAYER_GAP + thickness;
     pack(layer, () => 0);
   }
-  const towards = (box, neighbours) => (neighbours.length ? average(neighbours.map(({ across }) => across)) : box.across);
+  const towards = (box, neighbours) =>
+    neighbours.length ? average(neighbours.map(({ across }) => across)) : box.across;
   for (const [layer, side] of sweeps(layers)) pack(layer, (box) => towards(box, box[side]));
+  // An edge bends once if its label lines up with the end that has fewer edges.
+  const quieterEnd = ({ before, after }) => (after[0]?.before.length <= before[0].after.length ? after : before);
+  for (const layer of layers.filter((_, index) => index % 2)) pack(layer, (box) => towards(box, quieterEnd(box)));
   const all = layers.flat();
   const least = Math.min(...all.map((box) => box.across - box.breadth / 2));
   const most = Math.max(...all.map((box) => box.across + box.breadth / 2));
@@ -127,5 +132,7 @@ function pack(layer, wanted) {
     }
     blocks.push(block);
   }
-  for (const { members, sum } of blocks) for (const [box, packed] of members) box.across = packed + sum / members.length;
+  for (const { members, sum } of blocks) {
+    for (const [box, packed] of members) box.across = packed + sum / members.length;
+  }
 }

@@ -4,7 +4,7 @@ import { nodeKey } from "./geometry.js";
 
 const TELLING_STATUSES = ["error", "waiting", "running", "interrupted"];
 
-/** `visits` has, by operation, a `count` and the node that is `shown`. `edges` and `scripts` are those that were taken. */
+/** `visits` has, by operation, a `count` and the node that is `shown`. `edges` and `scripts` are those taken. */
 export function pathOf(tree, graph) {
   const [visits, hops] = [new Map(), new Map()];
   for (const node of tree.nodes.values()) {
@@ -29,7 +29,8 @@ function edgesFor(leaving, from, to, kind) {
   for (const [key, way] of ways) {
     for (const edge of leaving.get(key) ?? []) {
       if (edge.to_kind === "operation" && edge.to === to && edge.kind === kind) return [...way, edge];
-      if (edge.to_kind === "script" && !ways.has(nodeKey("script", edge.to))) ways.set(nodeKey("script", edge.to), [...way, edge]);
+      const next = nodeKey(edge.to_kind, edge.to);
+      if (edge.to_kind === "script" && !ways.has(next)) ways.set(next, [...way, edge]);
     }
   }
   return [];

@@ -10,7 +10,9 @@ export function graphPage({ project }) {
     title: () => "Graph",
     view: () =>
       h("div.page", null,
-        h("div", null, h("h1", null, "Graph"), h("p.muted", null, "What calls what. Choose an operation to see its runs.")),
+        h("div", null,
+          h("h1", null, "Graph"),
+          h("p.muted", null, "What calls what. Choose an operation to see its runs.")),
         graphDrawing(project.data, linkOf)),
   };
 }

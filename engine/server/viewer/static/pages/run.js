@@ -8,8 +8,8 @@ import { pathOf } from "../graph/path.js";
 import { Live } from "../live.js";
 import { empty, whenLoaded } from "../parts/states.js";
 import { rowDetail } from "../run/detail.js";
-import { requestsOf } from "../run/requests.js";
 import { runHeader } from "../run/header.js";
+import { requestsOf } from "../run/requests.js";
 import { timeline } from "../run/timeline.js";
 import { treeOf } from "../run/tree.js";
 
@@ -22,12 +22,14 @@ export function runPage({ project }, id) {
   const header = runHeader();
   const requests = requestsOf();
   const rows = timeline((node) => replaceAddress(rowLink(node)));
-  let [tree, wanted] = [null, undefined];
+  let [tree, wanted, inUse] = [null, undefined, undefined];
 
   function steps(log) {
-    const open = tree.nodes.get(Number(wanted)) ?? tree.notable;
+    const open = tree.nodes.get(Number(wanted ?? inUse)) ?? tree.notable;
     if (!open) return h("div.card", null, empty(log.status, "No steps yet", "They show here as they begin."));
-    return h("div.card.panes", null,
+    // What is open follows the run, until the reader turns to it.
+    const keep = () => void (inUse = open.id);
+    return h("div.card.panes", { onpointerdown: keep, onkeyup: keep, onwheel: keep },
       rows.view(tree, open),
       rowDetail(open, { log, rowLink, requests }));
   }
@@ -45,7 +47,9 @@ export function runPage({ project }, id) {
     const showsGraph = wanted === "graph";
     return h("div.page.run", null,
       header(log, tree.failure && rowLink(tree.failure)),
-      h("nav.tabs", { "aria-label": "Views of the run" }, tab("Timeline", !showsGraph), tab("Path", showsGraph, "graph")),
+      h("nav.tabs", { "aria-label": "Views of the run" },
+        tab("Timeline", !showsGraph),
+        tab("Path", showsGraph, "graph")),
       showsGraph ? graph() : steps(log));
   }
 

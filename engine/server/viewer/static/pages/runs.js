@@ -1,7 +1,7 @@
 // The list of runs. Its filters and its page are in the address.
 
 import { link, replaceAddress } from "../address.js";
-import { h } from "../dom.js";
+import { h, redraw } from "../dom.js";
 import { dateTime, duration, elapsed, relative, sentence } from "../format.js";
 import { Live } from "../live.js";
 import { icon } from "../parts/icons.js";
@@ -15,13 +15,14 @@ const STATUSES = ["", "running", "waiting", "error", "success", "interrupted", "
 const RUN_ID = /^[0-9a-f]{12}$/;
 
 export function runsPage({ project }) {
-  let [query, list, typing] = [{}, null, null];
+  let [query, list, typed, typing] = [{}, null, "", null];
   const filtered = (change) => link(["runs"], { ...query, before: "", ...change });
 
   function show(address) {
     const { status = "", operation = "", text = "", before = "" } = address.query;
     if (before !== query.before) scrollTo(0, 0);
     query = { status, operation, text, before };
+    if (!typing) typed = text;
     // One more than a page tells whether there is another.
     const path = `runs?${new URLSearchParams({ ...query, text: text.trim(), limit: PAGE_SIZE + 1 })}`;
     if (list) list.follow(path);
@@ -30,7 +31,12 @@ export function runsPage({ project }) {
 
   function search(event) {
     clearTimeout(typing);
-    typing = setTimeout(() => replaceAddress(filtered({ text: event.target.value })), TYPING_MS);
+    typed = event.target.value;
+    typing = setTimeout(() => {
+      typing = null;
+      replaceAddress(filtered({ text: typed }));
+    }, TYPING_MS);
+    redraw();
   }
 
   function filters() {
@@ -47,7 +53,7 @@ export function runsPage({ project }) {
           type: "search",
           placeholder: "Message, error or run id",
           "aria-label": "Search",
-          value: query.text,
+          value: typed,
           oninput: search,
         })));
   }
@@ -55,13 +61,14 @@ export function runsPage({ project }) {
   function nothing() {
     const id = query.text.trim();
     if (RUN_ID.test(id)) {
-      return empty("search", "That looks like a run's id", "", h("a.button", { href: link(["runs", id]) }, `Open ${id}`));
+      const open = h("a.button", { href: link(["runs", id]) }, `Open ${id}`);
+      return empty("search", "That looks like a run's id", "", open);
     }
     if (Object.values(query).some(Boolean)) {
       return empty("search", "No run matches", "The search looks in messages and errors.", clearFilters());
     }
     const start = h("a.button.primary", { href: link(["start"]) }, "Start the first run");
-    return empty("play", "No runs yet", "Runs show here as they start, from a trigger, a terminal or this page.", start);
+    return empty("play", "No runs yet", "Runs show here as they start, wherever they come from.", start);
   }
 
   function pager(runs) {
@@ -71,7 +78,10 @@ export function runsPage({ project }) {
       older && h("a.button", { href: older }, "Older", icon("next")));
   }
 
-  const results = ({ runs }) => [h("div.card", null, runs.length ? table(runs.slice(0, PAGE_SIZE)) : nothing()), pager(runs)];
+  const results = ({ runs }) => [
+    h("div.card", null, runs.length ? table(runs.slice(0, PAGE_SIZE)) : nothing()),
+    pager(runs),
+  ];
   return {
     title: () => "Runs",
     show,
@@ -97,6 +107,8 @@ function row(run) {
     h("td", null, statusBadge(run.status)),
     h("td", null, h("a", { href: link(["runs", run.run]) }, run.operation)),
     h("td.mono.muted", null, run.run),
-    h("td", null, h("time", { datetime: run.started }, relative(run.started)), h("span.muted", null, dateTime(run.started))),
+    h("td", null,
+      h("time", { datetime: run.started }, relative(run.started)),
+      h("span.muted", null, dateTime(run.started))),
     h("td", null, duration(elapsed(run))));
 }

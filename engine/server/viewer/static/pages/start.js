@@ -18,12 +18,13 @@ export function startPage({ project }, wanted) {
     event.preventDefault();
     const { name, inputs } = chosen();
     const given = inputs.filter((input) => texts.get(input.name));
-    faults = Map.groupBy(given.flatMap((input) => syntaxFaults(input, texts.get(input.name))), (fault) => ownerOf(fault, inputs));
+    const byInput = (lines) => Map.groupBy(lines, (fault) => ownerOf(fault, inputs));
+    faults = byInput(given.flatMap((input) => syntaxFaults(input, texts.get(input.name))));
     if (!faults.size) {
       const values = Object.fromEntries(given.map((input) => [input.name, texts.get(input.name)]));
       const started = await action.send("runs", { operation: name, inputs: values });
       if (started) location.assign(link(["runs", started.run]));
-      faults = Map.groupBy(action.error?.faults ?? [], (fault) => ownerOf(fault, inputs));
+      faults = byInput(action.error?.faults ?? []);
     }
     await redraw();
     event.target.querySelector("[aria-invalid=true]")?.focus();
@@ -39,7 +40,8 @@ export function startPage({ project }, wanted) {
       oninput: (event) => void texts.set(input.name, event.target.value),
     };
     const notes = [typesOf(input.schema).join(" or "), !input.required && "optional"].filter(Boolean);
-    const said = (fault) => sentence(fault.startsWith(`${input.name}: `) ? fault.slice(input.name.length + 2) : `at ${fault}`);
+    const said = (fault) =>
+      sentence(fault.startsWith(`${input.name}: `) ? fault.slice(input.name.length + 2) : `at ${fault}`);
     return h("div.field", null,
       h("label", { for: id }, input.name, h("span", null, ` ${notes.join(", ")}`)),
       input.schema.description && h("p.muted", { id: `${id}-about` }, input.schema.description),
@@ -48,7 +50,7 @@ export function startPage({ project }, wanted) {
   }
 
   function form(operation) {
-    if (!operation) return h("div.card", null, empty("search", "There is no such operation", "Choose one from the list."));
+    if (!operation) return h("div.card", null, empty("search", "There is no such operation", "Choose another."));
     const isUnplaced = action.error && (!action.error.faults.length || faults.has(undefined));
     return h("form.card.inputs", { onsubmit: submit, onkeydown: submitOnControlEnter, novalidate: true },
       h("div", null, h("h2", null, operation.name), h("p.muted.prose", null, operation.description)),
@@ -66,25 +68,29 @@ export function startPage({ project }, wanted) {
     view: () =>
       h("div.page.narrow", null,
         h("h1", null, "Start a run"),
-        h("div.start", null, h("nav", { "aria-label": "Operations" }, project.data.operations.map(choice)), form(chosen()))),
+        h("div.start", null,
+          h("nav", { "aria-label": "Operations" }, project.data.operations.map(choice)),
+          form(chosen()))),
   };
 }
 
 const typesOf = (schema) => [schema.type ?? []].flat();
-const takesJson = (schema) => !typesOf(schema).includes("string") && typesOf(schema).some((type) => ["object", "array"].includes(type));
+const takesJson = (schema) =>
+  !typesOf(schema).includes("string") && typesOf(schema).some((type) => ["object", "array"].includes(type));
 
 function control(schema, properties) {
   const example = schema.default ?? schema.examples?.[0];
   const placeholder = example === undefined ? null : asText(example);
-  const options = schema.enum?.filter((option) => option !== null) ?? (schema.type === "boolean" ? [true, false] : null);
+  const listed = schema.enum?.filter((option) => option !== null);
+  const options = listed ?? (schema.type === "boolean" ? [true, false] : null);
   if (options) {
     return h("select", properties,
       h("option", { value: "" }, "default" in schema ? `Default (${asText(schema.default)})` : "Choose…"),
       options.map((option) => h("option", { value: asText(option) }, asText(option))));
   }
   if (takesJson(schema)) {
-    const shape = typesOf(schema).includes("array") ? "[]" : "{}";
-    return h("textarea.mono.json", { ...properties, spellcheck: "false", placeholder: placeholder ?? `JSON: ${shape}` });
+    const shape = typesOf(schema).includes("array") ? "JSON: []" : "JSON: {}";
+    return h("textarea.mono.json", { ...properties, spellcheck: "false", placeholder: placeholder ?? shape });
   }
   const isFreeText = typesOf(schema).includes("string") && !schema.format && !schema.pattern;
   if (isFreeText) return h("textarea", { ...properties, rows: 1, placeholder });
@@ -102,8 +108,8 @@ function syntaxFaults(input, text) {
 
 /** A fault starts with the path to its field, and one input's name may be the start of another's. */
 function ownerOf(fault, inputs) {
-  const names = inputs.map(({ name }) => name).filter((name) => fault.startsWith(name) && ":.[".includes(fault[name.length]));
-  return names.sort((a, b) => b.length - a.length)[0];
+  const leads = (name) => fault.startsWith(name) && ":.[".includes(fault[name.length]);
+  return inputs.map(({ name }) => name).filter(leads).sort((a, b) => b.length - a.length)[0];
 }
 
 function submitOnControlEnter(event) {

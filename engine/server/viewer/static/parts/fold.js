@@ -27,6 +27,7 @@ export function batched(key, items, view, size = 100) {
   const more = () => setOpen(`${key} ${count}`, true);
   return [
     items.slice(0, count).map(view),
-    items.length > count && h("button.button.small.more", { onclick: more }, `Show more (${items.length - count} left)`),
+    items.length > count &&
+      h("button.button.small.more", { onclick: more }, `Show more (${items.length - count} left)`),
   ];
 }

@@ -12,25 +12,38 @@ import { failure } from "./states.js";
 const DIRECTION_MARKS = /[\u202a-\u202e\u2066-\u2069]/g;
 const spelledOut = (text) => text.replace(DIRECTION_MARKS, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
 
-/** Gives the view of a question, which keeps what has been typed for each. `onAnswered(question, verb)` follows one. */
-export function questionCards({ withRun = false, onAnswered = () => {} } = {}) {
+export const questionKey = ({ run, id }) => `${run} ${id}`;
+
+/** Gives the view of a question, which keeps what has been typed and decided for each. */
+export function questionCards({ withRun = false } = {}) {
   const drafts = new Map();
-  return (question) => {
-    const key = `${question.run} ${question.id}`;
-    if (!drafts.has(key)) drafts.set(key, { action: new Action(), reason: null });
+  return (question, isOpen = true) => {
+    const key = questionKey(question);
+    if (!drafts.has(key)) drafts.set(key, { action: new Action(), reason: null, verdict: null });
     const draft = drafts.get(key);
     const answer = async (verb, details) => {
+      const card = document.activeElement.closest("article");
       const body = { question: question.id, by: localStorage.approver ?? "", ...details };
       if (!(await draft.action.send(`${runPath(question.run)}/${verb}`, body))) return;
-      onAnswered(question, verb);
-      if (document.activeElement === document.body) document.querySelector("main").focus({ preventScroll: true });
+      draft.verdict = verb === "reject" ? "Rejected" : "Approved";
+      await redraw();
+      if (document.activeElement !== document.body) return;
+      (card?.isConnected ? card : document.querySelector("main")).focus({ preventScroll: true });
     };
-    return h("article.card.question.is-waiting", { key },
+    const isAsked = isOpen && !draft.verdict;
+    const controls = draft.reason === null ? choices(question, draft, answer) : rejection(draft, answer);
+    return h("article.card.question", { key, class: isAsked ? "is-waiting" : "is-cancelled", tabindex: -1 },
       heading(question, withRun),
       h("p.prose", null, spelledOut(question.question)),
-      draft.reason === null ? choices(question, draft, answer) : rejection(draft, answer),
+      isAsked ? controls : receipt(question, draft.verdict, withRun),
       draft.action.error && failure(sentence(draft.action.error.message)));
   };
+}
+
+function receipt(question, verdict, withRun) {
+  return h("p.buttons.receipt", { role: "status" },
+    h("strong", null, verdict ?? "No longer waiting"),
+    withRun && h("a", { href: link(["runs", question.run]) }, "See how the run went on"));
 }
 
 function heading(question, withRun) {
@@ -43,7 +56,12 @@ function heading(question, withRun) {
 }
 
 function choices(question, draft, answer) {
-  const button = (look, label, onclick) => h(`button.button${look}`, { onclick, "aria-disabled": draft.action.isBusy }, label);
+  // The second half of a double click could land on the run's next question.
+  const button = (look, label, act) =>
+    h(`button.button${look}`, {
+      "aria-disabled": draft.action.isBusy,
+      onclick: (event) => void (event.detail < 2 && act()),
+    }, label);
   const inDoubt = question.kind === "in_doubt";
   const askWhy = () => {
     draft.reason = "";

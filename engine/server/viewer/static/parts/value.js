@@ -38,7 +38,8 @@ export function members(key, value) {
 export function clipped(key, text, draw = (shown) => shown) {
   if (text.length <= FIRST_CHARS || isOpen(key)) return draw(text);
   const label = `Show all ${number(text.length)} characters`;
-  return [draw(text.slice(0, FIRST_CHARS)), "…", h("button.button.small.more", { onclick: () => setOpen(key, true) }, label)];
+  const more = h("button.button.small.more", { onclick: () => setOpen(key, true) }, label);
+  return [draw(text.slice(0, FIRST_CHARS)), "…", more];
 }
 
 /** Browsers offer the clipboard only to loopback and HTTPS pages. */
@@ -49,8 +50,9 @@ export function copyButton(key, label, text, iconName = "copy") {
     setOpen(copied, true);
     setTimeout(() => setOpen(copied, false), COPIED_MS);
   };
-  const properties = { onclick, title: label, "aria-label": label };
-  return !!navigator.clipboard && h("button.button.quiet.small.copy", properties, icon(isOpen(copied) ? "done" : iconName));
+  if (!navigator.clipboard) return null;
+  return h("button.button.quiet.small.copy", { onclick, title: label, "aria-label": label },
+    icon(isOpen(copied) ? "done" : iconName));
 }
 
 function dataIn(text) {

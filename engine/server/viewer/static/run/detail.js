@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { dateTime, duration, elapsed, sentence, totals, words } from "../format.js";
-import { batched } from "../parts/fold.js";
+import { batched, fold } from "../parts/fold.js";
 import { icon } from "../parts/icons.js";
 import { lookOf, statusBadge } from "../parts/status.js";
 import { clipped, copyButton, members, valueBlock } from "../parts/value.js";
@@ -30,20 +30,22 @@ export function rowDetail(node, { log, rowLink, requests }) {
       h("p.prose", null, clipped(`${node.id} error`, row.error))),
     node.isConversation && conversation(node, rowLink),
     logged.filter((entry) => !isRepeated(entry)).map(field),
-    messages.length > 0 && section("Messages", h("div.messages", null, batched(`messages ${node.id}`, messages, message, 200))),
-    !node.isConversation && requests.view(log.run, node));
+    messages.length > 0 &&
+      section("Messages", h("div.messages", null, batched(`messages ${node.id}`, messages, message, 200))),
+    node.isConversation
+      ? fold(`own ${node.id}`, "Requests outside its rounds", () => requests.view(log.run, node), { look: "system" })
+      : requests.view(log.run, node, { saysNone: !logged.length && !messages.length && !row.error }));
 }
 
 function heading(node, rowLink) {
   const { row } = node;
   const above = ancestorsOf(node).filter((ancestor) => ancestor.isOperation).slice(-3);
+  const linkTo = (other) => h("a", { href: rowLink(other) }, other.row.name);
   const facts = [
     row.kind && row.kind !== row.name && h("span", null, row.kind),
     row.file && h("code", null, `${row.file}:${row.line}`),
-    above.length > 0 &&
-      h("span", null, "in ", above.map((one, index) => [index > 0 && " › ", h("a", { href: rowLink(one) }, one.row.name)])),
-    node.follows &&
-      h("span", null, `${sentence(words(node.action))} of `, h("a", { href: rowLink(node.follows) }, node.follows.row.name)),
+    above.length > 0 && h("span", null, "in ", above.map((one, index) => [index > 0 && " › ", linkTo(one)])),
+    node.follows && h("span", null, `${sentence(words(node.action))} of `, linkTo(node.follows)),
     h("span", { title: `Started ${dateTime(row.started)}` }, duration(elapsed(row))),
     row.totals && h("span", null, totals(row.totals)),
   ];

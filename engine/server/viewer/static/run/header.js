@@ -14,13 +14,13 @@ import { clipped, copyButton } from "../parts/value.js";
 export function runHeader() {
   const action = new Action();
   const questionCard = questionCards();
-  let isCancelling = false;
+  let [isCancelling, sent] = [false, undefined];
 
   function buttons(log) {
     const button = (look, label, onclick) =>
       h(`button.button${look}`, { key: label, onclick, "aria-disabled": action.isBusy }, label);
     const send = (verb, body) => () => {
-      isCancelling = false;
+      [isCancelling, sent] = [false, body];
       action.send(`${runPath(log.run)}/${verb}`, body);
     };
     const askToCancel = (asks) => async (event) => {
@@ -39,8 +39,9 @@ export function runHeader() {
     }
     return [
       log.status === "error" && action.error?.message.includes("--force") &&
-        button(".danger", "Resume all the same", send("resume", { force: true })),
+        button(".danger", "Resume all the same", send("resume", { ...sent, force: true })),
       ["error", "interrupted"].includes(log.status) && button("", "Resume", send("resume")),
+      log.status === "error" && button("", "Resume with current files", send("resume", { latest: true })),
       isUnfinished && button("", "Cancel…", askToCancel(true)),
     ];
   }
@@ -52,7 +53,7 @@ export function runHeader() {
       h("div.buttons", null, buttons(log))),
     action.error && failure(sentence(action.error.message)),
     outcome(log, failureLink),
-    batched("questions", log.status === "waiting" ? log.waiting : [], (one) => questionCard({ ...one, run: log.run }), 3),
+    log.status === "waiting" && batched("questions", log.waiting, (one) => questionCard({ ...one, run: log.run }), 3),
   ];
 }
 
@@ -68,11 +69,11 @@ function facts(log) {
 
 function outcome({ status, error, result }, failureLink) {
   if (error) {
-    const place = [error.file && `${error.file}:${error.line}`, error.operation && `in ${error.operation}`].filter(Boolean);
+    const place = [error.file && `${error.file}:${error.line}`, error.operation && `in ${error.operation}`];
     return h("section.notice.outcome.is-error", { "aria-label": "Error" }, icon("error"),
       h("div", null,
         h("p.prose", { tabindex: 0 }, clipped("error", error.message)),
-        h("a.mono", { href: failureLink }, place.join(" "))));
+        h("a.mono", { href: failureLink }, place.filter(Boolean).join(" "))));
   }
   if (status === "interrupted") {
     const advice = "Its process stopped before the run ended. Resume goes on from there, and repeats no finished step.";
@@ -81,6 +82,6 @@ function outcome({ status, error, result }, failureLink) {
   if (status !== "success" || result === null) return null;
   return h("section.card.outcome.result", { "aria-label": "Result" },
     h("h3", null, "Result"),
-    h("p.prose", { class: typeof result === "string" ? null : "mono", tabindex: 0 }, clipped("result", asText(result))),
+    h("p.prose", { class: typeof result !== "string" && "mono", tabindex: 0 }, clipped("result", asText(result))),
     copyButton("result", "Copy the result", () => asText(result)));
 }

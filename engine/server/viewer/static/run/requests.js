@@ -23,7 +23,7 @@ export function requestsOf() {
     live?.stop();
   }
 
-  function view(run, { id, row }) {
+  function view(run, { id, row }, { saysNone = true } = {}) {
     if (shown.id !== id || shown.status !== row.status) {
       stop();
       if (shown.id !== id) live = null;
@@ -37,7 +37,9 @@ export function requestsOf() {
     if (live?.error && !live.data) return failure(`The requests cannot be shown: ${live.error.message}`);
     const effects = live?.data?.effects.filter(({ kind }) => !HIDDEN_KINDS.includes(kind)) ?? [];
     const opened = (effect) => effectFold(effect, effects.length === 1 || !!effect.error);
-    return effects.length > 0 && h("section", null, h("h3", null, "Requests"), batched(`requests ${id}`, effects, opened, 30));
+    const none = row.status === "waiting" ? "It waits for an answer." : "Nothing more was recorded here.";
+    if (!effects.length) return saysNone && live?.data && h("p.muted", null, none);
+    return h("section", null, h("h3", null, "Requests"), batched(`requests ${id}`, effects, opened, 30));
   }
 
   return { view, stop };
@@ -46,15 +48,20 @@ export function requestsOf() {
 function effectFold(effect, atFirst) {
   const key = `effect ${effect.id}`;
   const { request, response } = effect;
-  const gist = request?.url ? `${asText(request.method ?? "")} ${asText(request.url)}` : request === null ? "" : asText(request);
+  const gist = request?.url ? `${asText(request.method ?? "")} ${asText(request.url)}` : asText(request ?? "");
   const summary = [
     h("span.tag", null, effect.kind),
     h("code.gist", null, shortened(gist, 200)),
     effect.error && h("span.fault", null, "failed"),
     h("span.muted.aside", null, STATES[effect.state] ?? duration(effect.duration_ms)),
   ];
-  const side = (title, value) => value !== null && [h("h3", null, title), members(`${key} ${title}`, withoutBlanks(value))];
-  const content = () => [side("Request", request), side("Response", response), response === null && effect.error && failure(effect.error)];
+  const side = (title, value) =>
+    value !== null && [h("h3", null, title), members(`${key} ${title}`, withoutBlanks(value))];
+  const content = () => [
+    side("Request", request),
+    side("Response", response),
+    response === null && effect.error && failure(effect.error),
+  ];
   return fold(key, summary, content, { atFirst });
 }
 

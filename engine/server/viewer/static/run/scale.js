@@ -5,8 +5,8 @@ const LONG_SILENCE_MS = 60_000;
 const BREAK_SHARE = 0.15;
 
 export function scaleOf(tree) {
-  tree.moments ??= Float64Array.from([...tree.nodes.values()].flatMap((node) => [node.start, node.end ?? node.start])).sort();
-  const moments = tree.moments;
+  const limits = (node) => [node.start, node.end ?? node.start];
+  const moments = (tree.moments ??= Float64Array.from([...tree.nodes.values()].flatMap(limits)).sort());
   const [start, latest] = [moments[0], moments.at(-1)];
   const end = Math.max(tree.log.status === "running" ? Date.now() : 0, latest, start + 1);
   const silences = [];
@@ -30,7 +30,7 @@ export function scaleOf(tree) {
 }
 
 function ticksUpTo(total) {
-  const power = 10 ** Math.floor(Math.log10(total / 4));
-  const step = Math.max([1, 2, 5, 10].find((factor) => factor * power >= total / 4) * power, 1);
-  return [0, 1, 2, 3].map((index) => index * step).filter((ms) => ms < total * 0.85);
+  const power = 10 ** Math.floor(Math.log10(total / 5));
+  const step = Math.max([1, 2, 5, 10].find((factor) => factor * power >= total / 5) * power, 1);
+  return [0, 1, 2, 3, 4].map((index) => index * step).filter((ms) => ms < total * 0.85);
 }

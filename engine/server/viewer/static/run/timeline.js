@@ -1,7 +1,7 @@
 // The tree of a run with a bar for each row. Only the rows in sight are built, so its size does not matter.
 
 import { h, redraw } from "../dom.js";
-import { duration, elapsed, words } from "../format.js";
+import { duration, elapsed, namedValues, shortened, words } from "../format.js";
 import { icon } from "../parts/icons.js";
 import { lookOf } from "../parts/status.js";
 import { scaleOf } from "./scale.js";
@@ -10,6 +10,7 @@ import { ancestorsOf, sortOf } from "./tree.js";
 const ROW_PIXELS = 30;
 const SPARE_ROWS = 12;
 const PAGE_ROWS = 15;
+const HINT_CHARS = 100;
 const percent = (share) => `${(share * 100).toFixed(3)}%`;
 
 /** `select(node)` asks for another row to be opened. */
@@ -31,6 +32,12 @@ export function timeline(select) {
     const [least, most] = [top + ROW_PIXELS * 2 - scroller.clientHeight, top - ROW_PIXELS];
     const isFar = scroller.scrollTop < least - ROW_PIXELS * 2 || scroller.scrollTop > most + ROW_PIXELS * 2;
     scroller.scrollTop = isFar ? (least + most) / 2 : Math.min(Math.max(scroller.scrollTop, least), most);
+  }
+
+  async function find(text, tree) {
+    await change(() => (search = text));
+    scroller.scrollTop = 0;
+    if (!text) reveal(listed.nodes.indexOf(tree.nodes.get(openId)));
   }
 
   function onKey(event, tree) {
@@ -57,8 +64,9 @@ export function timeline(select) {
   function toolbar(tree) {
     const isFolded = closed.size > 0;
     const foldAll = () => {
-      if (isFolded) closed.clear();
-      else for (const node of tree.nodes.values()) if (node.children.length && (node.depth || tree.roots[1])) closed.add(node.id);
+      if (isFolded) return closed.clear();
+      const stays = (node) => !node.children.length || (!node.depth && tree.roots.length === 1);
+      for (const node of tree.nodes.values()) if (!stays(node)) closed.add(node.id);
     };
     const label = isFolded ? "Expand all" : "Collapse all";
     return h("div.toolbar", null,
@@ -68,7 +76,7 @@ export function timeline(select) {
           placeholder: "Find a step",
           "aria-label": "Find a step",
           value: search,
-          oninput: (event) => change(() => void ((search = event.target.value), (scroller.scrollTop = 0))),
+          oninput: (event) => find(event.target.value, tree),
         })),
       h("button.button.quiet.small", { onclick: () => change(foldAll), title: label, "aria-label": label },
         icon(isFolded ? "expand" : "collapse")));
@@ -95,11 +103,12 @@ export function timeline(select) {
       onclick: () => select(node),
     },
       h("div.label", null,
-        h("span.twisty", { onclick: node.children.length > 0 && onTwisty }, node.children.length > 0 && icon("chevron")),
+        node.children.length ? h("span.twisty", { onclick: onTwisty }, icon("chevron")) : h("span.twisty", null),
         h("span.sort", null, icon(sortOf(node))),
         h("span.name", { title: row.name }, row.name),
         node.action && h("span.tag", null, words(node.action)),
-        look !== "success" && h("span.mark", null, icon(look))),
+        look !== "success" && h("span.mark", null, icon(look)),
+        h("span.hint", null, hintOf(row))),
       h("span.took", null, duration(elapsed(row))),
       h("div.track", null, h("span.bar", { style: { left: percent(left), width: percent(right - left) } })));
   }
@@ -133,17 +142,21 @@ export function timeline(select) {
         h("div.canvas", { role: "none", style: { height: `${listed.nodes.length * ROW_PIXELS}px` } },
           h("div.grid", { "aria-hidden": true }, marks(scale)),
           inSight.map((node, offset) => line(node, first + offset, scale)),
-          !inSight.length && h("p.muted.no-match", null, "No step has that in its name, status, error or messages."))));
+          !inSight.length && h("p.muted.no-match", null, "No name, status, input, error or message matches."))));
   }
 
   return { view };
 }
 
+/** What tells a row from others of its name. */
+const hintOf = (row) => shortened(row.log?.[0].text ?? namedValues(row.inputs), HINT_CHARS);
+
 function marks({ ticks, breaks }, labelled = false) {
   return [
-    ticks.map(({ left, ms }) => h("span.tick", { style: { left: percent(left) } }, labelled && (ms ? duration(ms) : "0"))),
+    ticks.map(({ left, ms }) =>
+      h("span.tick", { style: { left: percent(left) } }, labelled && (ms ? duration(ms) : "0"))),
     breaks.map(({ left, right, ms }) =>
-      h("span.break", { style: { left: percent(left), width: percent(right - left) }, title: `${duration(ms)}, not to scale` },
+      h("span.break", { style: { left: percent(left), width: percent(right - left) } },
         labelled && breaks.length < 3 && duration(ms))),
   ];
 }
@@ -154,8 +167,9 @@ const axis = (scale) => h("div.axis", { "aria-hidden": true }, marks(scale, true
 function listRows(tree, closed, search) {
   const wanted = new Set();
   for (const node of search ? tree.nodes.values() : []) {
-    const { name, status, error, log = [] } = node.row;
-    if (![name, status, error, ...log.map(({ text }) => text)].some((text) => text?.toLowerCase().includes(search))) continue;
+    const { name, status, error, inputs, log = [] } = node.row;
+    const texts = [name, status, error, namedValues(inputs), ...log.map(({ text }) => text)];
+    if (!texts.some((text) => text?.toLowerCase().includes(search))) continue;
     for (let above = node; above && !wanted.has(above); above = above.parent) wanted.add(above);
   }
   const nodes = [];

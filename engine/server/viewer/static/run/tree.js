@@ -24,7 +24,7 @@ export function treeOf(log) {
   }
   const failure = log.status === "error" ? failureIn(roots) : undefined;
   const stopped = ["waiting", "interrupted"].includes(log.status) ? deepest(roots, log.status) : undefined;
-  const notable = failure ?? stopped ?? all.find((node) => node.isConversation) ?? roots[0];
+  const notable = failure ?? all.find((node) => node.isConversation) ?? stopped ?? roots[0];
   return { log, nodes, roots, failure, notable };
 }
 
