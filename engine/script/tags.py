@@ -29,7 +29,6 @@ _DESKTOP_FOLDERS: dict[str, Kind] = {
     "scripts": "script",
     "sources": "connection",
     "targets": "connection",
-    "email messages": "connection",
 }
 _WORDS = {"operation": "an operation", "script": "a script", "connection": "a connection"}
 
