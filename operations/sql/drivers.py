@@ -8,7 +8,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any, ClassVar
 
-from engine import Value, to_json
+from engine import Value, as_text, to_json
 from operations.sql.statement import Parameter, Statement
 
 _MARKS = {"qmark": "?", "format": "%s", "pyformat": "%({})s", "named": ":{}", "numeric": ":{}"}
@@ -183,7 +183,13 @@ class Postgres(Driver):
         return "; ".join(filter(None, (report.message_primary, report.message_detail, report.message_hint)))
 
     def adapt(self, value: Value) -> Any:
-        return value if isinstance(value, list) and _is_array(value) else super().adapt(value)
+        if not isinstance(value, list):
+            return super().adapt(value)
+        kinds = {type(item) for item in value if item is not None}
+        if kinds & {list, dict}:
+            return value if all(isinstance(item, list) and _is_flat(item) for item in value) else to_json(value)
+        # psycopg takes no array of mixed types, such as 1 and 2.5, but PostgreSQL reads each from text.
+        return value if len(kinds) < 2 else [None if item is None else as_text(item) for item in value]
 
     def run(self, cursor: Any, sql: str, values: Any, *, is_query: bool = False) -> Iterator[Sequence[Any]]:
         from psycopg import capabilities
@@ -215,8 +221,8 @@ class Postgres(Driver):
         return sum(counts())
 
 
-def _is_array(items: list[Value]) -> bool:
-    return all(_is_array(item) if isinstance(item, list) else not isinstance(item, dict) for item in items)
+def _is_flat(items: list[Value]) -> bool:
+    return not any(isinstance(item, list | dict) for item in items)
 
 
 def driver_for(name: str) -> type[Driver]:

@@ -14,6 +14,10 @@ class Result(TypedDict):
     rows_affected: int
 
 
+def no_result() -> Result:
+    return {"columns": [], "rows": [], "rows_affected": 0}
+
+
 def unique_names(columns: list[str]) -> list[str]:
     """A second "id" becomes "id_2"."""
     names: list[str] = []
@@ -34,6 +38,8 @@ def as_dictionaries(result: Result) -> list[dict[str, Value]]:
 class SqlEffect(EffectKind):
     """A request has the `connection` and the `query`, and may have `params`."""
 
+    example: Value = {"rows": [{"id": 1}]}  # noqa: RUF012
+
     def summary(self, request: Value) -> str:
         query = request["query"].strip()
         # Cut only before a quote, where no secret that a script has put into the text is split.
@@ -47,14 +53,14 @@ class SqlEffect(EffectKind):
 
     def to_answer(self, request: Value, outcome: Value) -> Value:
         rows, affected = as_dictionaries(outcome), outcome["rows_affected"]
-        return ({"rows": rows} if rows else {}) | {"rows_affected": affected} if affected else rows
+        return ({"rows": rows} if rows or not affected else {}) | ({"rows_affected": affected} if affected else {})
 
     def from_answer(self, request: Value, answer: Value) -> Result:
         parts = answer if isinstance(answer, dict) else {"rows": [] if answer is None else answer}
         rows, affected = parts.get("rows", []), parts.get("rows_affected", 0)
         are_rows = isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
         if not are_rows or type(affected) is not int or parts.keys() - {"rows", "rows_affected"}:
-            raise ValueError('should be a list of rows, each a mapping, or a mapping with "rows" and "rows_affected"')
+            raise ValueError('should have "rows", which is a list of mappings, or the number "rows_affected", or both')
         columns = list(dict.fromkeys(name for row in rows for name in row))
         return {"columns": columns, "rows": [list(map(row.get, columns)) for row in rows], "rows_affected": affected}
 

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from engine import StepError, Value, to_value
 from operations.sql.drivers import Driver, RowFailed
-from operations.sql.effect import Result
+from operations.sql.effect import no_result
 from operations.sql.statement import Parameter, Statement
 
 _PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
@@ -22,7 +22,7 @@ class Execution:
 
     def __init__(self, driver: Driver, cursor: Any, max_rows: int, *, truncate: bool = False) -> None:
         self.driver = driver
-        self.result: Result = {"columns": [], "rows": [], "rows_affected": 0}
+        self.result = no_result()
         self.abandoned = False
         self._cursor = cursor
         self._max_rows = max_rows

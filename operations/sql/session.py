@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from engine import StepContext, StepError
@@ -61,10 +61,12 @@ class Session:
             in_time = worker.ends_in_time(self._step, repeatable=repeatable)
         finally:
             if worker.thread.is_alive():
-                self._abandon()
-                worker.thread.join(_GRACE_SECONDS)
+                self._abandon(worker.thread)
         if in_time or not self._abandoned:
             return worker.result()
+        if self._committing and not worker.thread.is_alive():
+            with suppress(StepError):
+                return worker.result()
         raise self._failure(self._step.timed_out(), job, unknown=self._committing)
 
     def close(self) -> None:
@@ -76,14 +78,22 @@ class Session:
             connection.invalidate() if self._abandoned else connection.close()
             self._database.turns.release()
 
-    def _abandon(self) -> None:
+    def _abandon(self, work: threading.Thread) -> None:
         with self._lock:
             self._abandoned = True
             if self._execution:
                 self._execution.abandoned = True
-            if self._connection:
-                with suppress(Exception):
+        Worker(lambda: self._interrupt(work))
+        work.join(_GRACE_SECONDS)
+
+    def _interrupt(self, work: threading.Thread) -> None:
+        """Again and again, because an interruption between two statements is lost."""
+        pause = 0.05
+        while work.is_alive():
+            with self._lock, suppress(Exception):
+                if self._connection:
                     self._database.driver.interrupt(self._connection.driver_connection)
+            work.join(pause := pause * 2)
 
     def _work(self, job: Job, seconds: float, commit: bool) -> Result:
         driver, stays_open = self._database.driver, False
@@ -91,9 +101,11 @@ class Session:
             connection = self._connection or self._connect(job)
             if not job.autocommit:
                 driver.restrict(connection.driver_connection, seconds, read_only=job.read_only)
-            self._execution = execution = Execution(driver, connection.cursor(), job.max_rows, truncate=job.truncate)
-            self._go_on(committing=job.autocommit)
-            job.run(execution)
+            # SQLite keeps its locks for as long as a cursor is open, even after the connection is closed.
+            with closing(connection.cursor()) as cursor:
+                self._execution = execution = Execution(driver, cursor, job.max_rows, truncate=job.truncate)
+                self._go_on(committing=job.autocommit)
+                job.run(execution)
             self._go_on(committing=commit and not job.read_only)
             if self._committing:
                 connection.commit()

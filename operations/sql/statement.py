@@ -31,7 +31,9 @@ _HARMLESS = re.compile(
     "|length|like|lower|ltrim|max|min|not|now|nullif|numeric|on|or|over|rank|replace|right|round|row_number|rtrim"
     "|select|strftime|string_agg|substr|substring|sum|then|to_char|trim|union|upper|using|values|varchar|when|where"
 )
-_TRANSACTION_CONTROL = re.compile(r"(begin|start|commit|rollback|end)(\s+(transaction|tran|work|immediate))?\s*;?")
+_TRANSACTION_CONTROL = re.compile(
+    r"(^|;)\s*(begin|start|commit|rollback|^end)(\s+(transaction|tran|work|immediate))?\s*(;|$)"
+)
 _OUTSIDE_TRANSACTION = re.compile(
     r"(vacuum|pragma|alter\s+system|(create|drop)\s+(database|tablespace|(unique\s+)?index\s+concurrently))\b"
 )
@@ -77,7 +79,7 @@ class Statement:
 
     @property
     def controls_transaction(self) -> bool:
-        return bool(_TRANSACTION_CONTROL.fullmatch(self._code))
+        return bool(_TRANSACTION_CONTROL.search(self._code))
 
     @property
     def refuses_transaction(self) -> bool:

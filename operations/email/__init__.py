@@ -1,0 +1,1 @@
+"""Mail over SMTP: the connection type, the step and the script functions."""

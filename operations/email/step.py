@@ -1,0 +1,40 @@
+"""The step `email`."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import Annotated
+
+from pydantic import Field
+
+from engine import ConnectionReference, Settings, StepContext, StepKind, Template
+from operations.email.addresses import Addresses, addresses_in
+from operations.email.connection import MailServer
+from operations.email.effect import send
+
+
+class EmailStep(Settings):
+    connection: Annotated[str, ConnectionReference("smtp")] = Field(description="The mail server.")
+    from_: Addresses | None = Field(None, alias="from", description="The sender. By default, the connection's.")
+    to: Addresses = Field(description="An address or a list. A `{{ value }}` gives one address, or a list of them.")
+    cc: Addresses | None = Field(None, description="Who gets a copy.")
+    bcc: Addresses | None = Field(None, description="Who gets a copy that the others do not learn of.")
+    reply_to: Addresses | None = Field(None, description="Where answers go.")
+    subject: Template[str] = Field(Template(""), description="Line breaks become spaces.")
+    body: Template[str] = Field(Template(""), description="The message as plain text.")
+    html: Template[str] = Field(Template(""), description="The message as HTML. Values put into it are escaped.")
+
+
+def send_mail(settings: EmailStep, step: StepContext) -> None:
+    """Sends a mail, and gives null. If the server refuses only some recipients, the log has a warning about them."""
+    server: MailServer = step.connection(settings.connection)
+    fields = {"from": settings.from_, "to": settings.to, "cc": settings.cc, "bcc": settings.bcc}
+    fields["reply_to"] = settings.reply_to
+    addresses = {key: field.render(key, step) if field else [] for key, field in fields.items()}
+    addresses["from"] = addresses["from"] or addresses_in(server.sender, "from", step)
+    html = "".join(escape(text) if is_value else text for text, is_value in step.pieces(settings.html))
+    texts = {"subject": step.render(settings.subject), "body": step.render(settings.body), "html": html}
+    send([server], {**addresses, **texts}, step)
+
+
+EMAIL = StepKind(EmailStep, send_mail, brings_data=False)

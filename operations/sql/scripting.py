@@ -1,0 +1,133 @@
+"""What the database functions of one step share: its open transactions, and the answers of `CacheLookup`.
+
+A statement in a transaction is a repeatable effect, because it changes nothing until the commit, which is the write.
+When a run is resumed in the middle of one, the database has rolled it back while the journal still answers for its
+statements. So they are sent again before the next, and have to give what they gave: the script has acted on that.
+"""
+
+from __future__ import annotations
+
+from typing import Self
+
+from engine import StepContext, StepError, Value, to_json, to_text
+from operations.sql.connection import find_database
+from operations.sql.effect import SQL_EFFECT, Result, no_result
+from operations.sql.session import Job, Session
+
+_SETTINGS = "jitterbit.scripting.db."
+_DIVERGED = (
+    "its transaction was interrupted and rolled back, and cannot go on because a statement now gives another result."
+    " Nothing was committed; `studiolo resume` starts the transaction anew"
+)
+
+
+class Transaction:
+    def __init__(self, name: str, step: StepContext) -> None:
+        self._name = name
+        self._step = step
+        self._start = step.place
+        self._session = Session(name, find_database(name, step), step)
+        self._statements: list[tuple[Job, Result]] = []
+        self._sent = 0
+        self._has_written = False
+        self.has_failed = False
+
+    def run(self, request: dict[str, Value], job: Job) -> Result:
+        self._has_written |= not job.read_only
+        # Only a whole transaction can be read-only.
+        job = job._replace(read_only=False, autocommit=False)
+        result = self._effect(request, job, commit=False)
+        self._statements.append((job, result))
+        return result
+
+    def commit(self) -> None:
+        if self.has_failed or self._has_written:
+            self._effect({"connection": self._name, "query": "COMMIT"}, Job(lambda execution: None), commit=True)
+        self.close()
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _effect(self, request: dict[str, Value], job: Job, *, commit: bool) -> Result:
+        if self.has_failed:
+            message = f'the transaction on "{self._name}" was rolled back when a statement failed'
+            raise StepError(f"{message}; call DBRollbackTransaction to go on", retryable=False)
+        repeatable = self._step.idempotent or not commit
+
+        def perform() -> Result:
+            self._catch_up()
+            self._sent += 1
+            return self._session.run(job, commit=commit, repeatable=repeatable)
+
+        try:
+            return self._step.effect(SQL_EFFECT, request, perform, repeatable=repeatable) or no_result()
+        except StepError as error:
+            self.has_failed = True
+            self.close()
+            if error.message.endswith(_DIVERGED):
+                error.causes = [self._start]
+            raise
+
+    def _catch_up(self) -> None:
+        for job, recorded in self._statements[self._sent :]:
+            self._sent += 1
+            result = self._session.run(job, commit=False, repeatable=True)
+            if to_json(result) != to_json(recorded):
+                raise StepError(f'the database "{self._name}": {_DIVERGED}')
+
+
+class Databases:
+    def __init__(self, step: StepContext) -> None:
+        self._step = step
+        self._transactions: dict[str, Transaction] = {}
+        self.answers: dict[tuple[str, str], Value] = {}
+
+    @classmethod
+    def of(cls, step: StepContext) -> Databases:
+        return step.resource(cls, lambda: cls(step))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        try:
+            for name in () if failure else list(self._transactions):
+                if self._transactions[name].has_failed:
+                    self._step.log(f'the transaction on "{name}" was rolled back when a statement failed', "warning")
+                else:
+                    self.commit(name)
+        finally:
+            for transaction in self._transactions.values():
+                transaction.close()
+
+    def setting(self, name: str) -> str:
+        return to_text(self._step.globals.get(_SETTINGS + name)).strip().lower()
+
+    def run(self, request: dict[str, Value], job: Job) -> Result:
+        name, step = request["connection"], self._step
+        is_asked = self.setting("transaction") in ("1", "true", "t") or self.setting("auto_commit") in (
+            "0",
+            "false",
+            "f",
+        )
+        if is_asked and name not in self._transactions:
+            self._transactions[name] = Transaction(name, step)
+        if name in self._transactions:
+            return self._transactions[name].run(request, job)
+        session, repeatable = Session(name, find_database(name, step), step), job.read_only or step.idempotent
+
+        def perform() -> Result:
+            return session.run(job, commit=True, repeatable=repeatable)
+
+        return step.effect(SQL_EFFECT, request, perform, repeatable=repeatable) or no_result()
+
+    def commit(self, name: str) -> None:
+        if name in self._transactions:
+            self._transactions[name].commit()
+            del self._transactions[name]
+
+    def roll_back(self, name: str) -> bool:
+        """False if there was no transaction."""
+        if transaction := self._transactions.pop(name, None):
+            transaction.close()
+        return transaction is not None

@@ -1,0 +1,161 @@
+import socket
+from types import SimpleNamespace
+
+import pytest
+
+import engine
+
+
+def email(options=None, **settings):
+    return {"email": {"connection": "Mail", "to": "ada@example.com", **settings}, **(options or {})}
+
+
+def test_a_mail_with_all_its_parts(mailbox, run_with):
+    step = email(
+        to='Zoë <zoe@example.com>; "King, Ada" <ada@bücher.example>',
+        cc=["cc@example.com", "zoe@example.com"],
+        bcc="hidden@example.com",
+        reply_to="desk@example.com",
+        subject="Grüße " * 30 + "end",
+        body="Hi {{ given }}\n.\nGrüße " + "x" * 2000,
+        html="<p>Hi {{ given }}</p>",
+    )
+    run = run_with(mailbox, step, "<b>&")
+    (envelope,), (mail,) = mailbox.envelopes, mailbox.mails
+    assert (run.result, envelope.mail_from) == (None, "sync@example.com")
+    assert envelope.rcpt_tos == ["zoe@example.com", "ada@xn--bcher-kva.example", "cc@example.com", "hidden@example.com"]
+    assert [address.display_name for address in mail["To"].addresses] == ["Zoë", "King, Ada"]
+    assert (mail["Subject"], mail["Reply-To"]) == (step["email"]["subject"], "desk@example.com")
+    assert mail.get_body("plain").get_content().splitlines() == ["Hi <b>&", ".", "Grüße " + "x" * 2000]
+    assert mail.get_body("html").get_content().strip() == "<p>Hi &lt;b&gt;&amp;</p>"
+    assert envelope.content.isascii()
+    assert b"hidden" not in envelope.content
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x\r\nBcc: other@example.com",
+        "x\u2028Bcc: other@example.com",
+        "=?utf-8?q?x=0D=0ABcc:_other@example.com?=",
+        'x" <other@example.com>, "y',
+        "other@example.com, x\\",
+        "\0\ud800\r.\r",
+    ],
+)
+def test_text_adds_no_header_and_no_recipient(mailbox, run_with, text):
+    step = email(to="{{ given }} <ada@example.com>", subject="{{ given }}", body="{{ given }}")
+    assert run_with(mailbox, step, text).error is None
+    (envelope,), (mail,) = mailbox.envelopes, mailbox.mails
+    assert envelope.rcpt_tos == ["ada@example.com"]
+    assert [address.addr_spec for address in mail["To"].addresses] == ["ada@example.com"]
+    assert "Bcc" not in mail
+    assert "\n" not in mail["Subject"]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("a@example.com, b@example.com", "give several as a list"),
+        ("a@example.com\r\nRCPT TO:<b@example.com>", "not a mail address"),
+        (["a@example.com", "b"], '"to" has "b", which is not a mail address'),
+        ({"a": 1}, "not a dictionary"),
+        (None, "no recipient"),
+    ],
+)
+def test_a_value_is_one_address(mailbox, run_with, given, message):
+    assert message in run_with(mailbox, email(to="{{ given }}"), given).error["message"]
+    assert mailbox.envelopes == []
+
+
+def test_a_list_gives_several_addresses(mailbox, run_with):
+    run_with(mailbox, email(to="{{ given }}", cc="{{ none }}"), ["a@example.com", "Zoë <zoë@example.com>"])
+    assert mailbox.envelopes[0].rcpt_tos == ["a@example.com", "zoë@example.com"]
+
+
+def test_check_finds_a_wrong_address(mailbox, run_with):
+    with pytest.raises(engine.ProjectError, match='"to" has "ada.example.com", which is not a mail address'):
+        run_with(mailbox, email(to="ada.example.com"))
+
+
+@pytest.mark.parametrize(
+    ("served", "asked", "excluded"),
+    [("starttls", None, "LOGIN"), ("starttls", "starttls", "PLAIN"), ("tls", "tls", "")],
+)
+def test_encryption_and_login(start_mailbox, run_with, login, served, asked, excluded):
+    mailbox = start_mailbox(served, auth_required=served == "starttls", auth_exclude_mechanism=[excluded])
+    assert run_with(mailbox, email(), security=asked, ca_file="ca.pem", **login).error is None
+    assert mailbox.was_encrypted == [True]
+
+
+@pytest.mark.parametrize(
+    ("server", "settings", "message"),
+    [
+        ({"security": "starttls"}, {}, "its certificate is not trusted"),
+        ({"security": "tls"}, {"security": "tls"}, "its certificate is not trusted"),
+        ({"security": "starttls", "name": "other.example"}, {"ca_file": "ca.pem"}, "mismatch"),
+        ({"security": "starttls"}, {"ca_file": "lost.pem"}, "lost.pem cannot be used: No such file"),
+        ({"security": "starttls"}, {"ca_file": "project.yaml"}, "holds no PEM certificate"),
+        ({}, {"security": "starttls"}, "does not offer STARTTLS"),
+        ({}, {"security": "tls"}, 'set "security: starttls"'),
+        ({"security": "tls"}, {"timeout": 0.2}, 'check "port" and "security"'),
+        ({}, {"username": "sync", "password": "another-word"}, "it refused the login: 535"),
+        ({}, {"host": "127.0.0.1:25"}, 'the port goes in "port"'),
+    ],
+)
+def test_nothing_is_sent_when_the_setup_is_wrong(start_mailbox, run_with, server, settings, message):
+    mailbox = start_mailbox(**server)
+    assert message in run_with(mailbox, email(), **settings).error["message"]
+    assert mailbox.envelopes == []
+
+
+def test_another_machine_gets_plain_text_only_when_asked(mailbox, run_with, monkeypatch):
+    monkeypatch.setattr("operations.email.delivery.is_loopback", lambda host: False)
+    assert "does not offer STARTTLS" in run_with(mailbox, email()).error["message"]
+    assert run_with(mailbox, email(), security="none").error is None
+
+
+def test_a_closed_port(run_with):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        run = run_with(SimpleNamespace(port=reserved.getsockname()[1]), email())
+    assert "cannot connect: Connection refused" in run.error["message"]
+
+
+def test_refused_recipients_are_reported(mailbox, run_with, workspace):
+    run_with(mailbox, email(cc="nobody@example.com"))
+    assert workspace.messages() == ["the mail was sent, but not to nobody@example.com (550 no such user)"]
+    assert workspace.statuses() == [("Main", "success_with_warning")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message", "attempts"),
+    [
+        ({"to": "nobody@example.com"}, "it refused every recipient (nobody@example.com): 550 no such user", 1),
+        ({"to": "busy@example.com"}, "451 try later", 2),
+        ({"subject": "spam"}, "it refused the mail: 554 looks like spam", 1),
+        ({"to": "cut@example.com"}, "the connection broke", 2),
+    ],
+)
+def test_only_a_failure_that_may_pass_is_retried(mailbox, run_with, workspace, settings, message, attempts):
+    run = run_with(mailbox, email({"retry": {"attempts": 2, "delay": 0}}, **settings))
+    assert message in run.error["message"]
+    assert ("attempt 1 of 2" in str(workspace.operations())) is (attempts == 2)
+    assert mailbox.envelopes == []
+
+
+def test_a_timeout_before_the_message_has_sent_nothing(mailbox, run_with):
+    run = run_with(mailbox, email({"timeout": 0.5}, to="slow@example.com"))
+    assert run.error["message"].endswith("timed out after 0.5 s (the step's timeout)")
+
+
+def test_a_break_after_the_message_is_in_doubt(mailbox, run_with, workspace):
+    run = run_with(mailbox, email({"retry": 3}, subject="cut"))
+    assert run.error["message"].endswith("the outcome is unknown")
+    (question,) = workspace.store.reopen(run.id).run().waiting
+    assert 'the mail "cut" to ada@example.com' in question["question"]
+    assert len(mailbox.envelopes) == 1
+    workspace.store.reopen(run.id, answer="approved").run()
+    run_with(mailbox, email())
+    first, repeat, other = (mail["Message-ID"] for mail in mailbox.mails)
+    assert first == repeat != other
