@@ -14,8 +14,12 @@ if TYPE_CHECKING:
     from engine.runtime.context import StepContext
     from engine.runtime.frames import Frame
 
+_TESTER = "the test"
+
 
 class _Answer(EffectKind):
+    example: Value = {"approved": True}  # noqa: RUF012
+
     def summary(self, request: Value) -> str:
         return str(request["question"])
 
@@ -23,15 +27,25 @@ class _Answer(EffectKind):
         return request if prompts else None
 
     def to_answer(self, request: Value, outcome: Value) -> Value:
-        return {"approved": outcome["answer"] == "approved"} | (
-            {"reason": outcome["reason"]} if outcome["reason"] else {}
-        )
+        if outcome["answer"] != "rejected":
+            return {outcome["answer"]: True}
+        # Who rejected it is part of the error, which the run may pass on.
+        reason = {"reason": outcome["reason"]} if outcome["reason"] else {}
+        return {"approved": False, **reason, "by": outcome["answered_by"]}
 
     def from_answer(self, request: Value, answer: Value) -> Value:
-        if not isinstance(answer, dict) or not isinstance(answer.get("approved"), bool):
-            raise ValueError('should be "approved: true", or "approved: false" with an optional "reason"')
+        if answer == {"expired": True}:
+            return {"answer": "expired", "answered_by": None, "reason": None}
+        if (
+            not isinstance(answer, dict)
+            or not isinstance(answer.get("approved"), bool)
+            or answer.keys() - {"approved", "reason", "by"}
+        ):
+            raise ValueError(
+                'should be "approved: true", "approved: false" with an optional "reason", or "expired: true"'
+            )
         verdict = "approved" if answer["approved"] else "rejected"
-        return {"answer": verdict, "answered_by": "the test", "reason": answer.get("reason")}
+        return {"answer": verdict, "answered_by": answer.get("by", _TESTER), "reason": answer.get("reason")}
 
 
 QUESTION = EffectKind("question", "store")

@@ -1,0 +1,184 @@
+"""Hands out the answers of a test file, and notices a request that has none or is not the one expected."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from engine.data import Value
+from engine.errors import Position, ProjectError
+from engine.project.files import file_error
+from engine.runtime.approvals import ANSWER
+from engine.runtime.signals import Signal, Waiting
+from engine.testing.differences import differences
+from engine.testing.shapes import AnswerKeys, TimeLimit
+from engine.testing.simulation import AnsweringWorld, Request, play
+from engine.testing.step_names import StepNames
+from engine.testing.tags import with_tags
+from engine.testing.yaml_writer import write_yaml
+
+if TYPE_CHECKING:
+    from engine.runtime.branches import Outcome
+    from engine.runtime.strand import Strand
+    from engine.testing.cases import Answer, Case
+
+_PASTED_REQUEST_LINES = 40
+
+
+class Finding(NamedTuple):
+    """One reason why a test fails. In `details`, "-" marks what the test expects and "+" what happened."""
+
+    position: Position
+    message: str
+    details: list[str]
+
+    def __str__(self) -> str:
+        return "\n".join([f"{self.position}: {self.message}", *(f"  {line}" for line in self.details)])
+
+
+class Abandoned(Signal):
+    """The run has left the path that its answers describe. As a signal, it passes all handlers of the project."""
+
+
+def as_written(answer: Value, common: dict[str, Value]) -> dict[str, Value]:
+    """An answer, which has its tags, beside the keys that all answers may have."""
+    is_flat = isinstance(answer, dict) and not any(key in AnswerKeys.model_fields or key[:1] == "$" for key in answer)
+    return common | (answer if answer and is_flat else {} if answer is None else {"answer": answer})
+
+
+class AnswerSheet(AnsweringWorld):
+    def __init__(self, case: Case) -> None:
+        super().__init__(case.setting.now)
+        # What ended the run: a reason to fail, or an answer that is malformed.
+        self.stopped_by: Finding | ProjectError | None = None
+        self.open_approvals: list[Request] = []
+        self._case = case
+        self._secrets = case.setting.secrets
+        self._names = StepNames(case.setting.definition)
+        self._queues: dict[tuple[str, str, str | None], deque[Answer]] = {}
+        for (operation, step), answers in case.answers.items():
+            for answer in answers:
+                self._queues.setdefault((operation, step, answer.keys.effect), deque()).append(answer)
+        self._uses = Counter[int]()
+        self._asked = Counter[tuple[str, int]]()
+        self._ran_unasked: dict[tuple[str, str], str] = {}
+        self._time_limits = {operation: deque(limits) for operation, limits in case.time_limits.items()}
+        self._checkpoints = Counter[str]()
+
+    def answer(self, request: Request) -> Value:
+        self._asked[request.frame.operation.name, id(request.step)] += 1
+        if answer := self._take(request, None):
+            return self._play(answer, request)
+        if request.effect.kind is ANSWER:
+            self.open_approvals.append(request)
+            raise Waiting
+        raise self._abandoned(self._missing(request))
+
+    def amend(self, request: Request, own: Outcome) -> Value:
+        if answer := self._take(request, request.effect.kind.name):
+            return self._play(answer, request)
+        for step in (request.step.name, self._names.numbered(request.step)):
+            self._ran_unasked[request.frame.operation.name, step] = request.effect.kind.name
+        if own.error:
+            raise own.error
+        return own.value
+
+    def _take(self, request: Request, effect: str | None) -> Answer | None:
+        operation, step = request.frame.operation.name, request.step
+        for name in (self._names.numbered(step), step.name):
+            if queue := self._queues.get((operation, name, effect)):
+                answer = queue[0]
+                self._uses[id(answer)] += 1
+                return queue.popleft() if self._uses[id(answer)] == answer.keys.times else answer
+        return None
+
+    def _play(self, answer: Answer, request: Request) -> Value:
+        if lines := self._compare(answer.keys, request):
+            message = f"{self._subject(request)} sent another request than the test expects"
+            raise self._abandoned(Finding(answer.position, message, lines))
+        try:
+            return play(answer.keys, request)
+        except ValueError as error:
+            message = f"the answer for {self._subject(request)} {error}"
+            if isinstance(request.effect.kind.example, list):
+                message += '. A list under a step is a list of answers, so write "answer: [...]" for one that is a list'
+            raise self._abandoned(file_error(answer.position, message)) from None
+
+    def _compare(self, keys: AnswerKeys, request: Request) -> list[str]:
+        kind, sent, lines = request.effect.kind, request.effect.request, []
+        if keys.request is not None:
+            expected, actual = keys.request, kind.compared(sent, prompts=self._case.prompts)
+            if not self._case.prompts and isinstance(expected, dict):
+                wording = (_keys_of(kind.compared(sent, prompts=True)) - _keys_of(actual)) & expected.keys()
+                expected = {key: part for key, part in expected.items() if key not in wording}
+                actual = {} if actual is None else actual
+            lines += differences(expected, actual, "request", self._secrets)
+            if lines and not differences(expected, actual, "request", self._secrets, partly=True):
+                lines.append('To compare only the parts that the test names, write "request_has" for "request".')
+        if keys.request_has is not None:
+            # Naming a part of the prompt is a request to compare it.
+            views = (kind.compared(sent, prompts=prompts) for prompts in (True, False))
+            found = (differences(keys.request_has, view, "request", self._secrets, partly=True) for view in views)
+            lines += min(found, key=bool)
+        return lines
+
+    def _abandoned(self, reason: Finding | ProjectError) -> Abandoned:
+        self.stopped_by = self.stopped_by or reason
+        return Abandoned()
+
+    def _subject(self, request: Request) -> str:
+        name, (file, line, _) = self._names.shortest(request.step), request.step.position
+        return f'the step "{name}" of "{request.frame.operation.name}" ({file}:{line})'
+
+    def _missing(self, request: Request) -> Finding:
+        operation, effect = request.frame.operation.name, request.effect
+        number = self._asked[operation, id(request.step)]
+        which = "its request" if number == 1 else f"its request number {number}"
+        summary = self._secrets.mask_text(effect.kind.summary(effect.request))
+        advice = "Add one to the test:" if number == 1 else 'Add one to its list, or repeat the last with "times":'
+        position = self._case.place("answers", operation, self._names.shortest(request.step))
+        message = f"{self._subject(request)} has no answer for {which}: {summary}"
+        return Finding(position, message, [advice, *self.to_paste(request)])
+
+    def to_paste(self, request: Request) -> list[str]:
+        kind = request.effect.kind
+        compared = with_tags(kind.compared(request.effect.request, prompts=self._case.prompts), self._secrets)
+        is_shown = compared and write_yaml(compared).count("\n") <= _PASTED_REQUEST_LINES
+        answer = as_written(kind.example or None, {"request": compared} if is_shown else {})
+        answers = {"answers": {request.frame.operation.name: {self._names.shortest(request.step): [answer]}}}
+        return write_yaml(answers, open_levels=5).splitlines()
+
+    def time_limit(self, strand: Strand, operation: str) -> TimeLimit | None:
+        coming = self._time_limits.get(operation)
+        return coming[0][0] if coming and coming[0][0].after == self._checkpoints[operation] else None
+
+    def pass_checkpoint(self, strand: Strand, operation: str) -> None:
+        if self.stopped_by:
+            raise Abandoned
+        if self.time_limit(strand, operation):
+            self._time_limits[operation].popleft()
+            self._checkpoints[operation] = 0
+        else:
+            self._checkpoints[operation] += 1
+
+    def keeps_time(self) -> bool:
+        return any(self._time_limits.values())
+
+    def unused(self) -> Iterator[Finding]:
+        for (operation, step, effect), queue in self._queues.items():
+            if not queue:
+                continue
+            number = sum(answer.keys.times - self._uses[id(answer)] for answer in queue)
+            what = "1 answer was" if number == 1 else f"{number:,} answers were"
+            unasked = None if effect else self._ran_unasked.get((operation, step))
+            advice = [f'Its "{unasked}" effects need none. To answer one all the same, add "effect: {unasked}".']
+            message = f'{what} not used: the step "{step}" of "{operation}" made fewer requests'
+            yield Finding(queue[0].position, message, advice if unasked else [])
+        for operation, limits in self._time_limits.items():
+            if limits:
+                yield Finding(limits[0][1], f'"{operation}" ended before this time limit', [])
+
+
+def _keys_of(request: Value) -> set[str]:
+    return set(request) if isinstance(request, dict) else set()

@@ -1,0 +1,217 @@
+"""Reads a test file, and checks all that can be checked without running it."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from engine.data import Value, as_text
+from engine.errors import Position, ProjectError, UsageError, suggest
+from engine.project.files import file_error
+from engine.project.loader import in_order
+from engine.project.loading import Loading, show
+from engine.project.nodes import part_of, place_of, plain
+from engine.project.variables import Unset
+from engine.project.yaml_reader import read_yaml
+from engine.runtime.start import Start, find_operation, plan_start, secrets_of
+from engine.store.secrets import Secrets
+from engine.testing.shapes import AnswerKeys, CaseFile, Expectations, TimeLimit
+from engine.testing.stand_ins import stand_ins
+from engine.testing.step_names import TIME_LIMIT, StepNames
+from engine.testing.tags import UNSET, without_tags
+
+if TYPE_CHECKING:
+    from engine.project.definition import Definition
+
+_DATA_KEYS = {"request", "request_has", "answer"}
+
+
+class Setting(NamedTuple):
+    """All that a test's run starts with. The definition holds the test's values for the variables."""
+
+    definition: Definition
+    start: Start
+    secrets: Secrets
+    run_id: str
+    now: datetime | list[datetime]
+    state: dict[str, Value]
+
+
+class Answer(NamedTuple):
+    keys: AnswerKeys
+    position: Position
+
+
+class Case(NamedTuple):
+    file: str
+    setting: Setting
+    prompts: bool
+    # By operation and step.
+    answers: dict[tuple[str, str], list[Answer]]
+    time_limits: dict[str, list[tuple[TimeLimit, Position]]]
+    expect: Expectations
+    raw: Any
+
+    def place(self, *path: str | int) -> Position:
+        return place_of(self.raw, path, Position(self.file))
+
+
+def with_values(definition: Definition, given: Mapping[str, Value]) -> Definition:
+    """The project with stand-ins and the given values for its variables and declared globals."""
+    changed = copy.copy(definition)
+    changed.values = definition.values | stand_ins(definition) | dict(given)
+    return changed
+
+
+def read_case(definition: Definition, file: str, text: str) -> Case:
+    """Raises ProjectError with the file's errors."""
+    return _Reader(definition, file, read_yaml(file, text)).read()
+
+
+class _Reader:
+    def __init__(self, definition: Definition, file: str, raw: Any) -> None:
+        self._definition = definition
+        self._file = file
+        self._raw = raw
+        self._loading = Loading(definition.files)
+        self._secrets = Secrets({})
+
+    def read(self) -> Case:
+        if not isinstance(self._raw, dict):
+            keys = '"operation", "inputs", "answers" and "expect"'
+            raise file_error(self._place(), f"a test is a mapping with keys such as {keys}, not {show(self._raw)}")
+        shape = self._loading.validate(CaseFile, self._raw, self._place(), "the test")
+        if shape is None:
+            raise ProjectError(in_order(self._loading.problems))
+        definition = self._read_variables(shape)
+        answers, time_limits = self._read_answers(shape)
+        expect, planned = self._read_expectations(shape.expect), self._plan(definition, shape)
+        state = self._value(shape.state, "state")
+        if self._loading.problems or planned is None:
+            raise ProjectError(in_order(self._loading.problems))
+        setting = Setting(definition, planned[0]._replace(seed=shape.seed), planned[1], shape.run_id, shape.now, state)
+        return Case(self._file, setting, shape.prompts, answers, time_limits, expect, self._raw)
+
+    def _place(self, *path: str | int) -> Position:
+        return place_of(self._raw, path, Position(self._file))
+
+    def _value(self, node: Any, *path: str | int) -> Value:
+        try:
+            return without_tags(node, self._secrets, self._place(*path))
+        except ProjectError as error:
+            self._loading.problems += error.problems
+            return {}
+
+    def _is_known(self, name: str, known: Collection[str], subject: str, *path: str | int) -> bool:
+        if name not in known:
+            self._loading.error(self._place(*path), f'{subject} "{name}"{suggest(name, known)}')
+        return name in known
+
+    def _is_operation(self, name: str, *path: str | int) -> bool:
+        return self._is_known(name, self._definition.operations, "the project has no operation", *path)
+
+    def _read_variables(self, shape: CaseFile) -> Definition:
+        definition = self._definition
+        spellings = {name.lower(): name for name in (*definition.globals, *definition.variables)}
+        given = {}
+        for written, node in shape.variables.items():
+            name = spellings.get(written.lower(), written)
+            if self._is_known(name, spellings.values(), "the project has no variable", "variables", written):
+                given[name] = node
+        unset = {name: unset_value(definition, name) for name, node in given.items() if node == UNSET}
+        # Other values may refer to the secrets, so those come first.
+        secret = {name for name, variable in definition.variables.items() if variable.secret}
+        first = {name: as_text(plain(node)) for name, node in given.items() if name in secret} | unset
+        self._secrets = secrets_of(with_values(definition, first), {})
+        values = {name: self._value(node, "variables", name) for name, node in given.items() if name not in first}
+        return with_values(definition, values | first)
+
+    def _plan(self, definition: Definition, shape: CaseFile) -> tuple[Start, Secrets] | None:
+        if shape.operation is not None and not self._is_operation(shape.operation, "operation"):
+            return None
+        operation = find_operation(definition, shape.operation)
+        spellings = {name.lower(): name for name in definition.operations[operation].inputs}
+        for name in shape.inputs.keys() - spellings.values():
+            if name.lower() not in spellings:
+                elsewhere = '; it goes under "variables"' if name.lower() in definition.global_places else ""
+                hint = elsewhere or suggest(name, spellings.values())
+                self._loading.error(self._place("inputs", name), f'"{operation}" has no input "{name}"{hint}')
+                return None
+        inputs, extra = self._value(shape.inputs, "inputs"), self._value(shape.globals, "globals")
+        try:
+            return plan_start(definition, operation, inputs, from_globals=True, extra_globals=extra)
+        except UsageError as error:
+            self._loading.error(self._place("inputs"), str(error))
+            return None
+
+    def _read_answers(
+        self, shape: CaseFile
+    ) -> tuple[dict[tuple[str, str], list[Answer]], dict[str, list[tuple[TimeLimit, Position]]]]:
+        names, answers, time_limits = StepNames(self._definition), {}, {}
+        for operation, steps in shape.answers.items():
+            if not self._is_operation(operation, "answers", operation):
+                continue
+            known = names.known(operation)
+            if not isinstance(steps, dict):
+                example = f'"{known[0] if known else "http"}: ..."'
+                message = f'"{operation}" should have its steps as keys, such as {example}, not {show(steps)}'
+                self._loading.error(self._place("answers", operation), message)
+                continue
+            for step, given in steps.items():
+                path = ("answers", operation, step)
+                listed = enumerate(given if isinstance(given, list) else [given])
+                items = [(node, self._place(*path, index)) for index, node in listed]
+                if step == TIME_LIMIT and step not in known:
+                    limits = [(self._loading.validate(TimeLimit, node, at, f'"{step}"'), at) for node, at in items]
+                    time_limits[str(operation)] = [(limit, at) for limit, at in limits if limit]
+                elif step in known or self._is_known(step, _simplest(known), f'"{operation}" has no step', *path):
+                    read = (self._read_answer(node, at) for node, at in items)
+                    answers[str(operation), str(step)] = [answer for answer in read if answer]
+        return answers, time_limits
+
+    def _read_answer(self, node: Any, position: Position) -> Answer | None:
+        entries = node if isinstance(node, dict) else {"answer": node}
+        own = [key for key in entries if key not in AnswerKeys.model_fields]
+        common = part_of(node, entries, without=own)
+        if own and "answer" in common:
+            self._loading.error(position, f'"{own[0]}" stands beside "answer"; move it inside, or remove it')
+        elif own:
+            common["answer"] = part_of(node, entries, without=common)
+        keys = self._loading.validate(AnswerKeys, common, position, "this answer")
+        if keys is None:
+            return None
+
+        def value(part: Any) -> Value:
+            try:
+                return without_tags(part, self._secrets, position)
+            except ProjectError as error:
+                self._loading.problems += error.problems
+                return None
+
+        values: dict[str, Value] = {key: value(common[key]) for key in common.keys() & _DATA_KEYS}
+        if keys.error:
+            values["error"] = keys.error.model_copy(update={"message": as_text(value(keys.error.message))})
+        return Answer(keys.model_copy(update=values), position)
+
+    def _read_expectations(self, expect: Expectations) -> Expectations:
+        given = expect.model_fields_set & {"result", "error", "globals", "state"}
+        values = {key: self._value(getattr(expect, key), "expect", key) for key in given}
+        if expect.calls is not None:
+            values["calls"] = [
+                call.model_copy(update={"inputs": self._value(call.inputs, "expect", "calls", index)})
+                for index, call in enumerate(expect.calls)
+                if self._is_operation(call.operation, "expect", "calls", index)
+            ]
+        return expect.model_copy(update=values)
+
+
+def _simplest(names: list[str]) -> list[str]:
+    """Without the numbered names that nothing needs."""
+    return [name for name in names if not name.endswith("#1") or f"{name[:-1]}2" in names]
+
+
+def unset_value(definition: Definition, name: str) -> Unset:
+    value = definition.values.get(name)
+    return value if isinstance(value, Unset) else Unset(f'the variable "{name}" has no value')

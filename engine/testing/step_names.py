@@ -1,0 +1,58 @@
+"""What a test calls the steps of an operation."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from engine.project.steps import Step, Steps
+
+if TYPE_CHECKING:
+    from engine.project.definition import Definition
+
+APPROVAL = "approval"
+# Under this name, a test says that an operation runs out of time while it computes.
+TIME_LIMIT = "time_limit"
+
+
+class StepNames:
+    """A step goes by its `name`, else its kind. Those that share one are also `http#1`, `http#2`, in file order."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._numbered: dict[int, str] = {}
+        self._shared: set[int] = set()
+        self._known: dict[str, list[str]] = {}
+        for name, operation in definition.operations.items():
+            steps = sorted(_steps_in(operation.steps), key=lambda step: step.position)
+            counts = Counter[str]([APPROVAL] if operation.approval else [])
+            totals = counts + Counter(step.name for step in steps)
+            self._known[name] = [*totals, *(f"{APPROVAL}#1" for _ in counts)]
+            for step in steps:
+                counts[step.name] += 1
+                self._numbered[id(step)] = f"{step.name}#{counts[step.name]}"
+                self._known[name].append(self._numbered[id(step)])
+                if totals[step.name] > 1:
+                    self._shared.add(id(step))
+
+    def known(self, operation: str) -> list[str]:
+        return self._known[operation]
+
+    def numbered(self, step: Step) -> str:
+        """An operation's own approval, which is in no list of steps, comes before them all."""
+        return self._numbered.get(id(step), f"{step.name}#1")
+
+    def shortest(self, step: Step) -> str:
+        return self.numbered(step) if id(step) in self._shared else step.name
+
+
+def _steps_in(settings: Any) -> Iterator[Step]:
+    if isinstance(settings, Steps):
+        for step in settings.steps:
+            yield step
+            yield from _steps_in([step.settings, step.options.on_error])
+    elif isinstance(settings, BaseModel | dict | list):
+        for part in settings if isinstance(settings, list) else dict(settings).values():
+            yield from _steps_in(part)

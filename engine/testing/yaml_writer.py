@@ -1,0 +1,76 @@
+"""Writes YAML that is easy to read, and that both our reader and standard ones read back as it was."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from engine.data import to_json
+from engine.project.yaml_reader import implicit_value
+
+_ONE_LINE_CHARS = 72
+_NEVER_FOLD = 2**30
+_STANDARD = yaml.resolver.Resolver()
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        """Lists are indented under their key, as in project files."""
+        super().increase_indent(flow, False)
+
+
+def write_yaml(data: Any, *, open_levels: int = 1) -> str:
+    """`data` has only what JSON has. Below the first `open_levels`, what is short goes on one line."""
+    start = [yaml.StreamStartEvent(), yaml.DocumentStartEvent(explicit=False)]
+    end = [yaml.DocumentEndEvent(explicit=False), yaml.StreamEndEvent()]
+    text: str = yaml.emit(
+        [*start, *_events(data, open_levels), *end], Dumper=_Dumper, allow_unicode=True, width=_NEVER_FOLD
+    )
+    return text[:-4] if text.endswith("\n...\n") else text
+
+
+def _events(data: Any, open_levels: int) -> Iterator[yaml.Event]:
+    if not isinstance(data, list | dict):
+        yield _scalar(data)
+        return
+    one_line = open_levels <= 0 and _room_after(data, _ONE_LINE_CHARS) >= 0
+    if isinstance(data, list):
+        yield yaml.SequenceStartEvent(None, None, True, flow_style=one_line)
+        for item in data:
+            yield from _events(item, open_levels - 1)
+        yield yaml.SequenceEndEvent()
+    else:
+        yield yaml.MappingStartEvent(None, None, True, flow_style=one_line)
+        for key, item in data.items():
+            yield _scalar(key)
+            yield from _events(item, open_levels - 1)
+        yield yaml.MappingEndEvent()
+
+
+def _room_after(data: Any, room: int) -> int:
+    if not isinstance(data, list | dict):
+        return -1 if "\n" in str(data) else room - len(str(data)) - 2
+    for part in data.items() if isinstance(data, dict) else data:
+        if room < 0:
+            break
+        room = _room_after(list(part), room + 2) if isinstance(data, dict) else _room_after(part, room)
+    return room - 2
+
+
+def _scalar(value: Any) -> yaml.ScalarEvent:
+    if not isinstance(value, str):
+        return yaml.ScalarEvent(None, None, (True, True), to_json(value))
+    style = None
+    if not value.replace("\n", "").isprintable() or value.startswith(("\n", " ")):
+        style = '"'
+    elif "\n" in value:
+        style = "|"
+    elif not isinstance(implicit_value(value), str) or not _standard_tag(value).endswith(":str"):
+        style = '"'
+    return yaml.ScalarEvent(None, None, (style is None, True), value, style=style)
+
+
+def _standard_tag(text: str) -> str:
+    return str(_STANDARD.resolve(yaml.ScalarNode, text, (True, False)))  # type: ignore[no-untyped-call]
