@@ -1,4 +1,4 @@
-"""What starts an operation under `serve`: an API request or a schedule."""
+"""What starts an operation from outside: an API request, a schedule or an MCP client."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from engine.errors import Problem, suggest
 from engine.project.loading import Loading, Node, show
+from engine.project.names import tool_name
 from engine.project.nodes import position_of
 from engine.project.settings import FieldType, Settings
 from engine.project.templates import Template
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _PARAMETER = re.compile(r"\{([^\s{}]+)\}")
-_FIXED_SEGMENT = re.compile(r"(?!\.\.?$)[\w.~:@!$&'()+,;=-]+")
+_FIXED_SEGMENT = re.compile(r"(?!\.\.?$|:)[\w.~:@!$&'()+,;=-]+")
 _SCHEMES = ("bearer", "hmac", "slack")
 _NICKNAMES = {
     "@hourly": "0 * * * *",
@@ -71,7 +72,7 @@ class Auth(Settings):
 
     @property
     def key(self) -> Template[str]:
-        return next(key for key in (self.bearer, self.slack, self.hmac and self.hmac.secret) if key is not None)
+        return next(key for key in (self.bearer, self.slack, self.hmac.secret if self.hmac else None) if key)
 
 
 class Route(FieldType):
@@ -191,6 +192,7 @@ class Schedule(Settings):
 def check_triggers(definition: Definition) -> None:
     """What shows only with the operation's inputs, or with the other operations."""
     loading = definition.loading
+    loading.problems += _tool_problems(definition)
     taken: dict[object, tuple[str, Route]] = {}
     for name, operation in definition.operations.items():
         if api := operation.api:
@@ -203,6 +205,18 @@ def check_triggers(definition: Definition) -> None:
             if declared.required and input_name.lower() not in definition.global_places:
                 position = position_of(input_name, definition.nodes[Node("operation", name)])
                 loading.error(position, f'a schedule cannot give the input "{input_name}"; give it a "default"')
+
+
+def _tool_problems(definition: Definition) -> Iterator[Problem]:
+    taken: dict[str, str] = {}
+    for name, operation in definition.operations.items():
+        if not operation.mcp:
+            continue
+        at, tool = definition.nodes[Node("operation", name)], tool_name(name)
+        if (first := taken.setdefault(tool, name)) != name:
+            yield Problem("error", at, f'"{first}" and "{name}" would both be the tool "{tool}"; rename one of them')
+        if not operation.description:
+            yield Problem("warning", at, f'"{name}" is offered over MCP; give it a "description" for models to read')
 
 
 def _api_problems(api: Api, operation: Operation) -> Iterator[Problem]:
