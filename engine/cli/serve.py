@@ -2,33 +2,136 @@
 
 from __future__ import annotations
 
+import logging
+import math
 import os
+import queue
 import secrets
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 import click
 
 from engine.cli.options import load_project, project_argument, store_option
-from engine.cli.output import notice
+from engine.cli.output import INTERRUPTED, complain, harmless, notice, table
+from engine.errors import UsageError
+from engine.limits import MEBIBYTE, MIN_SECRET_LENGTH
+from engine.server.pool import DEFAULT_QUEUE, DEFAULT_WORKERS, RunPool
+from engine.store.retention import DEFAULT_AGE_DAYS
+
+if TYPE_CHECKING:
+    from engine import Project
+
+_TOKEN = "STUDIOLO_TOKEN"
+_UNWRITTEN_LINES = 1000
 
 
-@click.command()
+def _days(context: click.Context, option: click.Parameter, text: str) -> float | None:
+    if text == "off":
+        return None
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise click.BadParameter('it should be a number of days above 0, or "off"')
+
+
+@click.command(context_settings={"show_default": True})
 @project_argument
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="The port.")
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", default=8000, help="0 takes a free port.")
+@click.option("--host", metavar="ADDRESS", default="127.0.0.1", help="0.0.0.0 lets other machines connect.")
+@click.option("--workers", type=click.IntRange(1), metavar="N", default=DEFAULT_WORKERS, help="Runs at work at once.")
+@click.option(
+    "--queue", "queued", type=click.IntRange(0), metavar="N", default=DEFAULT_QUEUE, help="Runs that wait their turn."
+)
+@click.option("--max-body", type=click.IntRange(1), metavar="BYTES", default=MEBIBYTE, help="The largest request body.")
+@click.option(
+    "--retention",
+    metavar="DAYS",
+    default=str(DEFAULT_AGE_DAYS),
+    callback=_days,
+    help='How long the project\'s finished runs are kept, or "off" to keep all.',
+)
 @store_option
-def serve(path: str, port: int, host: str, store: str | None) -> None:
-    """Offer a project's API triggers, schedules and log viewer."""
-    import uvicorn
+def serve(
+    path: str,
+    port: int,
+    host: str,
+    workers: int,
+    queued: int,
+    max_body: int,
+    retention: float | None,
+    store: str | None,
+) -> int:
+    """Offer a project's API triggers, schedules and log viewer, and resume its interrupted runs."""
+    if not (find_spec("starlette") and find_spec("uvicorn")):
+        raise UsageError(
+            '`serve` needs the "server" extra. In a checkout of Studiolo, run `uv sync --extra server`; '
+            "otherwise `pip install 'studiolo[server] @ git+URL'`, with the URL of Studiolo's repository"
+        )
+    from engine.project.variables import read_environment
+    from engine.server.listening import allow_open_files, listen
+    from engine.server.reporting import report_end
+    from engine.server.service import Service
 
-    from engine.server.app import create_app
-    from engine.server.pool import RunPool
+    project, pool = load_project(path, store), RunPool(workers, queued, report_end)
+    given = read_environment(project.folder).get(_TOKEN, "").strip()
+    token = given or secrets.token_urlsafe(24)
+    service = Service(project, pool, token, max_body_bytes=max_body, retention_days=retention)
+    allow_open_files(workers + queued)
+    with listen(host, port) as listener, _Lines():
+        for warning in project.warnings:
+            complain(warning, severity="warning")
+        if len(token) < MIN_SECRET_LENGTH:
+            complain(f"{_TOKEN} is short enough to guess; use a longer one", severity="warning")
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        _announce(project, address, None if given else token)
+        service.run([listener])
+    return INTERRUPTED if service.stopped_by == signal.SIGINT else 0
 
-    project, pool = load_project(path, store), RunPool()
-    token = os.environ.get("STUDIOLO_TOKEN")
-    if not token:
-        token = secrets.token_urlsafe(24)
-        notice(f"Token: {token}")
-    try:
-        uvicorn.run(create_app(project, pool, token), host=host, port=port, log_level="warning")
-    finally:
-        pool.close()
+
+def _announce(project: Project, address: str, new_token: str | None) -> None:
+    rows = []
+    for name, operation in project.operations.items():
+        if api := operation.api:
+            rows.append([harmless(name), f"{api.method} /api{api.path.text}{'' if api.auth else '  (open to anyone)'}"])
+        if schedule := operation.schedule:
+            rows.append([harmless(name), f"{schedule.cron}  ({schedule.timezone})"])
+    notice(f'Serving "{harmless(project.name)}" at {address}')
+    for line in table(rows):
+        notice(f"  {line}")
+    if new_token:
+        notice(f"{_TOKEN} is not set, so until this server stops the log viewer's token is {new_token}")
+
+
+class _Lines(logging.Handler):
+    """Writes the server's log to stderr from a thread of its own. If nobody reads it, lines are lost and runs go on."""
+
+    def __enter__(self) -> None:
+        self._lines: queue.Queue[str] = queue.Queue(_UNWRITTEN_LINES)
+        threading.Thread(target=self._write, daemon=True).start()
+        logging.getLogger("engine.server").setLevel(logging.INFO)
+        for name in ("engine.server", "uvicorn"):
+            logging.getLogger(name).addHandler(self)
+            logging.getLogger(name).propagate = False
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lines.all_tasks_done:
+            self._lines.all_tasks_done.wait_for(lambda: not self._lines.unfinished_tasks, timeout=1)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        with suppress(queue.Full):
+            self._lines.put_nowait(f"{time.strftime('%H:%M:%S')}  {level}{harmless(self.format(record))}\n")
+
+    def _write(self) -> None:
+        while True:
+            line = self._lines.get()
+            # Not through sys.stderr, whose lock a blocked thread would hold when Python exits.
+            with suppress(OSError):
+                os.write(sys.stderr.fileno(), line.encode(errors="backslashreplace"))
+            self._lines.task_done()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
@@ -10,17 +11,35 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from engine.errors import StoreError
+from engine.server.api import Triggers
 from engine.server.bodies import DEFAULT_BODY_BYTES, json_response
+from engine.server.openapi import describe_api
 from engine.server.pool import Busy, RunPool
-from engine.server.viewer import viewer_routes
+from engine.server.viewer import is_admin, viewer_routes
 
 if TYPE_CHECKING:
     from engine import Project
 
+log = logging.getLogger(__name__)
+
 
 def create_app(project: Project, pool: RunPool, token: str, *, max_body_bytes: int = DEFAULT_BODY_BYTES) -> Starlette:
-    routes = [Route("/healthz", _health), *viewer_routes(project, pool, token)]
-    app = Starlette(routes=routes, exception_handlers={HTTPException: _refused, Busy: _busy, Exception: _failed})
+    """Raises UsageError if a trigger has no key."""
+
+    async def openapi(request: Request) -> Response:
+        if not is_admin(request, token):
+            raise HTTPException(401, "this needs STUDIOLO_TOKEN as a bearer token", {"WWW-Authenticate": "Bearer"})
+        return json_response(describe_api(project))
+
+    routes = [
+        Route("/healthz", _health),
+        Route("/api{path:path}", Triggers(project, pool)),
+        Route("/openapi.json", openapi),
+        *viewer_routes(project, pool, token),
+    ]
+    handlers = {HTTPException: _refused, Busy: _busy, StoreError: _store_failed, Exception: _failed}
+    app = Starlette(routes=routes, exception_handlers=handlers)
     app.state.max_body_bytes = max_body_bytes
     return app
 
@@ -36,6 +55,11 @@ async def _refused(request: Request, error: Exception) -> Response:
 
 async def _busy(request: Request, error: Exception) -> Response:
     return json_response({"error": str(error)}, 429, {"Retry-After": "1"})
+
+
+async def _store_failed(request: Request, error: Exception) -> Response:
+    log.error("%s", error)
+    return json_response({"error": "the server cannot do this now; try again later"}, 503, {"Retry-After": "30"})
 
 
 async def _failed(request: Request, error: Exception) -> Response:

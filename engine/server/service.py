@@ -1,0 +1,115 @@
+"""A project as a service: the web application, the pool and the recurring jobs, from start to a graceful stop."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import uvicorn
+
+from engine.errors import StudioloError
+from engine.server.app import create_app
+from engine.server.recovery import Recovery
+from engine.server.schedules import Scheduler
+
+if TYPE_CHECKING:
+    from types import FrameType
+
+    from engine import Project
+    from engine.server.pool import RunPool
+
+log = logging.getLogger(__name__)
+
+_PRUNE_SECONDS = 3600
+_LAST_RESPONSES_SECONDS = 3
+
+
+class Service(uvicorn.Server):
+    """Making one finds what would stop it, a missing key or a broken store, and starts nothing yet."""
+
+    def __init__(
+        self, project: Project, pool: RunPool, token: str, *, max_body_bytes: int, retention_days: float | None
+    ) -> None:
+        config = uvicorn.Config(
+            create_app(project, pool, token, max_body_bytes=max_body_bytes),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=_LAST_RESPONSES_SECONDS,
+        )
+        super().__init__(config)
+        self.stopped_by: int | None = None
+        self._project = project
+        self._pool = pool
+        self._retention_days = retention_days
+        self._recovery = Recovery(project, pool)
+        self._scheduler: Scheduler | None = None
+        self._stopping = threading.Event()
+        self._jobs: list[threading.Thread] = []
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        if not self._project.hand_over_schedules():
+            self._scheduler = Scheduler(self._project, self._pool, self._recovery.backlog.__contains__)
+        super().run(sockets)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self._recovery.backlog:
+            log.info("Interrupted runs to resume: %d", len(self._recovery.backlog))
+        self._repeat(self._recovery.resume_interrupted, 0.2)
+        self._repeat(self._recovery.expire_questions, 2)
+        if self._scheduler:
+            self._repeat(self._scheduler.start_due, 0.5)
+        if self._retention_days is not None:
+            self._repeat(self._prune, _PRUNE_SECONDS)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if self.stopped_by is not None:
+            # As safe as a kill: the journal knows what had begun.
+            os._exit(128 + signal.SIGINT)
+        self.stopped_by, self.should_exit = sig, True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._stopping.set()
+        self._pool.interrupt()
+        for server in self.servers:
+            server.close()
+        if self._pool.unfinished:
+            log.info("Stopping once the steps under way have ended. A second signal stops at once.")
+        # Callers wait for their runs, so connections are closed only after those have stopped.
+        await asyncio.to_thread(self._wait_for_work)
+        await super().shutdown(sockets)
+
+    def _wait_for_work(self) -> None:
+        self._pool.close()
+        for job in self._jobs:
+            job.join()
+
+    def _prune(self) -> None:
+        if removed := self._project.store.prune(days=self._retention_days, project=self._project.name):
+            log.info("Runs removed for being older than %g days: %d", self._retention_days, removed)
+
+    def _repeat(self, job: Callable[[], None], pause_seconds: float) -> None:
+        def repeat() -> None:
+            last_failure = None
+            while not self._stopping.is_set():
+                try:
+                    job()
+                    last_failure = None
+                except Exception as error:
+                    # A full disk is said once, and the job goes on when there is space again.
+                    if repr(error) != last_failure:
+                        log.error("%s", error, exc_info=not isinstance(error, StudioloError))
+                    last_failure = repr(error)
+                self._stopping.wait(pause_seconds)
+
+        self._jobs.append(threading.Thread(target=repeat, name=job.__name__, daemon=True))
+        self._jobs[-1].start()
