@@ -92,11 +92,11 @@ def evaluate(script: str) -> Any:
     return evaluate(script)[0]
 
 
-def __dir__() -> list[str]:
-    return sorted([*_MODULES, "evaluate"])
-
-
 if not TYPE_CHECKING:
+    __all__ = sorted([*_MODULES, "evaluate"])
+
+    def __dir__():
+        return __all__
 
     def __getattr__(name):
         if name not in _MODULES:

@@ -32,4 +32,7 @@ def init(folder: Path) -> None:
                 say(f"Wrote {path}")
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
-    say(f"\nTry it: studiolo run {shlex.quote(str(folder))} --set name=Ada")
+    project = shlex.quote(str(folder))
+    say(f"\nTry it:       studiolo run {project} --set name=Ada")
+    say(f"With a model: studiolo run {project} Ask")
+    say(f"Test it:      studiolo test {project}")

@@ -2,6 +2,12 @@
 
 variables:
   greeting: {env: GREETING, default: Hello}
+  modelUrl: {env: MODEL_URL, default: local}
+  modelKey: {env: MODEL_KEY, default: "", secret: true}
+  modelName: {env: MODEL_NAME, default: granite}
+
+connections:
+  Model: {type: openai, base_url: "{{ modelUrl }}", api_key: "{{ modelKey }}"}
 
 operations:
   Greet:
@@ -11,3 +17,22 @@ operations:
     steps:
       - log: Greeting {{ name }}
       - script: $greeting + ", " + $name + "!"
+
+  Ask:
+    description: Let a model answer a question, with another operation as its tool.
+    entry: true
+    inputs:
+      question: {type: string, default: How many letters are in the word "workflow"?}
+    steps:
+      - agent:
+          connection: Model
+          model: "{{ modelName }}"
+          prompt: "{{ question }}"
+          tools: [Count Letters]
+
+  Count Letters:
+    description: Count the letters in a word.
+    inputs:
+      word: {type: string}
+    steps:
+      - script: Length($word)
