@@ -128,18 +128,19 @@ def loaded(folder: Path) -> int:
         return sum(map(hash, database.execute("select * from orders")))
 
 
-def pipeline(folder: Path, rows: int, repeats: int) -> dict[str, Cost]:
-    prepare(folder, rows)
-    costs: dict[str, list[Cost]] = {name: [] for name in COMMANDS}
-    digests = set()
+def pipelines(scratch: Path, sizes: list[int], repeats: int) -> dict[tuple[int, str], Cost]:
+    costs: dict[tuple[int, str], list[Cost]] = {(rows, name): [] for rows in sizes for name in COMMANDS}
+    digests: dict[int, int] = {}
+    for rows in sizes:
+        prepare(scratch / str(rows), rows)
     for _ in range(repeats):
-        for name, arguments in COMMANDS.items():
-            costs[name].append(run(folder, arguments))
-            digests.add(loaded(folder))
-    if len(digests) != 1:
-        sys.exit("the two pipelines loaded different rows")
-    medians = {name: Cost(*map(median, zip(*runs, strict=True))) for name, runs in costs.items()}
-    for name, cost in medians.items():
+        for (rows, name), runs in costs.items():
+            runs.append(run(scratch / str(rows), COMMANDS[name]))
+            digest = loaded(scratch / str(rows))
+            if digests.setdefault(rows, digest) != digest:
+                sys.exit("the two pipelines loaded different rows")
+    medians = {key: Cost(*map(median, zip(*runs, strict=True))) for key, runs in costs.items()}
+    for (rows, name), cost in medians.items():
         times = f"{cost.seconds:6.2f} s, {cost.cpu_seconds:6.2f} s of CPU"
         print(f"{rows:>9,} rows  {name:<9} {times}, {cost.mebibytes:5.0f} MiB")
     return medians
@@ -168,12 +169,12 @@ def main() -> None:
     options = parser.parse_args()
     rows, repeats = options.rows, options.repeats
     with tempfile.TemporaryDirectory() as scratch:
-        base, tenfold = (pipeline(Path(scratch, str(size)), size, repeats) for size in (rows, rows * 10))
-    ours = base["studiolo"]
+        costs = pipelines(Path(scratch), [rows, rows * 10], repeats)
+    ours, plain, tenfold = costs[rows, "studiolo"], costs[rows, "plain"], costs[rows * 10, "studiolo"]
     met = [
-        report("times the plain script", ours.seconds / base["plain"].seconds, MOST_TIMES_PLAIN),
+        report("times the plain script", ours.seconds / plain.seconds, MOST_TIMES_PLAIN),
         report("MiB", ours.mebibytes, MOST_MEBIBYTES),
-        report("times as long for ten times the rows", tenfold["studiolo"].seconds / ours.seconds, MOST_GROWTH),
+        report("times as long for ten times the rows", tenfold.seconds / ours.seconds, MOST_GROWTH),
     ]
     for name, script in APPENDS.items():
         few, many = (append_seconds(script, passes, repeats) for passes in (20_000, 200_000))

@@ -14,8 +14,8 @@ _SAMPLE_CHARS = 256 * 1024
 _SAMPLE_LINES = 20
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _QUOTED_CELL = re.compile(r'(?<![^,;\t\r\n ])"(?:[^"]++|"")*+"')
-# With one column, only the empty line under it gives a title away.
-_TITLE = re.compile(r"[^\r\n]++(?:\r?\n){2,}+[^\r\n]++\r?\n[^\r\n]")
+# With one column, only a comment sign, a Markdown fence or an empty row under it gives a title away.
+_TITLE = re.compile(r'# |```|[^\r\n]++\r?\n(?:(?:"")?\r?\n)++[^\r\n]++\r?\n(?!""\r?\n)[^\r\n]')
 _TITLE_ADVICE = 'if there are lines above the header, set "skip_lines"'
 
 # A cell is bounded by limits.file_bytes. The module's own limit is 128 KiB, and can only be set for the process.
@@ -43,7 +43,7 @@ class Table:
         self._header_line = self._line
         if len(self.header) == 1 and not (options.delimiter or options.columns) and _TITLE.match(text, start):
             advice = f'{_TITLE_ADVICE}; otherwise set "delimiter"'
-            raise FileFault(f"line {self._line} stands apart, so it could be a title or the header; {advice}")
+            raise FileFault(f"line {self._line} could be a title, or the header of one column; {advice}")
         names = [name for name in self.header if name]
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)

@@ -69,6 +69,8 @@ def test_csv_values(text, rows):
         ("Report,\nname,zip\nZoë,01234\n", "skip_lines"),
         ("Report\nname;zip\nZoë;01234\n", "semicolons.*skip_lines"),
         ("Report\n\nemail\na@example.com\n", "title.*skip_lines"),
+        ('Report\n""\nemail\na@example.com\n', "title.*skip_lines"),
+        ("# Exported today\nemail\na@example.com\n", "title.*skip_lines"),
         ("a|b\n1|2\n", '"delimiter"'),
         ("a,b;c\n1,2;3\n", "commas or by semicolons"),
         ('a,b\n1,2\n3,"open\n4,5\n', "line 3 has a quote that is never closed"),

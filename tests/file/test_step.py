@@ -184,3 +184,20 @@ def test_a_secret_in_a_file_stays_out_of_the_store(workspace, service):
 def test_check_finds(workspace, settings, problem):
     (found,) = workspace.problems(f"operations:\n  Main: {{steps: [file: {settings}]}}")
     assert found.startswith("project.yaml:2:") and problem in found
+
+
+def test_a_recorded_test_holds_no_absolute_path_and_touches_no_file(workspace):
+    steps = """
+        - file: {read: "{{ inbox }}/a.csv"}
+        - file: {write: b.json, content: "{{ Source }}"}
+    """
+    (workspace.folder / "inbox").mkdir()
+    (workspace.folder / "inbox/a.csv").write_text("n\n1\n")
+    workspace.run_steps(steps, f"variables: {{inbox: '{workspace.folder}/inbox'}}\nfolders: ['{{{{ inbox }}}}']\n")
+    workspace.cli("test", "project", "--from", "last")
+    (recorded,) = (workspace.project / "tests").iterdir()
+    assert "{read: a.csv}" in recorded.read_text()
+    (workspace.folder / "inbox/a.csv").unlink()
+    (workspace.project / "b.json").unlink()
+    workspace.cli("test", "project")
+    assert not (workspace.project / "b.json").exists()
