@@ -40,6 +40,7 @@ class Database:
         self.passwords = [password] if password else []
         # Which file it is says more than SQLite's "unable to open database file".
         self.file: str | None = None
+        self.is_in_memory = False
         self._url = url.strip()
         self._folder = folder
         self._lock = threading.Lock()
@@ -78,7 +79,7 @@ class Database:
             # Not pooled, so a file that has been replaced is seen.
             options = {"poolclass": pool.NullPool}
             if not url.database or url.database == ":memory:":
-                options, most = {"poolclass": pool.StaticPool}, 1
+                options, most, self.is_in_memory = {"poolclass": pool.StaticPool}, 1, True
             else:
                 self.file = url.database
                 url = url.set(database=self._in_project(url.database))

@@ -20,13 +20,14 @@ _BATCH_SETS = 2000
 class Execution:
     """Collects one result. Rows past `max_rows` are left out with `truncate`, and fail it without."""
 
-    def __init__(self, driver: Driver, cursor: Any, max_rows: int, *, truncate: bool = False) -> None:
+    def __init__(self, driver: Driver, cursor: Any, max_rows: int, *, truncate: bool, read_only: bool) -> None:
         self.driver = driver
         self.result = no_result()
         self.abandoned = False
         self._cursor = cursor
         self._max_rows = max_rows
         self._truncate = truncate
+        self._read_only = read_only
 
     def run(self, statement: Statement, params: dict[str, Value] | None) -> int:
         """Without `params`, the text is sent as it is. Gives the number of rows that changed."""
@@ -47,7 +48,8 @@ class Execution:
                 elif not self._truncate:
                     advice = 'read it in pages, or raise the connection\'s "max_rows"'
                     raise StepError(f"the query gives more than {self._max_rows:,} rows; {advice}", retryable=False)
-                elif statement.only_reads:
+                elif self._read_only:
+                    # This cancels the query, which in PostgreSQL also undoes its transaction.
                     break
         changed = 0 if statement.is_query else max(cursor.rowcount, 0)
         self.result["rows_affected"] += changed

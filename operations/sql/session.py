@@ -47,6 +47,7 @@ class Session:
         self._lock = threading.Lock()
         self._connection: PoolProxiedConnection | None = None
         self._execution: Execution | None = None
+        self._is_working = False
         self._abandoned = False
         self._committing = False
 
@@ -55,7 +56,7 @@ class Session:
             self._database.start()
         except StepError as error:
             raise StepError(f'the connection "{self._name}": {error.message}', retryable=False) from None
-        seconds = self._step.seconds_left()
+        seconds, self._is_working = self._step.seconds_left(), True
         worker = Worker(lambda: self._work(job, seconds, commit))
         try:
             in_time = worker.ends_in_time(self._step, repeatable=repeatable)
@@ -70,8 +71,10 @@ class Session:
         raise self._failure(self._step.timed_out(), job, unknown=self._committing)
 
     def close(self) -> None:
-        """Rolls back what has not been committed."""
+        """Rolls back what has not been committed. Abandoned work that is still going on does so itself when it ends."""
         with self._lock:
+            if self._is_working:
+                return
             connection, self._connection = self._connection, None
         if connection:
             # The interruption may still be on its way, and would hit the next user of the connection.
@@ -103,7 +106,8 @@ class Session:
                 driver.restrict(connection.driver_connection, seconds, read_only=job.read_only)
             # SQLite keeps its locks for as long as a cursor is open, even after the connection is closed.
             with closing(connection.cursor()) as cursor:
-                self._execution = execution = Execution(driver, cursor, job.max_rows, truncate=job.truncate)
+                execution = Execution(driver, cursor, job.max_rows, truncate=job.truncate, read_only=job.read_only)
+                self._execution = execution
                 self._go_on(committing=job.autocommit)
                 job.run(execution)
             self._go_on(committing=commit and not job.read_only)
@@ -116,8 +120,10 @@ class Session:
         except Exception as error:
             raise self._translate(error, job) from None
         finally:
-            if job.autocommit and self._connection:
+            if job.autocommit and self._connection and not self._database.is_in_memory:
                 self._connection.detach()
+            with self._lock:
+                self._is_working = False
             if not stays_open or self._abandoned:
                 self.close()
 

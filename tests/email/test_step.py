@@ -74,8 +74,8 @@ def test_a_list_gives_several_addresses(mailbox, run_with):
 
 
 def test_check_finds_a_wrong_address(mailbox, run_with):
-    with pytest.raises(engine.ProjectError, match='"to" has "ada.example.com", which is not a mail address'):
-        run_with(mailbox, email(to="ada.example.com"))
+    with pytest.raises(engine.ProjectError, match='"to" has "ada", which is not a mail address'):
+        run_with(mailbox, email(to="ada"))
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,6 @@ def test_a_failure_is_mailed_and_the_next_run_goes_on_from_the_last_page(example
 @pytest.mark.postgres
 def test_it_works_on_postgresql(example, monkeypatch):
     with Postgres() as server:
-        monkeypatch.setenv("DATABASE_URL", server.url())
+        monkeypatch.setenv("DATABASE_URL", url := server.fresh_database())
         assert (example.run().result["synced"], example.run().result["synced"]) == (245, 1)
-        assert server.query(server.url(), "select count(*) from orders") == [(245,)]
+        assert server.query(url, "select count(*) from orders") == [(245,)]

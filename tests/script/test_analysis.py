@@ -72,7 +72,7 @@ def test_a_result_that_is_thrown_away_gets_a_warning(text, value_used, warned):
         ("<TAG>endpoint:Shop</TAG>", "connection", "Shop"),
         ("<TAG>activity:tempstorage/Scratch/tempstorage_read/Read/All</TAG>", "connection", "Scratch"),
         ("<TAG>email:Alert</TAG>", "operation", "Alert"),
-        ("<TAG>Email Messages/Alert</TAG>", "connection", "Alert"),
+        ("<TAG>Email Messages/Alert</TAG>", "operation", "Alert"),
         ("<TAG>Sources/Shop</TAG>", "connection", "Shop"),
     ],
 )

@@ -60,7 +60,10 @@ def sqlite(workspace):
 
 @pytest.fixture
 def postgres(workspace, postgres_server):
-    return Database(workspace, postgres_server.fresh_database())
+    # A database for each test would be hundreds of files.
+    url = postgres_server.url()
+    Postgres.query(url, "drop schema public cascade; create schema public; alter database postgres reset all")
+    return Database(workspace, url)
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])

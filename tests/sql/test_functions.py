@@ -93,13 +93,28 @@ def test_how_a_transaction_ends(database, ending, status, kept):
     assert (run.status, run.globals["seen"], "new" in database.names()) == (status, "3", kept)
 
 
+def test_a_lookup_of_the_first_of_many_rows_leaves_the_transaction_intact(database):
+    many = "with recursive n as (select 1 as i union all select i + 1 from n where i < 100000) select i from n"
+    run = evaluate(database, BEGIN, add(3), f'DBLookup({CRM}, "{many}")')
+    assert (run.result, database.names()[-1]) == ("1", "new")
+
+
+def test_a_timeout_in_a_transaction_rolls_it_back(database):
+    endless = "with recursive n as (select 1 as i union all select i + 1 from n) select count(*) from n"
+    script = {"script": f'{BEGIN} {add(3)} DBLookup({CRM}, "{endless}")', "timeout": 1, "on_error": "continue"}
+    run = database.run(script, {"script": add(3, "later")}, max_connections=1)
+    assert "timed out after 1 s" in run.globals["error"]["message"]
+    assert database.names() == ["Ada", "Zoë", "later"]
+
+
 def test_a_rollback_with_nothing_to_undo_warns(sqlite, workspace):
     sqlite.run({"script": BEGIN + add(3)}, {"script": f"DBRollbackTransaction({CRM})"})
     assert "found nothing to undo" in workspace.messages()[0]
 
 
 def test_a_transaction_is_whole_after_a_kill_in_its_middle(database, workspace):
-    pause = 'WriteFile("<TAG>Targets/People</TAG>", "", "paused"); While(Length(FileList("<TAG>Targets/People</TAG>", "", "go")) == 0, Sleep(0.02));'
+    folder = '"<TAG>Targets/People</TAG>"'
+    pause = f'WriteFile({folder}, "", "paused"); While(Length(FileList({folder}, "", "go")) == 0, 0);'
     script = "\n".join([BEGIN, add(3, "before"), pause, add(4, "after")])
     process = workspace.start("run", workspace.write(database.project({"script": script})))
     eventually(lambda: (workspace.project / "paused").exists() and b'"list"' in workspace.stored_bytes())

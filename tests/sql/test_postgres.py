@@ -48,7 +48,7 @@ def test_casts_arrays_and_dollar_quotes(postgres):
 
 
 def test_a_time_without_a_zone_is_utc_whatever_the_server_thinks(postgres):
-    postgres.query(f"alter database {postgres.url.rpartition('/')[2]} set timezone = 'Asia/Tokyo'")
+    postgres.query("alter database postgres set timezone = 'Asia/Tokyo'")
     run = postgres.sql("select :at::timestamptz as at", {"at": datetime(2026, 1, 2)})
     assert run.result == [{"at": datetime(2026, 1, 2, tzinfo=UTC)}]
 

@@ -66,6 +66,11 @@ def test_a_statement_that_no_transaction_may_hold(database):
     assert database.names() == ["Ada", "Zoë"]
 
 
+def test_a_database_in_memory_lasts_from_step_to_step(sqlite):
+    steps = map(sqlite.step, ["create table t as select 1 as n", "vacuum", "select * from t"])
+    assert sqlite.run(*steps, url="sqlite://").result == [{"n": 1}]
+
+
 def test_columns_of_the_same_name_are_all_kept(database, workspace):
     run = database.sql("select a.id, b.id, 7 as id_2 from people a join people b on b.id > a.id")
     assert run.result == [{"id": 1, "id_3": 2, "id_2": 7}]
