@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -55,15 +56,11 @@ class ProjectData:
             raise HTTPException(400, str(error)) from None
 
     def log(self, query: Mapping[str, str], run: str) -> Json:
-        return self._log(run, full=query.get("full", "false").lower() not in ("false", "0"))
+        return self._store.log(self._own(run), full=query.get("full", "false").lower() not in ("false", "0"))
 
-    def effects(self, query: Mapping[str, str], run: str, row: str) -> Json:
+    def effects(self, query: Mapping[str, str], run: str, row: int) -> Json:
         """The requests of one row, because those of a whole run can be too much for a browser."""
-        for operation in self._log(run, full=True)["operations"]:
-            for found in (operation, *operation["steps"]):
-                if str(found["id"]) == row:
-                    return {"effects": found.get("effects", [])}
-        raise HTTPException(404, f"the log of the run {run} has no row {row}")
+        return {"effects": self._store.effects(self._own(run), row)}
 
     def questions(self, query: Mapping[str, str]) -> Json:
         return {"questions": self._store.questions(project=self._project.name)}
@@ -94,7 +91,7 @@ class ProjectData:
 
     def cancel(self, body: Json, run: str) -> Json:
         _check_fields(body)
-        return {"run": self._store.cancel(self._log(run)["run"]).id}
+        return {"run": self._store.cancel(self._own(run)).id}
 
     def _answer(self, run: str, answer: str, body: Json) -> Json:
         # All share one token, so the log says where a name came from.
@@ -102,21 +99,17 @@ class ProjectData:
         return self._reopen(run, answer=answer, question=body.get("question"), reason=body.get("reason") or None, by=by)
 
     def _reopen(self, run: str, **options: Any) -> Json:
-        run_id = self._log(run)["run"]
+        run_id = self._own(run)
         return {"run": self._pool.submit(lambda: self._store.reopen(run_id, **options)).id}
 
-    def _log(self, run: str, *, full: bool = False) -> Json:
-        """Several projects may share a store, and this token is for one of them."""
-        missing = HTTPException(404, f'this project has no run "{run}"')
-        if run == "last":
-            run = next((found["run"] for found in self._store.runs(project=self._project.name, limit=1)), run)
-        try:
-            log = self._store.log(run, full=full)
-        except UsageError:
-            raise missing from None
-        if log["project"] != self._project.name:
-            raise missing
-        return log
+    def _own(self, run: str) -> str:
+        """The run's whole id. Several projects may share a store, and this token is for one of them."""
+        name = self._project.name
+        with suppress(UsageError):
+            for found in self._store.runs(project=name, limit=1) if run == "last" else [self._store.describe(run)]:
+                if found["project"] == name:
+                    return str(found["run"])
+        raise HTTPException(404, f'this project has no run "{run}"')
 
 
 def _check_fields(body: Json, **types: type) -> None:

@@ -55,7 +55,7 @@ def viewer_routes(project: Project, pool: RunPool, token: str) -> list[BaseRoute
         "GET /runs": _reading(data.runs),
         "POST /runs": _acting(data.start),
         "GET /runs/{run}": _reading(data.log),
-        "GET /runs/{run}/effects/{row}": _reading(data.effects),
+        "GET /runs/{run}/effects/{row:int}": _reading(data.effects),
         "POST /runs/{run}/approve": _acting(data.approve),
         "POST /runs/{run}/reject": _acting(data.reject),
         "POST /runs/{run}/resume": _acting(data.resume),

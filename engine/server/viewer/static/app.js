@@ -105,6 +105,6 @@ if (JSON.rawJSON) {
   addEventListener("resize", redraw);
   navigate();
 } else {
-  const advice = "It would round long numbers. Use Chrome or Edge 123, Firefox 135, Safari 18.4, or a later version.";
+  const advice = "It would round long numbers. Update it, or use `studiolo logs`.";
   mount(root, () => empty("warning", "This browser is too old for the viewer", advice));
 }

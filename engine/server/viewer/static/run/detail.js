@@ -1,7 +1,7 @@
 // All that the log says about one row.
 
 import { h } from "../dom.js";
-import { dateTime, duration, elapsed, sentence, totals, words } from "../format.js";
+import { asText, dateTime, duration, elapsed, sentence, totals, words } from "../format.js";
 import { batched, fold } from "../parts/fold.js";
 import { icon } from "../parts/icons.js";
 import { lookOf, statusBadge } from "../parts/status.js";
@@ -10,9 +10,10 @@ import { conversation } from "./chat.js";
 import { ancestorsOf, sortOf } from "./tree.js";
 
 // These have a place of their own. Whatever else a kind of step logs is shown under its name.
-const PLACED = new Set(
-  "id parent step name status error started duration_ms kind file line log messages steps totals role".split(" "),
-);
+const PLACED = new Set([
+  ..."id parent step name status error started duration_ms kind file line log messages steps totals".split(" "),
+  ..."role model provider tool".split(" "),
+]);
 const NAMED_VALUES = ["inputs", "arguments"];
 
 export function rowDetail(node, { log, rowLink, requests }) {
@@ -43,11 +44,12 @@ function heading(node, rowLink) {
   const linkTo = (other) => h("a", { href: rowLink(other) }, other.row.name);
   const facts = [
     row.kind && row.kind !== row.name && h("span", null, row.kind),
+    row.model && h("span", null, asText(row.model), row.provider && ` (${asText(row.provider)})`),
     row.file && h("code", null, `${row.file}:${row.line}`),
     above.length > 0 && h("span", null, "in ", above.map((one, index) => [index > 0 && " › ", linkTo(one)])),
     node.follows && h("span", null, `${sentence(words(node.action))} of `, linkTo(node.follows)),
     h("span", { title: `Started ${dateTime(row.started)}` }, duration(elapsed(row))),
-    row.totals && h("span", null, totals(row.totals)),
+    row.totals && h("span", null, `${row.role === "model" ? "tokens: " : ""}${totals(row.totals)}`),
   ];
   return h("header", { class: `sort-${sortOf(node)}` },
     h("div", null,

@@ -2,7 +2,7 @@
 
 import { runPath } from "../api.js";
 import { h, redraw } from "../dom.js";
-import { asText, dateTime, duration, elapsed, number, sentence, totals } from "../format.js";
+import { asText, dateTime, duration, elapsed, number, sentence, shortened, totals } from "../format.js";
 import { Action } from "../live.js";
 import { batched } from "../parts/fold.js";
 import { icon } from "../parts/icons.js";
@@ -61,6 +61,7 @@ function facts(log) {
   const fact = (name, value) => value && h("div", { key: name }, h("dt", null, name), h("dd", null, value));
   return h("dl.facts", null,
     fact("Run", h("code", null, log.run)),
+    fact("Event", log.event && h("span", { title: log.event }, shortened(log.event, 32))),
     fact("Started", dateTime(log.started)),
     fact("Duration", duration(elapsed(log))),
     fact("Operations", number(log.operations.length)),
