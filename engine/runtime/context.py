@@ -37,6 +37,7 @@ T = TypeVar("T")
 
 CLOCK = EffectKind("clock", "process")
 SLEEP = EffectKind("sleep")
+SLEEP.needs_answer = False
 
 
 class StepContext:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _LOOK = EffectKind("look", "process")
 CANCEL = EffectKind("cancel")
+CANCEL.needs_answer = False
 
 
 class ScriptHost(StepContext):

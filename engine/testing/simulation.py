@@ -17,12 +17,11 @@ from engine.errors import StepError
 from engine.runtime.approvals import ANSWER, QUESTION
 from engine.runtime.branches import Outcome
 from engine.runtime.connections import Connections
-from engine.runtime.context import CLOCK, SLEEP
+from engine.runtime.context import CLOCK
 from engine.runtime.effects import AlreadyDone, Effect, World
 from engine.runtime.execution import Execution, Run
 from engine.runtime.journal import Journal
 from engine.runtime.log import Observer, RunLog
-from engine.runtime.script_host import CANCEL
 from engine.runtime.signals import Cancelled, Interrupted, Waiting
 from engine.runtime.state import RunState
 from engine.runtime.threads import Background
@@ -86,7 +85,7 @@ class AnsweringWorld(World):
             return act()
         if kind is CLOCK:
             return self.look_at_clock(request)
-        if kind is ANSWER or (kind.reach == "world" and kind.needs_answer and kind not in (SLEEP, CANCEL)):
+        if kind is ANSWER or (kind.reach == "world" and kind.needs_answer):
             return self.answer(request)
         try:
             own = Outcome(act())

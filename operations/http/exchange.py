@@ -5,11 +5,14 @@ from contextlib import suppress
 from urllib.parse import parse_qsl, urlsplit
 
 from engine import EffectKind, Value, as_text, from_json, suggest, to_json
+from operations.http.model_calls import REPLY_KEYS, completion, is_model_call, tool_results
 from operations.http.transport import Response
 
 _ANSWER_KEYS = ("status", "headers", "json", "body")
 # These change with each response, and no project decides anything by them.
 _NOISE = ("date", "server", "connection", "content-length", "content-encoding", "transfer-encoding", "keep-alive")
+# Nobody reads more JSON than this, and one long text is much quicker to write and load.
+_READABLE_CHARS = 200_000
 # Several cookies come as one header, joined by commas.
 _COOKIE_VALUE = re.compile(r"((?:^|,)\s*[^=;,\s]+=)[^;,]*")
 
@@ -30,21 +33,16 @@ class HttpExchange(EffectKind):
         return f"{request['method']} {request['url']}"
 
     def compared(self, request: Value, *, prompts: bool) -> Value:
-        """The host is left out, because it comes from the environment."""
-        address = urlsplit(request["url"])
-        parts = {"method": request["method"], "path": address.path or "/"}
-        if address.query:
-            parts["query"] = _fields(address.query)
-        if (body := request["body"]) is not None:
-            content_type = request["headers"].get("content-type", "")
-            if isinstance(body, bytes):
-                parts["body"] = body
-            elif "x-www-form-urlencoded" in content_type:
-                parts["form"] = _fields(body)
-            else:
-                data = value_of({"status": 0, "headers": request["headers"], "body": body})
-                parts["body" if data is body else "json"] = data
-        return parts
+        """The body of a model call is its prompt, whose wording changes too often to fail a test by default."""
+        parts = _parts(request)
+        if not self.asks_a_model(parts):
+            return parts
+        results = tool_results(_sent_object(parts))
+        kept = parts if prompts else {"method": parts["method"], "path": parts["path"]}
+        return kept | ({"results": results} if results else {})
+
+    def asks_a_model(self, parts: dict[str, Value]) -> bool:
+        return parts["method"] == "POST" and is_model_call(parts["path"], _sent_object(parts))
 
     def to_answer(self, request: Value, outcome: Value) -> Value:
         # Headers are all that a HEAD request is sent for.
@@ -53,7 +51,7 @@ class HttpExchange(EffectKind):
         if "set-cookie" in headers:
             # A cookie is a credential, though no secret variable accounts for it.
             headers["set-cookie"] = _COOKIE_VALUE.sub(r"\1stand-in", headers["set-cookie"])
-        data = value_of(outcome)
+        data = value_of(outcome) if len(outcome["body"]) <= _READABLE_CHARS else outcome["body"]
         # A project that reads the body as text must get the same text back.
         is_json = not isinstance(data, str) and to_json(data) == outcome["body"]
         if headers.get("content-type", "").partition(";")[0] == ("application/json" if is_json else "text/plain"):
@@ -67,6 +65,10 @@ class HttpExchange(EffectKind):
 
     def from_answer(self, request: Value, answer: Value) -> Response:
         answer = {} if answer is None else answer
+        if isinstance(answer, dict) and answer.keys() & REPLY_KEYS and self.asks_a_model(parts := _parts(request)):
+            if not parts["path"].endswith("/chat/completions"):
+                raise ValueError('takes "text" and "calls" only for /chat/completions; give the response as "json"')
+            answer = {"json": completion(_sent_object(parts), answer)}
         if not isinstance(answer, dict):
             raise ValueError(f"should be a mapping with some of: {', '.join(_ANSWER_KEYS)}")
         for key in answer:
@@ -83,6 +85,26 @@ class HttpExchange(EffectKind):
         headers |= {name.lower(): as_text(value) for name, value in given.items()}
         body = to_json(answer["json"]) if "json" in answer else as_text(answer.get("body"))
         return {"status": status, "headers": headers, "body": body}
+
+
+def _parts(request: Value) -> dict[str, Value]:
+    """The host is left out, because it comes from the environment."""
+    address, body = urlsplit(request["url"]), request["body"]
+    parts = {"method": request["method"], "path": address.path or "/"}
+    if address.query:
+        parts["query"] = _fields(address.query)
+    if isinstance(body, bytes):
+        parts["body"] = body
+    elif body is not None and "x-www-form-urlencoded" in request["headers"].get("content-type", ""):
+        parts["form"] = _fields(body)
+    elif body is not None:
+        data = value_of({"status": 0, "headers": request["headers"], "body": body})
+        parts["body" if data is body else "json"] = data
+    return parts
+
+
+def _sent_object(parts: dict[str, Value]) -> dict[str, Value]:
+    return parts["json"] if isinstance(parts.get("json"), dict) else {}
 
 
 def _fields(encoded: str) -> dict[str, Value]:

@@ -39,6 +39,31 @@ def test_a_changed_request_fails(bench, service, old, new, shown):
     assert list(map(len, service.hits.values())) == [1]
 
 
+@pytest.mark.parametrize("prompts", [False, True])
+def test_a_model_call_on_a_plain_connection_is_compared_by_its_tool_results(bench, prompts):
+    bench.steps("""
+        - set: {system: Be brief.}
+        - http:
+            connection: Api
+            method: POST
+            path: /v1/chat/completions
+            json: {messages: [{role: system, content: "{{ system }}"}, {role: tool, content: sunny}]}
+    """)
+    bench.run()
+    bench.record(prompts=prompts)
+    bench.edit("Be brief.", "Be kind.")
+    assert ("Be kind." in bench.failures()) if prompts else bench.failures() == ""
+    bench.edit("sunny", "wet")
+    assert "request.results[0]" in bench.failures()
+
+
+def test_a_large_response_is_kept_as_one_text(bench, service):
+    service.on("/a", Reply(list(range(50_000))))
+    bench.steps("- http: {connection: Api, path: /a}\n- script: Length(Source)")
+    assert bench.run().result == 50_000
+    assert bench.record().count("\n") < 30
+
+
 def test_no_form_of_a_secret_is_written_or_needed(bench, service, monkeypatch):
     forms = [SECRET, quote(SECRET, safe=""), base64.b64encode(SECRET.encode()).decode(), SECRET.encode().hex()]
     service.on("/a", Reply({SECRET: forms, "fake": {"$secret": "apiKey"}}, headers={"Set-Cookie": "id=Zq81xT; Path=/"}))
@@ -270,3 +295,10 @@ def test_a_project_that_has_changed_since_the_run_gets_a_note(bench):
     bench.edit("operations:", "name: other\noperations:")
     with pytest.raises(engine.UsageError, match="belongs to the project"):
         bench.record()
+
+
+def test_a_password_in_a_plain_variable_is_replaced(bench, monkeypatch):
+    monkeypatch.setenv("DB", "postgresql://app:p@ss-Zq81xT@db.invalid/shop")
+    bench.steps("- log: Hello", prelude="variables: {db: {env: DB}}\n")
+    bench.run()
+    assert "db: postgresql://app:stand-in@db.invalid/shop" in bench.record()
