@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self
 import click
 
 from engine.cli.attend import Attendant
-from engine.cli.options import load_project, project_argument, split_assignments, store_option
+from engine.cli.options import load_project, project_argument, set_option, split_assignments, store_option
 from engine.cli.output import INTERRUPTED, USAGE, complain, dim, harmless, notice
 from engine.cli.watch import Watcher
 from engine.data import Value, as_text, to_json
@@ -33,9 +33,7 @@ _SHOWN_CHARS = 160
 @click.command()
 @project_argument
 @click.argument("operation", required=False)
-@click.option(
-    "--set", "assignments", multiple=True, metavar="NAME=VALUE", help="An input, variable or declared global."
-)
+@set_option
 @click.option("--into", metavar="NAME", help="The input or global that gets each line. By default the text input.")
 @click.option("--session", metavar="KEY", help='Keep the conversation under this key, if the agent has no "session".')
 @store_option
@@ -123,7 +121,12 @@ def _turn(project: Project, operation: str, values: dict[str, Value], into: str,
             raise
         complain(str(error))
         return USAGE
-    run = attendant.finish(execution)
+    try:
+        run = attendant.finish(execution)
+    except UsageError as error:
+        # Someone else may have answered the question that was asked here.
+        complain(str(error))
+        return USAGE
     if run.status == "success" and as_text(run.result).strip() == transcript.latest_reply.strip():
         run = Run(run.id, run.status)
     code = attendant.report(run, execution.folder)

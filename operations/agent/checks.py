@@ -43,6 +43,7 @@ def unknown_choice(choice: str, known: list[str]) -> str:
 def _check_template(template: Template[Any], check: StepCheck) -> None:
     for name in dict.fromkeys(single or double for single, double in _QUOTED.findall(template.written)):
         if check.operation(name):
+            check.refer(name, "tool", template)
             _check_description(name, template, check)
 
 

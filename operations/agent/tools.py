@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from engine import StepContext, StepError, Template, Value, describe, suggest, to_json
@@ -88,12 +88,13 @@ def clash(name: str, first: str, second: str) -> str:
 
 def _each_tool(settings: AgentSettings, step: StepContext) -> Iterator[Offered]:
     entries = [tool.written for tool in settings.tools]
+    # An operation with an entry of its own is offered on that entry's terms, whatever a template says.
+    listed = {entry.operation for entry in entries if isinstance(entry, OperationEntry)}
     for place, entry in enumerate(entries):
         if isinstance(entry, Template):
-            # An operation with an entry of its own is offered on that entry's terms, whatever a template says.
-            listed = {other.operation for other in entries if isinstance(other, OperationEntry)}
             for name in _picked(entry, step):
                 if name not in listed:
+                    listed.add(name)
                     yield _operation_tool(place, OperationEntry.model_construct(operation=name), settings, step)
         elif entry is None or (entry.if_ and not step.holds(entry.if_)):
             continue
@@ -105,7 +106,7 @@ def _each_tool(settings: AgentSettings, step: StepContext) -> Iterator[Offered]:
             yield _operation_tool(place, entry, settings, step)
 
 
-def _picked(template: Template[Any], step: StepContext) -> Collection[str]:
+def _picked(template: Template[Any], step: StepContext) -> list[str]:
     given = step.render(template)
     names = [name for name in (given if isinstance(given, list) else [given]) if name not in (None, "")]
     for name in names:
@@ -116,7 +117,7 @@ def _picked(template: Template[Any], step: StepContext) -> Collection[str]:
         else:
             continue
         raise StepError(message, position=template.position, retryable=False)
-    return dict.fromkeys(names)
+    return names
 
 
 def _operation_tool(place: int, entry: OperationEntry, settings: AgentSettings, step: StepContext) -> OperationTool:

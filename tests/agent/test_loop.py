@@ -1,4 +1,5 @@
 import json
+import threading
 
 import pytest
 
@@ -155,6 +156,19 @@ def test_pauses_go_on_within_a_bound(workspace, service):
         assert desk.run().result == "Found."
         assert "paused more than 2 times" in desk.run("max_iterations: 2").error["message"]
         assert not desk.model.refusals
+
+
+def test_a_killed_loop_goes_on_without_repeating_finished_work(desk, workspace, service):
+    service.on("/keys/k0", Reply("late", hold=(hold := threading.Event())))
+    desk.model.script(asks(call("charge")), *look_ups(1), says("Done."))
+    process = workspace.start("run", desk.write("stream: true, session: s"))
+    service.wait_for("/keys/k0")
+    process.kill()
+    process.wait()
+    hold.set()
+    assert workspace.store.resume("last").result == "Done."
+    assert (len(desk.model.requests), len(service.hits["/charge"]), len(desk.sections())) == (3, 1, 5)
+    assert workspace.store.sessions()[0]["exchanges"] == 1
 
 
 @pytest.mark.parametrize("size", [20, 1000, 5000])

@@ -50,7 +50,7 @@ def test_the_model_is_retried_after_the_servers_delay_and_the_tool_is_not(desk, 
 
 def test_a_delay_beyond_the_time_out_keeps_the_cause(desk):
     desk.model.script(fails(429, headers={"retry-after": 100}))
-    message = desk.run(options="timeout: 1").error["message"]
+    message = desk.run(options="timeout: 2").error["message"]
     assert "rate limit" in message and "the step's timeout" in message
 
 

@@ -127,6 +127,7 @@ def test_a_final_tool_must_fit_the_output(desk):
     [
         "\"{{ ['Ping', 'Charge'] if role == 'admin' else ['Ping'] }}\"",
         "[Ping, \"{{ 'Charge' if role == 'admin' else none }}\"]",
+        "[\"{{ ['Ping', 'Ping'] }}\", \"{{ ['Ping', 'Charge'] if role == 'admin' else [] }}\"]",
         '[Ping, {operation: Charge, if: $role == "admin"}]',
     ],
 )

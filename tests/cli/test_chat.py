@@ -50,7 +50,7 @@ def test_the_input_is_found_or_named(workspace):
     project = workspace.write("""
         globals: {text: ""}
         operations:
-          Two: {inputs: {user: {type: string}, message: {type: string, maxLength: 3}}, steps: [script: $user + $message]}
+          Two: {inputs: {user: {type: string}, message: {type: string, maxLength: 3}}, steps: [script: $user+$message]}
           None: {steps: [script: ToUpper($text)]}
     """)
     assert "needs user, message" in workspace.cli("chat", project, exit=2).stderr
