@@ -19,6 +19,22 @@ def workspace(tmp_path):
     opened.close()
 
 
+@pytest.fixture(scope="session")
+def postgres_server():
+    """Shared, so a test that stops a server starts its own."""
+    from tests.fakes.postgres import Postgres
+
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def store_url(postgres_server):
+    """An empty store in PostgreSQL. Dropping its schema is much quicker than making a database."""
+    yield postgres_server.url()
+    postgres_server.query(postgres_server.url(), "DROP SCHEMA IF EXISTS studiolo CASCADE")
+
+
 @pytest.fixture
 def service(monkeypatch):
     """Projects reach it as SERVICE_URL, with the secret SERVICE_KEY."""
@@ -30,5 +46,6 @@ def service(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def own_store(tmp_path, monkeypatch):
-    """No test touches the store of the person who runs it."""
+    """No test touches the store or the workers of the person who runs it."""
     monkeypatch.setenv("STUDIOLO_STORE", str(tmp_path / "default.db"))
+    monkeypatch.delenv("STUDIOLO_TEMPORAL", raising=False)

@@ -22,13 +22,14 @@ connections:
 
 
 class Workspace:
-    """A folder with one project and one store."""
+    """A folder with one project and one store, which is a SQLite file unless `store_url` is given."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, store_url=None):
         self.folder = folder
         self.project = folder / "project"
         self.store_path = folder / "store" / "runs.db"
-        self.store = engine.Store(self.store_path)
+        self.store_url = store_url
+        self.store = engine.Store(store_url or self.store_path)
         self._processes = []
 
     def write(self, text, prelude="", files=None):
@@ -64,12 +65,18 @@ class Workspace:
         return [text for operation in self.operations(run) for text in operation["messages"]]
 
     def stored_bytes(self):
+        if self.store_url:
+            from tests.fakes.postgres import Postgres
+
+            tables = Postgres.query(self.store_url, "SELECT tablename FROM pg_tables WHERE schemaname = 'studiolo'")
+            rows = [row for (name,) in tables for row in Postgres.query(self.store_url, f"TABLE studiolo.{name}")]
+            return b"".join(cell if isinstance(cell, bytes) else str(cell).encode() for row in rows for cell in row)
         return b"".join(file.read_bytes() for file in self.store_path.parent.rglob("*") if file.is_file())
 
     def start(self, *arguments, env=None, **options):
         """The real command, in the background."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        env = os.environ | {"STUDIOLO_STORE": str(self.store_path)} | (env or {})
+        env = os.environ | {"STUDIOLO_STORE": self.store_url or str(self.store_path)} | (env or {})
         command = [sys.executable, "-m", "engine", *map(str, arguments)]
         self._processes.append(subprocess.Popen(command, env=env, cwd=self.folder, encoding="utf-8", **pipes))
         return self._processes[-1]

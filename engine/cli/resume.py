@@ -8,7 +8,7 @@ import click
 
 from engine.cli.attend import Attendant
 from engine.cli.options import json_option, open_store, split_assignments, store_option
-from engine.cli.output import USAGE, print_problems
+from engine.cli.output import USAGE, notice, print_json, print_problems
 from engine.errors import ProjectError
 
 _secrets_option = click.option(
@@ -86,4 +86,10 @@ def cancel(run: str, store: str | None, as_json: bool) -> int:
     As for any cancelled run, the exit code is 1.
     """
     opened = open_store(store)
-    return Attendant(opened, as_json=as_json).report(opened.cancel(run), None)
+    cancelled = opened.cancel(run)
+    if cancelled.status != "running":
+        return Attendant(opened, as_json=as_json).report(cancelled, None)
+    notice(f"The run {cancelled.id} is in the middle of a step, and will stop after it.")
+    if as_json:
+        print_json(cancelled.to_dict())
+    return 0

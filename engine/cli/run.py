@@ -8,31 +8,40 @@ from pathlib import Path
 import click
 
 from engine.cli.attend import Attendant
-from engine.cli.options import json_option, load_project, project_argument, split_assignments, store_option
-from engine.cli.output import complain
+from engine.cli.options import json_option, load_project, project_argument, set_option, split_assignments, store_option
+from engine.cli.output import complain, print_result
 from engine.data import Value, from_json
 from engine.errors import UsageError
 from engine.limits import Limits
 from engine.project.files import read_text
 from engine.project.nodes import plain
 from engine.project.yaml_reader import read_yaml
+from engine.runtime.execution import Run
 from engine.runtime.start import InputError
 
 
 @click.command()
 @project_argument
 @click.argument("operation", required=False)
-@click.option(
-    "--set", "assignments", multiple=True, metavar="NAME=VALUE", help="An input, variable or declared global."
-)
+@set_option
 @click.option("--input", "input_file", metavar="FILE", help="Such values from a JSON or YAML file. - is stdin.")
+@click.option("--detach", is_flag=True, help="On a cluster: print the run's id and leave it to the workers.")
 @store_option
 @json_option
 def run(
-    path: str, operation: str | None, assignments: list[str], input_file: str | None, store: str | None, as_json: bool
+    path: str,
+    operation: str | None,
+    assignments: list[str],
+    input_file: str | None,
+    detach: bool,
+    store: str | None,
+    as_json: bool,
 ) -> int:
     """Run an operation (by default the first) and print its result."""
     project = load_project(path, store)
+    if detach and not project.store.has_workers:
+        settings = "set STUDIOLO_STORE to a postgresql:// URL and STUDIOLO_TEMPORAL to a Temporal server's HOST:PORT"
+        raise UsageError(f"--detach needs workers to leave the run to; {settings}, and start `studiolo worker`")
     if operation and "=" in operation and operation not in project.operations:
         raise UsageError(f"to give a value, write --set {operation.partition('=')[0]}=...")
     typed = project.from_text(operation, split_assignments(assignments))
@@ -44,7 +53,10 @@ def run(
         execution = project.start(operation, values, observer=attendant.observer)
     except InputError as error:
         raise UsageError(f"{error}. Give inputs with --set name=value, or with --input FILE") from None
-    return attendant.attend(execution)
+    if not detach:
+        return attendant.attend(execution)
+    print_result(Run(execution.id, "running").to_dict() if as_json else execution.id)
+    return 0
 
 
 def _read_values(file: str) -> dict[str, Value]:

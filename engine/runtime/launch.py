@@ -6,13 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from engine.data import Value
+from engine.runtime import tracing
 from engine.runtime.effects import World
 from engine.runtime.execution import Execution
 from engine.runtime.journal import Journal
 from engine.runtime.log import Observer, RunLog
+from engine.runtime.resuming import Reloaded, reload, rewind_failure
 from engine.runtime.state import RunState
 from engine.store import runs
-from engine.store.codec import decode, encode
+from engine.store.codec import encode
 from engine.store.logs import read_entries
 from engine.store.writer import RunWriter
 
@@ -40,7 +42,8 @@ def begin(
 ) -> Execution:
     stored = encode(start._asdict(), secrets)
     record, ownership = runs.create_run(database, definition.name, start.operation, snapshot, stored, event)
-    writer, observer = RunWriter(database, record, ownership, secrets), observer or Observer()
+    writer = RunWriter(database, record, ownership, secrets)
+    observer = (observer or Observer()) if world else _traced(observer, record)
     journal, log = Journal(writer, secrets, (), ()), RunLog(writer, secrets, observer, ())
     state = RunState(definition, writer, secrets, journal, log, observer, connections, world or World())
     return Execution(state, start, ambient or {}, None)
@@ -57,26 +60,47 @@ def reopen(
     given: Mapping[str, Value],
     observer: Observer | None,
 ) -> Execution:
-    from engine.runtime.resuming import reload
-    from engine.runtime.rewind import rewind
+    loaded = reload(database, found, latest=latest, given=given)
+    retry = found.status == "error"
+    return take_over(database, connections, found, loaded, answers, retry=retry, force=force, observer=observer)
 
-    definition, start, secrets, new_snapshot = reload(database, found, latest=latest, given=given)
+
+def take_over(
+    database: Database,
+    connections: Connections,
+    found: RunRecord,
+    loaded: Reloaded,
+    answers: Sequence[Question],
+    *,
+    retry: bool,
+    force: bool,
+    observer: Observer | None = None,
+    ambient: Mapping[str, object] | None = None,
+    queue: str | None = None,
+) -> Execution:
+    """`retry` goes back to the failure that ended the run. `queue` is for a worker to give."""
+    definition, start, secrets, new_snapshot = loaded
     # Only an owner changes these, and the claim below fails if there has been one since `found` was read.
-    effects, changed = runs.read_effects(database, found), []
-    if found.status == "error":
-        causes = decode(runs.read_outcome(database, found) or b"{}").get("causes") or ()
-        changed = rewind(effects, causes, force=force)
+    effects = runs.read_effects(database, found)
+    changed = rewind_failure(database, found, effects, force) if retry else []
     answers = [answer._replace(reason=secrets.mask(answer.reason)) for answer in answers]
-    record, ownership = runs.claim_run(database, found, answers)
+    record, ownership = runs.claim_run(database, found, answers, queue)
     try:
-        writer, observer = RunWriter(database, record, ownership, secrets), observer or Observer()
-        writer.holding, writer.new_snapshot = True, new_snapshot
+        writer, observer = RunWriter(database, record, ownership, secrets), _traced(observer, record)
+        writer.holding, writer.new_snapshot = bool(effects), new_snapshot
         for effect in changed:
             writer.save_effect(effect)
         journal = Journal(writer, secrets, effects, runs.read_questions(database, record))
         log = RunLog(writer, secrets, observer, read_entries(database, record))
         state = RunState(definition, writer, secrets, journal, log, observer, connections, World())
-        return Execution(state, start, {}, found)
+        return Execution(state, start, ambient or {}, found)
     except BaseException:
         ownership.release()
         raise
+
+
+def _traced(observer: Observer | None, run: RunRecord) -> Observer:
+    observer = observer or Observer()
+    if not tracing.is_requested():
+        return observer
+    return tracing.traced(observer, run_id=run.id, project=run.project, operation=run.operation)

@@ -81,6 +81,8 @@ class Project:
         Without `from_globals`, inputs and globals of one name are kept apart, as they must be for an outside caller.
         `globals` adds undeclared ones. `event` names what triggered the run: a second start for it raises
         DuplicateEvent. `ambient` is for steps to read, and is not there after a resume.
+
+        On a cluster the run goes to the workers at once, and the execution only waits for it.
         """
         definition, store = self._definition, self.store
         name = find_operation(definition, operation)
@@ -90,10 +92,18 @@ class Project:
         known = self._snapshot
         if known is None or known[0] != secrets.values:
             known = self._snapshot = (secrets.values, snapshot_of(definition, secrets))
+        if workers := store._workers:
+            return workers.begin(definition, start, secrets, known[1], event=event, observer=observer, ambient=ambient)
         database, connections = store._database, store._connections
         return begin(
             database, connections, definition, start, secrets, known[1], event=event, observer=observer, ambient=ambient
         )
+
+    def hand_over_schedules(self) -> bool:
+        """Let a cluster's workers start the scheduled runs from now on. False if there is no cluster."""
+        if workers := self.store._workers:
+            workers.schedule(self._definition)
+        return workers is not None
 
     def from_text(self, operation: str | None, texts: Mapping[str, str]) -> dict[str, Value]:
         """Values typed as text, such as those of `--set`, converted to their declared types."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from engine.data import Value
 from engine.errors import UsageError, suggest
 from engine.runtime.connections import Connections
+from engine.runtime.workers import Workers, are_configured, find_workers, require_shared
 from engine.store import logs, memory, retention, runs
 from engine.store.codec import decode
 from engine.store.database import Database, open_database
@@ -27,8 +28,9 @@ _SESSION = "session:"
 
 
 class Store:
-    """`location` is a SQLite path. By default it is STUDIOLO_STORE, or else a file in the user's data folder.
+    """`location` is a SQLite path or a PostgreSQL URL: by default STUDIOLO_STORE, or a file in the user's data folder.
 
+    With STUDIOLO_TEMPORAL set, the store `has_workers`, and its runs work there instead of in this process.
     A `run` argument is an id, a unique prefix or "last". Every method is safe from many threads.
     """
 
@@ -37,6 +39,8 @@ class Store:
         self._opened: Database | None = None
         self._lock = threading.Lock()
         self._connections = Connections()
+        self._found_workers: Workers | None = None
+        self.has_workers = are_configured()
 
     @property
     def _database(self) -> Database:
@@ -44,6 +48,15 @@ class Store:
             with self._lock:
                 self._opened = self._opened or open_database(self._location)
         return self._opened
+
+    @property
+    def _workers(self) -> Workers | None:
+        if self.has_workers and self._found_workers is None:
+            require_shared(self._location)
+            database = self._database
+            with self._lock:
+                self._found_workers = self._found_workers or find_workers(database)
+        return self._found_workers
 
     def runs(
         self,
@@ -67,6 +80,14 @@ class Store:
     def log(self, run: str, *, full: bool = False) -> dict[str, Any]:
         """The shape of `logs RUN --json`. `full` adds each request and response."""
         return logs.read_log(self._database, self._find(run), full=full)
+
+    def describe(self, run: str) -> dict[str, Any]:
+        """One run, as `runs` lists it."""
+        return logs.describe_run(self._find(run))
+
+    def effects(self, run: str, row: int) -> list[dict[str, Any]]:
+        """The requests and responses of the operation or step with this id in the run's log."""
+        return [effect for _, effect in logs.read_exchanges(self._database, self._find(run), row)]
 
     def questions(self, *, project: str | None = None) -> list[dict[str, Any]]:
         """The open questions of all waiting runs, oldest first, each with its run, project and operation."""
@@ -105,27 +126,38 @@ class Store:
         by: str | None = None,
         latest: bool = False,
         force: bool = False,
+        only_if: str | None = None,
         secrets: Mapping[str, Value] | None = None,
         observer: Observer | None = None,
     ) -> Execution:
         """What `resume`, `approve` and `reject` begin with: take the run over and record the answer, if any.
 
         `answer` is approved, already_done or rejected. `secrets` gives values that the environment does not.
+        `only_if` is a status: if the run has another by now, this raises RunBusy.
         """
         from engine.runtime.launch import reopen
+        from engine.runtime.resuming import cannot_travel
 
         record = self._find(run)
+        if only_if not in (None, record.status):
+            raise runs.RunBusy(f"the run {record.id} is no longer {only_if}")
+        workers = self._workers
+        if workers and secrets:
+            raise cannot_travel(next(iter(secrets)))
+        # If Temporal has lost a run, resuming it is the way to tell it again.
+        is_reminder = record.status == "running" and not (answer or latest)
+        if workers and is_reminder and (rejoined := workers.rejoin(record, observer)):
+            return rejoined
         if record.status in ("success", "cancelled", "running") or (answer and record.status == "error"):
             raise _cannot_continue(record)
         waiting = logs.open_questions(self._database, record)
-        now = time.time()
-        answers = {
-            one.id: one._replace(answer="expired", answered=now) for one in waiting if (one.expires or now) < now
-        }
+        now, answers = time.time(), {one.id: one for one in runs.expired(waiting)}
         if answer:
             chosen = _choose(record, waiting, question, answer)
             given = chosen._replace(answer=answer, answered_by=by or _user_name(), reason=reason, answered=now)
             answers.setdefault(chosen.id, given)
+        if workers:
+            return workers.reopen(record, list(answers.values()), latest=latest, force=force, observer=observer)
         return reopen(
             self._database,
             self._connections,
@@ -141,7 +173,7 @@ class Store:
         """End an unfinished run. A running one stops at its next checkpoint, and is given a few seconds for that."""
         from engine.runtime.execution import Run
 
-        record = self._find(run)
+        workers, record = self._workers, self._find(run)
         if record.status not in UNFINISHED:
             raise _cannot_continue(record)
         give_up = time.monotonic() + _CANCEL_WAIT_SECONDS
@@ -149,18 +181,21 @@ class Store:
             runs.cancel_run(self._database, record)
             record = self._find(record.id)
             time.sleep(0.05 if record.status in UNFINISHED else 0)
+        if workers:
+            workers.tell_cancelled(record.id)
         stored = runs.read_outcome(self._database, record) if record.status in ("success", "error") else None
         outcome = decode(stored) if stored else {}
         return Run(record.id, record.status, outcome.get("result"), outcome.get("error"))
 
-    def prune(self, *, keep: int | None = None, days: float | None = None) -> int:
+    def prune(self, *, keep: int | None = None, days: float | None = None, project: str | None = None) -> int:
         """Remove finished runs, and give their number: those beyond the `keep` newest, and older than `days`.
 
         With neither, `days` is 30. Unfinished runs, state and sessions always stay.
         """
         if keep is None and days is None:
             days = retention.DEFAULT_AGE_DAYS
-        return retention.prune(self._database, keep=keep, age_seconds=None if days is None else days * 86_400)
+        age_seconds = None if days is None else days * 86_400
+        return retention.prune(self._database, keep=keep, age_seconds=age_seconds, project=project)
 
     def sessions(self, *, project: str | None = None) -> list[dict[str, Any]]:
         """The stored conversations, latest first, each with project, operation, key, exchanges and updated."""
@@ -185,7 +220,9 @@ class Store:
     def close(self) -> None:
         self._connections.close()
         with self._lock:
-            opened, self._opened = self._opened, None
+            opened, workers, self._opened, self._found_workers = self._opened, self._found_workers, None, None
+        if workers:
+            workers.close()
         if opened:
             opened.close()
 

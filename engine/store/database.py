@@ -8,7 +8,16 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
+from engine.errors import StoreError, UsageError
+
 Row = tuple[Any, ...]
+
+NEEDS_EXTRA = (
+    'needs the "cluster" extra. In a checkout of Studiolo, run `uv sync --extra cluster`; '
+    "otherwise `pip install 'studiolo[cluster] @ git+URL'`, with the URL of Studiolo's repository"
+)
+_POSTGRES = ("postgresql://", "postgres://")
+_LEASE_SECONDS = 15
 
 
 class Statements(Protocol):
@@ -36,7 +45,7 @@ class Database(Protocol):
         """With `synced`, the commit also survives a power cut."""
 
     def own(self, run_id: str) -> Ownership | None:
-        """Hold the run until `release` or the death of this process. None if another holds it."""
+        """Hold the run until `release`, or until this process is known to be dead. None if another holds it."""
 
     def is_owned(self, run_id: str) -> bool: ...
 
@@ -47,10 +56,42 @@ class Database(Protocol):
 
 
 def open_database(location: str | os.PathLike[str] | None) -> Database:
-    location = location or os.environ.get("STUDIOLO_STORE") or _default_location()
+    location = os.fspath(location or os.environ.get("STUDIOLO_STORE") or _default_location())
+    if is_shared(location):
+        return _open_postgres(location)
+    if "://" in location or "password=" in location:
+        # It is not shown, because it may hold a password.
+        raise StoreError("the store should be the path of a SQLite file, or a URL that starts with postgresql://")
     from engine.store.sqlite import SqliteDatabase
 
-    return SqliteDatabase(os.fspath(location))
+    return SqliteDatabase(location)
+
+
+def is_shared(location: str | os.PathLike[str] | None) -> bool:
+    """Whether other machines can reach this store."""
+    return os.fspath(location or os.environ.get("STUDIOLO_STORE", "")).lstrip().startswith(_POSTGRES)
+
+
+def _open_postgres(url: str) -> Database:
+    try:
+        from engine.store.postgres import PostgresDatabase
+    except ImportError:
+        raise StoreError(f"a store in PostgreSQL {NEEDS_EXTRA}") from None
+    return PostgresDatabase(url)
+
+
+def lock(statements: Statements, name: str, *, shared: bool = False) -> None:
+    """Keep other transactions from locking this name until this one ends. SQLite lets only one write anyway."""
+    if take := getattr(statements, "lock", None):
+        take(name, shared=shared)
+
+
+def lease_seconds() -> float:
+    """How long a process on a shared store may be silent before it counts as dead."""
+    text = os.environ.get("STUDIOLO_LEASE_SECONDS") or str(_LEASE_SECONDS)
+    if not text.isdecimal() or not 2 <= int(text) <= 3600:
+        raise UsageError(f'STUDIOLO_LEASE_SECONDS should be a whole number from 2 to 3600, not "{text}"')
+    return float(text)
 
 
 def _default_location() -> Path:

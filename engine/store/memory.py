@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import NamedTuple
 
-from engine.store.database import Database, Statements
+from engine.store.database import Database, Statements, lock
 
 _AT_KEY = "project = ? AND space = ? AND key = ?"
 
@@ -36,6 +36,8 @@ def append_value(statements: Statements, key: Key, value: bytes, lifetime: float
 
 
 def delete_values(statements: Statements, key: Key) -> int:
+    # Otherwise two that replace a value at once would each miss the other's, and the key would keep both.
+    lock(statements, f"memory {key}")
     return len(list(statements.execute(f"DELETE FROM memory WHERE {_AT_KEY} RETURNING number", key)))
 
 

@@ -14,9 +14,10 @@ MIGRATIONS = [
 
     -- `number` orders the runs and `id` names them. `epoch` goes up with each owner.
     -- `event` is what triggered the run, where that must start one run at most.
+    -- `queue` names the workers that see to the run, and `handover` is what they and its caller tell each other.
     CREATE TABLE runs (
         number {serial},
-        id TEXT NOT NULL UNIQUE,
+        id {id} NOT NULL UNIQUE,
         project TEXT NOT NULL,
         operation TEXT NOT NULL,
         status TEXT NOT NULL,
@@ -27,7 +28,9 @@ MIGRATIONS = [
         event TEXT,
         snapshot TEXT NOT NULL,
         start {bytes} NOT NULL,
-        outcome {bytes}
+        outcome {bytes},
+        queue TEXT,
+        handover {bytes}
     );
     CREATE INDEX runs_by_status ON runs (status, number);
     CREATE UNIQUE INDEX runs_by_event ON runs (project, operation, event) WHERE event IS NOT NULL;
@@ -99,6 +102,17 @@ MIGRATIONS = [
         value {bytes} NOT NULL
     );
     CREATE INDEX memory_by_key ON memory (project, space, key, number);
+
+    -- What workers need to start the runs of a schedule. `files` and `start` are as in `snapshots` and `runs`.
+    CREATE TABLE schedules (
+        id TEXT PRIMARY KEY,
+        project TEXT NOT NULL,
+        operation TEXT NOT NULL,
+        cron TEXT NOT NULL,
+        timezone TEXT NOT NULL,
+        files {bytes} NOT NULL,
+        start {bytes} NOT NULL
+    );
     """,
 ]
 
@@ -109,13 +123,15 @@ def check_version(version: int, location: str) -> None:
         raise StoreError(f"the store {location} was written by a newer Studiolo ({versions}); upgrade Studiolo")
 
 
-def migrate(statements: Statements, types: Mapping[str, str], location: str) -> None:
-    """Bring the tables up to date. The caller holds a lock that keeps other processes from doing the same."""
+def migrate(statements: Statements, types: Mapping[str, str], location: str) -> int:
+    """Bring the tables up to date, and give the version that they had. The caller's lock keeps other processes out."""
     statements.execute("CREATE TABLE IF NOT EXISTS studiolo_migrations (number INTEGER PRIMARY KEY)")
     ((version,),) = statements.execute("SELECT COALESCE(MAX(number), 0) FROM studiolo_migrations")
     check_version(version, location)
+    types = {"id": "TEXT", **types}
     for number, migration in enumerate(MIGRATIONS[version:], version + 1):
         sql = "\n".join(line for line in migration.format_map(types).splitlines() if not line.strip().startswith("--"))
         for statement in filter(str.strip, sql.split(";")):
             statements.execute(statement)
         statements.execute("INSERT INTO studiolo_migrations VALUES (?)", (number,))
+    return int(version)

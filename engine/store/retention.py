@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from engine.store.database import Database
+from engine.store.database import Database, lock
 
 DEFAULT_AGE_DAYS = 30
 _FINISHED = "status IN ('success', 'error', 'cancelled')"
@@ -12,10 +12,11 @@ _FINISHED = "status IN ('success', 'error', 'cancelled')"
 _BATCH = 200
 
 
-def prune(database: Database, *, keep: int | None, age_seconds: float | None) -> int:
+def prune(database: Database, *, keep: int | None, age_seconds: float | None, project: str | None = None) -> int:
     """Remove the finished runs that are beyond the `keep` newest and older than the age. Gives their number."""
     cutoff = time.time() - (age_seconds or 0)
-    rows = database.query(f"SELECT number, ended FROM runs WHERE {_FINISHED} ORDER BY number DESC")
+    rows = database.query(f"SELECT number, ended, project FROM runs WHERE {_FINISHED} ORDER BY number DESC")
+    rows = [(number, ended) for number, ended, name in rows if project in (None, name)]
     numbers = [number for number, ended in rows[keep or 0 :] if age_seconds is None or ended < cutoff]
     removed = 0
     for first in range(0, len(numbers), _BATCH):
@@ -28,7 +29,9 @@ def prune(database: Database, *, keep: int | None, age_seconds: float | None) ->
                 statements.executemany(f"DELETE FROM {table} WHERE run = ?", gone)
         removed += len(gone)
     with database.transaction() as statements:
+        lock(statements, "snapshots")
         statements.execute("DELETE FROM snapshots WHERE digest NOT IN (SELECT snapshot FROM runs)")
+    with database.transaction() as statements:
         statements.execute("DELETE FROM memory WHERE expires < ?", (time.time(),))
     database.shrink()
     return removed

@@ -10,10 +10,14 @@ from typing import Any, NamedTuple
 
 from engine.errors import UsageError
 from engine.store.codec import storable
-from engine.store.database import Database, Ownership, Statements
+from engine.store.database import Database, Ownership, Statements, lock
 from engine.store.records import EffectRecord, Question, RunRecord
 
-_RUN = f"SELECT {', '.join(RunRecord._fields)} FROM runs"
+_COLUMNS = ", ".join(RunRecord._fields)
+_RUN = f"SELECT {_COLUMNS} FROM runs"
+# PostgreSQL cannot index much longer text.
+_EVENT_CHARS = 200
+_RELEASE_SECONDS = 3
 
 
 class RunBusy(UsageError):
@@ -37,6 +41,8 @@ class Snapshot(NamedTuple):
         return cls(sha256(files).hexdigest()[:32], files)
 
     def keep(self, statements: Statements) -> None:
+        # Otherwise `prune` could remove it as unused before the run that uses it is committed.
+        lock(statements, "snapshots", shared=True)
         if not list(statements.execute("SELECT 1 FROM snapshots WHERE digest = ?", (self.digest,))):
             statements.execute("INSERT INTO snapshots VALUES (?, ?) ON CONFLICT DO NOTHING", self)
 
@@ -57,13 +63,13 @@ def find_run(database: Database, name: str) -> RunRecord:
 
 
 def _as_it_is(database: Database, run: RunRecord) -> RunRecord:
-    """A run that is stored as running, and has no owner, is interrupted."""
+    """A run that is stored as running, and has neither an owner nor workers to see to it, is interrupted."""
     if run.status != "running" or database.is_owned(run.id):
         return run
     # It may have ended between the two looks.
-    rows = database.query(f"{_RUN} WHERE number = ?", (run.number,))
-    now = RunRecord(*rows[0]) if rows else run
-    return now._replace(status="interrupted") if now == run else now
+    rows = database.query(f"SELECT {_COLUMNS}, queue FROM runs WHERE number = ?", (run.number,))
+    now, queue = (RunRecord(*rows[0][:-1]), rows[0][-1]) if rows else (run, None)
+    return now._replace(status="interrupted") if now == run and queue is None else now
 
 
 def list_runs(
@@ -111,31 +117,44 @@ def create_run(
     ownership = database.own(run_id)
     if ownership is None:
         raise RunBusy(f"cannot lock a new run in the store {database.location}")
-    key = (storable(project), storable(operation), event and storable(event))
+    key = (storable(project), storable(operation), event and _stored_event(event))
     try:
         with database.transaction() as statements:
             snapshot.keep(statements)
-            numbers = list(
+            # Not the number, which would differ if the transaction had to be sent again.
+            added = list(
                 statements.execute(
                     "INSERT INTO runs (project, operation, event, id, status, started, epoch, snapshot, start)"
                     " VALUES (?, ?, ?, ?, 'running', ?, 1, ?, ?)"
-                    " ON CONFLICT (project, operation, event) WHERE event IS NOT NULL DO NOTHING RETURNING number",
+                    " ON CONFLICT (project, operation, event) WHERE event IS NOT NULL DO NOTHING RETURNING id",
                     (*key, run_id, started, snapshot.digest, start),
                 )
             )
-            if not numbers:
+            if not added:
                 sql = "SELECT id FROM runs WHERE project = ? AND operation = ? AND event = ?"
                 raise DuplicateEvent(next(iter(statements.execute(sql, key)))[0])
+        (columns,) = database.query(f"{_RUN} WHERE id = ?", (run_id,))
     except BaseException:
         ownership.release()
         raise
-    return RunRecord(numbers[0][0], run_id, project, operation, "running", started, None, 1), ownership
+    return RunRecord(*columns), ownership
 
 
-def claim_run(database: Database, run: RunRecord, answers: Iterable[Question] = ()) -> tuple[RunRecord, Ownership]:
-    """Become the owner of a run that is still as it was seen, and record the answers in the same commit."""
+def _stored_event(event: str) -> str:
+    if len(event) <= _EVENT_CHARS:
+        return storable(event)
+    return f"{storable(event[:_EVENT_CHARS])}#{sha256(event.encode(errors='surrogatepass')).hexdigest()[:32]}"
+
+
+def claim_run(
+    database: Database, run: RunRecord, answers: Iterable[Question] = (), queue: str | None = None
+) -> tuple[RunRecord, Ownership]:
+    """Become the owner of a run that is still as it was seen, and record the answers in the same commit.
+
+    A worker names its `queue`. Anybody else takes the run out of the workers' hands.
+    """
     busy = RunBusy(f"another process has taken over the run {run.id}; `studiolo logs {run.id}` shows how it goes")
-    ownership = database.own(run.id)
+    ownership = _own_when_released(database, run)
     if ownership is None:
         raise busy
     try:
@@ -144,11 +163,23 @@ def claim_run(database: Database, run: RunRecord, answers: Iterable[Question] = 
             ended_meanwhile = " AND status IN ('running', ?) RETURNING epoch"
             if not list(statements.execute(sql + ended_meanwhile, (run.number, run.epoch, run.status))):
                 raise busy
+            sql = f"UPDATE runs SET queue = ?{'' if queue else ', handover = NULL'} WHERE number = ?"
+            statements.execute(sql, (queue, run.number))
             save_questions(statements, run, answers)
     except BaseException:
         ownership.release()
         raise
     return run._replace(status="running", epoch=run.epoch + 1, ended=None), ownership
+
+
+def _own_when_released(database: Database, run: RunRecord) -> Ownership | None:
+    """An owner says that the run has stopped a moment before it lets go."""
+    give_up, unclaimed = time.monotonic() + _RELEASE_SECONDS, "SELECT 1 FROM runs WHERE id = ? AND status != 'running'"
+    while (ownership := database.own(run.id)) is None:
+        if time.monotonic() > give_up or not database.query(unclaimed, (run.id,)):
+            break
+        time.sleep(0.01)
+    return ownership
 
 
 def cancel_run(database: Database, run: RunRecord) -> None:
@@ -186,6 +217,12 @@ def read_effects(database: Database, run: RunRecord) -> list[EffectRecord]:
 def read_questions(database: Database, run: RunRecord) -> list[Question]:
     sql = f"SELECT {', '.join(Question._fields)} FROM questions WHERE run = ? ORDER BY LENGTH(id), id"
     return [Question(*row) for row in database.query(sql, (run.number,))]
+
+
+def expired(questions: Iterable[Question]) -> list[Question]:
+    """Those of these open questions whose time is up, answered so."""
+    now = time.time()
+    return [one._replace(answer="expired", answered=now) for one in questions if (one.expires or now) < now]
 
 
 def save_questions(statements: Statements, run: RunRecord, questions: Iterable[Question]) -> None:

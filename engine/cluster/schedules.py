@@ -1,0 +1,131 @@
+"""A project's schedules as Temporal schedules.
+
+Temporal reads cron differently: it joins the two day fields with "and", lacks `L` and `#`, skips a time that the clocks
+jump over and takes a repeated one twice. So it is given a calendar that covers every slot, and the worker picks.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import os
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+from cronsim import CronSim
+from temporalio import client as temporal
+from temporalio.service import RPCError, RPCStatusCode
+
+from engine.cluster.workflows import SLOT
+from engine.project.triggers import Schedule
+from engine.runtime.resuming import snapshot_of
+from engine.runtime.start import plan_start
+from engine.store import runs, schedules
+from engine.store.codec import encode
+from engine.store.handovers import Note, hand_over
+from engine.store.schedules import ScheduleRecord
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from engine.project.definition import Definition
+    from engine.store.database import Database
+
+log = logging.getLogger(__name__)
+
+# A slot that falls into a restart of Temporal is made up.
+_RESTART = timedelta(minutes=5)
+
+
+def plan(definition: Definition, queue: str) -> list[ScheduleRecord]:
+    records = []
+    for name, operation in definition.operations.items():
+        if schedule := operation.schedule:
+            start, secrets = plan_start(definition, name, {}, from_globals=True, extra_globals={})
+            digest = sha256(ascii((queue, definition.name, name)).encode()).hexdigest()[:16]
+            stored = snapshot_of(definition, secrets).files, encode(start._asdict(), secrets)
+            records.append(
+                ScheduleRecord(f"studiolo-{digest}", definition.name, name, schedule.cron, schedule.timezone, *stored)
+            )
+    return records
+
+
+async def register(
+    client: temporal.Client, queue: str, database: Database, definition: Definition, records: list[ScheduleRecord]
+) -> None:
+    """A schedule is in the store for as long as Temporal may have it, so none is ever forgotten there."""
+    await asyncio.to_thread(schedules.save_schedules, database, records)
+    for record in records:
+        await _create_or_update(client, queue, record)
+    known = await asyncio.to_thread(schedules.schedule_ids, database, definition.name)
+    for schedule_id in known - {record.id for record in records}:
+        try:
+            await client.get_schedule_handle(schedule_id).delete()
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+        await asyncio.to_thread(schedules.delete_schedule, database, schedule_id)
+
+
+async def _create_or_update(client: temporal.Client, queue: str, record: ScheduleRecord) -> None:
+    action = temporal.ScheduleActionStartWorkflow(SLOT, record.id, id=record.id, task_queue=queue)
+    spec = temporal.ScheduleSpec(calendars=calendars(record.cron, record.timezone), time_zone_name=record.timezone)
+    # Whether the last run still runs is for the store to say.
+    policy = temporal.SchedulePolicy(overlap=temporal.ScheduleOverlapPolicy.ALLOW_ALL, catchup_window=_RESTART)
+    with suppress(temporal.ScheduleAlreadyRunningError):
+        await client.create_schedule(record.id, temporal.Schedule(action, spec, policy))
+        return
+
+    def update(found: temporal.ScheduleUpdateInput) -> temporal.ScheduleUpdate:
+        # One that somebody has paused stays so.
+        return temporal.ScheduleUpdate(temporal.Schedule(action, spec, policy, found.description.schedule.state))
+
+    await client.get_schedule_handle(record.id).update(update)
+
+
+def calendars(cron: str, timezone: str) -> list[temporal.ScheduleCalendarSpec]:
+    fields = CronSim(cron, datetime.now(UTC))
+    days: dict[str, Any] = {"month": _ranges(fields.months)}
+    if fields.day_and and all(isinstance(day, int) and day >= 0 for day in fields.days | fields.weekdays):
+        days |= {"day_of_month": _ranges(fields.days), "day_of_week": _ranges(day % 7 for day in fields.weekdays)}  # type: ignore[operator]
+    covering = [temporal.ScheduleCalendarSpec(minute=_ranges(fields.minutes), hour=_ranges(fields.hours), **days)]
+    # Clocks jump forward at night, and a slot inside the jump is due when that ends.
+    if timezone != "UTC" and (jump_ends := {hour + 1 for hour in fields.hours if hour < 4}):
+        covering.append(temporal.ScheduleCalendarSpec(hour=_ranges(jump_ends), **days))
+    return covering
+
+
+def _ranges(numbers: Iterable[int]) -> list[temporal.ScheduleRange]:
+    return [temporal.ScheduleRange(number) for number in sorted(set(numbers))]
+
+
+def start_slot(database: Database, queue: str, schedule_id: str, slot: datetime, now: datetime) -> str | None:
+    """Journal the slot's run, unless it has one. Gives its id, or None if nothing is due."""
+    record = schedules.read_schedule(database, schedule_id)
+    if record is None:
+        log.warning("the store %s has no schedule %s", database.location, schedule_id)
+        return None
+    slots = Schedule.model_construct(cron=record.cron, timezone=record.timezone).slots(slot - timedelta(seconds=1))
+    times = (time.timestamp() for time in slots)
+    # Of several slots that have passed while no worker was free, the latest is due.
+    if next(times, None) != slot.timestamp() or next(times, float("inf")) <= now.timestamp():
+        return None
+    event = schedules.slot_event(slot)
+    if last := schedules.running_slot(database, record, event):
+        log.warning('the schedule of "%s" skips a slot: its run %s still runs', record.operation, last)
+        return None
+    # As JSON, the references to secrets stay as they are.
+    start = json.dumps(json.loads(record.start.decode(errors="surrogatepass")) | {"seed": os.urandom(16).hex()})
+    snapshot = runs.Snapshot.of(record.files)
+    try:
+        run, ownership = runs.create_run(database, record.project, record.operation, snapshot, start.encode(), event)
+    except runs.DuplicateEvent as duplicate:
+        return duplicate.run_id
+    try:
+        hand_over(database, run, queue, Note())
+    finally:
+        ownership.release()
+    return run.id

@@ -1,0 +1,156 @@
+"""What a worker does when Temporal names a run: replay its journal, and work until it ends or waits.
+
+Temporal's word is only a hint. A run is taken only once its lease has ended, and every write checks the epoch, so a
+worker that wakes from a freeze with old tasks finds nothing to do twice.
+"""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+import traceback
+from typing import TYPE_CHECKING
+
+from engine.cluster.workflows import Pause
+from engine.errors import ProjectError, StoreError, UsageError
+from engine.runtime import launch, resuming
+from engine.runtime.connections import Connections
+from engine.store import logs, runs
+from engine.store.handovers import Handover, journal_mark, read_handover, requeue, take_back, write_note
+
+if TYPE_CHECKING:
+    from engine.data import Value
+    from engine.runtime.execution import Execution
+    from engine.store.database import Database
+    from engine.store.records import Question, RunRecord
+
+log = logging.getLogger(__name__)
+
+# A caller lets go of a run a moment after Temporal has heard of it.
+_OWNER_WAIT_SECONDS = 1
+
+
+class NotNow(Exception):
+    """The run is not done with, and some worker should look at it again."""
+
+
+class UnknownRun(NotNow):
+    pass
+
+
+class _RelayedCaller:
+    """Stands in for the API caller, who waits at a server on another machine."""
+
+    def __init__(self, database: Database, run: RunRecord, handover: Handover) -> None:
+        self._database = database
+        self._run = run
+        self._note = handover.note
+        self._first = threading.Lock()
+
+    def respond(self, status: int, headers: dict[str, str], body: Value) -> bool:
+        if self._note.response or not self._first.acquire(blocking=False):
+            return False
+        write_note(self._database, self._run, self._note._replace(response=[status, headers, body]))
+        return True
+
+
+class Turns:
+    """Safe from many threads."""
+
+    def __init__(self, database: Database, queue: str) -> None:
+        self._database = database
+        self._queue = queue
+        self._connections = Connections()
+        self._lock = threading.Lock()
+        self._executions: set[Execution] = set()
+        self._stopping = False
+
+    def take(self, run_id: str) -> Pause | None:
+        """None if the workers have no more to do with the run. Raises NotNow and StoreError."""
+        give_up = time.monotonic() + _OWNER_WAIT_SECONDS
+        while not self._stopping:
+            handover = read_handover(self._database, run_id)
+            if handover is None:
+                raise UnknownRun
+            run = handover.run
+            if run.status not in ("running", "waiting") and not (run.status == "interrupted" and handover.queue):
+                return None
+            questions = logs.open_questions(self._database, run)
+            expired = runs.expired(questions)
+            if run.status == "waiting" and not expired:
+                times = [question.expires for question in questions if question.expires]
+                return Pause(max(min(times) - time.time(), 0.01) if times else None)
+            if not self._database.is_owned(run_id):
+                self._work(handover, expired)
+            elif time.monotonic() < give_up:
+                time.sleep(0.01)
+            else:
+                break
+        raise NotNow
+
+    def _work(self, handover: Handover, expired: list[Question]) -> None:
+        database, (run, _, note), began = self._database, handover, time.monotonic()
+        try:
+            owned = run._replace(epoch=run.epoch + 1)
+            ambient = {"caller": _RelayedCaller(database, owned, handover)} if note.has_caller else {}
+            loaded = resuming.reload_on_worker(database, run, note.files)
+            execution = launch.take_over(
+                database,
+                self._connections,
+                run,
+                loaded,
+                expired,
+                retry=self._is_retry_due(handover),
+                force=True,
+                ambient=ambient,
+                queue=self._queue,
+            )
+            run = owned
+            status = self._run(execution)
+        except runs.RunBusy:
+            return
+        except (UsageError, ProjectError) as error:
+            # Trying again would not help, and the run's people have to hear of it.
+            log.error("%s  %s: %s", run.id, run.operation, error)
+            take_back(database, run, "error" if self._is_retry_due(handover) else "interrupted", str(error))
+            return
+        except StoreError:
+            raise
+        except Exception as bug:
+            # Its text may hold a secret. If the run had begun, it has failed, and its log has the text, masked.
+            problem = f"internal error ({type(bug).__name__})"
+            log.error("%s: %s\n%s", run.id, problem, "".join(traceback.format_tb(bug.__traceback__)))
+            take_back(database, run, "interrupted", problem)
+            return
+        if status == "interrupted":
+            requeue(database, run)
+        outcome = "left to another worker" if status == "interrupted" else status
+        log.info("%s  %s  %s  %.2f s", run.id, run.operation, outcome, time.monotonic() - began)
+
+    def _is_retry_due(self, handover: Handover) -> bool:
+        mark = handover.note.retry
+        return mark is not None and mark == journal_mark(runs.read_effects(self._database, handover.run))
+
+    def _run(self, execution: Execution) -> str:
+        execution.stores_globals = True
+        with self._lock:
+            self._executions.add(execution)
+            if self._stopping:
+                execution.interrupt()
+        try:
+            return execution.run().status
+        finally:
+            with self._lock:
+                self._executions.remove(execution)
+
+    def interrupt(self) -> int:
+        """Take no more runs, and stop each at its next checkpoint. Gives their number."""
+        with self._lock:
+            self._stopping = True
+            for execution in self._executions:
+                execution.interrupt()
+            return len(self._executions)
+
+    def close(self) -> None:
+        self._connections.close()

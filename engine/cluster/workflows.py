@@ -1,0 +1,94 @@
+"""All that Temporal knows of Studiolo. Its histories outlive releases, so these names and their order of steps stay."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from temporalio import workflow
+from temporalio.client import Client
+from temporalio.common import RetryPolicy, SearchAttributeKey, WorkflowIDConflictPolicy
+
+RUN, TAKE_TURN = "studiolo.run", "studiolo.take_turn"
+SLOT, START_SLOT = "studiolo.slot", "studiolo.start_slot"
+CONTINUE, CANCEL = "continue", "cancel"
+
+_FOR_EVER = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=5))
+# Operations have time limits of their own. Temporal only insists on one.
+_LONGEST_TURN = timedelta(days=365)
+# If a worker dies with a workflow's task, this is how long the run stands still.
+_TASK_TIMEOUT = timedelta(seconds=5)
+_SCHEDULED_FOR = SearchAttributeKey.for_datetime("TemporalScheduledStartTime")
+
+
+@dataclass
+class Pause:
+    """A run waits for an answer, or until a question expires."""
+
+    seconds: float | None
+
+
+@workflow.defn(name=RUN, sandboxed=False)
+class RunWorkflow:
+    def __init__(self) -> None:
+        self._is_stale = False
+
+    @workflow.signal(name=CONTINUE)
+    def continued(self) -> None:
+        """The store holds an answer, or some other reason to go on."""
+        self._is_stale = True
+
+    @workflow.signal(name=CANCEL)
+    def cancelled(self) -> None:
+        self._is_stale = True
+
+    @workflow.run
+    async def run(self, run_id: str, lease_seconds: float) -> None:
+        while True:
+            self._is_stale = False
+            pause: Pause | None = await workflow.execute_activity(
+                TAKE_TURN,
+                run_id,
+                result_type=Pause | None,  # type: ignore[arg-type]
+                start_to_close_timeout=_LONGEST_TURN,
+                heartbeat_timeout=timedelta(seconds=lease_seconds),
+                retry_policy=_FOR_EVER,
+            )
+            if pause:
+                with suppress(TimeoutError):
+                    await workflow.wait_condition(lambda: self._is_stale, timeout=pause.seconds)
+            elif not self._is_stale:
+                return
+            if workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new(args=[run_id, lease_seconds])
+
+
+@workflow.defn(name=SLOT, sandboxed=False)
+class SlotWorkflow:
+    @workflow.run
+    async def run(self, schedule_id: str) -> None:
+        slot: datetime = workflow.info().typed_search_attributes.get(_SCHEDULED_FOR) or workflow.now()
+        await workflow.execute_activity(
+            START_SLOT,
+            args=[schedule_id, slot.timestamp()],
+            start_to_close_timeout=timedelta(seconds=30),
+            retry_policy=_FOR_EVER,
+        )
+
+
+def workflow_id(run_id: str) -> str:
+    return f"studiolo-{run_id}"
+
+
+async def wake(client: Client, queue: str, run_id: str, lease_seconds: float, *, signal: bool = True) -> None:
+    """See to it that the run has a workflow, and with `signal` that this gives it another turn."""
+    await client.start_workflow(
+        RUN,
+        args=[run_id, lease_seconds],
+        id=workflow_id(run_id),
+        task_queue=queue,
+        task_timeout=_TASK_TIMEOUT,
+        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+        start_signal=CONTINUE if signal else None,
+    )

@@ -1,0 +1,60 @@
+"""The schedules that workers see to, each with all that its runs start from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from engine.store.codec import storable
+from engine.store.database import Database
+
+EVENT_PREFIX = "schedule:"
+
+
+class ScheduleRecord(NamedTuple):
+    id: str
+    project: str
+    operation: str
+    cron: str
+    timezone: str
+    files: bytes
+    start: bytes
+
+
+def slot_event(slot: datetime) -> str:
+    """The event of a slot's run. It is the same whoever starts that, so the slot runs once."""
+    return f"{EVENT_PREFIX}{slot.astimezone(UTC):%Y-%m-%dT%H:%MZ}"
+
+
+def read_schedule(database: Database, schedule_id: str) -> ScheduleRecord | None:
+    rows = database.query(f"SELECT {', '.join(ScheduleRecord._fields)} FROM schedules WHERE id = ?", (schedule_id,))
+    return ScheduleRecord(*rows[0]) if rows else None
+
+
+def schedule_ids(database: Database, project: str) -> set[str]:
+    return {one for (one,) in database.query("SELECT id FROM schedules WHERE project = ?", (storable(project),))}
+
+
+def save_schedules(database: Database, schedules: Iterable[ScheduleRecord]) -> None:
+    with database.transaction() as statements:
+        statements.executemany(
+            "INSERT INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET cron = excluded.cron,"
+            " timezone = excluded.timezone, files = excluded.files, start = excluded.start",
+            [one._replace(project=storable(one.project), operation=storable(one.operation)) for one in schedules],
+        )
+
+
+def delete_schedule(database: Database, schedule_id: str) -> None:
+    with database.transaction() as statements:
+        statements.execute("DELETE FROM schedules WHERE id = ?", (schedule_id,))
+
+
+def running_slot(database: Database, schedule: ScheduleRecord, other_than: str) -> str | None:
+    """The run of another slot that workers have not finished with."""
+    rows = database.query(
+        "SELECT id FROM runs WHERE status IN ('running', 'interrupted') AND queue IS NOT NULL"
+        " AND project = ? AND operation = ? AND event LIKE ? AND event != ? LIMIT 1",
+        (schedule.project, schedule.operation, f"{EVENT_PREFIX}%", other_than),
+    )
+    return rows[0][0] if rows else None
