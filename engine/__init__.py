@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from engine.errors import StoreError as StoreError
     from engine.errors import StudioloError as StudioloError
     from engine.errors import UsageError as UsageError
+    from engine.errors import needs_extra as needs_extra
     from engine.errors import suggest as suggest
     from engine.project.checks import StepCheck as StepCheck
     from engine.project.code import Condition as Condition
@@ -62,7 +63,8 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "data": "Value as_text describe from_json to_json to_value",
-    "errors": "Position Problem ProjectError ScriptError StepError StoreError StudioloError UsageError suggest",
+    "errors": "Position Problem ProjectError ScriptError StepError StoreError StudioloError UsageError"
+    " needs_extra suggest",
     "project.checks": "StepCheck",
     "project.code": "Condition Expression JavaScript Script",
     "project.inputs": "Schema",

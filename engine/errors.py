@@ -93,3 +93,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if 0 < len(by_folded) <= 20:
         return "; use one of: " + ", ".join(sorted(by_folded.values()))
     return ""
+
+
+def needs_extra(extra: str) -> str:
+    """The end of a message about something that an extra of the package provides."""
+    return (
+        f'needs the "{extra}" extra. In a checkout of Studiolo, run `uv sync --extra {extra}`; '
+        f"otherwise `pip install 'studiolo[{extra}] @ git+URL'`, with the URL of Studiolo's repository"
+    )

@@ -98,6 +98,7 @@ class Attendant:
 
     def _abandon(self, execution: Execution) -> None:
         """A step is stuck in I/O. Ending the process is safe: the journal knows what had begun."""
+        execution.abandon()
         self.report(Run(execution.id, "interrupted"), execution.folder)
         sys.stdout.flush()
         os._exit(INTERRUPTED)

@@ -7,7 +7,8 @@ import time
 from typing import TYPE_CHECKING, Self
 
 import click
-from rich.console import Console, Group
+import rich
+from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
@@ -42,7 +43,9 @@ class _Row:
 class LiveTree(Watcher):
     def __init__(self) -> None:
         super().__init__()
-        self._console = Console(stderr=True)
+        # Rich stacks live displays that share a console, such as the bar of a download.
+        rich.reconfigure(stderr=True)
+        self._console = rich.get_console()
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:

@@ -15,7 +15,7 @@ import click
 
 from engine.cli.options import load_project, project_argument, store_option
 from engine.cli.output import INTERRUPTED, complain, harmless, notice
-from engine.errors import UsageError
+from engine.errors import UsageError, needs_extra
 from engine.project.names import tool_name
 
 if TYPE_CHECKING:
@@ -32,10 +32,7 @@ _QUEUE = 100
 def mcp(path: str, workers: int, store: str | None) -> int:
     """Offer the operations that have `mcp: true` as the tools of an MCP server, over stdin and stdout."""
     if not find_spec("mcp"):
-        raise UsageError(
-            '`mcp` needs the "mcp" extra. In a checkout of Studiolo, run `uv sync --extra mcp`; '
-            "otherwise `pip install 'studiolo[mcp] @ git+URL'`, with the URL of Studiolo's repository"
-        )
+        raise UsageError(f"`mcp` {needs_extra('mcp')}")
     project = load_project(path, store)
     tools = _offered_tools(project)
     # A store that cannot be opened should stop the server now, and not each call.
@@ -68,10 +65,7 @@ def mcp(path: str, workers: int, store: str | None) -> int:
 
 
 def _offered_tools(project: Project) -> dict[str, str]:
-    tools: dict[str, str] = {}
-    for name, operation in project.operations.items():
-        if operation.mcp and (first := tools.setdefault(tool_name(name), name)) != name:
-            raise UsageError(f'"{first}" and "{name}" would both be the tool "{tool_name(name)}"; rename one of them')
+    tools = {tool_name(name): name for name, operation in project.operations.items() if operation.mcp}
     if not tools:
         raise UsageError(f'"{project.name}" offers no tools; add `mcp: true` to each operation that clients may call')
     return tools

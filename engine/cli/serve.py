@@ -19,8 +19,9 @@ import click
 
 from engine.cli.options import load_project, project_argument, store_option
 from engine.cli.output import INTERRUPTED, complain, harmless, notice, table
-from engine.errors import UsageError
+from engine.errors import UsageError, needs_extra
 from engine.limits import MEBIBYTE, MIN_SECRET_LENGTH
+from engine.server.enabled import enabled_apis
 from engine.server.pool import DEFAULT_QUEUE, DEFAULT_WORKERS, RunPool
 from engine.store.retention import DEFAULT_AGE_DAYS
 
@@ -69,10 +70,7 @@ def serve(
 ) -> int:
     """Offer a project's API triggers, schedules and log viewer, and resume its interrupted runs."""
     if not (find_spec("starlette") and find_spec("uvicorn")):
-        raise UsageError(
-            '`serve` needs the "server" extra. In a checkout of Studiolo, run `uv sync --extra server`; '
-            "otherwise `pip install 'studiolo[server] @ git+URL'`, with the URL of Studiolo's repository"
-        )
+        raise UsageError(f"`serve` {needs_extra('server')}")
     from engine.project.variables import read_environment
     from engine.server.listening import allow_open_files, listen
     from engine.server.reporting import report_end
@@ -95,10 +93,11 @@ def serve(
 
 
 def _announce(project: Project, address: str, new_token: str | None) -> None:
-    rows = []
+    rows, apis = [], enabled_apis(project)
     for name, operation in project.operations.items():
         if api := operation.api:
-            rows.append([harmless(name), f"{api.method} /api{api.path.text}{'' if api.auth else '  (open to anyone)'}"])
+            note = "  (not enabled)" if name not in apis else "" if api.auth else "  (open to anyone)"
+            rows.append([harmless(name), f"{api.method} /api{api.path.text}{note}"])
         if schedule := operation.schedule:
             rows.append([harmless(name), f"{schedule.cron}  ({schedule.timezone})"])
     notice(f'Serving "{harmless(project.name)}" at {address}')

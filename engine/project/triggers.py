@@ -114,6 +114,7 @@ class Api(Settings):
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = Field("POST", description="The HTTP method.")
     path: Route = Field(description="The path under `/api`. A segment such as `{id}` gives that input.")
     auth: Auth | None = Field(description="Who may call: `{bearer}`, `{hmac}`, `{slack}`, or `none` for anyone.")
+    enabled: Template[bool] = Field(Template(True), description="With `false` it is not offered, and needs no key.")
 
     @model_validator(mode="before")
     @classmethod

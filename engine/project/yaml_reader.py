@@ -187,8 +187,10 @@ def _syntax_error(document: Document, error: yaml.MarkedYAMLError) -> ProjectErr
         advice = "indent with spaces, not tabs"
     elif "nesting depth" in problem:
         advice = f"the limit is {MAX_DEPTH} levels"
-    elif "\xa0" in line:
-        advice = "replace the non-breaking spaces on this line with plain ones"
+    elif line.startswith("```"):
+        advice = "remove this line, which is Markdown"
+    elif "\xa0" in "".join(lines[max(position.line - 2, 0) : position.line]):
+        advice = "replace the non-breaking spaces on this line, or the one before, with plain ones"
     elif "escape" in problem:
         advice = "a backslash inside double quotes starts an escape, so use single quotes"
     elif "quoted scalar" in context:

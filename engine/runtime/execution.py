@@ -78,6 +78,10 @@ class Execution:
         """Stop at the next checkpoint and leave the run interrupted. Safe from any thread."""
         self._state.stopping.set()
 
+    def abandon(self) -> None:
+        """Let go of the run although a step is stuck, because this process is about to end."""
+        self._state.writer.release()
+
     def run(self) -> Run:
         """A failed run is returned, not raised."""
         state, status = self._state, "interrupted"

@@ -16,6 +16,7 @@ from functools import cache
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
+from engine.errors import needs_extra
 from engine.runtime.log import Observer
 
 if TYPE_CHECKING:
@@ -72,10 +73,7 @@ def _own_provider() -> TracerProvider | None:
     try:
         return _new_provider()
     except ImportError:
-        _warn(
-            'traces need the "otel" extra. In a checkout of Studiolo, run `uv sync --extra otel`; '
-            "otherwise `pip install 'studiolo[otel] @ git+URL'`, with the URL of Studiolo's repository"
-        )
+        _warn(f"tracing {needs_extra('otel')}")
     except Exception as error:
         _warn(f"no traces are sent, because an OTEL_ variable is wrong: {error}")
     return None

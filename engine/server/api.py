@@ -16,6 +16,7 @@ from engine.server import slack
 from engine.server.bodies import json_response, read_body
 from engine.server.caller import Caller, as_it_is
 from engine.server.credentials import Guard, refuse_other_pages
+from engine.server.enabled import enabled_apis
 from engine.server.incoming import Incoming
 from engine.store.runs import DuplicateEvent
 
@@ -43,8 +44,7 @@ class Triggers:
         self._pool = pool
         triggers = [
             _Trigger(name, api, Guard(api.auth, project, name) if api.auth else None)
-            for name, operation in project.operations.items()
-            if (api := operation.api)
+            for name, api in enabled_apis(project).items()
         ]
         # /orders/new is tried before /orders/{id}.
         self._triggers = sorted(triggers, key=lambda trigger: [part is None for part in trigger.api.path.shape])

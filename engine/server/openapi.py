@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from engine.data import to_json
+from engine.server.enabled import enabled_apis
 
 if TYPE_CHECKING:
     from engine import Operation, Project
@@ -42,8 +43,9 @@ def describe_api(project: Project) -> Json:
     schemes: Json = {}
     routes: dict[object, Route] = {}
     ids: set[str] = set()
+    apis = enabled_apis(project)
     for name, operation in project.operations.items():
-        if api := operation.api:
+        if api := apis.get(name):
             # OpenAPI forbids paths that differ only in the names of their parameters.
             route = routes.setdefault(api.path.shape, api.path)
             security = _security(api.auth)

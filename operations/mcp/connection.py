@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from engine import ConnectionType, Duration, Position, Settings, StepContext, StepError, Template, Value
+from engine import ConnectionType, Duration, Position, Settings, StepContext, StepError, Template, Value, needs_extra
 from operations.http.addresses import origin_of
 from operations.http.auth import Auth, Credentials
 from operations.http.connection import header_texts
@@ -95,11 +95,7 @@ class McpConnection:
     def send(self, request: Request, step: StepContext, *, repeatable: bool) -> Value:
         """Call this inside an effect. A StepError's words follow the server's name."""
         if not find_spec("mcp"):
-            raise StepError(
-                'needs the "mcp" extra. In a checkout of Studiolo, run `uv sync --extra mcp`; '
-                "otherwise `pip install 'studiolo[mcp] @ git+URL'`, with the URL of Studiolo's repository",
-                retryable=False,
-            )
+            raise StepError(needs_extra("mcp"), retryable=False)
         from operations.mcp.session import TurnedAway
 
         try:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from pydantic import Field
 
-from engine import ConnectionType, Duration, Settings, StepContext, StepError, Template
+from engine import ConnectionType, Duration, Settings, StepContext, StepError, Template, needs_extra
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
@@ -112,11 +112,7 @@ class Database:
 
 def _require_extra() -> None:
     if not find_spec("sqlalchemy"):
-        raise StepError(
-            'databases need the "sql" extra. In a checkout of Studiolo, run `uv sync --extra sql`; '
-            "otherwise `pip install 'studiolo[sql] @ git+URL'`, with the URL of Studiolo's repository",
-            retryable=False,
-        )
+        raise StepError(f"a database {needs_extra('sql')}", retryable=False)
 
 
 def open_database(settings: SqlSettings, step: StepContext) -> Database:

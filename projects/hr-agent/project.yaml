@@ -13,6 +13,13 @@ variables:
   modelKey: {env: MODEL_KEY, secret: true, default: ""}
   modelName: {env: MODEL_NAME, default: granite}
   handbook: {file: handbook.md}
+  slackSecret: {env: SLACK_SIGNING_SECRET, secret: true, default: ""}
+  slackToken: {env: SLACK_BOT_TOKEN, secret: true}
+  slackUrl: {env: SLACK_URL, default: "https://slack.com/api"}
+  slackUsers:
+    env: SLACK_USERS
+    default: {}
+    description: 'The employee of each Slack user, such as {"U012AB3CD": "maria"}'
 
 # These stand in for an HR system. With a real one, the tools would have http or sql steps.
 globals:
@@ -26,6 +33,7 @@ globals:
 
 connections:
   Model: {type: openai, base_url: "{{ modelUrl }}", api_key: "{{ modelKey }}"}
+  Slack: {type: http, base_url: "{{ slackUrl }}", auth: {bearer: "{{ slackToken }}"}}
 
 operations:
   Ask HR:

@@ -43,6 +43,7 @@ connections:
 operations:
   Sync Orders:
     description: Copy the orders that have changed since the last run.
+    schedule: {cron: "0 2 * * *", timezone: Europe/Berlin}
     steps:
       - name: Create the table
         sql:

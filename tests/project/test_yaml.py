@@ -48,6 +48,8 @@ DEEP_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in r
         ("a: {{ name }}", "1:5", "quotes"),
         ("a: {{ name }} more", "1:5", "quotes"),
         ("a:\n\tb: 1", "2:1", "spaces, not tabs"),
+        ("```yaml\na: 1", "1:1", "Markdown"),
+        ("a:\xa01\nb: 2", "2:2", "non-breaking"),
         ("a: Note: this", "1:8", "quotes"),
         ('a: "C:\\data"', "1:7", "single quotes"),
         ('a: "open\nb: 1', "1:4", "close the quote"),

@@ -87,6 +87,12 @@ def test_there_is_no_server_without_a_key(serve, monkeypatch, scheme):
         serve(project)
 
 
+def test_a_trigger_that_is_not_enabled_needs_no_key_and_admits_nobody(serve, monkeypatch):
+    monkeypatch.setenv("SERVICE_KEY", "")
+    client = serve(guarded("""{bearer: "{{ apiKey }}"}, enabled: "{{ apiKey != '' }}\""""))
+    assert client.post("/api/go", headers={"Authorization": "Bearer"}).status_code == 404
+
+
 def test_slacks_probes_need_its_signature_and_start_nothing(serve, workspace):
     client, challenge = serve(SLACK), {"type": "url_verification", "challenge": "abc"}
     assert from_slack(client, challenge).json() == {"challenge": "abc"}

@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
 
-from engine import StepError
+from engine import StepError, needs_extra
 from operations.models.local.progress import PreparationDisplay
 
 _EXTRA_MODULES = ("xllamacpp", "gguf", "huggingface_hub", "numpy")
@@ -90,11 +90,7 @@ def _default_model_file() -> Path:
 def _require_extra() -> None:
     if all(map(find_spec, _EXTRA_MODULES)):
         return
-    raise StepError(
-        'the embedded model needs the "local" extra. In a checkout of Studiolo, run `uv sync --extra local`; '
-        "otherwise `pip install 'studiolo[local] @ git+URL'`, with the URL of Studiolo's repository",
-        retryable=False,
-    )
+    raise StepError(f"the embedded model {needs_extra('local')}", retryable=False)
 
 
 def _require_gguf(model_file: Path) -> None:

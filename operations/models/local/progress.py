@@ -27,10 +27,11 @@ class PreparationDisplay:
 
     def advance(self, activity: str, done: int, total: int) -> None:
         if self._bar is None:
+            from rich import get_console
             from rich.console import Console
             from rich.progress import Progress
 
-            console = Console(stderr=True)
+            console = get_console() if get_console().stderr else Console(stderr=True)
             self._bar = Progress(
                 console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
             )
