@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -52,6 +53,8 @@ def studiolo() -> None:
 
 
 def main() -> None:
+    # Importing makes many objects and no garbage, and so does reading a large file.
+    gc.set_threshold(20_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -70,4 +73,6 @@ def main() -> None:
         # The reader, such as `head`, has what it wants. Without this, Python would complain when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 0
+    # This spares a last search for garbage on the way out.
+    gc.freeze()
     sys.exit(code)

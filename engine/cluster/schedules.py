@@ -1,7 +1,7 @@
 """A project's schedules as Temporal schedules.
 
-Temporal reads cron differently: it joins the two day fields with "and", lacks `L` and `#`, skips a time that the clocks
-jump over and takes a repeated one twice. So it is given a calendar that covers every slot, and the worker picks.
+Temporal reads cron differently: it joins the two day fields with "and", lacks `L` and `#`, and misses times when the
+clocks change. So it is given a calendar in UTC that covers every slot, and the worker picks those that are due.
 """
 
 from __future__ import annotations
@@ -13,7 +13,8 @@ import os
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 from temporalio import client as temporal
@@ -72,7 +73,7 @@ async def register(
 
 async def _create_or_update(client: temporal.Client, queue: str, record: ScheduleRecord) -> None:
     action = temporal.ScheduleActionStartWorkflow(SLOT, record.id, id=record.id, task_queue=queue)
-    spec = temporal.ScheduleSpec(calendars=calendars(record.cron, record.timezone), time_zone_name=record.timezone)
+    spec = temporal.ScheduleSpec(calendars=[covering_calendar(record.cron, record.timezone)])
     # Whether the last run still runs is for the store to say.
     policy = temporal.SchedulePolicy(overlap=temporal.ScheduleOverlapPolicy.ALLOW_ALL, catchup_window=_RESTART)
     with suppress(temporal.ScheduleAlreadyRunningError):
@@ -86,16 +87,19 @@ async def _create_or_update(client: temporal.Client, queue: str, record: Schedul
     await client.get_schedule_handle(record.id).update(update)
 
 
-def calendars(cron: str, timezone: str) -> list[temporal.ScheduleCalendarSpec]:
-    fields = CronSim(cron, datetime.now(UTC))
-    days: dict[str, Any] = {"month": _ranges(fields.months)}
-    if fields.day_and and all(isinstance(day, int) and day >= 0 for day in fields.days | fields.weekdays):
-        days |= {"day_of_month": _ranges(fields.days), "day_of_week": _ranges(day % 7 for day in fields.weekdays)}  # type: ignore[operator]
-    covering = [temporal.ScheduleCalendarSpec(minute=_ranges(fields.minutes), hour=_ranges(fields.hours), **days)]
-    # Clocks jump forward at night, and a slot inside the jump is due when that ends.
-    if timezone != "UTC" and (jump_ends := {hour + 1 for hour in fields.hours if hour < 4}):
-        covering.append(temporal.ScheduleCalendarSpec(hour=_ranges(jump_ends), **days))
-    return covering
+def covering_calendar(cron: str, timezone: str) -> temporal.ScheduleCalendarSpec:
+    """The hours and minutes in UTC at which a slot may be due, under any offset that the zone has in the next year."""
+    now, zone = datetime.now(UTC), ZoneInfo(timezone)
+    offsets = {(now + timedelta(weeks=week)).astimezone(zone).utcoffset() or timedelta() for week in range(54)}
+    fields = CronSim(cron, now)
+    times = {timedelta(hours=hour, minutes=minute) for hour in fields.hours for minute in fields.minutes}
+    if len(offsets) > 1:
+        # A slot that the clocks jump over is due at the jump, which is on a full hour of the night.
+        times |= {timedelta(hours=hour) for hour in fields.hours if hour < 4 or hour > 21}
+    minutes = {(time - offset).seconds // 60 for time in times for offset in offsets}
+    return temporal.ScheduleCalendarSpec(
+        hour=_ranges(minute // 60 for minute in minutes), minute=_ranges(minute % 60 for minute in minutes)
+    )
 
 
 def _ranges(numbers: Iterable[int]) -> list[temporal.ScheduleRange]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+import sys
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, lru_cache
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from engine import StepContext, StepError
@@ -84,6 +86,7 @@ def _redirected(request: Outgoing, status: int, location: str) -> Outgoing:
 def _exchange(
     request: Outgoing, step: StepContext, repeatable: bool, on_chunk: Callable[[bytes], None] | None
 ) -> Response:
+    _import_httpx_alone()
     import httpx
 
     origin, url = _parsed(request.url)
@@ -144,6 +147,17 @@ def _unfinished(what: str, repeatable: bool) -> StepError:
         return StepError(what)
     advice = "check with the service, or mark the step idempotent if repeating it is harmless"
     return StepError(f"{what}. The request was sent, so its outcome is unknown; {advice}", outcome_unknown=True)
+
+
+@cache
+def _import_httpx_alone() -> None:
+    """Where rich is installed, httpx imports its own command line too, which doubles the time that it takes."""
+    if "httpx" not in sys.modules:
+        sys.modules["httpx._main"] = None  # type: ignore[assignment]
+        try:
+            import_module("httpx")
+        finally:
+            sys.modules.pop("httpx._main", None)
 
 
 @lru_cache(maxsize=256)

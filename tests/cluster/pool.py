@@ -1,0 +1,60 @@
+"""A workspace whose runs go to real workers."""
+
+import os
+
+from temporalio.client import WorkflowExecutionStatus
+
+from tests.fakes.postgres import Postgres
+from tests.fakes.service import eventually
+from tests.harness import Workspace
+
+# Short, so that a takeover is quick.
+LEASE_SECONDS = 3
+
+
+class Pool(Workspace):
+    """It has a task queue of its own. Its settings are in the environment, where commands and workers find them."""
+
+    def __init__(self, folder, store_url, temporal, monkeypatch):
+        self.temporal = temporal
+        self.queue = f"queue-{os.urandom(4).hex()}"
+        for name in [name for name in os.environ if name.startswith("STUDIOLO_TEMPORAL")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("STUDIOLO_TEMPORAL", temporal.address)
+        monkeypatch.setenv("STUDIOLO_TEMPORAL_QUEUE", self.queue)
+        monkeypatch.setenv("STUDIOLO_LEASE_SECONDS", str(LEASE_SECONDS))
+        super().__init__(folder, store_url)
+
+    def worker(self, *arguments, env=None):
+        """A process that is ready. Its `said()` is its output so far."""
+        file = self.folder / f"worker-{len(self._processes)}.log"
+        with file.open("w") as output:
+            process = self.start("worker", *arguments, env=env, stdout=output, stderr=output)
+        process.said = file.read_text
+        eventually(lambda: "Working on" in process.said() or process.poll() is not None, 120)
+        assert process.poll() is None, process.said()
+        return process
+
+    def sql(self, text):
+        return Postgres.query(self.store_url, text)
+
+    def status(self, run):
+        return self.store.log(run)["status"]
+
+    def wait_for(self, run, status):
+        eventually(lambda: self.status(run) == status, 120)
+        return self.store.log(run)
+
+    def count(self, status):
+        return self.sql(f"SELECT COUNT(*) FROM studiolo.runs WHERE status = '{status}'")[0][0]
+
+    def workflow(self, run):
+        return self.temporal.ask(lambda client: client.get_workflow_handle(f"studiolo-{run}").describe())
+
+    def wait_for_end_of_workflow(self, run):
+        eventually(lambda: self.workflow(run).status == WorkflowExecutionStatus.COMPLETED)
+
+    def close(self):
+        super().close()
+        for file in self.folder.glob("worker-*.log"):
+            print(f"{file.name}:\n{file.read_text()[-3000:]}")
