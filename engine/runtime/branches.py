@@ -42,10 +42,10 @@ def fork(frame: Frame, entry: Entry, count: int) -> Callable[[int], Strand]:
     """Journal that the strand forks here. Gives the maker of the branches' strands."""
     strand, journal, slot = frame.strand, frame.run.journal, frame.strand.slot
     journal.note(strand, entry, _FORK, None, count)
-    strand.writes += 1
+    name = strand.name_write(_FORK.encode())
 
     def make(index: int) -> Strand:
-        branch = strand.branch(slot, index)
+        branch = strand.branch(slot, index, name)
         journal.look_ahead(branch)
         return branch
 

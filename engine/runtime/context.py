@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -16,6 +15,7 @@ from engine.runtime.branches import Outcome, run_branches
 from engine.runtime.effects import Effect, EffectKind, run_effect
 from engine.runtime.memory import Memory
 from engine.runtime.signals import Signal
+from engine.store.codec import encode
 from engine.store.secrets import Secrets
 
 if TYPE_CHECKING:
@@ -132,11 +132,9 @@ class StepContext:
         """
         return run_effect(Effect(kind, request, perform, repeatable, read), self._frame, self._step, self._entry)
 
-    def idempotency_key(self) -> str:
-        """A key for the next write, the same for each retry and each resume of it."""
-        strand = self._frame.strand
-        strand.writes += 1
-        return sha256(f"{strand.lineage}:{strand.writes}".encode()).hexdigest()[:32]
+    def idempotency_key(self, request: Value) -> str:
+        """A key for the next write. A retry or a resume that makes the same request gets the same key."""
+        return self._frame.strand.name_write(encode(request, self._run.secrets))
 
     def connection(self, name: str) -> Any:
         """What the connection's type has opened."""

@@ -202,7 +202,7 @@ class Interpreter:
         retry, strand = step.options.retry, frame.strand
         if retry is None:
             return self._attempt(frame, entry, step)
-        writes, previous = strand.writes, frame.value
+        writes, previous = strand.writes_named, frame.value
         for attempt in range(1, retry.attempts):
             try:
                 return self._attempt(frame, entry, step)
@@ -216,7 +216,8 @@ class Interpreter:
                     f"attempt {attempt} of {retry.attempts}", failure=error.message, delay=round(delay, 3)
                 ):
                     _wait_to_retry(host, delay, error)
-            strand.writes, frame.value = writes, previous
+            strand.forget_writes(keep=writes)
+            frame.value = previous
         return self._attempt(frame, entry, step)
 
     def _attempt(self, frame: Frame, entry: Entry, step: Step) -> Value:

@@ -7,7 +7,9 @@ A branch takes its key from the slot at which it forked.
 from __future__ import annotations
 
 import math
+from collections import Counter
 from functools import cached_property
+from hashlib import sha256
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -34,9 +36,10 @@ class Strand:
         self.timeout_tick = -1
         self.next_check = 0.0
         self.deadlines: list[Deadline] = []
-        # Idempotency keys are counted apart from slots, because a retry has new slots but the same keys.
-        self.lineage = lineage
-        self.writes = 0
+        # Idempotency keys stand apart from slots, because a retry has new slots but must send the same keys.
+        self._lineage = lineage
+        self._writes: list[bytes] = []
+        self._equal_writes = Counter[bytes]()
         self._seed = seed
         self.set_clock(active_seconds)
 
@@ -55,9 +58,23 @@ class Strand:
         deadline = self.nearest_deadline()
         return deadline.at - self.clock() if deadline else math.inf
 
-    def branch(self, slot: int, index: int) -> Strand:
-        lineage = f"{self.lineage}/{self.writes}.{index}"
-        return Strand(f"{self.key}/{slot}.{index}", self._seed, lineage, self.clock())
+    def name_write(self, request: bytes) -> str:
+        """A name that only the same request has, when it is made again after `forget_writes` or on a replay."""
+        digest = sha256(request).digest()
+        self._writes.append(digest)
+        self._equal_writes[digest] += 1
+        return sha256(f"{self._lineage}:{self._equal_writes[digest]}:".encode() + digest).hexdigest()[:32]
+
+    @property
+    def writes_named(self) -> int:
+        return len(self._writes)
+
+    def forget_writes(self, keep: int) -> None:
+        self._equal_writes.subtract(self._writes[keep:])
+        del self._writes[keep:]
+
+    def branch(self, slot: int, index: int, fork_name: str) -> Strand:
+        return Strand(f"{self.key}/{slot}.{index}", self._seed, f"{fork_name}.{index}", self.clock())
 
     @cached_property
     def random(self) -> Random:

@@ -50,7 +50,7 @@ def send(servers: list[MailServer], parts: dict[str, Value], step: StepContext) 
     if not recipients:
         raise StepError('the mail has no recipient: "to" is empty', retryable=False)
     # A repeat has the same Message-ID, by which many mail programs show it only once.
-    key = step.idempotency_key()
+    key = step.idempotency_key(mail)
 
     def perform() -> Value:
         from operations.email.delivery import Delivery

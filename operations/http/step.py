@@ -69,7 +69,7 @@ def request(settings: HttpStep, step: StepContext) -> Value:
     body, content_type = _body(settings, step)
     headers = {**content_type, **connection.headers, **header_texts(step.render(settings.headers))}
     if step.idempotent and method not in READS:
-        headers.setdefault("idempotency-key", step.idempotency_key())
+        headers.setdefault("idempotency-key", step.idempotency_key([method, url, body]))
     sent = {"method": method, "url": url, "headers": headers, "body": body}
     repeatable = step.idempotent or connection.is_repeatable(method, url)
     _set_globals({"status": -1, "headers": {}, "body": ""}, step)
