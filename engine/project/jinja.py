@@ -1,123 +1,26 @@
-"""Templates that need Jinja: an immutable sandbox in which names are the run's globals and members are data."""
+"""Templates that need Jinja: rewritten for the sandbox, compiled, and rendered."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import jinja2
-from jinja2 import nodes, pass_context
-from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
-from engine.data import Value, as_text, describe, from_json, is_decimal, to_json
+from engine.data import Value
 from engine.errors import Position, StepError, StudioloError, suggest
+from engine.project.jinja_sandbox import BUDGET, ENVIRONMENT, HOST
+from engine.project.jinja_values import plain_data
 from engine.project.loading import Loading, Read
-from engine.project.templates import Inserted, Unresolved, no_member, resolve
+from engine.project.sizes import Budget, Output, TooLarge
 
 if TYPE_CHECKING:
     from engine.script.host import Host
-
-# A template cannot spell this name.
-_HOST = "the host"
-_MAX_EXPONENT = 10_000
-
-
-class _Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
-
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        """`x.items` reads data. Only a call, `x.items()`, reaches a method."""
-        if isinstance(obj, dict) and attribute in obj:
-            return obj[attribute]
-        if obj is None or isinstance(obj, dict | list | str | int | float):
-            return self.undefined(no_member("the value", obj, attribute))
-        return super().getattr(obj, attribute)
-
-    def getitem(self, obj: Any, argument: Any) -> Any:
-        if isinstance(argument, str):
-            return self.getattr(obj, argument)
-        if isinstance(obj, list) and isinstance(argument, int) and not -len(obj) <= argument < len(obj):
-            return self.undefined(f"the list has {len(obj)} items, so there is no item {argument}")
-        return super().getitem(obj, argument)
-
-    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        limit = context[_HOST].limits.value_size
-        if operator == "**" and (abs(right) > _MAX_EXPONENT or abs(left) > 1e300):
-            raise OverflowError("the power is too large")
-        for repeated, times in ((left, right), (right, left)):
-            if isinstance(repeated, str | list) and isinstance(times, int) and len(repeated) * times > limit:
-                raise OverflowError(f"the value would be larger than {limit:,} (limits.value_size)")
-        return super().call_binop(context, operator, left, right)
-
-
-def _data(value: Any) -> Value:
-    """What an expression gave, as a plain value."""
-    if isinstance(value, jinja2.Undefined):
-        value._fail_with_undefined_error()
-    if isinstance(value, str):
-        return value if type(value) is str else "".join([value, ""])[:]
-    if isinstance(value, dict):
-        return {as_text(key): _data(item) for key, item in value.items()}
-    if value is None or isinstance(value, int | float | bytes) or hasattr(value, "isoformat") or is_decimal(value):
-        return value
-    if isinstance(value, Iterable):
-        return [_data(item) for item in value]
-    raise TypeError("this is a function, not a value; call it with ()" if callable(value) else "this is not data")
-
-
-def _text(value: Any) -> str:
-    return as_text(_data(value))
-
-
-def _from_json(text: Any) -> Value:
-    if not isinstance(text := _data(text), str):
-        raise TypeError(f"fromjson reads text, but this is already {describe(text)}")
-    try:
-        return from_json(text)
-    except ValueError as error:
-        raise ValueError(f"fromjson got text that is not JSON: {error}") from None
-
-
-@pass_context
-def _global(context: Context, path: tuple[str, ...]) -> Any:
-    try:
-        value, length = resolve(context[_HOST], path)
-    except Unresolved as missing:
-        return _ENVIRONMENT.undefined(str(missing))
-    for index in range(length, len(path)):
-        owner, value = value, _ENVIRONMENT.getattr(value, path[index])
-        if isinstance(value, jinja2.Undefined):
-            return _ENVIRONMENT.undefined(no_member(f'"{".".join(path[:index])}"', owner, path[index]))
-    return value
-
-
-@pass_context
-def _checked_loop(context: Context, items: Iterable[Any]) -> Iterator[Any]:
-    for item in items:
-        context[_HOST].checkpoint()
-        yield item
-
-
-def _method(owner: Any, name: str) -> Any:
-    return ImmutableSandboxedEnvironment.getattr(_ENVIRONMENT, owner, name)
-
-
-_ENVIRONMENT = _Sandbox(undefined=jinja2.StrictUndefined, keep_trailing_newline=True, optimized=False)
-del _ENVIRONMENT.globals["lipsum"], _ENVIRONMENT.filters["random"]
-_ENVIRONMENT.filters |= {
-    "fromjson": _from_json,
-    "tojson": lambda value, indent=None: to_json(_data(value), indent),
-    "string": _text,
-    "_global": _global,
-    "_method": _method,
-    "_checked_loop": _checked_loop,
-    "_inserted": lambda value: Inserted(_text(value)),
-}
 
 
 def _filtered(node: nodes.Expr, name: str, *arguments: nodes.Expr) -> nodes.Filter:
@@ -144,6 +47,8 @@ class _Rewriter(NodeTransformer):
         path = self._path(node)
         if path is None:
             return self.generic_visit(node)
+        if path == ("null",):
+            return nodes.Const(None, lineno=node.lineno)
         self.paths.append(".".join(path))
         return _filtered(nodes.Const(path, lineno=node.lineno), "_global")
 
@@ -154,7 +59,7 @@ class _Rewriter(NodeTransformer):
         self.generic_visit(node)
         if isinstance(callee, nodes.Getattr):
             node.node = _filtered(self.visit(callee.node), "_method", nodes.Const(callee.attr))
-        elif isinstance(callee, nodes.Name) and callee.name not in self._own | _ENVIRONMENT.globals.keys():
+        elif isinstance(callee, nodes.Name) and callee.name not in self._own | ENVIRONMENT.globals.keys():
             message = f'there is no function "{callee.name}" in templates; use a filter, or a script step'
             raise jinja2.TemplateSyntaxError(message, callee.lineno)
         else:
@@ -162,7 +67,7 @@ class _Rewriter(NodeTransformer):
         return node
 
     def visit_Filter(self, node: nodes.Filter | nodes.Test) -> nodes.Node:  # noqa: N802
-        word, known = ("test", _ENVIRONMENT.tests) if type(node) is nodes.Test else ("filter", _ENVIRONMENT.filters)
+        word, known = ("test", ENVIRONMENT.tests) if type(node) is nodes.Test else ("filter", ENVIRONMENT.filters)
         offered = [name for name in known if not name.startswith("_")]
         if node.name not in offered:
             raise jinja2.TemplateSyntaxError(f'unknown {word} "{node.name}"{suggest(node.name, offered)}', node.lineno)
@@ -173,7 +78,12 @@ class _Rewriter(NodeTransformer):
     visit_Test = visit_Filter  # noqa: N815
 
     def visit_Concat(self, node: nodes.Concat) -> nodes.Node:  # noqa: N802
-        node.nodes = [_filtered(self.visit(part), "string") for part in node.nodes]
+        return _filtered(nodes.List([self.visit(part) for part in node.nodes], lineno=node.lineno), "join")
+
+    def visit_Assign(self, node: nodes.Assign) -> nodes.Node:  # noqa: N802
+        self.generic_visit(node)
+        if isinstance(node.target, nodes.NSRef):
+            node.node = _filtered(node.node, "_kept", nodes.Const(f"{node.target.name}.{node.target.attr}"))  # type: ignore[arg-type]
         return node
 
     def visit_CondExpr(self, node: nodes.CondExpr) -> nodes.Node:  # noqa: N802
@@ -195,6 +105,9 @@ class _Rewriter(NodeTransformer):
     def visit_Include(self, node: nodes.Node) -> nodes.Node:  # noqa: N802
         raise jinja2.TemplateSyntaxError("a template cannot load others; use a variable with `file`", node.lineno)
 
+    def visit_ScopedEvalContextModifier(self, node: nodes.Node) -> nodes.Node:  # noqa: N802
+        raise jinja2.TemplateSyntaxError("there is no autoescape; use the filter escape on each value", node.lineno)
+
     visit_Import = visit_FromImport = visit_Extends = visit_Include  # noqa: N815
 
 
@@ -210,19 +123,22 @@ class JinjaText:
     def __init__(self, text: str, locate: Callable[[int], Position], loading: Loading) -> None:
         self._locate = partial(locate, max(text.find("{"), 0))
         self._lone: jinja2.Template | None = None
+        self._limit = loading.limits.value_size
         try:
             self._compile(text, locate, loading)
         except jinja2.TemplateSyntaxError as error:
             line_start = sum(len(line) + 1 for line in text.split("\n")[: error.lineno - 1])
             advice = '; in a template a global has no "$"' if "'$'" in str(error.message) else ""
             loading.error(locate(line_start), f"invalid template: {str(error.message).rstrip('.')}{advice}")
+        except ValueError:
+            loading.error(self._locate(), "invalid template: a number has too many digits; put it in quotes")
         except (RecursionError, SyntaxError):
             loading.error(self._locate(), "invalid template: it nests too deeply; split it with a `set` step")
 
     def _compile(self, text: str, locate: Callable[[int], Position], loading: Loading) -> None:
-        tree = _ENVIRONMENT.parse(text)
+        tree = ENVIRONMENT.parse(text)
         rewriter = _Rewriter(tree)
-        rewriter.visit(tree).set_environment(_ENVIRONMENT)
+        rewriter.visit(tree).set_environment(ENVIRONMENT)
         for path in rewriter.paths:
             if path not in rewriter.optional:
                 found = re.search(rf"\{{[{{%][^}}]*?\b({re.escape(path)})\b", text)
@@ -230,26 +146,40 @@ class JinjaText:
         self._assigned = rewriter.assigned
         if expression := _lone_expression(tree):
             assignment = nodes.Assign(nodes.Name("value", "store"), expression, lineno=1)
-            self._lone = _ENVIRONMENT.from_string(nodes.Template([assignment], lineno=1).set_environment(_ENVIRONMENT))  # type: ignore[arg-type]
-        self._whole = _ENVIRONMENT.from_string(tree)
+            self._lone = ENVIRONMENT.from_string(nodes.Template([assignment], lineno=1).set_environment(ENVIRONMENT))  # type: ignore[arg-type]
+        self._whole = ENVIRONMENT.from_string(tree)
 
     @contextmanager
     def _rendering(self, host: Host) -> Iterator[dict[str, Any]]:
         try:
             # A name that the template assigns starts as the global of that name.
-            yield {name: host.globals.get(name) for name in self._assigned if host.globals.has(name)} | {_HOST: host}
+            names = {name: host.globals.get(name) for name in self._assigned if host.globals.has(name)}
+            yield names | {HOST: host, BUDGET: Budget(self._limit)}
         except StudioloError:
             raise
         except Exception as error:  # Filters and operators fail in Python's many ways on the user's data.
-            message = str(error) if isinstance(error, jinja2.UndefinedError) else f"the template failed: {error}"
-            raise StepError(message, position=self._locate(), retryable=False) from None
+            raise StepError(_explain(error), position=self._locate(), retryable=False) from None
 
     def value(self, host: Host) -> Value:
         if self._lone is None:
             return "".join([*self.pieces(host), ""])
         with self._rendering(host) as names:
-            return _data(self._lone.make_module(names).value)  # type: ignore[attr-defined]
+            return plain_data(self._lone.make_module(names).value, names[BUDGET])  # type: ignore[attr-defined]
 
     def pieces(self, host: Host) -> list[str]:
         with self._rendering(host) as names:
-            return list(self._whole.generate(names))
+            output = Output(names[BUDGET])
+            output.extend(self._whole.generate(names))
+            return output
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, jinja2.UndefinedError | TooLarge):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "the template ran out of memory; build the value in parts, and lower limits.value_size to stop sooner"
+    if isinstance(error, RecursionError):
+        return "the template nests too deeply; check that a macro which calls itself has an end"
+    if isinstance(error, KeyError):
+        return f"the template failed: there is no value named {error}"
+    return f"the template failed: {str(error) or type(error).__name__}"

@@ -14,6 +14,7 @@ from engine.data import Value, as_text, describe
 from engine.errors import Position, StepError, suggest
 from engine.project.loading import Loading, Read, adapter_for, explain, show
 from engine.project.nodes import Fraction, Text, plain
+from engine.project.sizes import Budget, TooLarge, too_large
 
 if TYPE_CHECKING:
     from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -24,7 +25,7 @@ T = TypeVar("T")
 Renderer = Callable[["Host"], Value]
 
 _MARKUP = re.compile(r"\{[{%#]")
-_PATH = re.compile(r"\{\{ *(?!(?i:true|false|none|not)\b)([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*) *\}\}")
+_PATH = re.compile(r"\{\{ *(?!(?i:true|false|none|null|not)\b)([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*) *\}\}")
 
 
 class Inserted(str):
@@ -74,6 +75,7 @@ class _PathsOnly:
     def __init__(self, text: str, locate: Callable[[int], Position], loading: Loading) -> None:
         self._parts: list[str | tuple[tuple[str, ...], int]] = []
         self._locate = locate
+        self._limit = loading.limits.value_size
         end = 0
         for match in _PATH.finditer(text):
             self._parts += [text[end : match.start()], (tuple(match[1].split(".")), match.start(1))]
@@ -102,7 +104,10 @@ class _PathsOnly:
         return self._read(host, *self._lone) if self._lone else "".join(self.pieces(host))
 
     def pieces(self, host: Host) -> list[str]:
-        return [part if isinstance(part, str) else Inserted(as_text(self._read(host, *part))) for part in self._parts]
+        pieces = [part if isinstance(part, str) else Inserted(as_text(self._read(host, *part))) for part in self._parts]
+        if len(pieces) > 1 and sum(map(len, pieces)) > self._limit:
+            raise StepError(str(too_large(self._limit)), position=self._locate(0), retryable=False)
+        return pieces
 
 
 def _compile_text(raw: Any, loading: Loading) -> CompiledText | None:
@@ -131,6 +136,25 @@ def _compile(raw: Any, loading: Loading) -> Renderer | None:
         return lambda host: [part(host) for part in parts]
     pairs = list(zip(parts[::2], parts[1::2], strict=True))
     return lambda host: {as_text(key(host)): value(host) for key, value in pairs}
+
+
+def _compile_data(raw: Any, loading: Loading) -> Renderer | None:
+    """Data that holds one value twice could double on each pass of a loop. Other data is spared the measuring."""
+    first, limit, position = len(loading.reads), loading.limits.value_size, loading.where(raw)
+    render = _compile(raw, loading)
+    names = [read.name.lower() for read in loading.reads[first:]]
+    if render is None or len(set(names)) == len(names):
+        return render
+
+    def measured(host: Host) -> Value:
+        value = render(host)
+        try:
+            Budget(limit).measure(value)
+        except TooLarge as error:
+            raise StepError(str(error), position=position, retryable=False) from None
+        return value
+
+    return measured
 
 
 def _constant(value: Value, host: Host) -> Value:
@@ -162,7 +186,7 @@ class Template(Generic[T]):
         template.position, template._shape = loading.where(raw), shape
         template._key = f'"{key.rstrip("_")}"' if key else template._key
         template._text = _compile_text(raw, loading)
-        template._render = template._text.value if template._text else _compile(raw, loading)
+        template._render = template._text.value if template._text else _compile_data(raw, loading)
         if template.is_constant:
             template._value = template._convert(raw.written if shape is str and type(raw) is Fraction else plain(raw))
         return template
