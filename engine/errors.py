@@ -28,6 +28,14 @@ class Problem(NamedTuple):
         return f"{self.position}: {self.severity}: {self.message}"
 
 
+class Cause(NamedTuple):
+    """The journal slots that made a failure, to which `resume` goes back. With `until` at `slot`, no effect did."""
+
+    strand: str
+    slot: int
+    until: int
+
+
 class StudioloError(Exception):
     """A failure that is not a bug of ours. Its text says what happened and how to go on."""
 
@@ -72,7 +80,7 @@ class StepError(StudioloError):
         self.outcome_unknown = outcome_unknown
         # The runtime fills in these two: where it happened, and the journal slots that `resume` goes back to.
         self.operation: str | None = None
-        self.causes: list[tuple[str, int]] = []
+        self.causes: list[Cause] = []
 
     def __str__(self) -> str:
         return f"{self.position}: {self.message}" if self.position else self.message

@@ -54,7 +54,7 @@ ANSWER = _Answer("approval", "process")
 
 def ask(step: StepContext, frame: Frame, text: str, notify: str | None, lifetime: float | None) -> None:
     """Returns once it is approved. Raises StepError if it is rejected or expires."""
-    journal, cause = frame.run.journal, (frame.strand.key, frame.strand.slot)
+    journal, first_slot = frame.run.journal, frame.strand.slot
     request = {"question": text}
     question_id = step.effect(QUESTION, request, lambda _: journal.ask("approval", text, lifetime), repeatable=True)
     if notify:
@@ -73,7 +73,8 @@ def ask(step: StepContext, frame: Frame, text: str, notify: str | None, lifetime
     step.log(account_of(answered))
     if answered.answer != "approved":
         error = StepError(account_of(answered), retryable=False)
-        error.causes = [cause]
+        # A resume asks and notifies anew.
+        error.causes = [frame.strand.since(first_slot)]
         raise error
 
 

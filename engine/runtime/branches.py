@@ -11,7 +11,7 @@ from engine.errors import StepError
 from engine.runtime.signals import Cancelled, Interrupted, TimedOut, Waiting
 
 if TYPE_CHECKING:
-    from engine.runtime.frames import Frame
+    from engine.runtime.frames import Activation, Frame
     from engine.runtime.strand import Strand
     from engine.store.records import Entry
 
@@ -88,9 +88,11 @@ class _Branches:
         self._outcomes: dict[int, Outcome] = {}
         self._changes: dict[int, dict[str, Value]] = {}
         self._raised: dict[int, BaseException] = {}
+        self._activations: list[Activation] = []
         # How many tasks start before a failure stops the rest is a matter of timing, so it is journaled.
         joined = frame.run.journal.peek(frame.strand)
         self._recorded: int | None = frame.run.journal.value(joined) if joined and joined.kind == _JOIN else None
+        self._has_ended_before = joined is not None or frame.strand.has_ended_before
 
     def run(self) -> list[Outcome]:
         frame = self._frame
@@ -99,6 +101,8 @@ class _Branches:
         for thread in filter(None, threads):
             thread.join()
         frame.strand.set_clock(max(frame.strand.clock(), self._clock))
+        for activation in self._activations:
+            frame.operation.merge(activation)
         raised = [self._raised[index] for index in sorted(self._raised)]
         decisive = most_urgent(raised) if raised else None
         if decisive is not None and not isinstance(decisive, StepError | TimedOut):
@@ -124,7 +128,10 @@ class _Branches:
             self._started += 1
             strand = self._make_strand(index)
             strand.deadlines = list(self._frame.strand.deadlines)
-            return index, self._frame.branch(strand)
+            strand.has_ended_before = self._has_ended_before
+            branch = self._frame.branch(strand)
+            self._activations.append(branch.operation)
+            return index, branch
 
     def _work(self) -> None:
         while started := self._next():
@@ -139,4 +146,6 @@ class _Branches:
                     self._raised[index], self._stopped = raised, True
                 if isinstance(raised, KeyboardInterrupt):
                     raise
-            self._clock = max(self._clock, branch.strand.clock())
+            with self._lock:
+                self._clock = max(self._clock, branch.strand.clock())
+                self._frame.strand.doubts += branch.strand.doubts

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from engine.data import Value
-from engine.errors import StepError
+from engine.errors import Cause, StepError
 from engine.runtime import approvals
 from engine.runtime.branches import Outcome, run_branches
 from engine.runtime.effects import Effect, EffectKind, run_effect
@@ -121,16 +121,21 @@ class StepContext:
         perform: Callable[..., Value],
         *,
         repeatable: bool,
+        writes: bool = False,
         read: Callable[[Value], Value] | None = None,
     ) -> Value:
         """Do something to the world once, or give what the journal says came of it.
 
         `request` is all that `perform` depends on, without credentials. `perform` gives plain data or raises
-        StepError. `repeatable` says that doing it twice is harmless. `read` turns the outcome into the value, on
-        replays too, and its StepError makes the effect a failed one, which `resume` tries again. The value
-        is null, without `read`, if the effect was in doubt and a person said that it is already done.
+        StepError. `repeatable` says that doing it twice is harmless, and `writes` that it changes something all the
+        same. `read` turns the outcome into the value, on replays too, and its StepError makes the effect a failed
+        one, which `resume` tries again. The value is null, without `read`, if the effect was in doubt and a person
+        said that it is already done.
         """
-        return run_effect(Effect(kind, request, perform, repeatable, read), self._frame, self._step, self._entry)
+        # Only what would count as a write is ever marked idempotent.
+        writes = writes or not repeatable or (self.idempotent and kind.reach == "world" and kind is not SLEEP)
+        effect = Effect(kind, request, perform, repeatable, writes, read)
+        return run_effect(effect, self._frame, self._step, self._entry)
 
     def idempotency_key(self, request: Value) -> str:
         """A key for the next write. A retry or a resume that makes the same request gets the same key."""
@@ -152,9 +157,9 @@ class StepContext:
         return self._resources[key]  # type: ignore[no-any-return]
 
     @property
-    def place(self) -> tuple[str, int]:
+    def place(self) -> Cause:
         """Where the next effect stands in the journal. In an error's `causes`, it makes `resume` go back to there."""
-        return self._frame.strand.key, self._frame.strand.slot
+        return self._frame.strand.since(self._frame.strand.slot)
 
     def memory(self, space: str) -> Memory:
         return Memory(self, self._run, space)

@@ -6,6 +6,7 @@ harmless, or a person says so.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -60,6 +61,7 @@ class Effect(NamedTuple):
     # Takes the open transaction if the kind's reach is "store", and nothing otherwise.
     perform: Callable[..., Value]
     repeatable: bool
+    writes: bool
     read: Callable[[Value], Value] | None
 
 
@@ -77,13 +79,19 @@ class World:
 def run_effect(effect: Effect, frame: Frame, step: Step, entry: Entry) -> Value:
     run, strand = frame.run, frame.strand
     run.checkpoint(strand, entry)
-    request = encode(effect.request, run.secrets)
-    cause = (strand.key, strand.slot)
+    request, slot = encode(effect.request, run.secrets), strand.slot
     try:
-        record, is_new = run.journal.open(strand, entry, effect.kind.name, request, effect.repeatable, id(step))
+        record, is_new = run.journal.open(
+            strand, entry, effect.kind.name, request, id(step), repeatable=effect.repeatable, writes=effect.writes
+        )
     except ReplayMismatch as mismatch:
         asked = run.secrets.mask_text(effect.kind.summary(effect.request))
         raise ReplayMismatch(f'{step.position}: the step "{step.name}" ({asked}) {mismatch}') from None
+    if is_new and (earlier := run.journal.done_before(record)):
+        record, is_new = earlier, False
+        if record.state == "finished":
+            note = f"Not repeated, because it was done before the resume: {effect.kind.summary(effect.request)}"
+            run.log.message(entry, strand.key, "info", note)
     try:
         if record.state != "started":
             return _replay(effect, record, frame)
@@ -93,6 +101,8 @@ def run_effect(effect: Effect, frame: Frame, step: Step, entry: Entry) -> Value:
             and not _may_repeat(effect, record, frame, entry)
         ):
             return None
+        if not is_new:
+            record.started = time.time()
         if effect.kind.reach == "process":
             return _perform(effect, record, frame, step, effect.perform)
         run.check_stop()
@@ -106,7 +116,8 @@ def run_effect(effect: Effect, frame: Frame, step: Step, entry: Entry) -> Value:
         finally:
             run.writer.commit()
     except StepError as error:
-        error.causes = [cause]
+        error.causes = [strand.since(slot)]
+        strand.doubts += error.outcome_unknown and not effect.repeatable
         raise
 
 
@@ -126,7 +137,7 @@ def _perform(effect: Effect, record: EffectRecord, frame: Frame, step: Step, act
     except AlreadyDone:
         value = None
     except StepError as error:
-        error.message = run.secrets.mask_text(error.message)
+        error.message = run.secrets.mask_error(error.message)
         run.journal.close(record, frame.strand, outcome, error)
         raise
     run.journal.close(record, frame.strand, outcome)

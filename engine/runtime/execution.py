@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ from engine.store.secrets import MASK
 if TYPE_CHECKING:
     from engine.runtime.start import Start
     from engine.runtime.state import RunState
-    from engine.store.records import RunRecord
+    from engine.store.records import Question, RunRecord
 
 
 class Run:
@@ -62,7 +63,14 @@ class Run:
 class Execution:
     """A run that is journaled and owned by this process. `run` does the work, on any one thread."""
 
-    def __init__(self, state: RunState, start: Start, ambient: Mapping[str, object], found: RunRecord | None) -> None:
+    def __init__(
+        self,
+        state: RunState,
+        start: Start,
+        ambient: Mapping[str, object],
+        found: RunRecord | None,
+        answers: Sequence[Question] = (),
+    ) -> None:
         self.id = state.id
         self.operation = start.operation
         self.folder = state.definition.files.folder
@@ -72,6 +80,7 @@ class Execution:
         self._start = start
         self._ambient = ambient
         self._found = found
+        self._answers = answers
         self._variables = start.variables(state.definition, state.secrets)
 
     def interrupt(self) -> None:
@@ -89,20 +98,24 @@ class Execution:
             outcome, raised = self._work()
             if raised is not None and not isinstance(raised, Signal):
                 raise raised
+            if raised is None and (skipped := state.journal.first_unreplayed()):
+                end = f"fails ({state.secrets.mask_text(str(outcome.error))})" if outcome.error else "ends"
+                raise ReplayMismatch(f"it now {end} before a {skipped.kind} effect that its journal holds")
             run = self._finish(raised.status, Outcome()) if raised else self._finish(outcome.status, outcome)
             status = run.status
             return run
         except ReplayMismatch as mismatch:
             self._give_back()
-            advice = "so it stopped before doing anything there; undo that change to the project, or start a new run"
-            raise ReplayMismatch(f"the run {self.id} cannot be replayed: {mismatch}, {advice}") from None
+            advice = "It did nothing there. Undo the change to the project or to a secret, or start a new run"
+            raise ReplayMismatch(f"the run {self.id} cannot be replayed: {mismatch}. {advice}") from None
         except StoreError as error:
             error.during_run = True
             error.add_note(f"The run stopped there. To continue it: studiolo resume {self.id}")
             raise
         except KeyboardInterrupt:
             self.interrupt()
-            state.writer.finish("interrupted", None)
+            with suppress(StoreError):
+                state.writer.finish("interrupted", None)
             raise
         except Exception as bug:
             message = f"internal error: {type(bug).__name__}: {bug}"
@@ -131,7 +144,7 @@ class Execution:
     def _give_back(self) -> None:
         writer = self._state.writer
         if self._found and writer.holding:
-            writer.give_back(self._found)
+            writer.give_back(self._found, self._answers)
         else:
             writer.finish("interrupted", None)
 

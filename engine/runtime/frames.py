@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 
 
 class Activation:
-    """One execution of an operation. Its branches share it."""
+    """One execution of an operation, or the part of it that one branch does."""
 
     def __init__(self, name: str, previous: Activation | None) -> None:
         self.name = name
+        self._forked_from: Activation | None = None
         self.messages: dict[str, list[str]] = {"info": [], "warning": [], "error": []}
         self.previous_messages = previous.messages if previous else self.messages.fromkeys(self.messages, [])
         self.previous_failed = previous is not None and previous.failed
@@ -27,6 +28,23 @@ class Activation:
         self.child_failed = False
         self.handled_failure = False
         self.ends_chain = False
+
+    def branch(self) -> Activation:
+        """It sees no message of its siblings, because timing decides which there are."""
+        branch = Activation(self.name, None)
+        branch.previous_messages, branch.previous_failed = self.previous_messages, self.previous_failed
+        branch._forked_from = self
+        return branch
+
+    def merge(self, branch: Activation) -> None:
+        for level, texts in branch.messages.items():
+            self.messages[level] += texts
+        self.child_failed |= branch.child_failed
+        self.handled_failure |= branch.handled_failure
+        self.ends_chain |= branch.ends_chain
+
+    def messages_so_far(self, level: str) -> list[str]:
+        return (self._forked_from.messages_so_far(level) if self._forked_from else []) + self.messages[level]
 
     @property
     def success_status(self) -> str:
@@ -66,7 +84,8 @@ class Frame:
 
     def branch(self, strand: Strand) -> Frame:
         """The same place, on a copy of the globals."""
-        frame = Frame(self.run, strand, self.variables.copy(), self.operation, self.depth, self.ambient)
+        operation = self.operation if strand is self.strand else self.operation.branch()
+        frame = Frame(self.run, strand, self.variables.copy(), operation, self.depth, self.ambient)
         frame.source, frame.value, frame.last_error = self.source, self.value, self.last_error
         frame.variables.system = frame.system_variables
         return frame
@@ -77,12 +96,12 @@ class Frame:
 
     def note_failure(self, error: StepError) -> None:
         """A failure that the operation outlives."""
-        self.last_error, self.last_failure = self.run.secrets.mask_text(error.message), error
+        self.last_error, self.last_failure = self.run.secrets.mask_error(error.message), error
 
     def system_variables(self) -> dict[str, Value]:
         operation = self.operation
         previous = "\n".join(operation.previous_messages["error" if operation.previous_failed else "info"])
-        values = {level: "\n".join(texts) for level, texts in operation.messages.items()} | {
+        values = {level: "\n".join(operation.messages_so_far(level)) for level in operation.messages} | {
             "name": operation.name,
             "guid": self.run.operation_guid(operation.name),
             "instance_guid": self.run.id,

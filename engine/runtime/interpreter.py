@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from engine.data import Value
-from engine.errors import StepError, suggest
+from engine.errors import Cause, StepError, suggest
 from engine.project.inputs import bind_inputs
 from engine.project.loading import Node
 from engine.project.steps import Step, Steps, stand_in_step
@@ -107,7 +107,10 @@ class Interpreter:
         error = StepError(f"the chain is longer than {length:,} operations (limits.chain_length); {advice}")
         error.position, error.retryable = getattr(following, "position", None), False
         self._log.end(entry, "error", self._settle(error, frame, activation.name).message)
-        return Outcome(None, first_error or error)
+        if first_error:
+            error.message = f"{error.message}. Its first failure: {first_error.message}"
+            error.causes = first_error.causes
+        return Outcome(None, error)
 
     def _run_operation(
         self, frame: Frame, parent: Entry | None, operation: Operation, inputs: dict[str, Value], faults: list[str]
@@ -141,7 +144,13 @@ class Interpreter:
             self._host(frame, entry, "approval").ask(question, notify=approval.notify, expires=approval.expires)
         self._run.checkpoint(frame.strand, entry)
         value = self.run_steps(frame, entry, operation.steps)
+        self._notice_caught_timeout(frame, entry)
         return self._host(frame, entry, "result").render(operation.result) if operation.result else value
+
+    def _notice_caught_timeout(self, frame: Frame, entry: Entry) -> None:
+        """An effect that runs out of time fails like any other, and what caught that may have been the last step."""
+        if frame.last_failure:
+            self._run.checkpoint(frame.strand, entry)
 
     def _host(self, frame: Frame, entry: Entry, name: str) -> ScriptHost:
         position = self._definition.nodes[Node("operation", frame.operation.name)]
@@ -202,15 +211,23 @@ class Interpreter:
         retry, strand = step.options.retry, frame.strand
         if retry is None:
             return self._attempt(frame, entry, step)
-        writes, previous = strand.writes_named, frame.value
-        for attempt in range(1, retry.attempts):
+        writes, doubts, previous = strand.writes_named, strand.doubts, frame.value
+        attempt, earlier_causes = 0, list[Cause]()
+        while True:
+            attempt, first_slot = attempt + 1, strand.slot
             try:
                 return self._attempt(frame, entry, step)
             except StepError as error:
+                is_in_doubt = (error.outcome_unknown or strand.doubts > doubts) and not step.options.idempotent
+                # A resume has all attempts again, unless it would have to go back past something that succeeded.
+                if strand.slot == first_slot + 1 and error.causes and not is_in_doubt:
+                    error.causes = earlier_causes = earlier_causes + error.causes
+                else:
+                    earlier_causes = []
+                if attempt >= retry.attempts or not error.retryable or is_in_doubt:
+                    raise
                 backoff = min(retry.delay * 2 ** (attempt - 1), max(_LONGEST_BACKOFF_SECONDS, retry.delay))
                 delay = max(backoff * strand.random.uniform(1, 1.25), error.retry_after or 0)
-                if not error.retryable or (error.outcome_unknown and not step.options.idempotent):
-                    raise
                 host = ScriptHost(self, frame, step, entry)
                 with host.section(
                     f"attempt {attempt} of {retry.attempts}", failure=error.message, delay=round(delay, 3)
@@ -218,7 +235,6 @@ class Interpreter:
                     _wait_to_retry(host, delay, error)
             strand.forget_writes(keep=writes)
             frame.value = previous
-        return self._attempt(frame, entry, step)
 
     def _attempt(self, frame: Frame, entry: Entry, step: Step) -> Value:
         host = ScriptHost(self, frame, step, entry)
@@ -227,7 +243,9 @@ class Interpreter:
                 with host:
                     return step.kind.run(step.settings, host)
             with self._run.time_limit(frame.strand, step.options.timeout, "the step's timeout"), host:
-                return step.kind.run(step.settings, host)
+                value = step.kind.run(step.settings, host)
+                self._notice_caught_timeout(frame, entry)
+                return value
         except RecursionError:
             raise StepError("calls or values nest too deeply; lower limits.call_depth", retryable=False) from None
         except StepError as error:
@@ -236,9 +254,9 @@ class Interpreter:
 
     def _settle(self, error: StepError, frame: Frame, operation: str) -> StepError:
         """Fill in what the place of a failure knows about it. Outer places leave that as it is."""
-        error.message = self._run.secrets.mask_text(error.message)
+        error.message = self._run.secrets.mask_error(error.message)
         error.operation = error.operation or operation
-        error.causes = error.causes or [(frame.strand.key, frame.strand.slot)]
+        error.causes = error.causes or [frame.strand.since(frame.strand.slot)]
         return error
 
     def _unwind(self, entry: Entry, signal: Signal) -> None:

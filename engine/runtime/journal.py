@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import threading
 import time
+from collections import deque
 from collections.abc import Iterable
 from hashlib import sha256
 
 from engine.data import Value
-from engine.errors import StepError
+from engine.errors import StepError, UsageError
 from engine.runtime.signals import ReplayMismatch
 from engine.runtime.strand import Strand, fork_of
-from engine.store.codec import decode, encode
+from engine.store.codec import decode, encode, without_forms
 from engine.store.delta import Delta, difference
 from engine.store.records import EffectRecord, Entry, Question
 from engine.store.secrets import Secrets
@@ -22,10 +24,6 @@ _SMALL_REQUEST = 400
 _ERROR_FIELDS = ("status", "retryable", "retry_after", "outcome_unknown")
 
 
-def fingerprint(request: bytes) -> str:
-    return sha256(request).hexdigest()[:24]
-
-
 class Journal:
     def __init__(
         self, writer: RunWriter, secrets: Secrets, effects: Iterable[EffectRecord], questions: Iterable[Question]
@@ -33,7 +31,12 @@ class Journal:
         self._writer = writer
         self._secrets = secrets
         effects = list(effects)
-        self._unreplayed = {(row.strand, row.slot): row for row in effects if row.state != "discarded"}
+        self._unreplayed = {(row.strand, row.slot): row for row in effects if row.has_place}
+        self._set_aside: dict[tuple[str, str], deque[EffectRecord]] = {}
+        for row in effects:
+            if row.state == "set_aside":
+                self._set_aside.setdefault((row.kind, row.fingerprint), deque()).append(row)
+        self._set_aside_lock = threading.Lock()
         self._branches: dict[tuple[str, int], int] = {}
         for key in {strand for strand, _ in self._unreplayed} - {""}:
             parent, slot, index = fork_of(key)
@@ -48,17 +51,20 @@ class Journal:
         """How many branches earlier owners are known to have started at the strand's next slot."""
         return self._branches.get((strand.key, strand.slot), 0)
 
+    def first_unreplayed(self) -> EffectRecord | None:
+        return next(iter(self._unreplayed.values()), None)
+
     def peek(self, strand: Strand) -> EffectRecord | None:
         return self._unreplayed.get((strand.key, strand.slot)) if self._unreplayed else None
 
     def take_slot(self, strand: Strand) -> EffectRecord | None:
         """Move the strand on by one slot. Gives what an earlier owner recorded in the slot that it leaves."""
         recorded = self._unreplayed.pop((strand.key, strand.slot), None) if self._unreplayed else None
+        if recorded is not None and recorded.clock and recorded.ended:
+            strand.catch_up(recorded.clock - max(recorded.ended - recorded.started, 0), recorded.clock)
         strand.slot += 1
         strand.ticks = 0
         if recorded is not None:
-            if recorded.clock:
-                strand.set_clock(recorded.clock)
             self.look_ahead(strand)
         return recorded
 
@@ -67,27 +73,46 @@ class Journal:
         strand.timeout_tick = self.value(coming)["ticks"] if coming and coming.kind == TIMEOUT else -1
 
     def open(
-        self, strand: Strand, entry: Entry, kind: str, request: bytes, repeatable: bool, series: object
+        self, strand: Strand, entry: Entry, kind: str, request: bytes, series: object, *, repeatable: bool, writes: bool
     ) -> tuple[EffectRecord, bool]:
         """The record for the strand's next slot, and whether it is new. Raises ReplayMismatch."""
-        slot, mark = strand.slot, fingerprint(request)
+        compared = without_forms(request)
+        slot, mark = strand.slot, sha256(compared).hexdigest()[:24]
         record = self.take_slot(strand)
         if record is not None:
             if (record.kind, record.fingerprint) != (kind, mark):
                 other = f"another {kind} request" if record.kind == kind else f"a {record.kind} effect"
                 raise ReplayMismatch(f"asks for a {kind} effect where its journal holds {other}")
-            self._bases[series] = (record.id, request)
+            # With a secret in it, the stored request may differ from this one.
+            if compared is request:
+                self._bases[series] = (record.id, request)
             return record, False
-        key = (next(self._ids), strand.key, slot, entry.id, kind, mark, int(repeatable))
+        if strand.has_ended_before:
+            raise ReplayMismatch(f"asks for a {kind} effect where its journal holds the end of the branch")
+        key = (next(self._ids), strand.key, slot, entry.id, kind, mark, int(repeatable), int(writes))
         record = EffectRecord(*key, "started", None, time.time(), None, 0.0, None)
         base = self._bases.get(series) if len(request) > _SMALL_REQUEST else None
         record.request = difference(base[1], request) if base else Delta(0, 0, request)
         record.base = base[0] if base and len(record.request.middle) < len(request) else None
         return record, True
 
+    def done_before(self, new: EffectRecord) -> EffectRecord | None:
+        """The same write, if a resume has set it aside. It then takes the place of the new record."""
+        if not self._set_aside:
+            return None
+        with self._set_aside_lock:
+            equal = self._set_aside.get((new.kind, new.fingerprint))
+            record = equal.popleft() if equal else None
+        if record:
+            record.strand, record.slot, record.entry = new.strand, new.slot, new.entry
+            record.state = "finished" if record.outcome else "started"
+            self._writer.save_effect(record)
+        return record
+
     def save_start(self, record: EffectRecord, request: bytes, series: object) -> None:
+        if record.request is not None:
+            self._bases[series] = (record.id, request)
         self._writer.save_effect(record)
-        self._bases[series] = (record.id, request)
 
     def close(self, record: EffectRecord, strand: Strand, value: Value, error: StepError | None = None) -> None:
         outcome = {"value": value}
@@ -99,14 +124,18 @@ class Journal:
 
     def note(self, strand: Strand, entry: Entry, kind: str, value: Value, request: Value = None) -> Value:
         """Journal a decision of the runtime itself. Gives the recorded one, if there is one."""
-        record, is_new = self.open(strand, entry, kind, encode(request, self._secrets), True, None)
+        encoded = encode(request, self._secrets)
+        record, is_new = self.open(strand, entry, kind, encoded, None, repeatable=True, writes=False)
         if not is_new:
             return self.value(record)
         self.close(record, strand, value)
         return value
 
     def outcome(self, record: EffectRecord) -> dict[str, Value]:
-        return decode(record.outcome or b"{}", self._secrets)  # type: ignore[no-any-return]
+        try:
+            return decode(record.outcome or b"{}", self._secrets)  # type: ignore[no-any-return]
+        except UsageError as missing_secret:
+            raise ReplayMismatch(str(missing_secret)) from None
 
     def value(self, record: EffectRecord) -> Value:
         return self.outcome(record).get("value")

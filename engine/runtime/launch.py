@@ -88,12 +88,15 @@ def take_over(
     try:
         writer, observer = RunWriter(database, record, ownership, secrets), _traced(observer, record)
         writer.holding, writer.new_snapshot = bool(effects), new_snapshot
+        if retry or new_snapshot:
+            start = start.completed(definition)
+            writer.new_start = encode(start._asdict(), secrets)
         for effect in changed:
             writer.save_effect(effect)
         journal = Journal(writer, secrets, effects, runs.read_questions(database, record))
         log = RunLog(writer, secrets, observer, read_entries(database, record))
         state = RunState(definition, writer, secrets, journal, log, observer, connections, World())
-        return Execution(state, start, ambient or {}, found)
+        return Execution(state, start, ambient or {}, found, answers)
     except BaseException:
         ownership.release()
         raise

@@ -83,13 +83,11 @@ class RunLog:
 
     def end(self, entry: Entry, status: str, error: str | None = None, **detail: Value) -> None:
         error = error and storable(self._secrets.mask_text(error))
-        if (entry.status, entry.text) == (status, error):
-            return
-        entry.status, entry.text, entry.ended = status, error, time.time()
-        if detail:
-            # Replaced whole, because another branch may be committing this row.
-            entry.detail = entry.detail | self._masked(detail)
-        self._save(entry)
+        # Replaced whole, because another branch may be committing this row.
+        detail = entry.detail | self._masked(detail) if detail else entry.detail
+        if (entry.status, entry.text, entry.detail) != (status, error, detail):
+            entry.status, entry.text, entry.ended, entry.detail = status, error, time.time(), detail
+            self._save(entry)
 
     def message(self, parent: Entry, strand: str, level: str, text: str) -> None:
         text = self._secrets.mask_text(text)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from engine.data import Value
+from engine.errors import StepError, UsageError
 from engine.runtime.effects import EffectKind
 from engine.store.codec import decode, encode, storable
 from engine.store.memory import Key, append_value, delete_values, read_values
@@ -37,7 +38,10 @@ class Memory:
         """The key's values, oldest first. An unknown or expired key has none."""
 
         def perform(statements: Statements, at: Key) -> list[Value]:
-            return [decode(stored, self._secrets) for stored in read_values(statements, at, last)]
+            try:
+                return [decode(stored, self._secrets) for stored in read_values(statements, at, last)]
+            except UsageError as missing_secret:
+                raise StepError(f'cannot read "{key}": {missing_secret}', retryable=False) from None
 
         return self._effect("read", key, perform, last=last)  # type: ignore[no-any-return]
 
@@ -59,7 +63,7 @@ class Memory:
         at = Key(self._project, storable(self._space), self._stored_key(key))
         request = {"action": action, "space": self._space, "key": key} | request
         return self._step.effect(
-            MEMORY, request, lambda statements: perform(statements, at), repeatable=action == "read"
+            MEMORY, request, lambda store: perform(store, at), repeatable=action != "append", writes=action != "read"
         )
 
     def _stored_key(self, key: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.data import Value, as_text
-from engine.errors import ProjectError, StoreError, UsageError
+from engine.errors import Cause, ProjectError, StoreError, UsageError
 from engine.project.definition import Definition
 from engine.project.files import MAIN_FILE, ProjectFiles
 from engine.project.loader import load_definition, read_definition
@@ -41,8 +41,9 @@ def reload(database: Database, run: RunRecord, *, latest: bool, given: Mapping[s
     values = _given_secrets(masked, run, given)
     for name, value in _look_for_secrets(masked, snapshot.files, but=values).items():
         if value is None:
-            variable = masked.secrets[name]["env"]
-            where = f"set the environment variable {variable}, or " if variable else ""
+            source = masked.secrets[name]
+            is_from_environment = source["env"] and not source["was_given"]
+            where = f"set the environment variable {source['env']}, or " if is_from_environment else ""
             raise UsageError(f'the run {run.id} needs the secret "{name}"; {where}give it with --set {name}=...')
         values[name] = value
     definition = _todays_project(masked) if latest else load_definition(_files(masked, snapshot.files, Secrets(values)))
@@ -85,7 +86,8 @@ def cannot_travel(secret: str) -> UsageError:
 
 def rewind_failure(database: Database, run: RunRecord, effects: list[EffectRecord], force: bool) -> list[EffectRecord]:
     """Take the effects back to the failure that ended the run. Gives those that it changed."""
-    return rewind(effects, decode(read_outcome(database, run) or b"{}").get("causes") or (), force=force)
+    causes = decode(read_outcome(database, run) or b"{}").get("causes") or ()
+    return rewind(effects, [Cause(*cause) for cause in causes], force=force)
 
 
 def _masked(stored: bytes, run: RunRecord) -> Start:
@@ -116,11 +118,16 @@ def _given_secrets(start: Start, run: RunRecord, given: Mapping[str, Value]) -> 
 
 def _look_for_secrets(start: Start, files: bytes | None, but: Container[str] = ()) -> dict[str, str | None]:
     """None for each that has no value here."""
-    environment, values = read_environment(Path(start.folder)), {}
+    environment, values = read_environment(Path(start.folder)), dict[str, str | None]()
     for name, source in start.secrets.items():
-        if name not in but:
+        if name in but:
+            continue
+        if source["was_given"]:
+            # The project's own value is another account's, for all that is known.
+            values[name] = "" if source["was_empty"] else None
+        else:
             value = environment.get(source["env"] or "", "").strip("\r\n") or _value_today(start, files, name)
-            values[name] = "" if value is None and source["env"] in environment else value
+            values[name] = value or ("" if source["was_empty"] else None)
     return values
 
 

@@ -2,60 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from engine.errors import UsageError
+from engine.errors import Cause, UsageError
 from engine.runtime.strand import fork_of
 from engine.store.codec import decode
 from engine.store.records import EffectRecord
 
 
-def rewind(effects: list[EffectRecord], causes: Iterable[tuple[str, int]], *, force: bool) -> list[EffectRecord]:
-    """Discard the causes and all that followed from them. Gives the records that it changed."""
-    causes = {(strand, slot) for strand, slot in causes}
+def rewind(effects: list[EffectRecord], causes: Iterable[Cause], *, force: bool) -> list[EffectRecord]:
+    """Discard the causes and all that followed from them. Gives the records that it changed.
+
+    A write among the latter that is unsafe to repeat is set aside instead, for when the run asks for it again.
+    """
+    own_slots: dict[str, set[int]] = {}
+    single_effects: set[tuple[str, int]] = set()
     first_discarded: dict[str, int] = {}
-    for strand, slot in causes:
-        while True:
-            first_discarded[strand] = min(slot, first_discarded.get(strand, slot))
-            if not strand:
-                break
+    for cause in causes:
+        own_slots.setdefault(cause.strand, set()).update(range(cause.slot, cause.until))
+        if cause.until == cause.slot + 1:
+            single_effects.add((cause.strand, cause.slot))
+        for strand, slot in _way_up(cause.strand, cause.slot):
             # Siblings of the failed branch stay, and what came after they joined goes.
-            strand, fork_slot, _ = fork_of(strand)
-            slot = fork_slot + 1
-    current = [effect for effect in effects if effect.state != "discarded"]
-    later = [effect for effect in current if _follows(effect.strand, effect.slot, first_discarded)]
-    written = [effect for effect in later if _may_have_written(effect) and not _is_cause(effect, causes)]
+            slot += strand != cause.strand
+            first_discarded[strand] = min(slot, first_discarded.get(strand, slot))
+    current = [effect for effect in effects if effect.has_place]
+    later = [effect for effect in current if _follows(effect, first_discarded)]
+    written = {
+        effect
+        for effect in later
+        if _may_have_written(effect)
+        and not any(slot in own_slots.get(strand, ()) for strand, slot in _way_up(effect.strand, effect.slot))
+    }
     if written and not force:
         kinds = ", ".join(sorted({effect.kind for effect in written}))
         raise UsageError(
-            f"after the failure, its handling changed something ({kinds}), perhaps to undo the run's work."
+            f"the run changed something after the failure ({kinds}), perhaps to undo its work."
             " `studiolo logs --full` shows what; add --force to resume all the same"
         )
     for effect in current:
         # The time that the failed turn used up is not held against the next.
         effect.clock = 0.0
     for effect in later:
-        if _is_cause(effect, causes) and _may_have_written(effect):
-            effect.state, effect.outcome, effect.ended = "started", None, None
-        else:
+        is_cause = (effect.strand, effect.slot) in single_effects
+        if effect.repeatable or not (effect in written or (is_cause and _may_have_written(effect))):
             effect.state = "discarded"
+            continue
+        if effect.state == "failed":
+            effect.outcome, effect.ended = None, None
+        effect.state = "started" if is_cause else "set_aside"
     return current
 
 
-def _follows(strand: str, slot: int, first_discarded: dict[str, int]) -> bool:
-    while strand not in first_discarded:
-        if not strand:
-            return False
+def _way_up(strand: str, slot: int) -> Iterator[tuple[str, int]]:
+    """The place, and then each fork that led to it."""
+    yield strand, slot
+    while strand:
         strand, slot, _ = fork_of(strand)
-    return slot >= first_discarded[strand]
+        yield strand, slot
 
 
-def _is_cause(effect: EffectRecord, causes: set[tuple[str, int]]) -> bool:
-    """A failure of the project's own making points at the slot that came next, whose effect did not cause it."""
-    return (effect.strand, effect.slot) in causes and effect.state == "failed"
+def _follows(effect: EffectRecord, first_discarded: dict[str, int]) -> bool:
+    way = _way_up(effect.strand, effect.slot)
+    return next((slot >= first_discarded[strand] for strand, slot in way if strand in first_discarded), False)
 
 
 def _may_have_written(effect: EffectRecord) -> bool:
-    if effect.repeatable:
+    if not effect.writes:
         return False
     return effect.state != "failed" or bool(decode(effect.outcome or b"")["error"]["outcome_unknown"])

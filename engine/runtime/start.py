@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from engine.data import Value, as_text, to_value
 from engine.errors import UsageError, suggest
 from engine.project.inputs import bind_inputs
 from engine.project.loading import Node
 from engine.project.models import FORMAT
-from engine.project.variables import Unset, like
+from engine.project.variables import Unset, like, value_of
 from engine.runtime.variables import Variables
 from engine.store.secrets import Secrets
 
@@ -27,6 +27,13 @@ class InputError(UsageError):
         self.faults = faults
 
 
+class SecretSource(TypedDict):
+    env: str | None
+    # By the caller, in place of the project's own.
+    was_given: bool
+    was_empty: bool
+
+
 class Start(NamedTuple):
     format: int
     folder: str
@@ -35,12 +42,38 @@ class Start(NamedTuple):
     inputs: dict[str, Value]
     # The plain variables and globals whose values the project's files alone do not give.
     values: dict[str, Value]
-    # The secrets that had a value, and so need one again, with where it came from: "env" and "file", or nothing.
-    secrets: dict[str, dict[str, str | None]]
+    # The plain variables that the environment gave nothing for. That of a later owner does not count.
+    not_in_environment: list[str]
+    # The secrets that had a value, and so need one again.
+    secrets: dict[str, SecretSource]
     seed: str
 
     def variables(self, definition: Definition, secrets: Secrets) -> Variables:
-        return Variables.starting_with(definition.globals | definition.values | self.values | secrets.values)
+        fallbacks = {name: value for name, value in _fallbacks(definition).items() if name in self.not_in_environment}
+        values = definition.globals | definition.values | fallbacks | self.values | secrets.values
+        return Variables.starting_with(values)
+
+    def completed(self, definition: Definition) -> Start:
+        """With today's environment for the variables that are new or have had no value. The others stay."""
+        values, absent = dict(self.values), []
+        for name, fallback in _fallbacks(definition).items():
+            if name in values:
+                continue
+            is_kept = name in self.not_in_environment and not isinstance(fallback, Unset)
+            if is_kept or definition.values[name] == fallback:
+                absent.append(name)
+            else:
+                values[name] = definition.values[name]
+        return self._replace(values=values, not_in_environment=absent)
+
+
+def _fallbacks(definition: Definition) -> dict[str, Value]:
+    """What the plain variables that read the environment are without it."""
+    return {
+        name: value_of(name, variable, {}, definition.files.texts.get(variable.file or ""))
+        for name, variable in definition.variables.items()
+        if variable.env and not variable.secret
+    }
 
 
 def secrets_of(definition: Definition, given: Mapping[str, Value]) -> Secrets:
@@ -99,15 +132,14 @@ def plan_start(
             hint = suggest(name, [*declared, *spellings.values()]) or '; declare it under its "inputs"'
             raise UsageError(f'"{name}" is no input of "{operation}", no variable and no declared global{hint}')
     secrets = secrets_of(definition, overrides)
-    from_outside = {name: definition.values[name] for name, variable in definition.variables.items() if variable.env}
-    values = {
-        name: value
-        for name, value in (from_outside | overrides | dict(extra_globals)).items()
-        if name not in secrets.values and not isinstance(value, Unset)
+    values = {name: value for name, value in (overrides | dict(extra_globals)).items() if name not in secrets.values}
+    own = secrets_of(definition, {}).values if overrides else secrets.values
+    sources = {
+        name: SecretSource(env=definition.variables[name].env, was_given=value != own.get(name), was_empty=not value)
+        for name, value in secrets.values.items()
     }
-    sources = {name: definition.variables[name].model_dump(include={"env", "file"}) for name in secrets.values}
-    files = definition.files
-    start = Start(FORMAT, str(files.folder), files.main, operation, {}, values, sources, os.urandom(16).hex())
+    files, seed = definition.files, os.urandom(16).hex()
+    start = Start(FORMAT, str(files.folder), files.main, operation, {}, values, [], sources, seed).completed(definition)
     fallback = start.variables(definition, secrets).keep if from_globals and len(inputs) < len(declared) else None
     inputs, faults = bind_inputs(declared, inputs, fallback)
     if faults:

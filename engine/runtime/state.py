@@ -87,23 +87,22 @@ class RunState:
     def seconds_left(self, strand: Strand) -> float:
         if strand.timeout_tick == strand.ticks + 1:
             return 0.001
-        if strand.timeout_tick > 0 or self.journal.peek(strand):
+        if strand.timeout_tick > 0 or strand.has_ended_before or self.journal.peek(strand):
             # The journal shows that the strand got further than this, so a slower replay must not run out of time.
             return max(strand.seconds_left(), self.limits.operation_seconds)
         return strand.seconds_left()
 
     def _timed_out(self, strand: Strand, entry: Entry, level: int) -> TimedOut:
-        cause = (strand.key, strand.slot)
         recorded = self.journal.note(strand, entry, TIMEOUT, {"ticks": strand.ticks, "level": level})
         deadline = strand.deadlines[min(recorded["level"], len(strand.deadlines) - 1)]
         error = StepError(f"timed out after {deadline}")
-        error.causes = [cause]
+        error.causes = [strand.since(strand.slot - 1)]
         return TimedOut(deadline, error)
 
     @contextmanager
     def time_limit(self, strand: Strand, seconds: float, limit: str) -> Iterator[None]:
         """Raises StepError when the time is up."""
-        deadline = Deadline(strand.clock() + seconds, seconds, limit)
+        deadline = Deadline(strand, seconds, limit)
         strand.deadlines.append(deadline)
         strand.next_check = min(strand.next_check, monotonic() + seconds)
         try:

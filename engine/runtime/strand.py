@@ -13,13 +13,16 @@ from hashlib import sha256
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from engine.errors import Cause
+
 if TYPE_CHECKING:
     from random import Random
 
 
 class Deadline:
-    def __init__(self, at: float, seconds: float, limit: str) -> None:
-        self.at = at
+    def __init__(self, strand: Strand, seconds: float, limit: str) -> None:
+        self.at = strand.clock() + seconds
+        self.opened = (strand.key, strand.slot)
         self.seconds = seconds
         self.limit = limit
 
@@ -36,6 +39,10 @@ class Strand:
         self.timeout_tick = -1
         self.next_check = 0.0
         self.deadlines: list[Deadline] = []
+        # True if the journal shows that it came to its end under an earlier owner.
+        self.has_ended_before = False
+        # How many of its writes, and of its branches', have failed with an unknown outcome.
+        self.doubts = 0
         # Idempotency keys stand apart from slots, because a retry has new slots but must send the same keys.
         self._lineage = lineage
         self._writes: list[bytes] = []
@@ -50,6 +57,17 @@ class Strand:
     def set_clock(self, active_seconds: float) -> None:
         self._origin = monotonic() - active_seconds
         self.next_check = 0.0
+
+    def catch_up(self, effect_began: float, effect_ended: float) -> None:
+        """Take on the clock that the journal has for the current slot."""
+        for deadline in self.deadlines:
+            # A branch that had to wait its turn opened this much later than its quick replay has.
+            if deadline.opened == (self.key, self.slot):
+                deadline.at = max(deadline.at, effect_began + deadline.seconds)
+        self.set_clock(effect_ended)
+
+    def since(self, slot: int) -> Cause:
+        return Cause(self.key, slot, self.slot)
 
     def nearest_deadline(self) -> Deadline | None:
         return min(self.deadlines, key=lambda deadline: deadline.at, default=None)

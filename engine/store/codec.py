@@ -7,6 +7,7 @@ so no data can pass for a reference.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -16,6 +17,7 @@ from engine.store.secrets import MASK, Secrets, forms_of
 
 TAG = "$studiolo"
 _TAG_BYTES = f'"{TAG}"'.encode()
+_FORM_NAME = re.compile(rb'(?<="),"(?:raw|csv|xml|url[-a-z]*|json[-a-z]*)"(?=\],")')
 
 
 class _NotPlainJson(Exception):
@@ -37,6 +39,11 @@ def encode(value: Value, secrets: Secrets) -> bytes:
     except _NotPlainJson:
         pass
     return _dump(_tagged(value, secrets)).encode(errors="surrogatepass")
+
+
+def without_forms(data: bytes) -> bytes:
+    """For comparing. A secret that needs no escaping is stored as raw, and its successor may need some."""
+    return _FORM_NAME.sub(b"", data) if _TAG_BYTES in data else data
 
 
 def _tagged(value: Value, secrets: Secrets) -> Any:

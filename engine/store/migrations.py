@@ -35,7 +35,8 @@ MIGRATIONS = [
     CREATE INDEX runs_by_status ON runs (status, number);
     CREATE UNIQUE INDEX runs_by_event ON runs (project, operation, event) WHERE event IS NOT NULL;
 
-    -- The journal. An effect's key is (strand, slot). `state` is started, finished, failed or discarded.
+    -- The journal. An effect's key is (strand, slot). `state` is started, finished or failed, and after a
+    -- resume also discarded or set_aside. The latter is a write that takes a new key if the run asks for it again.
     -- With a `base`, `request` is the middle of a delta from that effect's request.
     -- `clock` is the run's active time when the effect ended, and `entry` its place in the log.
     CREATE TABLE effects (
@@ -47,6 +48,7 @@ MIGRATIONS = [
         kind TEXT NOT NULL,
         fingerprint TEXT NOT NULL,
         repeatable INTEGER NOT NULL,
+        writes INTEGER NOT NULL,
         state TEXT NOT NULL,
         question TEXT,
         started {float} NOT NULL,

@@ -37,7 +37,7 @@ class Question(NamedTuple):
 
 class EffectRecord:
     COLUMNS = (
-        *("id", "strand", "slot", "entry", "kind", "fingerprint", "repeatable", "state", "question"),
+        *("id", "strand", "slot", "entry", "kind", "fingerprint", "repeatable", "writes", "state", "question"),
         *("started", "ended", "clock", "outcome"),
     )
     __slots__ = (*COLUMNS, "base", "request")
@@ -49,6 +49,7 @@ class EffectRecord:
     kind: str
     fingerprint: str
     repeatable: int
+    writes: int
     state: str
     question: str | None
     started: float
@@ -60,9 +61,15 @@ class EffectRecord:
     request: Delta | None
 
     def __init__(self, *columns: Value) -> None:
-        (self.id, self.strand, self.slot, self.entry, self.kind, self.fingerprint, self.repeatable) = columns[:7]
-        (self.state, self.question, self.started, self.ended, self.clock, self.outcome) = columns[7:]
+        self.id, self.strand, self.slot, self.entry, self.kind, self.fingerprint = columns[:6]
+        self.repeatable, self.writes, self.state, self.question = columns[6:10]
+        self.started, self.ended, self.clock, self.outcome = columns[10:]
         self.base = self.request = None
+
+    @property
+    def has_place(self) -> bool:
+        """Whether it still stands at its strand and slot."""
+        return self.state not in ("discarded", "set_aside")
 
 
 class Entry:

@@ -13,6 +13,8 @@ from engine.data import Value
 from engine.limits import MIN_SECRET_LENGTH
 
 MASK = "***"
+# Longer than what keys of one vendor have in common.
+_TELLING_CHARS = 24
 
 
 @lru_cache(maxsize=256)
@@ -76,6 +78,15 @@ class Secrets:
         if not self._texts:
             return text
         return "".join([piece if isinstance(piece, str) else MASK for piece in self.split(text)])
+
+    def mask_error(self, text: str) -> str:
+        """Also masks the start of a secret, because other programs cut long values in their messages."""
+        text = self.mask_text(text)
+        for secret in self.values.values():
+            while len(secret) > _TELLING_CHARS and (at := text.find(secret[:_TELLING_CHARS])) >= 0:
+                length = next(n for n in range(len(secret), 0, -1) if text.startswith(secret[:n], at))
+                text = text[:at] + MASK + text[at + length :]
+        return text
 
     def mask(self, value: Value) -> Value:
         """A copy of the value that is safe to show."""

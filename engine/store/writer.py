@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import TypeVar
 
 from engine.errors import StoreError
@@ -25,9 +26,9 @@ _ADD_EFFECT = (
     f"INSERT INTO effects (run, {', '.join(EffectRecord.COLUMNS)}, base, head, tail, request)"
     f" VALUES (?{', ?' * (len(EffectRecord.COLUMNS) + 4)})"
 )
-_CHANGE_EFFECT = (
-    "UPDATE effects SET state = ?, question = ?, ended = ?, clock = ?, outcome = ? WHERE run = ? AND id = ?"
-)
+_CHANGING = ("strand", "slot", "entry", "state", "question", "started", "ended", "clock", "outcome")
+_CHANGE_EFFECT = f"UPDATE effects SET {' = ?, '.join(_CHANGING)} = ? WHERE run = ? AND id = ?"
+_all_columns, _changing_columns = attrgetter(*EffectRecord.COLUMNS), attrgetter(*_CHANGING)
 _SAVE_ENTRY = (
     "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run, id) DO UPDATE SET"
     " status = excluded.status, ended = excluded.ended, text = excluded.text, detail = excluded.detail"
@@ -47,6 +48,8 @@ class RunWriter:
         # A resumed run holds its rows back until it does something new, so one that cannot replay changes nothing.
         self.holding = False
         self.new_snapshot: Snapshot | None = None
+        self.new_start: bytes | None = None
+        self._failure: str | None = None
         self._ownership: Ownership | None = ownership
         self._secrets = secrets
         self._lock = threading.RLock()
@@ -73,11 +76,19 @@ class RunWriter:
     def commit_with(self, change: Callable[[Statements], T], *, synced: bool = False) -> T:
         """Commit the waiting rows together with a change, which may save more of them."""
         with self._lock:
+            if self._failure:
+                raise StoreError(self._failure)
             began = time.monotonic()
-            with self.database.transaction(synced=synced) as statements:
-                self._check_owner(list(statements.execute(self._fence, (self.run.number,))))
-                result = change(statements)
-                self._write(statements)
+            try:
+                with self.database.transaction(synced=synced) as statements:
+                    self._check_owner(list(statements.execute(self._fence, (self.run.number,))))
+                    result = change(statements)
+                    self._write(statements)
+            except (StoreError, KeyboardInterrupt) as error:
+                # The waiting rows may tell of a change that was rolled back, so no other branch may commit them.
+                if not isinstance(error, OwnershipLost):
+                    self._failure = str(error) or "a write to the store was interrupted"
+                raise
             for effect in self._effects.values():
                 effect.request = None
             self._forget()
@@ -106,11 +117,9 @@ class RunWriter:
         added, changed = [], []
         for row in self._effects.values():
             if row.request is None:
-                changed.append((row.state, row.question, row.ended, row.clock, row.outcome, number, row.id))
+                changed.append((*_changing_columns(row), number, row.id))
             else:
-                key = (number, row.id, row.strand, row.slot, row.entry, row.kind, row.fingerprint, row.repeatable)
-                progress = (row.state, row.question, row.started, row.ended, row.clock, row.outcome)
-                added.append((*key, *progress, row.base, *row.request))
+                added.append((number, *_all_columns(row), row.base, *row.request))
         if added:
             statements.executemany(_ADD_EFFECT, added)
         if changed:
@@ -122,6 +131,8 @@ class RunWriter:
         if self.new_snapshot:
             self.new_snapshot.keep(statements)
             statements.execute("UPDATE runs SET snapshot = ? WHERE number = ?", (self.new_snapshot.digest, number))
+        if self.new_start:
+            statements.execute("UPDATE runs SET start = ? WHERE number = ?", (self.new_start, number))
 
     def _entry_row(self, row: Entry) -> tuple[object, ...]:
         detail = encode(row.detail, self._secrets) if row.detail else None
@@ -129,7 +140,8 @@ class RunWriter:
         return (*place, row.status, row.started, row.ended, row.text and storable(row.text), detail)
 
     def _forget(self) -> None:
-        self._effects, self._entries, self._questions, self.new_snapshot = {}, {}, {}, None
+        self._effects, self._entries, self._questions = {}, {}, {}
+        self.new_snapshot = self.new_start = None
 
     def finish(self, status: str, outcome: bytes | None) -> str:
         """End this ownership. Gives the status stored: a run that stops unfinished obeys a request to cancel."""
@@ -145,10 +157,12 @@ class RunWriter:
         finally:
             self.release()
 
-    def give_back(self, before: RunRecord) -> None:
-        """Leave the run as it was found."""
+    def give_back(self, before: RunRecord, answered: Iterable[Question]) -> None:
+        """Leave the run as it was found, with the questions open again that this owner came to answer."""
         with self._lock:
             self._forget()
+            for question in answered:
+                self.save_question(question._replace(answer=None, answered_by=None, reason=None, answered=None))
             sql = "UPDATE runs SET status = ?, ended = ? WHERE number = ?"
             try:
                 self.commit_with(

@@ -46,7 +46,7 @@ class Recorder(AnsweringWorld):
         self._was_stopped = status in ("cancelled", "interrupted")
         self._prompts = prompts
         self._names = StepNames(setting.definition)
-        self._records = {(row.strand, row.slot): row for row in effects if row.state != "discarded"}
+        self._records = {(row.strand, row.slot): row for row in effects if row.has_place}
         self._timeouts = {at: self._outcome(row)["value"] for at, row in self._records.items() if row.kind == TIMEOUT}
         self._checkpoints = Counter[str]()
         self._noted: dict[tuple[str, str], list[_Noted]] = {}
@@ -90,7 +90,7 @@ class Recorder(AnsweringWorld):
         # What the process sees, such as the host name, would be different on the next machine.
         varies = effect.kind.reach == "process" and own.value is not None
         keys = {"effect": effect.kind.name} | self._keys(request, outcome)
-        return self._give(request, keys, is_needed=not is_same or varies or not effect.repeatable)
+        return self._give(request, keys, is_needed=not is_same or varies or effect.writes)
 
     def _keys(self, request: Request, outcome: dict[str, Value]) -> dict[str, Value]:
         if outcome.get("already_done"):

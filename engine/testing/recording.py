@@ -135,7 +135,8 @@ def _setting_of(database: Database, record: RunRecord, folder: Path) -> tuple[Se
         if value is not definition.values[name] and name not in start.values and name not in start.secrets:
             variables[name] = unset_value(definition, name)
     definition = with_values(definition, variables)
-    start = start._replace(values={name: value for name, value in start.values.items() if name not in declared})
+    undeclared = {name: value for name, value in start.values.items() if name not in declared}
+    start = start._replace(values=undeclared, not_in_environment=[])
     return Setting(definition, start, secrets_of(definition, {}), record.id, DEFAULT_NOW, {}), variables
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from engine import StepContext, StepError, Value
 from operations.agent.budget import Budget
@@ -97,7 +97,7 @@ class Model:
         return {"method": "POST", "url": self._url, "headers": self._headers, "body": request.text}
 
     def _with_retries(self, request: dict[str, Value], read: Callable[[Value], Turn]) -> Turn:
-        step, attempt, causes = self._step, 1, list[tuple[str, int]]()
+        step, attempt, causes = self._step, 1, list[Any]()
         while True:
             try:
                 send = partial(self._send, request)

@@ -46,7 +46,9 @@ class FileEffect(EffectKind):
     ) -> Value:
         """As `StepContext.effect`, with the action and the path at the start of any error."""
         named = naming(f"cannot {self.summary(request)}")
-        return self._step.effect(self, request, named(perform), repeatable=repeatable, read=read and named(read))
+        writes = next(iter(request)) not in ("read", "list")
+        read = read and named(read)
+        return self._step.effect(self, request, named(perform), repeatable=repeatable, writes=writes, read=read)
 
 
 def change(step: StepContext, request: dict[str, Value], perform: Callable[[], Value], *, repeatable: bool) -> None:

@@ -9,15 +9,7 @@ import pytest
 import engine
 from tests.fakes.service import Reply, eventually
 from tests.harness import API, SECRET
-
-
-def post(path, **options):
-    extra = "".join(f", {name}: {value}" for name, value in options.items())
-    return f"{{http: {{connection: Api, method: POST, path: {path}}}{extra}}}"
-
-
-def counts(service):
-    return {path: len(hits) for path, hits in service.hits.items() if hits}
+from tests.runtime.posts import counts, post
 
 
 def kill_during(workspace, service, path, *command):

@@ -13,7 +13,7 @@ const RUNNING_PAUSE_MS = 2000;
 const SETTLE_MS = 120;
 // The journal's own bookkeeping.
 const HIDDEN_KINDS = ["fork", "join", "question"];
-const STATES = { started: "no answer yet", discarded: "set aside" };
+const STATES = { started: "no answer yet", discarded: "discarded by a resume", set_aside: "set aside by a resume" };
 
 export function requestsOf() {
   let [live, shown, timer] = [null, {}, null];
