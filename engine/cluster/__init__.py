@@ -8,8 +8,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from engine.errors import UsageError
-from engine.store.database import NEEDS_EXTRA
+from engine.errors import UsageError, needs_extra
 
 if TYPE_CHECKING:
     from engine.runtime.workers import Workers
@@ -26,4 +25,4 @@ def connect(database: Database) -> Workers:
 
 def require_extra() -> None:
     if not find_spec("temporalio"):
-        raise UsageError(f"working with Temporal {NEEDS_EXTRA}")
+        raise UsageError(f"working with Temporal {needs_extra('cluster')}")

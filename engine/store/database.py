@@ -8,14 +8,10 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
-from engine.errors import StoreError, UsageError
+from engine.errors import StoreError, UsageError, needs_extra
 
 Row = tuple[Any, ...]
 
-NEEDS_EXTRA = (
-    'needs the "cluster" extra. In a checkout of Studiolo, run `uv sync --extra cluster`; '
-    "otherwise `pip install 'studiolo[cluster] @ git+URL'`, with the URL of Studiolo's repository"
-)
 _POSTGRES = ("postgresql://", "postgres://")
 _LEASE_SECONDS = 15
 
@@ -76,7 +72,7 @@ def _open_postgres(url: str) -> Database:
     try:
         from engine.store.postgres import PostgresDatabase
     except ImportError:
-        raise StoreError(f"a store in PostgreSQL {NEEDS_EXTRA}") from None
+        raise StoreError(f"a store in PostgreSQL {needs_extra('cluster')}") from None
     return PostgresDatabase(url)
 
 
