@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-import logging
 import math
-import os
-import queue
 import secrets
 import signal
-import sys
-import threading
-import time
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -19,6 +13,7 @@ import click
 
 from engine.cli.options import load_project, project_argument, store_option
 from engine.cli.output import INTERRUPTED, complain, harmless, notice, table
+from engine.cli.service_log import ServiceLog
 from engine.errors import UsageError, needs_extra
 from engine.limits import MEBIBYTE, MIN_SECRET_LENGTH
 from engine.server.enabled import enabled_apis
@@ -29,7 +24,6 @@ if TYPE_CHECKING:
     from engine import Project
 
 _TOKEN = "STUDIOLO_TOKEN"
-_UNWRITTEN_LINES = 1000
 
 
 def _days(context: click.Context, option: click.Parameter, text: str) -> float | None:
@@ -79,9 +73,9 @@ def serve(
     project, pool = load_project(path, store), RunPool(workers, queued, report_end)
     given = read_environment(project.folder).get(_TOKEN, "").strip()
     token = given or secrets.token_urlsafe(24)
-    service = Service(project, pool, token, max_body_bytes=max_body, retention_days=retention)
     allow_open_files(workers + queued)
-    with listen(host, port) as listener, _Lines():
+    with listen(host, port) as listener, ServiceLog("engine.server", "uvicorn"):
+        service = Service(project, pool, token, max_body_bytes=max_body, retention_days=retention)
         for warning in project.warnings:
             complain(warning, severity="warning")
         if len(token) < MIN_SECRET_LENGTH:
@@ -105,32 +99,3 @@ def _announce(project: Project, address: str, new_token: str | None) -> None:
         notice(f"  {line}")
     if new_token:
         notice(f"{_TOKEN} is not set, so until this server stops the log viewer's token is {new_token}")
-
-
-class _Lines(logging.Handler):
-    """Writes the server's log to stderr from a thread of its own. If nobody reads it, lines are lost and runs go on."""
-
-    def __enter__(self) -> None:
-        self._lines: queue.Queue[str] = queue.Queue(_UNWRITTEN_LINES)
-        threading.Thread(target=self._write, daemon=True).start()
-        logging.getLogger("engine.server").setLevel(logging.INFO)
-        for name in ("engine.server", "uvicorn"):
-            logging.getLogger(name).addHandler(self)
-            logging.getLogger(name).propagate = False
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lines.all_tasks_done:
-            self._lines.all_tasks_done.wait_for(lambda: not self._lines.unfinished_tasks, timeout=1)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        with suppress(queue.Full):
-            self._lines.put_nowait(f"{time.strftime('%H:%M:%S')}  {level}{harmless(self.format(record))}\n")
-
-    def _write(self) -> None:
-        while True:
-            line = self._lines.get()
-            # Not through sys.stderr, whose lock a blocked thread would hold when Python exits.
-            with suppress(OSError):
-                os.write(sys.stderr.fileno(), line.encode(errors="backslashreplace"))
-            self._lines.task_done()

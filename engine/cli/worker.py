@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import os
 import signal
-import time
 from contextlib import closing
 
 import click
 
 from engine.cli.options import load_project, store_option
 from engine.cli.output import INTERRUPTED, harmless, notice
+from engine.cli.service_log import ServiceLog
 from engine.cluster import require_extra
 from engine.errors import UsageError
 from engine.runtime.workers import ADDRESS, are_configured, require_shared
@@ -39,21 +38,15 @@ def worker(paths: list[str], address: str | None, slots: int, store: str | None)
     from engine.cluster.worker import RunWorker
 
     settings, projects = Settings.read(), [load_project(path, store) for path in paths]
-    logging.getLogger("engine.cluster").setLevel(logging.INFO)
-    logging.getLogger("engine.cluster").addHandler(_Lines())
-    with closing(open_database(store)) as database:
+    with closing(open_database(store)) as database, ServiceLog("engine.cluster"):
         for project in projects:
             with project.store:
                 project.hand_over_schedules()
+            scheduled = [name for name, operation in project.operations.items() if operation.schedule]
+            notice(harmless(f'Scheduled in "{project.name}": {", ".join(scheduled) or "nothing"}'))
         ready = (
             f'Working on the queue "{settings.queue}" at {settings.address} with {slots} slots.'
             f" The store is {database.location}"
         )
         stopped_by = asyncio.run(RunWorker(database, settings, slots).work(lambda: notice(harmless(ready))))
     return INTERRUPTED if stopped_by == signal.SIGINT else 0
-
-
-class _Lines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        notice(f"{time.strftime('%H:%M:%S')}  {level}{harmless(self.format(record))}")

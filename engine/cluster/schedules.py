@@ -27,7 +27,7 @@ from engine.runtime.start import plan_start
 from engine.store import runs, schedules
 from engine.store.codec import encode
 from engine.store.handovers import Note, hand_over
-from engine.store.schedules import ScheduleRecord
+from engine.store.schedules import CATCH_UP, ScheduleRecord
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -36,9 +36,6 @@ if TYPE_CHECKING:
     from engine.store.database import Database
 
 log = logging.getLogger(__name__)
-
-# A slot that falls into a restart of Temporal is made up.
-_RESTART = timedelta(minutes=5)
 
 
 def plan(definition: Definition, queue: str) -> list[ScheduleRecord]:
@@ -75,7 +72,7 @@ async def _create_or_update(client: temporal.Client, queue: str, record: Schedul
     action = temporal.ScheduleActionStartWorkflow(SLOT, record.id, id=record.id, task_queue=queue)
     spec = temporal.ScheduleSpec(calendars=[covering_calendar(record.cron, record.timezone)])
     # Whether the last run still runs is for the store to say.
-    policy = temporal.SchedulePolicy(overlap=temporal.ScheduleOverlapPolicy.ALLOW_ALL, catchup_window=_RESTART)
+    policy = temporal.SchedulePolicy(overlap=temporal.ScheduleOverlapPolicy.ALLOW_ALL, catchup_window=CATCH_UP)
     with suppress(temporal.ScheduleAlreadyRunningError):
         await client.create_schedule(record.id, temporal.Schedule(action, spec, policy))
         return

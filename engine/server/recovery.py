@@ -7,8 +7,8 @@ import sys
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from engine.errors import StudioloError
 from engine.server.pool import Busy
+from engine.server.reporting import explain
 from engine.store.runs import RunBusy
 
 if TYPE_CHECKING:
@@ -55,6 +55,5 @@ class Recovery:
         except Exception as error:
             # One damaged run must not hold up the others.
             self._given_up.add(run)
-            reason = error if isinstance(error, StudioloError) else f"internal error ({type(error).__name__})"
-            log.error("the run %s cannot be continued, and stays %s: %s", run, status, reason)
+            log.error("the run %s cannot be continued, and stays %s: %s", run, status, explain(error))
         return True

@@ -23,7 +23,7 @@ def report_end(execution: Execution, future: Future[Run]) -> None:
 
     def report(ended: Future[Run]) -> None:
         if (failure := ended.exception()) is not None:
-            log.error("%s: %s", name, _explain(failure))
+            log.error("%s: %s", name, explain(failure))
             return
         run = ended.result()
         # The message is masked already, so it may be cut.
@@ -34,7 +34,7 @@ def report_end(execution: Execution, future: Future[Run]) -> None:
     future.add_done_callback(report)
 
 
-def _explain(failure: BaseException) -> str:
+def explain(failure: BaseException) -> str:
     if isinstance(failure, StudioloError):
         return str(failure)
     # The text of a bug may hold a secret. The run's log has it, masked.

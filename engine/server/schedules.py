@@ -5,22 +5,19 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from engine.errors import UsageError
 from engine.server.pool import Busy
 from engine.store.runs import DuplicateEvent
-from engine.store.schedules import EVENT_PREFIX, slot_event
+from engine.store.schedules import CATCH_UP, EVENT_PREFIX, slot_event
 
 if TYPE_CHECKING:
     from engine import Project
     from engine.server.pool import RunPool
 
 log = logging.getLogger(__name__)
-
-# A slot that falls into a restart is made up.
-_RESTART = timedelta(minutes=5)
 
 
 class _Timetable:
@@ -52,7 +49,7 @@ class Scheduler:
         self._will_resume = will_resume
         self._clock = clock
         self._timetables = {
-            name: _Timetable(schedule.slots(clock() - _RESTART if self._has_run(name) else clock()))
+            name: _Timetable(schedule.slots(clock() - CATCH_UP if self._has_run(name) else clock()))
             for name, operation in project.operations.items()
             if (schedule := operation.schedule)
         }

@@ -31,7 +31,10 @@ _LAST_RESPONSES_SECONDS = 3
 
 
 class Service(uvicorn.Server):
-    """Making one finds what would stop it, a missing key or a broken store, and starts nothing yet."""
+    """Making one finds what would stop it: a missing key, a broken store, or a cluster that is out of reach.
+
+    It starts nothing in this process yet, but it gives a cluster the project's schedules.
+    """
 
     def __init__(
         self, project: Project, pool: RunPool, token: str, *, max_body_bytes: int, retention_days: float | None
@@ -54,11 +57,8 @@ class Service(uvicorn.Server):
         self._scheduler: Scheduler | None = None
         self._stopping = threading.Event()
         self._jobs: list[threading.Thread] = []
-
-    def run(self, sockets: list[socket.socket] | None = None) -> None:
-        if not self._project.hand_over_schedules():
-            self._scheduler = Scheduler(self._project, self._pool, self._recovery.backlog.__contains__)
-        super().run(sockets)
+        if not project.hand_over_schedules():
+            self._scheduler = Scheduler(project, pool, self._recovery.backlog.__contains__)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)

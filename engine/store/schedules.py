@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from engine.store.codec import storable
 from engine.store.database import Database
 
 EVENT_PREFIX = "schedule:"
+# A slot that falls into a restart, of `serve` or of Temporal, is made up for this long.
+CATCH_UP = timedelta(minutes=5)
 
 
 class ScheduleRecord(NamedTuple):
