@@ -51,11 +51,18 @@ def logs(
     elif run and as_json:
         print_json(opened.log(run, full=full))
     elif run:
-        say("\n".join(log_lines(opened.log(run, full=full), full)))
+        log = opened.log(run, full=full)
+        say("\n".join(log_lines(log, full)))
+        _note_if_queued(opened, log)
     elif as_json:
         print_json({"runs": opened.runs(limit=limit, **filters)})
     else:
         _print_list(opened.runs(limit=limit + 1, **filters), limit, any(filters.values()))
+
+
+def _note_if_queued(store: Store, log: dict[str, Any]) -> None:
+    if store.has_workers and log["status"] == "running" and not log["operations"]:
+        notice(dim("The run has not begun yet. It needs a free `studiolo worker`."))
 
 
 def _cells(run: dict[str, Any]) -> list[str]:
@@ -89,9 +96,10 @@ def _follow_list(store: Store, filters: dict[str, Any], as_json: bool) -> None:
 def _follow_run(store: Store, run: str, as_json: bool) -> None:
     """Until the run ends or waits."""
     seen: dict[int, tuple[str, int]] = {}
+    log = store.log(run)
+    run = log["run"]
+    _note_if_queued(store, log)
     while True:
-        log = store.log(run)
-        run = log["run"]
         for operation in log["operations"]:
             status, shown = seen.get(operation["id"], ("", 0))
             seen[operation["id"]] = (operation["status"], len(operation["messages"]))
@@ -108,3 +116,4 @@ def _follow_run(store: Store, run: str, as_json: bool) -> None:
             say(to_json(ending) if as_json else heading(f"run {run}", log["status"], log["duration_ms"]))
             return
         time.sleep(_POLL_SECONDS)
+        log = store.log(run)

@@ -83,7 +83,8 @@ class RemoteExecution(Execution):
             if not has_hinted and waited > _UNCLAIMED_SECONDS:
                 has_hinted = True
                 if not self._database.is_owned(self.id):
-                    log.warning('The run %s waits for a free `studiolo worker` on "%s".', self.id, handover.queue)
+                    hint = 'The run %s waits for a free `studiolo worker` on the queue "%s".'
+                    log.warning(hint, self.id, handover.queue)
             if self._detached.wait(min(max(waited / 10, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)):
                 return None
 

@@ -20,7 +20,7 @@ from engine.errors import StoreError, UsageError
 from engine.runtime.workers import ADDRESS
 
 _CONNECT_SECONDS = 15
-_HOST_AND_PORT = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):\d{1,5}", re.ASCII)
+_HOST_AND_PORT = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})", re.ASCII)
 _TLS_FILES = {"server_root_ca_cert": "TLS_CA", "client_cert": "TLS_CERT", "client_private_key": "TLS_KEY"}
 
 
@@ -39,7 +39,7 @@ class Settings:
     @classmethod
     def read(cls) -> Settings:
         address = os.environ.get(ADDRESS, "").strip()
-        if not _HOST_AND_PORT.fullmatch(address):
+        if not (parts := _HOST_AND_PORT.fullmatch(address)) or not 0 < int(parts[2]) < 65536:
             # It is not shown, because it may hold a password.
             form = f"such as temporal.example.com:7233; a key goes into {ADDRESS}_API_KEY"
             raise UsageError(f"Temporal's address ({ADDRESS}) should be HOST:PORT, {form}")
@@ -50,9 +50,16 @@ class Settings:
 
     async def connect(self) -> Client:
         async with self.explaining(_CONNECT_SECONDS):
-            client = await Client.connect(
-                self.address, namespace=self.namespace, api_key=self.api_key, tls=self.tls or False, runtime=_runtime()
-            )
+            try:
+                client = await Client.connect(
+                    self.address,
+                    namespace=self.namespace,
+                    api_key=self.api_key,
+                    tls=self.tls or False,
+                    runtime=_runtime(),
+                )
+            except ValueError:
+                raise UsageError(f'"{self.address}" is no valid HOST:PORT; check {ADDRESS}') from None
             await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=self.namespace))
         return client
 

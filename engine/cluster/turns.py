@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 # A caller lets go of a run a moment after Temporal has heard of it.
 _OWNER_WAIT_SECONDS = 1
+# A command that does not reach Temporal may end a waiting run, whose workflow would then sleep for ever.
+_LONGEST_PAUSE_SECONDS = 86_400.0
 
 
 class NotNow(Exception):
@@ -79,8 +81,8 @@ class Turns:
             questions = logs.open_questions(self._database, run)
             expired = runs.expired(questions)
             if run.status == "waiting" and not expired:
-                times = [question.expires for question in questions if question.expires]
-                return Pause(max(min(times) - time.time(), 0.01) if times else None)
+                left = [question.expires - time.time() for question in questions if question.expires]
+                return Pause(max(min([*left, _LONGEST_PAUSE_SECONDS]), 0.01))
             if not self._database.is_owned(run_id):
                 self._work(handover, expired)
             elif time.monotonic() < give_up:

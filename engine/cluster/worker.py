@@ -113,7 +113,9 @@ class RunWorker:
             try:
                 return self._turns.take(run_id)
             except UnknownRun:
-                log.warning("the store %s has no run %s; do all use the same store?", self._database.location, run_id)
+                if attempt == 1:
+                    causes = "it has been pruned, or the command that started it has another STUDIOLO_STORE"
+                    log.warning("the store %s has no run %s: %s", self._database.location, run_id, causes)
                 if attempt < _ATTEMPTS_AT_UNKNOWN_RUN:
                     raise
                 return None
@@ -136,10 +138,13 @@ class RunWorker:
             if self._stopping.is_set():
                 raise NotNow
             future = asyncio.get_running_loop().run_in_executor(self._threads, work)
+            # The time-out is the lease of whoever started the run, which may be shorter than this worker's.
+            timeout = activity.info().heartbeat_timeout
+            silence = min(timeout.total_seconds(), self._lease_seconds) if timeout else self._lease_seconds
             while not future.done():
                 try:
                     activity.heartbeat()
-                    await asyncio.wait([future], timeout=self._lease_seconds / _HEARTBEATS_PER_LEASE / 2)
+                    await asyncio.wait([future], timeout=silence / _HEARTBEATS_PER_LEASE / 2)
                 except asyncio.CancelledError:
                     # Temporal has given up on this attempt. The lease says who owns the run, so the work goes on.
                     await asyncio.wait([future])

@@ -24,9 +24,9 @@ _SCHEDULED_FOR = SearchAttributeKey.for_datetime("TemporalScheduledStartTime")
 
 @dataclass
 class Pause:
-    """A run waits for an answer, or until a question expires."""
+    """A run waits for an answer, and gets another turn after this time at the latest."""
 
-    seconds: float | None
+    seconds: float
 
 
 @workflow.defn(name=RUN, sandboxed=False)

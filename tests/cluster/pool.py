@@ -8,8 +8,10 @@ from tests.fakes.postgres import Postgres
 from tests.fakes.service import eventually
 from tests.harness import Workspace
 
-# Short, so that a takeover is quick.
-LEASE_SECONDS = 3
+# On a busy machine, a short lease may end while its holder is only slow. That would put a write in doubt.
+LONG_LEASE_SECONDS = 30
+# For a worker that is to be lost, so that the takeover is quick.
+SHORT_LEASE_SECONDS = 3
 
 
 class Pool(Workspace):
@@ -22,12 +24,14 @@ class Pool(Workspace):
             monkeypatch.delenv(name)
         monkeypatch.setenv("STUDIOLO_TEMPORAL", temporal.address)
         monkeypatch.setenv("STUDIOLO_TEMPORAL_QUEUE", self.queue)
-        monkeypatch.setenv("STUDIOLO_LEASE_SECONDS", str(LEASE_SECONDS))
+        # Temporal awaits a task that it gave to a stopping worker for as long as the lease of the run's starter.
+        monkeypatch.setenv("STUDIOLO_LEASE_SECONDS", str(SHORT_LEASE_SECONDS))
         super().__init__(folder, store_url)
 
-    def worker(self, *arguments, env=None):
+    def worker(self, *arguments, env=None, lease=LONG_LEASE_SECONDS):
         """A process that is ready. Its `said()` is its output so far."""
         file = self.folder / f"worker-{len(self._processes)}.log"
+        env = {"STUDIOLO_LEASE_SECONDS": str(lease)} | (env or {})
         with file.open("w") as output:
             process = self.start("worker", *arguments, env=env, stdout=output, stderr=output)
         process.said = file.read_text
@@ -50,6 +54,9 @@ class Pool(Workspace):
 
     def workflow(self, run):
         return self.temporal.ask(lambda client: client.get_workflow_handle(f"studiolo-{run}").describe())
+
+    def history(self, run):
+        return self.temporal.ask(lambda client: client.get_workflow_handle(f"studiolo-{run}").fetch_history()).events
 
     def wait_for_end_of_workflow(self, run):
         eventually(lambda: self.workflow(run).status == WorkflowExecutionStatus.COMPLETED)

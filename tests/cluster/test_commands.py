@@ -50,6 +50,9 @@ def test_commands_say_what_they_say_on_one_machine(pool, service, tmp_path):
             said("approve", "last", "--by", "Ada"),
             workspace.statuses(),
             workspace.messages(),
+            re.sub(r"<?[\d.]+ m?s\b|\d{4}-[\d :-]+", "", said("logs", "last", "--full")),
+            said(*start, "amount=300", exit=3),
+            said("reject", "last", "--by", "Bo", "--reason", "too much", exit=1),
         ]
 
     on_workers = session(pool, {})
@@ -65,8 +68,11 @@ def test_a_detached_run_shows_as_running_and_needs_neither_folder_nor_secret_her
     run = pool.cli("run", pool.write(text, API, {"word.jb": '$word = "filed"'}), "--detach").stdout.strip()
     shutil.rmtree(pool.project)
     assert [(one["run"], one["status"]) for one in pool.store.runs()] == [(run, "running")]
+    assert "needs a free `studiolo worker`" in pool.cli("logs", run).stderr
+    following = pool.start("logs", run, "--follow")
+    assert "has not begun" in following.stderr.readline()
     pool.worker(env={"SERVICE_KEY": SECRET})
-    pool.wait_for(run, "waiting")
+    assert f"run {run}  waiting" in following.communicate()[0]
     assert pool.store.approve(run).status == "success"
     assert service.hits["/charge"][0].text == f"{SECRET} filed"
     assert b"Zq81xT" not in pool.stored_bytes()
@@ -172,8 +178,7 @@ def test_only_ids_pass_through_temporal(pool, service):
     run = pool.run(text, API, a="private-input").id
     assert "private-response" in pool.store.approve(run, by="private-person").error["message"]
     pool.wait_for_end_of_workflow(run)
-    history = pool.temporal.ask(lambda client: client.get_workflow_handle(f"studiolo-{run}").fetch_history())
-    stored = b"".join(event.SerializeToString() for event in history.events)
+    stored = b"".join(event.SerializeToString() for event in pool.history(run))
     assert run.encode() in stored and b"continue" in stored
     assert b"private" not in stored and b"Zq81xT" not in stored
 

@@ -1,5 +1,6 @@
 """Workers and servers that die, freeze and restart."""
 
+import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ import pytest
 
 import engine
 from engine.cluster import client
-from tests.cluster.pool import Pool
+from tests.cluster.pool import SHORT_LEASE_SECONDS, Pool
 from tests.fakes.postgres import Postgres
 from tests.fakes.providers import FakeProvider, asks, call, says
 from tests.fakes.service import Reply, eventually
@@ -44,7 +45,8 @@ def start_agent(pool, service, model):
     """Gives the first worker, which is in the third round until the event is set, and the execution."""
     hold = threading.Event()
     service.on("/stock/2", Reply(hold=hold))
-    worker, execution = pool.worker(), pool.load(AGENT % (model.url, model.key), API).start()
+    worker = pool.worker(lease=SHORT_LEASE_SECONDS)
+    execution = pool.load(AGENT % (model.url, model.key), API).start()
     service.wait_for("/stock/2")
     return worker, hold, execution
 
@@ -56,6 +58,7 @@ def orders(service):
 def test_another_worker_finishes_the_agent_loop_of_a_killed_one(pool, service, model):
     first, hold, execution = start_agent(pool, service, model)
     first.kill()
+    first.wait()
     hold.set()
     pool.worker()
     assert execution.run().result == "Ordered."
@@ -68,6 +71,7 @@ def test_a_frozen_worker_that_wakes_after_the_takeover_starts_nothing(pool, serv
     later = threading.Event()
     service.on("/stock/3", Reply(hold=later))
     frozen.send_signal(signal.SIGSTOP)
+    os.waitpid(frozen.pid, os.WUNTRACED)
     hold.set()
     pool.worker()
     service.wait_for("/stock/3")
@@ -84,9 +88,11 @@ def test_a_frozen_worker_that_wakes_after_the_takeover_starts_nothing(pool, serv
 def test_a_write_under_way_in_a_killed_worker_is_left_to_a_person(pool, service):
     hold = threading.Event()
     service.on("/charge", Reply(hold=hold))
-    first, execution = pool.worker(), pool.load(f"operations: {{A: {{steps: [{post('/charge')}]}}}}", API).start()
+    first = pool.worker(lease=SHORT_LEASE_SECONDS)
+    execution = pool.load(f"operations: {{A: {{steps: [{post('/charge')}]}}}}", API).start()
     service.wait_for("/charge")
     first.kill()
+    first.wait()
     hold.set()
     pool.worker()
     assert [question["kind"] for question in execution.run().waiting] == ["in_doubt"]
@@ -117,6 +123,17 @@ def test_a_worker_restores_the_workflows_that_temporal_has_lost(pool):
     assert execution.run().result == 7
 
 
+def test_a_waiting_run_is_looked_at_daily_even_without_a_signal(pool):
+    pool.worker()
+    run = pool.run("operations: {A: {steps: [approval: Go]}}").id
+
+    def timers():
+        events = (event for event in pool.history(run) if event.HasField("timer_started_event_attributes"))
+        return [event.timer_started_event_attributes.start_to_fire_timeout.seconds for event in events]
+
+    assert eventually(timers) == [86_400]
+
+
 @pytest.fixture
 def own_pool(tmp_path, service, monkeypatch):
     """On servers that the test may stop."""
@@ -133,8 +150,7 @@ def test_restarts_of_postgres_and_temporal_lose_none_of_100_runs(own_pool, servi
     pool, gates = own_pool, {name: threading.Event() for name in ("/a", "/b")}
     for path, gate in gates.items():
         service.handlers[path] = lambda hit, gate=gate: Reply(hold=gate)
-    # On a busy machine, a short lease may end while its holder is only slow. That would put a write in doubt.
-    workers = [pool.worker("--slots", 20, env={"STUDIOLO_LEASE_SECONDS": "30"}) for _ in range(2)]
+    workers = [pool.worker("--slots", 20) for _ in range(2)]
     steps = ", ".join(f"http: {{connection: Api, method: POST, path: /{x}, body: '{{{{ n }}}}'}}" for x in "abc")
     project = pool.load(f"operations: {{A: {{inputs: {{n: {{}}}}, steps: [{steps}]}}}}", API)
     executions = [project.start("A", {"n": n}) for n in range(100)]

@@ -27,8 +27,10 @@ def test_a_slot_runs_once_on_a_worker(pool, service):
     slot = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(minutes=10)
     step = "http: {connection: Api, method: POST, path: /tick, body: '{{ apiKey }}'}"
     cron = f"{slot.minute} {slot.hour} {slot.day} {slot.month} *"
-    pool.worker(pool.write(f"operations: {{Tick: {{schedule: '{cron}', steps: [{step}]}}}}", API))
-    again = ScheduleBackfill(slot - timedelta(seconds=30), slot + timedelta(seconds=30), ScheduleOverlapPolicy.ALLOW_ALL)
+    worker = pool.worker(pool.write(f"operations: {{Tick: {{schedule: '{cron}', steps: [{step}]}}}}", API))
+    assert 'Scheduled in "project": Tick' in worker.said()
+    margin = timedelta(seconds=30)
+    again = ScheduleBackfill(slot - margin, slot + margin, ScheduleOverlapPolicy.ALLOW_ALL)
 
     def ask(request):
         return pool.temporal.ask(lambda client: request(client.get_schedule_handle(scheduled(pool)["Tick"])))

@@ -69,6 +69,8 @@ def failure(pool, monkeypatch, **settings):
 def test_wrong_settings_are_explained_and_nothing_runs(pool, monkeypatch):
     assert 'no namespace "sales"' in failure(pool, monkeypatch, NAMESPACE="sales")
     assert "HOST:PORT" in failure(pool, monkeypatch, ADDRESS=f"me:{KEY}@{pool.temporal.address}")
+    for address in ("127.0.0.1:99999", "[1]:7233"):
+        assert "HOST:PORT" in failure(pool, monkeypatch, ADDRESS=address)
     assert "true or false" in failure(pool, monkeypatch, TLS="maybe")
     assert "path of a PEM file" in failure(pool, monkeypatch, TLS_KEY=KEY)
     assert "connecting with TLS failed" in failure(pool, monkeypatch, API_KEY=KEY)
@@ -80,13 +82,13 @@ def test_commands_name_an_unreachable_server_or_a_wrong_password(pool):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         nowhere = f"127.0.0.1:{unused.getsockname()[1]}"
-        for command in (["worker"], ["run", pool.write(PROJECT)]):
+        for command in (["worker"], ["run", pool.write(PROJECT)], ["serve", pool.project, "--port", 0]):
             for env, words in [
                 ({"STUDIOLO_TEMPORAL": nowhere}, f"Temporal at {nowhere}: the connection was refused"),
                 ({"STUDIOLO_STORE": pool.store_url.replace(PASSWORD, KEY)}, "check the user and the password"),
             ]:
                 said = pool.cli(*command, env=env, exit=2).stderr
-                assert words in said and KEY not in said and PASSWORD not in said
+                assert said.startswith("error: ") and words in said and KEY not in said and PASSWORD not in said
 
 
 def test_a_client_certificate_opens_a_server_behind_tls(pool, monkeypatch, tmp_path):
@@ -97,7 +99,8 @@ def test_a_client_certificate_opens_a_server_behind_tls(pool, monkeypatch, tmp_p
     context.set_alpn_protocols(["h2"])
     ours = authority.issue_cert("worker.test")
     files = {name: tmp_path / name for name in ("TLS_CA", "TLS_CERT", "TLS_KEY")}
-    for pem, file in zip((authority.cert_pem, ours.cert_chain_pems[0], ours.private_key_pem), files.values(), strict=True):
+    pems = (authority.cert_pem, ours.cert_chain_pems[0], ours.private_key_pem)
+    for pem, file in zip(pems, files.values(), strict=True):
         pem.write_to_path(file)
 
     def pass_on(connection):
