@@ -66,7 +66,7 @@ class Cluster:
         self._connected()
         stored, caller = encode(start._asdict(), secrets), (ambient or {}).get("caller")
         run, ownership = runs.create_run(self._database, definition.name, start.operation, snapshot, stored, event)
-        self._hand_over(run, ownership, Note(has_caller=caller is not None))
+        self._hand_over(run, ownership, self._settings.queue, Note(has_caller=caller is not None))
         return RemoteExecution(self._database, run, start.folder, observer, caller=caller)
 
     def reopen(
@@ -84,7 +84,10 @@ class Cluster:
         answers = [answer._replace(reason=secrets.mask(answer.reason)) for answer in answers]
         self._connected()
         execution = RemoteExecution(database, found, start.folder, observer, is_new=False)
-        self._hand_over(*runs.claim_run(database, found, answers), note)
+        # The workers of another queue may have other secrets or code, so a run stays with its own.
+        handover = read_handover(database, found.id)
+        queue = (handover and handover.queue) or self._settings.queue
+        self._hand_over(*runs.claim_run(database, found, answers), queue, note)
         return execution
 
     def rejoin(self, found: RunRecord, observer: Observer | None) -> RemoteExecution | None:
@@ -95,11 +98,11 @@ class Cluster:
         folder = resuming.masked_start(self._database, found).folder
         return RemoteExecution(self._database, found, folder, observer, is_new=False)
 
-    def _hand_over(self, run: RunRecord, ownership: Ownership, note: Note) -> None:
+    def _hand_over(self, run: RunRecord, ownership: Ownership, queue: str, note: Note) -> None:
         """The run stays owned until Temporal has confirmed, so it shows as interrupted if this process dies first."""
         try:
-            self._wake(run.id, self._settings.queue)
-            hand_over(self._database, run, self._settings.queue, note)
+            self._wake(run.id, queue)
+            hand_over(self._database, run, queue, note)
         except (TemporalError, KeyboardInterrupt) as error:
             take_back(self._database, run, "error" if note.retry else "interrupted")
             if isinstance(error, TemporalError):

@@ -91,7 +91,7 @@ class RemoteExecution(Execution):
     def _stopped(self, handover: Handover) -> RunRecord | None:
         run, queue, note = handover
         if note.problem:
-            error = UsageError(f"a worker gave the run back: {note.problem}")
+            error = UsageError(note.problem)
             error.add_note(f"When that is put right: studiolo resume {self.id}")
             raise error
         if run.status not in ("running", "interrupted"):

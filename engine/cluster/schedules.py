@@ -107,7 +107,8 @@ def start_slot(database: Database, queue: str, schedule_id: str, slot: datetime,
     """Journal the slot's run, unless it has one. Gives its id, or None if nothing is due."""
     record = schedules.read_schedule(database, schedule_id)
     if record is None:
-        log.warning("the store %s has no schedule %s", database.location, schedule_id)
+        advice = f"if it is left from another store: temporal schedule delete --schedule-id {schedule_id}"
+        log.warning("the store %s has no schedule %s; %s", database.location, schedule_id, advice)
         return None
     slots = Schedule.model_construct(cron=record.cron, timezone=record.timezone).slots(slot - timedelta(seconds=1))
     times = (time.timestamp() for time in slots)

@@ -7,6 +7,7 @@ worker that wakes from a freeze with old tasks finds nothing to do twice.
 from __future__ import annotations
 
 import logging
+import socket
 import threading
 import time
 import traceback
@@ -114,8 +115,12 @@ class Turns:
             return
         except (UsageError, ProjectError) as error:
             # Trying again would not help, and the run's people have to hear of it.
-            log.error("%s  %s: %s", run.id, run.operation, error)
-            take_back(database, run, "error" if self._is_retry_due(handover) else "interrupted", str(error))
+            problem = str(error)
+            if isinstance(error, ProjectError):
+                folder = resuming.masked_start(database, run).folder
+                problem += f"\nEach worker needs the project's Python files in {folder}, and its packages installed."
+            log.error("%s  %s: %s", run.id, run.operation, problem)
+            self._give_back(run, "error" if self._is_retry_due(handover) else "interrupted", problem)
             return
         except StoreError:
             raise
@@ -123,12 +128,15 @@ class Turns:
             # Its text may hold a secret. If the run had begun, it has failed, and its log has the text, masked.
             problem = f"internal error ({type(bug).__name__})"
             log.error("%s: %s\n%s", run.id, problem, "".join(traceback.format_tb(bug.__traceback__)))
-            take_back(database, run, "interrupted", problem)
+            self._give_back(run, "interrupted", problem)
             return
         if status == "interrupted":
             requeue(database, run)
         outcome = "left to another worker" if status == "interrupted" else status
         log.info("%s  %s  %s  %.2f s", run.id, run.operation, outcome, time.monotonic() - began)
+
+    def _give_back(self, run: RunRecord, status: str, problem: str) -> None:
+        take_back(self._database, run, status, f"a worker on {socket.gethostname()} gave the run back: {problem}")
 
     def _is_retry_due(self, handover: Handover) -> bool:
         mark = handover.note.retry

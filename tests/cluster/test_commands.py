@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import signal
+import socket
 import threading
 
 import httpx
@@ -91,6 +92,31 @@ def test_a_worker_without_a_secret_gives_the_run_back(pool, service, monkeypatch
     assert lacking.wait() == 0
     pool.worker(env={"SERVICE_KEY": SECRET})
     assert (pool.store.resume("last").status, counts(service)) == ("success", {"/charge": 1})
+
+
+def test_a_worker_without_the_python_files_says_where_it_needs_them(pool):
+    text = "operations: {Main: {steps: [python: {function: 'tools.py:seven'}]}}"
+    execution = pool.load(text, files={"tools.py": "def seven(): return 7"}).start()
+    moved = pool.project.rename(pool.folder / "elsewhere")
+    pool.worker()
+    with pytest.raises(engine.UsageError, match=f"Python files in {re.escape(str(pool.project))}") as raised:
+        execution.run()
+    assert f"a worker on {socket.gethostname()}" in str(raised.value)
+    moved.rename(pool.project)
+    assert pool.store.resume("last").result == 7
+
+
+def test_a_run_stays_with_its_queue_whoever_continues_it(pool, service):
+    other = {"STUDIOLO_TEMPORAL_QUEUE": f"{pool.queue}-other"}
+    service.on("/charge", Reply("down", 503))
+    pool.worker()
+    pool.worker(env=other | {"SERVICE_KEY": "the-other-groups-key"})
+    step = "{http: {connection: Api, method: POST, path: /charge, body: '{{ apiKey }}'}}"
+    run = pool.run(f"operations: {{Main: {{steps: [approval: Go, {step}]}}}}", API).id
+    pool.cli("approve", run, env=other, exit=1)
+    pool.wait_for_end_of_workflow(run)
+    pool.cli("resume", run, env=other)
+    assert [hit.text for hit in service.hits["/charge"]] == [SECRET, SECRET]
 
 
 def test_ctrl_c_only_detaches(pool, service):
