@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from engine.data import Value
 from engine.errors import StepError
+from engine.project.flow import starts_of
 from engine.project.variables import Unset
 from engine.script.globals import Globals
 
@@ -16,6 +17,8 @@ class Variables(Globals):
     def __init__(self) -> None:
         super().__init__()
         self._written: set[str] = set()
+        # Each `a` for which some `a.b` has been set, so that most bindings need not search. Copies share it.
+        self._owners: set[str] = set()
         self._without_value: dict[str, Unset] = {}
         # Gives the `jitterbit.operation.*` variables of the running operation.
         self.system: Callable[[], Mapping[str, Value]] = dict
@@ -44,8 +47,11 @@ class Variables(Globals):
         return key.startswith("jitterbit.operation.") and key in self.system()
 
     def set(self, name: str, value: Value) -> None:
+        key = name.lower()
+        if "." in key and key not in self._spellings:
+            self._owners.update(starts_of(key)[:-1])
         super().set(name, value)
-        self._written.add(name.lower())
+        self._written.add(key)
 
     def edit(self, name: str) -> Value:
         self._written.add(name.lower())
@@ -61,7 +67,10 @@ class Variables(Globals):
         return {self._spellings[key]: value for key, value in self._values.items()}
 
     def bound(self, values: Mapping[str, Value], unset: Collection[str] = ()) -> Binding:
-        """For a `with` block in which these names have these values, and `unset` ones none. Then the old are back."""
+        """For a `with` block in which these names have these values, and `unset` ones none. Then the old are back.
+
+        The same goes for each `name.member`, which would otherwise be read instead of that member of the value.
+        """
         binding = Binding(self)
         binding.add(values, unset)
         return binding
@@ -70,7 +79,7 @@ class Variables(Globals):
         self._unshared.clear()
         copy = Variables()
         copy._values, copy._spellings = self._values.copy(), self._spellings.copy()
-        copy._without_value, copy.system = self._without_value, self.system
+        copy._without_value, copy._owners, copy.system = self._without_value, self._owners, self.system
         return copy
 
     def changes(self) -> dict[str, Value]:
@@ -85,25 +94,41 @@ class Variables(Globals):
 class Binding:
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
+        self._names: set[str] = set()
         self._before: dict[str, tuple[Value, bool]] = {}
 
     def add(self, values: Mapping[str, Value], unset: Collection[str] = ()) -> None:
         variables = self._variables
-        for name in (*values, *unset):
-            key = name.lower()
-            self._before.setdefault(key, (variables._values.pop(key, _ABSENT), key in variables._written))
+        names = [name.lower() for name in (*values, *unset)]
+        # What has been set under a name that was bound before is no value to go back to.
+        inner = set(self._members(self._names)) if self._names else ()
+        self._names.update(names)
+        for key in (*names, *self._members(names)):
+            value = variables._values.pop(key, _ABSENT)
+            self._before.setdefault(key, (_ABSENT, False) if key in inner else (value, key in variables._written))
             variables._unshared.discard(key)
         for name, value in values.items():
             variables.set(name, value)
+
+    def _members(self, names: Collection[str]) -> list[str]:
+        variables = self._variables
+        if variables._owners.isdisjoint(names):
+            return []
+        starts = tuple(f"{name}." for name in names)
+        return [key for key in variables._values if key.startswith(starts)]
 
     def __enter__(self) -> Binding:
         return self
 
     def __exit__(self, *exception: object) -> None:
         variables = self._variables
+        for key in self._members(self._names):
+            self._before.setdefault(key, (_ABSENT, False))
         for key, (value, was_written) in self._before.items():
             variables._unshared.discard(key)
-            if not was_written:
+            if was_written:
+                variables._written.add(key)
+            else:
                 variables._written.discard(key)
             if value is _ABSENT:
                 variables._values.pop(key, None)

@@ -1,0 +1,77 @@
+"""The order in which steps use globals, for telling one that carries a value over from one that starts afresh."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from engine.project.definition import Definition
+    from engine.project.loading import Node
+
+
+class Use(NamedTuple):
+    """`target` is a global's name, or the Node that is called.
+
+    A key such as `save` is read before the settings that give its value. It is "will set", and takes effect with the
+    next such key or the next "step".
+    """
+
+    kind: Literal["read", "set", "will set", "call", "step"]
+    target: Any = None
+
+
+STEP = Use("step")
+
+
+def carried_over(uses: Iterable[Use], definition: Definition) -> list[str]:
+    """The globals that are read first and set later, here or in what is called. Branches count in written order."""
+    read: set[str] = set()
+    fresh: set[str] = set()
+    carried: dict[str, str] = {}
+    for kind, name in _followed(uses, definition):
+        key = name.lower()
+        if kind == "read":
+            read.update(start for start in starts_of(key) if start not in fresh)
+        elif key not in read:
+            fresh.add(key)
+        elif not key.startswith("jitterbit."):
+            carried.setdefault(key, str(name))
+    return sorted(carried.values())
+
+
+def starts_of(name: str) -> list[str]:
+    """`a.b.c` gives `a`, `a.b` and itself: the globals that it may be read from."""
+    parts = name.split(".")
+    return [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
+
+
+def _followed(uses: Iterable[Use], definition: Definition) -> list[Use]:
+    """Only "read" and "set", with those of each callee at its first call."""
+    followed: list[Use] = []
+    seen: set[Node] = set()
+    # A chain can be longer than Python's stack.
+    stack: list[tuple[Iterator[Use], frozenset[str]]] = [(_in_effect(uses), frozenset())]
+    while stack:
+        remaining, inputs = stack[-1]
+        use = next(remaining, None)
+        if use is None:
+            stack.pop()
+        elif use.kind != "call":
+            followed += [use] if inputs.isdisjoint(starts_of(use.target.lower())) else []
+        elif (node := use.target) not in seen:
+            seen.add(node)
+            called = definition.operations.get(node.name) if node.kind == "operation" else None
+            bound = inputs.union(name.lower() for name in (called.inputs if called else ()))
+            stack.append((_in_effect(definition.loading.uses_by_node.get(node, ())), bound))
+    return followed
+
+
+def _in_effect(uses: Iterable[Use]) -> Iterator[Use]:
+    pending: list[Use] = []
+    for use in (*uses, STEP):
+        if use.kind in ("step", "will set"):
+            yield from pending
+            pending = [Use("set", use.target)] if use.kind == "will set" else []
+        else:
+            yield use
