@@ -25,6 +25,8 @@ def for_each(settings: ForEachSettings, step: StepContext) -> list[Value]:
 
     def run_item(item: Value, step: StepContext) -> Value:
         step.checkpoint()
+        # An item in which no step gives a value has none, whatever came before the loop.
+        step.previous = None
         with step.globals.bound({name: item}):
             value = step.run_steps(settings.steps)
         step.progress(next(done), len(items))
@@ -37,10 +39,11 @@ def for_each(settings: ForEachSettings, step: StepContext) -> list[Value]:
 
 
 def check(settings: ForEachSettings, check: StepCheck) -> None:
+    check.binds(settings.as_)
     if settings.concurrency.written == 1:
         return
     for name in check.accumulators(settings.steps):
-        if name.lower() != settings.as_.lower():
+        if not f"{name.lower()}.".startswith(f"{settings.as_.lower()}."):
             reason = "with concurrency above 1 each item has its own copy, and only the last item's change is kept"
             check.warn(f'the global "{name}" accumulates here, but {reason}; use the list that for_each gives')
 

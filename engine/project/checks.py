@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from engine.errors import Problem, suggest
+from engine.errors import suggest
+from engine.project.flow import carried_over
+from engine.project.inputs import bind_inputs
 from engine.project.loading import Node, Reference
 from engine.project.nodes import position_of
+from engine.project.templates import Template
 
 if TYPE_CHECKING:
     from engine.project.definition import Definition
@@ -46,8 +48,7 @@ class StepCheck:
         self._definition.loading.error(position_of(at, self._step.position), message)
 
     def warn(self, message: str, at: Any = None) -> None:
-        position = position_of(at, self._step.position)
-        self._definition.loading.problems.append(Problem("warning", position, message))
+        self._definition.loading.warn(position_of(at, self._step.position), message)
 
     def refer(self, operation: str, edge: str, at: Any = None) -> None:
         """Add an edge to the graph that no field type could declare, because it shows only now."""
@@ -56,14 +57,19 @@ class StepCheck:
         self._definition.loading.references.append(reference)
 
     def inputs(self, operation: str, given: Iterable[str]) -> None:
-        """Report the names in `given` that are not inputs of the operation."""
+        """Report the names in `given` that are not inputs of the operation, and constants that do not fit theirs."""
         if (called := self.operation(operation)) is None:
             return
-        declared = {name.lower() for name in called.inputs}
+        declared = {name.lower(): schema for name, schema in called.inputs.items()}
         for name in given:
             if name.lower() not in declared:
                 hint = suggest(name, called.inputs) or '; declare it under its "inputs"'
                 self.error(f'the operation "{operation}" has no input "{name}"{hint}', name)
+            elif isinstance(given, Mapping) and isinstance(value := given[name], Template) and value.is_constant:
+                schema = declared[name.lower()]
+                for fault in bind_inputs({name: schema}, {name: value.constant})[1]:
+                    quotes = "; put it in quotes" if schema.wants_quotes(value.constant) else ""
+                    self.warn(f'"{operation}" will refuse this input: {fault}{quotes}', name)
 
     def missing_inputs(self, operation: str, given: Iterable[str]) -> None:
         """Warn of required inputs that are not given, and that no global of the project could give."""
@@ -77,14 +83,19 @@ class StepCheck:
                 self.warn(f'nothing gives "{operation}" its input "{name}"; add "with: {{{name}: ...}}"', operation)
 
     def accumulators(self, steps: Steps) -> list[str]:
-        """The globals that these steps read and write, and that have a value from outside them."""
-        inside = Counter(name.lower() for name in steps.writes)
-        everywhere = self._definition.loading.times_written
-        both = {name.lower() for name in steps.reads} & inside.keys()
-        names = {
-            name for name in both if everywhere[name] > inside[name] and not name.startswith(("jitterbit.", "error"))
-        }
-        return sorted({str(name) for name in steps.writes if name.lower() in names})
+        """The globals that these steps, or what they call, read first and set later."""
+        return carried_over(steps.uses, self._definition)
+
+    def binds(self, name: str) -> None:
+        """Warn of the declared names that are out of sight while the step has bound this one."""
+        for message in hidden_by(name, self._definition):
+            self.warn(message, name)
+
+
+def hidden_by(bound: str, definition: Definition) -> Iterator[str]:
+    for name in (*definition.variables, *definition.globals):
+        if name.lower().startswith(f"{bound.lower()}."):
+            yield f'"{name}" is hidden while "{bound}" is bound, and reads a member of that instead; rename one of them'
 
 
 def check_steps(definition: Definition) -> None:

@@ -7,11 +7,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 from engine.data import Value, as_text, describe
-from engine.errors import Position, ScriptError
+from engine.errors import Position, Problem, ScriptError
+from engine.project.flow import Use
 from engine.project.loading import Loading, Node, Read, show
 from engine.project.nodes import Document, Text
 from engine.project.settings import FieldType, known_keys
 from engine.script import compile_script, to_bool
+from engine.script.lexer import is_blank
 
 if TYPE_CHECKING:
     from engine.script.host import Host
@@ -24,7 +26,13 @@ class Program(Protocol):
 
 
 def compile_text(
-    raw: Any, loading: Loading, language: Language, *, value_used: bool, bound: Collection[str] = ()
+    raw: Any,
+    loading: Loading,
+    language: Language,
+    *,
+    value_used: bool,
+    bound: Collection[str] = (),
+    is_condition: bool = False,
 ) -> Program:
     """Compile a script written in the YAML itself."""
     if not isinstance(raw, str | int | float):
@@ -32,7 +40,20 @@ def compile_text(
         raise ValueError(f"should be a script, not {show(raw)}{quotes}")
     position = loading.where(raw)
     locate = raw.locate if isinstance(raw, Text) else lambda offset: position
-    return _compile(str(as_text(raw)), locate, loading, language, value_used, bound)
+    first = len(loading.problems)
+    program = _compile(str(as_text(raw)), locate, loading, language, value_used, bound, is_condition)
+    if isinstance(raw, Text) and loading.problems[first:]:
+        _explain_comment(raw, loading.problems, first)
+    return program
+
+
+def _explain_comment(raw: Text, problems: list[Problem], first: int) -> None:
+    """What YAML has cut off is the likely cause of the last error."""
+    errors = [index for index in range(first, len(problems)) if problems[index].severity == "error"]
+    if errors and raw.comment_after():
+        last = problems[errors[-1]]
+        advice = 'YAML reads " #" as the start of a comment, so the script ends there; write it as a block after |'
+        problems[errors[-1]] = last._replace(message=f"{last.message}. {advice}")
 
 
 def compile_file(name: Any, loading: Loading, language: Language, *, value_used: bool) -> Program:
@@ -54,6 +75,7 @@ def _compile(
     language: Language,
     value_used: bool,
     bound: Collection[str],
+    is_condition: bool = False,
 ) -> Program:
     script: Any
     if language == "javascript" or text.lstrip().startswith("<javascript>"):
@@ -61,12 +83,19 @@ def _compile(
 
         script = compile_javascript(text, locate, limits=loading.limits)
     else:
-        script = compile_script(text, locate, limits=loading.limits, bound=bound, value_used=value_used)
+        script = compile_script(
+            text, locate, limits=loading.limits, bound=bound, value_used=value_used, is_condition=is_condition
+        )
+        loading.computed += [(loading.owner, Node(kind, start)) for kind, start in script.computed]
     loading.problems += script.problems
+    loading.uses += [*(Use("read", name) for name in script.needs), *(Use("set", name) for name in script.changes)]
     for reference in script.references:
         loading.refer(Node(reference.kind, reference.name), partial(locate, reference.offset))
     loading.reads += [Read(name, partial(locate, offset)) for name, offset in script.reads.items()]
     loading.writes += script.writes
+    for name in script.writes:
+        if "." in name:
+            loading.dotted_writes.append(Read(name, partial(locate, max(text.find(name) - 1, 0))))
     loading.writes_any |= script.writes_any
     return script  # type: ignore[no-any-return]
 
@@ -128,6 +157,7 @@ class Condition(FieldType):
     """Jitterbit Script that gives true or false."""
 
     json_schema: ClassVar[dict[str, Any]] = {"type": ["string", "boolean"]}
+    nothing = ""
 
     def __init__(self, program: Program, position: Position) -> None:
         self._program = program
@@ -137,7 +167,10 @@ class Condition(FieldType):
     def read(cls, raw: Any, loading: Loading, bound: Collection[str] = ()) -> Self:
         if isinstance(raw, str) and raw.lstrip().startswith("{{"):
             raise ValueError('is Jitterbit Script, not a template; write a global as "$name", without {{ }}')
-        return cls(compile_text(raw, loading, "jitterbit", value_used=True, bound=bound), loading.where(raw))
+        if raw is None or (isinstance(raw, str) and is_blank(raw)):
+            raise ValueError("is empty; write a condition such as $count > 0, or remove the key")
+        program = compile_text(raw, loading, "jitterbit", value_used=True, bound=bound, is_condition=True)
+        return cls(program, loading.where(raw))
 
     def holds(self, host: Host, bound: Mapping[str, Value] | None = None) -> bool:
         value = self._program.run(host, (), bound)

@@ -25,6 +25,9 @@ def build_graph(definition: Definition) -> networkx.MultiDiGraph[Node]:
 def unreached(definition: Definition) -> list[Node]:
     """The nodes to which no path leads from the first operation or from another that can be started."""
     graph = build_graph(definition)
+    for source, (kind, start) in definition.loading.computed:
+        targets = [node for node in graph if node.kind == kind and node.name.startswith(start)]
+        graph.add_edges_from((source, target) for target in targets if source)
     names = definition.names("operation")
     starts = names[:1] + [name for name, operation in definition.operations.items() if operation.starts_runs]
     layers = networkx.bfs_layers(graph, list({Node("operation", name) for name in starts}))

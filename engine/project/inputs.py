@@ -8,16 +8,43 @@ from typing import Any, ClassVar, Self
 from engine.data import Value, from_json, to_json
 from engine.errors import suggest
 from engine.project.loading import Loading, show
-from engine.project.nodes import place_of, plain
+from engine.project.nodes import part_of, place_of, plain
 from engine.project.settings import FieldType, known_keys
 
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_FOREIGN_TYPES = {"text": "string", "float": "number", "list": "array", "dict": "object", "dictionary": "object"}
 _KEYWORDS = """type description title default examples enum const required format pattern minLength maxLength minimum
 maximum exclusiveMinimum exclusiveMaximum multipleOf items prefixItems minItems maxItems uniqueItems contains
 minContains maxContains properties additionalProperties patternProperties propertyNames minProperties maxProperties
 dependentRequired dependentSchemas unevaluatedItems unevaluatedProperties allOf anyOf oneOf not if then else
 deprecated readOnly writeOnly contentEncoding contentMediaType $ref $defs $schema $id $comment definitions""".split()  # noqa: SIM905
+_HINTS = {
+    "optional": 'an input is optional with "required: false" or a "default"',
+    "nullable": 'add null to the type, as in "type: [string, null]"',
+    **dict.fromkeys(("options", "choices"), 'list the allowed values under "enum"'),
+}
+_HOLD_DATA = ("default", "examples", "enum", "const")
+_HOLD_NAMES = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _MAX_FAULTS = 5
+
+
+def _with_null_types(schema: Any) -> Any:
+    """JSON Schema wants the text "null" where YAML has read null."""
+    if isinstance(schema, list):
+        return [_with_null_types(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    repaired = dict(schema)
+    for key, part in schema.items():
+        if key == "type" and isinstance(part, list):
+            repaired[key] = ["null" if name is None else name for name in part]
+        elif key in _HOLD_NAMES and isinstance(part, dict):
+            repaired[key] = {name: _with_null_types(member) for name, member in part.items()}
+        elif key in ("anyOf", "oneOf") and isinstance(part, list):
+            repaired[key] = [{"type": "null"} if one == {"type": None} else _with_null_types(one) for one in part]
+        elif key not in _HOLD_DATA:
+            repaired[key] = _with_null_types(part)
+    return repaired
 
 
 class Schema(FieldType):
@@ -41,9 +68,14 @@ class Schema(FieldType):
             example = raw if raw in _TYPES else "string"
             raise ValueError(f"should be a JSON Schema, such as {{type: {example}}}, not {show(raw)}")
         extensions = [key for key in raw if key.startswith("x-")]
-        schema = plain(known_keys(raw, _KEYWORDS + extensions, loading))
-        if isinstance(schema.get("type"), str) and schema["type"] not in _TYPES:
-            raise ValueError(f'has the unknown type "{schema["type"]}"{suggest(schema["type"], _TYPES)}')
+        schema = _with_null_types(plain(known_keys(raw, _KEYWORDS + extensions, loading, hints=_HINTS)))
+        kind = schema.get("type", [])
+        for name in kind if isinstance(kind, list) else [kind]:
+            if not isinstance(name, str):
+                raise ValueError(f'should have one of {", ".join(_TYPES)} as its "type", not {show(name)}')
+            if name not in _TYPES:
+                meant = _FOREIGN_TYPES.get(name.lower(), name)
+                raise ValueError(f'has the unknown type "{name}"{suggest(meant, _TYPES)}')
         try:
             return cls(schema)
         except ValueError as error:
@@ -82,12 +114,20 @@ class Input(Schema):
 
     @classmethod
     def read(cls, raw: Any, loading: Loading) -> Self:
+        if isinstance(raw, dict) and not isinstance(raw.get("required", True), bool | list):
+            position = place_of(raw, ["required"], loading.position)
+            loading.error(position, f'"required" should be true or false, not {show(raw["required"])}')
+            raw = part_of(raw, raw, without=["required"])
         declared = super().read({} if raw is None else raw, loading)
         if declared.default is not None and (faults := declared.faults(declared.default)):
-            quotes = "; put it in quotes" if declared.schema.get("type") == "string" else ""
+            quotes = "; put it in quotes" if declared.wants_quotes(declared.default) else ""
             position = place_of(raw, ["default"], loading.position)
             loading.error(position, f"the default does not fit: {faults[0]}{quotes}")
         return declared
+
+    def wants_quotes(self, value: Value) -> bool:
+        """Whether YAML has read a number or a boolean where text is wanted."""
+        return self.schema.get("type") == "string" and isinstance(value, int | float)
 
     def from_text(self, text: str) -> Value:
         """Text from a command line or a query as the declared type. Text that is none of them stays text."""

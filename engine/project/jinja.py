@@ -14,9 +14,10 @@ from jinja2.visitor import NodeTransformer
 
 from engine.data import Value
 from engine.errors import Position, StepError, StudioloError, suggest
+from engine.project.flow import Use
 from engine.project.jinja_sandbox import BUDGET, ENVIRONMENT, HOST
 from engine.project.jinja_values import plain_data
-from engine.project.loading import Loading, Read
+from engine.project.loading import Loading
 from engine.project.sizes import Budget, Output, TooLarge
 
 if TYPE_CHECKING:
@@ -140,9 +141,11 @@ class JinjaText:
         rewriter = _Rewriter(tree)
         rewriter.visit(tree).set_environment(ENVIRONMENT)
         for path in rewriter.paths:
-            if path not in rewriter.optional:
+            if path in rewriter.optional:
+                loading.uses.append(Use("read", path))
+            else:
                 found = re.search(rf"\{{[{{%][^}}]*?\b({re.escape(path)})\b", text)
-                loading.reads.append(Read(path, partial(locate, found.start(1) if found else 0)))
+                loading.note_read(path, partial(locate, found.start(1) if found else 0))
         self._assigned = rewriter.assigned
         if expression := _lone_expression(tree):
             assignment = nodes.Assign(nodes.Name("value", "store"), expression, lineno=1)

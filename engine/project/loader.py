@@ -130,6 +130,9 @@ def _read_nodes(
         if node in definition.nodes:
             loading.error(position, f'the {kind} "{name}" is already at {definition.nodes[node]}; rename one of them')
         definition.nodes.setdefault(node, position)
+        if not name.strip():
+            loading.error(position, f"this {kind} has an empty name; give it one")
+        loading.uses = loading.uses_by_node[node] = []
         if (entry := loading.validate(shape, raw, position, f'the {kind} "{name}"')) is not None:
             into[node.name] = entry
     loading.owner = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, cast
 
@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from engine.data import describe
 from engine.errors import Position, Problem
 from engine.limits import Limits
+from engine.project.flow import Use
 from engine.project.nodes import place_of, position_of
 
 if TYPE_CHECKING:
@@ -59,6 +60,13 @@ class Loading:
         self.reads: list[Read] = []
         self.writes: list[str] = []
         self.writes_any = False
+        self.dotted_writes: list[Read] = []
+        # Text that holds `$name`, where a template was perhaps meant.
+        self.dollar_texts: list[Read] = []
+        self.uses: list[Use] = []
+        self.uses_by_node: dict[Node, list[Use]] = {}
+        # References that scripts put together: who does, and the kind with the start of the name.
+        self.computed: list[tuple[Node | None, Node]] = []
         self.steps: list[Step] = []
         self.owner: Node | None = None
         self.position = Position(files.main)
@@ -72,11 +80,24 @@ class Loading:
     def error(self, position: Position, message: str) -> None:
         self.problems.append(Problem("error", position, message))
 
+    def warn(self, position: Position, message: str) -> None:
+        self.problems.append(Problem("warning", position, message))
+
     def where(self, node: Any) -> Position:
         return position_of(node, self.position)
 
     def refer(self, target: Node, locate: Locator, edge: str = "call", types: tuple[str, ...] = ()) -> None:
         self.references.append(Reference(self.owner, target, edge, locate, types))
+        self.uses.append(Use("call", target))
+
+    def note_read(self, name: str, locate: Locator) -> None:
+        self.reads.append(Read(name, locate))
+        self.uses.append(Use("read", name))
+
+    def note_writes(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.writes.append(name)
+            self.uses.append(Use("set", name))
 
     def validate(self, shape: type[T], raw: Any, position: Position, subject: str) -> T | None:
         """`raw` as a `shape`, or None after its faults have been noted."""

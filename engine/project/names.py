@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic_core import core_schema
 
-from engine.project.loading import Loading, Node, NodeKind, show
+from engine.project.flow import Use
+from engine.project.loading import Loading, Node, NodeKind, Read, show
 
 if TYPE_CHECKING:
     from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -67,6 +68,10 @@ class _SetsGlobal(_NameMarker):
     def declare(self, name: str, loading: Loading) -> None:
         if _GLOBAL_NAME.fullmatch(name):
             loading.writes.append(name)
+            loading.uses.append(Use("will set", name))
+            if "." in name:
+                position = loading.where(name)
+                loading.dotted_writes.append(Read(name, lambda: position))
         else:
             plain_name = re.sub(r"\s+", "_", name.strip("${} ")) or "name"
             loading.error(loading.where(name), f'"{name}" is not a name for a global; write "{plain_name}"')

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable
 from functools import cached_property
@@ -34,6 +35,7 @@ class Document:
 
 
 _ESCAPE_LENGTHS = {"x": 4, "u": 6, "U": 10}
+_COMMENT = re.compile(r"[ \t]+(#.*)")
 
 
 class Text(str):
@@ -47,6 +49,15 @@ class Text(str):
         """Where the character at `offset` stands in the file."""
         places = self._places
         return self.document.locate(places[min(offset, len(places) - 1)]) if places else self.position
+
+    def comment_after(self) -> str:
+        """The comment that ends this text, if it has no quotes."""
+        if self.style or not self:
+            return ""
+        source, start = self.document.text, self.document.offset(self.position)
+        end = start + len(self) if source.startswith(self, start) else self._places[-1] + 1
+        found = _COMMENT.match(source, end)
+        return found[1] if found else ""
 
     @cached_property
     def _places(self) -> list[int]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
 from pydantic_core import core_schema
@@ -14,13 +14,16 @@ from engine.project.loading import Loading, show
 
 if TYPE_CHECKING:
     from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, ValidationInfo
+    from pydantic.fields import FieldInfo
 
 _DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhd]?)")
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _LONGEST_SECONDS = 10 * 365 * 86_400
 
 
-def known_keys(raw: Any, keys: Collection[str], loading: Loading, advice: str = "") -> Any:
+def known_keys(
+    raw: Any, keys: Collection[str], loading: Loading, advice: str = "", hints: Mapping[str, str] | None = None
+) -> Any:
     """Report unknown keys. A misspelt one goes on under its right name, so that one slip gives one message."""
     if not isinstance(raw, dict) or all(key in keys for key in raw):
         return raw
@@ -28,6 +31,9 @@ def known_keys(raw: Any, keys: Collection[str], loading: Loading, advice: str = 
     for key, value in raw.items():
         if key in keys:
             kept[key] = value
+            continue
+        if hints and key in hints:
+            loading.error(loading.where(key), f'unknown key "{key}"; {hints[key]}')
             continue
         hint = suggest(key, keys)
         meant = next((name for name in keys if hint.endswith(f'"{name}"?')), None)
@@ -52,11 +58,22 @@ def _in_seconds(raw: Any) -> float:
 Duration = Annotated[float, PlainValidator(_in_seconds, json_schema_input_type=float | str)]
 
 
+def _for_nothing(field: FieldInfo) -> Any:
+    """What a key without a value stands for."""
+    if field.default == {}:
+        return {}
+    return next((shape.nothing for shape in get_args(field.annotation) if hasattr(shape, "nothing")), None)
+
+
 class Settings(BaseModel):
-    """A mapping in a project file. Unknown keys are errors, and `shorthand` names the key that a lone value sets."""
+    """A mapping in a project file. Unknown keys are errors, and `shorthand` names the key that a lone value sets.
+
+    `hints` has advice for keys that people expect here, and that belong elsewhere.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
     shorthand: ClassVar[str | None] = None
+    hints: ClassVar[Mapping[str, str]] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -65,7 +82,11 @@ class Settings(BaseModel):
             return {cls.shorthand: raw}
         if not isinstance(info.context, Loading):
             return raw
-        return known_keys(raw, [field.alias or name for name, field in cls.model_fields.items()], info.context)
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        entries = known_keys(raw, fields, info.context, hints=cls.hints)
+        if not isinstance(entries, dict) or None not in entries.values():
+            return entries
+        return {key: _for_nothing(fields[key]) if value is None else value for key, value in entries.items()}
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
@@ -82,6 +103,8 @@ class FieldType:
     """A value that is compiled while the project loads. `read` raises ValueError with words that follow the key."""
 
     json_schema: ClassVar[dict[str, Any]] = {}
+    # What an optional key without a value is read as. With None, it counts as left out.
+    nothing: ClassVar[Any] = None
 
     @classmethod
     def read(cls, raw: Any, loading: Loading) -> Self:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from engine.errors import Position, suggest
 from engine.project.code import Condition
+from engine.project.flow import STEP, Use
 from engine.project.kinds import STEPS, StepKind, installed, load_kind
 from engine.project.loading import Loading, Node, show
 from engine.project.names import GlobalName
@@ -27,23 +28,21 @@ class Step(NamedTuple):
 
 
 class Steps(FieldType):
-    """Nested steps. `reads` and `writes` are the globals that they use."""
+    """Nested steps. `uses` is what they do with globals, in order."""
 
     json_schema: ClassVar[dict[str, Any]] = {"type": "array", "x-steps": True}
 
-    def __init__(self, steps: list[Step], reads: list[str], writes: list[str]) -> None:
+    def __init__(self, steps: list[Step], uses: list[Use]) -> None:
         self.steps = steps
-        self.reads = reads
-        self.writes = writes
+        self.uses = uses
 
     @classmethod
     def read(cls, raw: Any, loading: Loading) -> Self:
         if not isinstance(raw, list):
             raise ValueError(f'should be a list of steps, each starting with "- ", not {show(raw)}')
-        first_read, first_write = len(loading.reads), len(loading.writes)
+        first = len(loading.uses)
         steps = [_read_step(item, place_of(raw, [index], loading.position), loading) for index, item in enumerate(raw)]
-        reads = [read.name for read in loading.reads[first_read:]]
-        return cls([step for step in steps if step], reads, loading.writes[first_write:])
+        return cls([step for step in steps if step], loading.uses[first:])
 
 
 class ErrorHandler(Steps):
@@ -55,7 +54,7 @@ class ErrorHandler(Steps):
     def read(cls, raw: Any, loading: Loading) -> Self:
         if raw != "continue" and not isinstance(raw, list):
             raise ValueError(f'should be "continue" or a list of steps, not {show(raw)}')
-        loading.writes.append("error")
+        loading.note_writes(["error"])
         return super().read([] if raw == "continue" else raw, loading)
 
 
@@ -96,6 +95,7 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
     advice = "; if it is a setting of the step's kind, indent it further" if has_kind else ""
     keys = [key for key in kinds if key in raw or not has_kind] + _OPTION_KEYS
     problems = len(loading.problems)
+    loading.uses.append(STEP)
     entries = known_keys(raw, keys, loading, advice) if has_kind else _with_a_kind(raw, keys, loading)
     names = [key for key in entries if key in kinds]
     options = loading.validate(StepOptions, part_of(raw, entries, without=names), position, "the step")
@@ -112,15 +112,30 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
     except ValueError as error:
         loading.error(position, f'the step kind "{name}" {error}')
         return None
-    loading.writes += kind.sets
+    loading.note_writes(kind.sets)
     outer, loading.value_is_saved = loading.value_is_saved, "save" in raw
-    settings = loading.validate(kind.settings, entries[name], place_of(raw, [name], position), f'"{name}"')
+    written = _without_options(entries[name], name, kind, loading)
+    settings = loading.validate(kind.settings, written, place_of(raw, [name], position), f'"{name}"')
     loading.value_is_saved = outer
     if options is None or settings is None:
         return None
+    if options.save:
+        loading.uses.append(Use("set", options.save))
     detail = {"kind": name, "file": position.file, "line": position.line}
     loading.steps.append(Step(kind, settings, options, position, options.name or name, detail, loading.owner))
     return loading.steps[-1]
+
+
+def _without_options(raw: Any, name: str, kind: StepKind[Any], loading: Loading) -> Any:
+    """Report the step's own options where they are indented as if they were the kind's."""
+    fields = getattr(kind.settings, "model_fields", None)
+    if fields is None or not isinstance(raw, dict):
+        return raw
+    misplaced = [key for key in raw if key in _OPTION_KEYS and key not in fields and f"{key}_" not in fields]
+    for key in misplaced:
+        message = f'"{key}" is an option of the step, not a setting of "{name}"; move it out, level with "{name}"'
+        loading.error(loading.where(key), message)
+    return part_of(raw, raw, without=misplaced) if misplaced else raw
 
 
 def _with_a_kind(raw: dict[str, Any], keys: list[str], loading: Loading) -> Any:

@@ -26,6 +26,8 @@ Renderer = Callable[["Host"], Value]
 
 _MARKUP = re.compile(r"\{[{%#]")
 _PATH = re.compile(r"\{\{ *(?!(?i:true|false|none|null|not)\b)([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*) *\}\}")
+_NAME = re.compile(r"(?:\$\{?)?([A-Za-z_]\w*(?:\.\w+)*)\}?")
+_DOLLAR_NAME = re.compile(r"(?<![^\s/])\$\{?([A-Za-z_]\w*(?:\.\w+)*)")
 
 
 class Inserted(str):
@@ -79,7 +81,7 @@ class _PathsOnly:
         end = 0
         for match in _PATH.finditer(text):
             self._parts += [text[end : match.start()], (tuple(match[1].split(".")), match.start(1))]
-            loading.reads.append(Read(match[1], partial(locate, match.start(1))))
+            loading.note_read(match[1], partial(locate, match.start(1)))
             end = match.end()
         self._parts = [part for part in (*self._parts, text[end:]) if part]
         first = self._parts[0]
@@ -157,6 +159,20 @@ def _compile_data(raw: Any, loading: Loading) -> Renderer | None:
     return measured
 
 
+def _note_slips(raw: Any, loading: Loading) -> None:
+    """Text that is valid, but may not say what was meant."""
+    if isinstance(raw, list | dict):
+        for part in raw.values() if isinstance(raw, dict) else raw:
+            _note_slips(part, loading)
+    elif isinstance(raw, Text):
+        if "$" in raw and not _MARKUP.search(raw):
+            for match in _DOLLAR_NAME.finditer(raw):
+                loading.dollar_texts.append(Read(match[1], partial(raw.locate, match.start())))
+        if raw.comment_after()[1:2].strip("# \t"):
+            advice = 'put the whole value in quotes, or a space after the "#" if it is a comment'
+            loading.warn(raw.position, f'YAML reads " #" as the start of a comment, so the text ends there; {advice}')
+
+
 def _constant(value: Value, host: Host) -> Value:
     return value
 
@@ -178,6 +194,11 @@ class Template(Generic[T]):
     def is_constant(self) -> bool:
         return self._render is None
 
+    @property
+    def constant(self) -> T:
+        """The value, if `is_constant`."""
+        return self._value
+
     @classmethod
     def read(cls, shape: Any, raw: Any, loading: Loading, key: str | None = None) -> Template[Any]:
         if shape is str and (raw is None or isinstance(raw, list | dict)):
@@ -187,9 +208,20 @@ class Template(Generic[T]):
         template._key = f'"{key.rstrip("_")}"' if key else template._key
         template._text = _compile_text(raw, loading)
         template._render = template._text.value if template._text else _compile_data(raw, loading)
+        _note_slips(raw, loading)
         if template.is_constant:
-            template._value = template._convert(raw.written if shape is str and type(raw) is Fraction else plain(raw))
+            template._value = template._read_constant(raw)
         return template
+
+    def _read_constant(self, raw: Any) -> Any:
+        try:
+            return self._convert(raw.written if self._shape is str and type(raw) is Fraction else plain(raw))
+        except ValidationError as failure:
+            name = _NAME.fullmatch(raw) if isinstance(raw, str) else None
+            if name and (raw[0] == "$" or failure.errors()[0]["type"] in ("list_type", "dict_type")):
+                fault = explain(failure.errors()[0], "").lstrip()
+                raise ValueError(f'{fault}; to use the global, write "{{{{ {name[1]} }}}}"') from None
+            raise
 
     def _convert(self, value: Value) -> Any:
         if self._shape is Any:

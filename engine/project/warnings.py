@@ -6,17 +6,21 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from engine.errors import Problem, ProjectError, suggest
+from engine.project.checks import hidden_by
+from engine.project.flow import starts_of
 from engine.project.graph import unreached
 from engine.project.loader import in_order, read_definition
+from engine.project.system_names import is_system_name, nearest_system_name
 from engine.project.variables import short_secrets
 
 if TYPE_CHECKING:
     from engine.project.definition import Definition
     from engine.project.files import ProjectFiles
+    from engine.project.loading import Loading
     from engine.project.triggers import Schedule
 
 # The runtime sets these, or the step that calls an operation does.
-_GIVEN = ("jitterbit", "source", "approval")
+_GIVEN = ("source", "approval")
 
 
 class Findings(NamedTuple):
@@ -37,7 +41,8 @@ def examine(files: ProjectFiles) -> Findings:
     problems = list(definition.loading.problems)
     # A part with errors is only half read, so what it sets and calls is unknown.
     if not any(problem.severity == "error" for problem in problems):
-        problems += [*_never_set(definition), *_unreached(definition)]
+        for look in (_never_set, _dotted_writes, _hidden_by_inputs, _meant_as_templates, _unreached):
+            problems += look(definition)
     for name, message in short_secrets(definition.variables, definition.values):
         problems.append(Problem("warning", definition.global_places[name.lower()], message))
     schedules = {name: operation.schedule for name, operation in definition.operations.items() if operation.schedule}
@@ -48,13 +53,48 @@ def _never_set(definition: Definition) -> Iterator[Problem]:
     loading = definition.loading
     known = {name.lower() for name in (*loading.writes, *_GIVEN)}
     for read in loading.reads:
-        parts = read.name.lower().split(".")
-        if not any(".".join(parts[:length]) in known for length in range(1, len(parts) + 1)):
+        if known.isdisjoint(starts_of(read.name.lower())) and not is_system_name(read.name):
             known.add(read.name.lower())
-            hint = suggest(read.name, loading.writes)
-            if "did you mean" in hint or not loading.writes_any:
-                hint = hint if "did you mean" in hint else '; declare it under "variables", "globals" or "inputs"'
+            if hint := _advice_on_unset(read.name, loading):
                 yield Problem("warning", read.locate(), f'the global "{read.name}" is read but set nowhere{hint}')
+
+
+def _advice_on_unset(name: str, loading: Loading) -> str | None:
+    if nearest := nearest_system_name(name, 0.6):
+        return f'; did you mean "{nearest}"?'
+    own = [written for written in loading.writes if not is_system_name(written)]
+    if "did you mean" in (hint := suggest(name, own)):
+        return hint
+    return None if loading.writes_any else '; declare it under "variables", "globals" or "inputs"'
+
+
+def _dotted_writes(definition: Definition) -> Iterator[Problem]:
+    declared = definition.values | definition.globals
+    dictionaries = {name.lower() for name, value in declared.items() if isinstance(value, dict)}
+    for operation in definition.operations.values():
+        dictionaries |= {name.lower() for name, one in operation.inputs.items() if one.schema.get("type") == "object"}
+    for name, locate in definition.loading.dotted_writes:
+        if owner := next((start for start in starts_of(name)[:-1] if start.lower() in dictionaries), None):
+            member = "".join(f'["{key}"]' for key in name[len(owner) + 1 :].split("."))
+            message = f'"{name}" is a global of its own, so setting it leaves the dictionary "{owner}" as it is'
+            yield Problem("warning", locate(), f"{message}; to change that, write ${owner}{member} = ... in a script")
+        elif not is_system_name(name) and (nearest := nearest_system_name(name, 0.85)):
+            yield Problem("warning", locate(), f'setting "{name}" has no effect of its own; did you mean "{nearest}"?')
+
+
+def _hidden_by_inputs(definition: Definition) -> Iterator[Problem]:
+    for operation in definition.operations.values():
+        for name in operation.inputs:
+            for message in hidden_by(name, definition):
+                yield Problem("warning", definition.loading.where(name), message)
+
+
+def _meant_as_templates(definition: Definition) -> Iterator[Problem]:
+    known = {name.lower() for name in definition.loading.writes}
+    for name, locate in definition.loading.dollar_texts:
+        if not known.isdisjoint(starts_of(name.lower())) or is_system_name(name):
+            advice = f'for the value of the global, write "{{{{ {name} }}}}"'
+            yield Problem("warning", locate(), f"this is a template, not a script, so ${name} stays as it is; {advice}")
 
 
 def _unreached(definition: Definition) -> Iterator[Problem]:

@@ -22,6 +22,7 @@ _WORDS = {"": None, "~": None, "null": None} | {
 }
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _FRACTION = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,99})?\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?|[1-9][eE][-+][0-9]{1,2})")
+_ODD_SPACE = "[\xa0\u2000-\u200b\u202f\u2060\ufeff]"
 _QUOTE = "put the whole value in quotes"
 
 
@@ -102,6 +103,9 @@ class _Reader:
     def _scalar(self, event: yaml.ScalarEvent, position: Position) -> _Built:
         parent = self._open[-1] if self._open else None
         is_key = parent is not None and isinstance(parent.node, Mapping) and parent.key is None
+        if not event.style and not event.value.isascii():
+            key = parent and parent.key
+            _check_spaces(event.value, position, is_key, follows_key=bool(key and key.position.line == position.line))
         value = event.value if event.style or is_key else implicit_value(event.value)
         if isinstance(value, str):
             value = Text(value)
@@ -159,6 +163,16 @@ def _position(document: Document, mark: Any) -> Position:
     return Position(document.file, mark.line + 1, mark.column + 1)
 
 
+def _check_spaces(text: str, position: Position, is_key: bool, *, follows_key: bool) -> None:
+    """Pasted text may have spaces that YAML takes for letters."""
+    # In a value, only one that stands where indentation or the space after "-" or ":" would.
+    before = ".*?" if is_key else "-?" if follows_key else "(?:-|[a-z_]+:)?"
+    if found := re.match(before + _ODD_SPACE, text):
+        what = f"U+{ord(found[0][-1]):04X} is a non-breaking or invisible space, which YAML reads as part of the text"
+        advice = "replace it with a plain space, or if it is meant, put the text in quotes"
+        raise file_error(position._replace(column=position.column + found.end() - 1), f"{what}; {advice}")
+
+
 def _checked_key(mapping: Mapping, key: Any, position: Position) -> Text:
     if not isinstance(key, Text):
         raise file_error(position, f'YAML reads a value that starts with "{{" or "[" as data, not as text; {_QUOTE}')
@@ -178,7 +192,9 @@ def _mappings_to_merge(value: Any, position: Position) -> list[Mapping]:
 def _syntax_error(document: Document, error: yaml.MarkedYAMLError) -> ProjectError:
     problem, context = error.problem or "", error.context or ""
     unfinished = "quoted scalar" in context or "simple key" in context or "flow" in context
-    mark = error.context_mark if unfinished and "escape" not in problem else error.problem_mark
+    is_escape = "escape" in problem or "hexdecimal" in problem
+    problem = "incomplete escape" if "hexdecimal" in problem else problem
+    mark = error.context_mark if unfinished and not is_escape else error.problem_mark
     position = _position(document, mark)
     lines = document.text.split("\n")
     line = lines[min(position.line, len(lines)) - 1]
@@ -191,7 +207,7 @@ def _syntax_error(document: Document, error: yaml.MarkedYAMLError) -> ProjectErr
         advice = "remove this line, which is Markdown"
     elif "\xa0" in "".join(lines[max(position.line - 2, 0) : position.line]):
         advice = "replace the non-breaking spaces on this line, or the one before, with plain ones"
-    elif "escape" in problem:
+    elif is_escape:
         advice = "a backslash inside double quotes starts an escape, so use single quotes"
     elif "quoted scalar" in context:
         advice = "close the quote that opens here"

@@ -58,3 +58,10 @@ def tokenize(text: str) -> list[Token]:
         end = match.end()
     tokens.append(Token("end", "", end))
     return tokens
+
+
+def is_blank(text: str) -> bool:
+    """Whether it has nothing to evaluate."""
+    return all(
+        match.lastgroup == "skip" or match[0].lower() in (";", "<trans>", "</trans>") for match in _TOKEN.finditer(text)
+    )

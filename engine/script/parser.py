@@ -32,6 +32,10 @@ _FOREIGN_KEYWORDS = {
     "var": "a variable needs no declaration",
     "else": "write If(test, when_true, when_false)",
 }
+WORD_OPERATORS = {
+    word: f'there is no "{word}", so write {operator}' for word, operator in (("and", "&&"), ("or", "||"), ("not", "!"))
+}
+_FOREIGN_PAIRS = {"<>": "!=", "===": "==", "!==": "!=", "=>": ">=", "=<": "<=", "**": "^"}
 _MOST_ERRORS = 20
 
 
@@ -237,6 +241,11 @@ class _Parser:
         pair = previous.kind + token.kind
         if pair in ("*=", "/="):
             return f"there is no {pair}, so write x = x {previous.kind} y"
+        if pair in _FOREIGN_PAIRS:
+            return f"there is no {pair}, so write {_FOREIGN_PAIRS[pair]}"
+        for word in (previous, token):
+            if word.kind == "name" and word.text.lower() in WORD_OPERATORS:
+                return WORD_OPERATORS[word.text.lower()]
         if pair == "){":
             return "a body is an argument, as in If(test, body) and While(test, body)"
         if pair == "nameglobal" and previous.offset + len(previous.text) == token.offset:

@@ -10,7 +10,7 @@ from engine.script.frame import Code, Frame, Site
 from engine.script.host import Host
 from engine.script.parser import parse
 from engine.script.resolver import Resolver
-from engine.script.tags import Reference
+from engine.script.tags import Kind, Reference
 
 _DEFAULT_LIMITS = Limits()
 
@@ -24,6 +24,11 @@ class Script:
         # Globals, as the script spells them; each read with the offset of its first use.
         self.reads: dict[str, int] = names.reads
         self.writes: set[str] = names.writes
+        # The globals whose earlier value it may use, and those that it sets or changes in place.
+        self.needs: set[str] = names.needs
+        self.changes: set[str] = names.writes
+        # For each reference that it computes, the kind and how the name starts.
+        self.computed: list[tuple[Kind, str]] = names.computed
         # Whether it also sets globals whose names it computes.
         self.writes_any: bool = names.writes_any
         self._start = start
@@ -47,11 +52,12 @@ def compile_script(
     limits: Limits = _DEFAULT_LIMITS,
     bound: Collection[str] = (),
     value_used: bool = False,
+    is_condition: bool = False,
 ) -> Script:
     """Check and compile a script. Mistakes in it are listed in `problems`, never raised.
 
     `locate` gives the position of an offset in the text, `bound` names the locals that the caller will supply, and
-    `value_used` says that the caller looks at the result.
+    `value_used` says that the caller looks at the result, and `is_condition` that it takes it as true or false.
     """
     start = Site(locate, 0)
     resolver = Resolver(locate, bound)
@@ -59,6 +65,8 @@ def compile_script(
     try:
         tree, problems = parse(text, locate, limits.expression_depth)
         resolver.resolve(tree, value_used)
+        if is_condition:
+            resolver.check_condition(tree, allows_calls=False)
         problems = sorted(problems + resolver.problems, key=lambda problem: problem.position)
         if all(problem.severity == "warning" for problem in problems):
             code = Compiler(locate, resolver.spellings).compile(tree, keep=True)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from engine.errors import Position, Problem, ScriptError, suggest
 from engine.script.functions import explain_unknown, find_function
+from engine.script.parser import WORD_OPERATORS
 from engine.script.signature import REFERENCE_KINDS, VARIABLE_TYPES, Parameter
 from engine.script.syntax import (
     Array,
@@ -23,12 +24,13 @@ from engine.script.syntax import (
     literal_text,
     variable_of,
 )
-from engine.script.tags import Reference, parse_reference, read_tag
+from engine.script.tags import Kind, Reference, parse_reference, read_start, read_tag
 from engine.script.values import to_bool
 from engine.script.variables import ARGUMENT_NAME
 
 _FOREIGN_NAMES = {
     "null": "write Null() for the null value",
+    "none": "write Null() for the null value",
     "break": "there is no break, so end the loop through its condition",
     "continue": "there is no continue, so put the rest of the body in an If",
 }
@@ -41,14 +43,21 @@ class Resolver:
         self.reads: dict[str, int] = {}
         self.writes: set[str] = set()
         self.writes_any = False
+        self.needs: set[str] = set()
+        self.computed: list[tuple[Kind, str]] = []
         # A local that is never assigned in its own spelling stands for one that differs in letter case.
         self.spellings: dict[str, str] = {}
         self._locate = locate
         self._assigned = dict.fromkeys(bound)
         self._local_reads: dict[str, int] = {}
+        self._replaced: set[str] = set()
+        self._passed_on: set[Kind] = set()
 
     def resolve(self, script: Block, value_used: bool) -> None:
         self._visit(script, value_used)
+        # A reference in a variable is most likely one that the script spells out elsewhere.
+        spelt = {reference[0] for reference in (*self.references, *self.computed)}
+        self.computed += [(kind, "") for kind in self._passed_on - spelt]
         by_folded = {name.lower(): name for name in ("Source", *self._assigned)}
         for name, offset in self._local_reads.items():
             if name in self._assigned or name == "Source" or ARGUMENT_NAME.fullmatch(name):
@@ -57,6 +66,21 @@ class Resolver:
                 self.spellings[name] = by_folded[name.lower()]
             else:
                 self._report(offset, f'the local variable "{name}" is never assigned{self._advice_on(name)}')
+
+    def check_condition(self, test: Node, *, allows_calls: bool) -> None:
+        """`If(ok = Call(), ...)` is a way to keep the result, which `allows_calls` accepts."""
+        match test:
+            case Block(_, [*_, last]) | Unary(_, "!", last):
+                self.check_condition(last, allows_calls=allows_calls)
+            case Chain(_, operands, operators) if operators[0].kind in ("&&", "&", "||", "|"):
+                for operand in operands:
+                    self.check_condition(operand, allows_calls=True)
+            case Assignment(offset, "=", _, value) if not (allows_calls and isinstance(value, Call | Element)):
+                self._report(offset, 'this condition assigns a value with "="; to compare, write "=="', "warning")
+
+    def _need(self, name: str) -> None:
+        if name.lower() not in self._replaced:
+            self.needs.add(name)
 
     def _advice_on(self, local: str) -> str:
         if local.lower() in _FOREIGN_NAMES:
@@ -74,8 +98,12 @@ class Resolver:
             case Constant(offset, str() as text):
                 if tag := read_tag(text):
                     self.references.append(Reference(*tag, offset))
+                elif opened := read_start(text):
+                    self.computed.append(opened)
             case Name(offset, name, is_global):
                 (self.reads if is_global else self._local_reads).setdefault(name, offset)
+                if is_global:
+                    self._need(name)
             case Array(_, children) | Chain(_, children):
                 for child in children:
                     self._visit(child)
@@ -90,6 +118,8 @@ class Resolver:
             case Assignment(_, operator, target, value):
                 self._write(target, creates=operator == "=" and isinstance(target, Name))
                 self._visit(value)
+                if isinstance(target, Name) and target.is_global:
+                    self._replaced.add(target.name.lower())
             case Increment(_, _, target):
                 self._write(target, creates=False)
             case Call():
@@ -132,7 +162,8 @@ class Resolver:
         parameters = function.parameters_for(count) if function else None
         if function is None or parameters is None:
             if function is None:
-                self._report(call.offset, explain_unknown(call.name))
+                word = WORD_OPERATORS.get(call.name.lower())
+                self._report(call.offset, word or explain_unknown(call.name))
             else:
                 given = "1 argument" if count == 1 else f"{count} arguments"
                 self._report(call.offset, f"{function.name} cannot take {given}; write {function.signature}")
@@ -141,6 +172,11 @@ class Resolver:
         first = call.arguments[0] if count else call
         if function.name == "Get" and (name := literal_text(first)):
             self.reads.setdefault(name.removeprefix("$"), first.offset)
+            self._need(name.removeprefix("$"))
+        if function.name in ("AddToDict", "MapCache") or (function.name == "Set" and count > 2):
+            variable = variable_of(first)
+            if changed := variable.name if variable and variable.is_global else literal_text(first):
+                self._need(changed.removeprefix("$"))
         if function.name in ("RunOperation", "ReRunOperation") and not used:
             self._warn_if_waiting(call, function.name)
         for argument, parameter in zip(call.arguments, parameters, strict=True):
@@ -150,6 +186,10 @@ class Resolver:
                 # `Eval` does not catch a failed operation, so it makes no use of the result either.
                 passes_on = parameter.type == "Branch" or function.name == "Eval"
                 self._argument(argument, parameter, used if passes_on else parameter.type != "Body")
+            if parameter.type == "Condition":
+                self.check_condition(argument, allows_calls=True)
+        if function.name == "Set" and count == 2 and (name := literal_text(first)):
+            self._replaced.add(name.removeprefix("$").lower())
 
     def _unchecked(self, arguments: list[Node]) -> None:
         """A variable given to a call that is wrong may be one that the call was meant to set."""
@@ -177,6 +217,8 @@ class Resolver:
             else:
                 self._visit(argument)
         else:
+            if parameter.type in REFERENCE_KINDS:
+                self._passed_on.add(REFERENCE_KINDS[parameter.type])
             self._visit(argument, used)
 
     def _warn_if_waiting(self, call: Call, name: str) -> None:

@@ -16,6 +16,7 @@ class Reference(NamedTuple):
 
 
 _TAG = re.compile(r"<TAG>([^<>]*+(?:(?!</?TAG>)[<>][^<>]*+)*+)</TAG>", re.IGNORECASE)
+_START = re.compile(r"\s*<TAG>(\w+):([^<]*)", re.IGNORECASE)
 _PREFIXES: dict[str, Kind] = {
     "operation": "operation",
     "script": "script",
@@ -48,6 +49,13 @@ def read_tag(text: str) -> tuple[Kind, str] | None:
         folder, _, path = match[1].partition("/")
         kind, name = _DESKTOP_FOLDERS.get(folder.lower()), path.rpartition("/")[2]
     return (kind, name.strip()) if kind and name.strip() else None
+
+
+def read_start(text: str) -> tuple[Kind, str] | None:
+    """The kind, and how the name starts, if the text is the start of a reference."""
+    match = _START.fullmatch(text)
+    kind = match and _PREFIXES.get(match[1].lower())
+    return (kind, match[2].strip()) if match and kind else None
 
 
 def parse_reference(text: str, kind: Kind) -> str:

@@ -63,7 +63,31 @@ MAIN = "operations:\n  Main:\n    steps:\n"
         ("variables: {a: 1}\nglobals: {A: 2}\n" + MAIN + "      - log: a", "2:11", "letter case"),
         ("connections: {A: {type: htp}}\n" + MAIN + "      - log: a", "1:15", '"http"'),
         ("connections: {A: {type: http}}\n" + MAIN + "      - log: a", "1:25", '"base_url"'),
-        ("connections: {A: {type: http, base_url: x, auth: {}}}\n" + MAIN + "      - log: a", "1:50", "one of: bearer"),
+        (
+            "connections: {A: {type: http, base_url: '{{x}}', auth: {}}}\n" + MAIN + "      - log: a",
+            "1:56",
+            "one of: bearer",
+        ),
+        ("connections: {A: {type: http, base_url: a.test}}\n" + MAIN + "      - log: a", "1:41", '"https://a.test"'),
+        (MAIN + "      - http: {url: 'https://a.test', auth: {bearer: x}}", "4:39", "belong to a connection"),
+        (MAIN + "      - http: {url: 'https://a.test', timeout: 5}", "4:39", 'level with "http"'),
+        (MAIN + "      - run: {operation: Main, save: x}", "4:32", 'level with "run"'),
+        (MAIN + "      - log: a\n        if:", "5:", '"if" is empty'),
+        (MAIN + "      - {log: a, if: ' '}", "4:22", '"if" is empty'),
+        (MAIN + "      - {log: a, if: '// later'}", "4:22", '"if" is empty'),
+        (MAIN + "      - case: [{when: , steps: []}]", "4:", '"when" is empty'),
+        (MAIN + "      - while: {condition: , steps: []}", "4:", '"condition" is empty'),
+        (MAIN + "      - for_each: {items: $list, steps: []}", "4:27", 'write "{{ list }}"'),
+        (MAIN + "      - for_each: {items: a.rows, steps: []}", "4:27", 'write "{{ a.rows }}"'),
+        (MAIN + "      - for_each: {items: [], concurrency: $n, steps: []}", "4:44", 'write "{{ n }}"'),
+        (MAIN + '      - script: $a = "item #1"', "4:22", 'YAML reads " #"'),
+        (MAIN + '      - script: $a = 1;\n          $b = "item #1"', "5:16", 'YAML reads " #"'),
+        (MAIN + "      - javascript: $a = 'item #1'", "4:", 'YAML reads " #"'),
+        (MAIN + "      - log: '{% autoescape true %}{% endautoescape %}'", "4:15", "filter escape"),
+        ("operations:\n  '': {steps: []}", "2:3", "empty name"),
+        ("operations:\n  A: {steps: [], inputs: {n: {required: no}}}", "2:41", 'true or false, not "no"'),
+        ("operations:\n  A: {steps: [], inputs: {n: {optional: true}}}", "2:31", '"required: false"'),
+        ("operations:\n  A: {steps: [], inputs: {n: {type: [float, null]}}}", "2:30", '"number"'),
         ("scripts: {A: {}}\n" + MAIN + "      - log: a", "1:11", '"file" and "source"'),
     ],
 )
@@ -71,6 +95,25 @@ def test_one_mistake_gives_one_error_with_its_place_and_fix(workspace, text, pla
     (error,) = [problem for problem in workspace.problems(text) if ": error: " in problem]
     assert error.startswith(f"project.yaml:{place}"), error
     assert words in error
+
+
+def test_empty_inputs_are_none(workspace):
+    text = "operations:\n  A:\n    inputs:\n    steps: [run: {operation: B, with: }]\n  B: {steps: [script: 1]}"
+    assert workspace.run(text).result == 1
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ("{type: [integer, null]}", None),
+        ("{anyOf: [type: integer, type: null]}", None),
+        ("{properties: {default: {type: [string, null]}}}", {"default": None}),
+        ("{const: {type: [null]}}", {"type": [None]}),
+    ],
+)
+def test_null_is_a_type_without_quotes(workspace, schema, value):
+    run = workspace.run(f"operations: {{A: {{inputs: {{n: {schema}}}, steps: [script: $n]}}}}", n=value)
+    assert (run.status, run.result) == ("success", value)
 
 
 def test_all_errors_come_in_one_pass_from_every_file(workspace):

@@ -49,7 +49,13 @@ DEEP_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in r
         ("a: {{ name }} more", "1:5", "quotes"),
         ("a:\n\tb: 1", "2:1", "spaces, not tabs"),
         ("```yaml\na: 1", "1:1", "Markdown"),
-        ("a:\xa01\nb: 2", "2:2", "non-breaking"),
+        ("a:\xa01\nb: 2", "1:3", "non-breaking"),
+        ("a:\n\xa0\xa0b: 1", "2:1", "non-breaking"),
+        ("a:\n  -\xa0b", "2:4", "non-breaking"),
+        ("Find\xa0Contact: 1", "1:5", "non-breaking"),
+        ("a\u200b: 1", "1:2", "U+200B"),
+        ('a: "C:\\users"', "1:9", "single quotes"),
+        ('a: "C:\\Users\\x"', "1:9", "single quotes"),
         ("a: Note: this", "1:8", "quotes"),
         ('a: "C:\\data"', "1:7", "single quotes"),
         ('a: "open\nb: 1', "1:4", "close the quote"),
@@ -101,3 +107,7 @@ def test_any_text_gives_a_value_or_an_error_with_a_place(text):
         read(text)
     except ProjectError as error:
         assert error.problems[0].position.line >= 1
+
+
+def test_a_non_breaking_space_is_fine_in_a_value_or_in_quotes():
+    assert read_yaml("f.yaml", "a: note:\xa0b\n'c\xa0d': [5\xa0km]") == {"a": "note:\xa0b", "c\xa0d": ["5\xa0km"]}

@@ -38,6 +38,8 @@ class JavaScript:
         self.reads = usage.reads
         self.writes = usage.writes
         self.writes_any = usage.writes_any
+        self.needs = usage.needs
+        self.changes = usage.writes | usage.edits
         self.references: list[Any] = []
         self.problems: list[Problem] = []
         if error := source.find_syntax_error(self._code, tokens):

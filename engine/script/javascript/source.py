@@ -19,6 +19,7 @@ _PATTERN = re.compile(r"(?P<pattern>/(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*+\]?)
 _BEFORE_AN_OPERAND = {"return", "typeof", "case", "in", "of", "else", "do", "throw", "void", "delete", "instanceof"}
 _UPDATES = {"++", "--", *(f"{sign}=" for sign in ("+", "-", "*", "/", "%", "**", "&", "|", "^", "<<", ">>", ">>>"))}
 _UPDATES |= {"&&=", "||=", "??="}
+_CHANGING_METHODS = {"push", "unshift", "splice", "pop", "shift"}
 _DECLARATIONS = {"var", "let", "const", "function", "class"}
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
 _FRAME = re.compile(r"^ +at (?:.* \()?<input>:(\d+):(\d+)", re.MULTILINE)
@@ -77,6 +78,14 @@ class Usage:
     reads: dict[str, int] = field(default_factory=dict)
     writes: set[str] = field(default_factory=set)
     writes_any: bool = False
+    # Globals that are changed inside, and for those that are replaced, where that first happens.
+    edits: set[str] = field(default_factory=set)
+    replaced: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def needs(self) -> set[str]:
+        """The globals whose earlier value the script may use."""
+        return {name for name, offset in self.reads.items() if offset <= self.replaced.get(name, offset)}
 
 
 def find_usage(tokens: list[Token]) -> Usage:
@@ -93,6 +102,7 @@ def find_usage(tokens: list[Token]) -> Usage:
                 usage.writes_any |= text == "SetVar"
             elif text == "SetVar":
                 usage.writes.add(name)
+                usage.replaced.setdefault(name, _end_of_expression(tokens, index))
             else:
                 usage.reads.setdefault(name, argument.offset)
         elif text == "DbExecute":
@@ -103,7 +113,36 @@ def find_usage(tokens: list[Token]) -> Usage:
                 usage.writes.add(text[1:])
             if not replaced:
                 usage.reads.setdefault(text[1:], offset)
+            elif text[1:] not in usage.replaced:
+                usage.replaced[text[1:]] = _end_of_expression(tokens, index)
+            if after in (".", "[") and (before in ("delete", "++", "--") or _changes_a_member(tokens, index)):
+                usage.edits.add(text[1:])
     return usage
+
+
+def _end_of_expression(tokens: list[Token], start: int) -> int:
+    """The offset of its last token. Where a semicolon is left out, a word follows an operand."""
+    depth, last = 0, tokens[start - 1]
+    for index in range(start, len(tokens)):
+        token = tokens[index]
+        is_next_statement = token.kind == "word" and not _expects_operand([last]) and last.text != "new"
+        if depth == 0 and (token.text in (";", ",", ")", "]", "}") or is_next_statement):
+            break
+        depth += (token.text in ("(", "[", "{")) - (token.text in (")", "]", "}"))
+        last = token
+    return last.offset
+
+
+def _changes_a_member(tokens: list[Token], start: int) -> bool:
+    """Whether the members and indexes from `start` on end in an assignment, or in a method such as push."""
+    depth = 0
+    for index in range(start, len(tokens)):
+        text, before = tokens[index].text, tokens[index - 1].text
+        if depth or text == "[":
+            depth += (text == "[") - (text == "]")
+        elif "." not in (text, before):
+            return text == "=" or text in _UPDATES or (text == "(" and before in _CHANGING_METHODS)
+    return False
 
 
 def _literal_name(token: Token) -> str | None:
