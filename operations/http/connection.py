@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from engine import ConnectionType, Duration, EffectKind, Settings, StepContext, Template, Value, as_text
+from engine import ConnectionType, Duration, EffectKind, Settings, StepContext, StepError, Template, Value, as_text
+from operations.http.addresses import is_whole_address
 from operations.http.auth import Auth, Credentials
 from operations.http.exchange import HTTP_EXCHANGE
 from operations.http.transport import DEFAULT_SILENCE_SECONDS, READS, Outgoing, Response, checked_header, send
@@ -21,6 +22,18 @@ class CommonSettings(Settings):
 
 class HttpSettings(CommonSettings):
     base_url: Template[str] = Field(description="What a step's `path` is added to.")
+
+    @field_validator("base_url")
+    @classmethod
+    def _has_a_scheme(cls, base_url: Template[str]) -> Template[str]:
+        written = str(base_url.written).strip()
+        if not is_whole_address(written) and base_url.is_constant:
+            raise ValueError(_lacks_scheme(written))
+        return base_url
+
+
+def _lacks_scheme(base_url: str) -> str:
+    return f'should start with https:// or http://, as in "https://{base_url.rpartition("//")[2] or "example.com"}"'
 
 
 def header_texts(headers: Mapping[str, Value]) -> dict[str, str]:
@@ -56,6 +69,8 @@ class HttpConnection:
         on_chunk: Callable[[bytes], None] | None = None,
     ) -> Response:
         """Call this inside an effect, with its request: `method`, `url`, `headers` and `body`."""
+        if self.base_url and not is_whole_address(request["url"]):
+            raise StepError(f"the connection's base_url {_lacks_scheme(self.base_url)}", retryable=False)
         body = request["body"]
         # Half a surrogate pair can only stand in a JSON string, where this writes it as an escape.
         data = body.encode(errors="backslashreplace") if isinstance(body, str) else body
@@ -63,7 +78,8 @@ class HttpConnection:
         for may_retry in (True, False):
             signed = self._credentials.sign(outgoing, step)
             response = send(signed, step, repeatable=repeatable, on_chunk=on_chunk)
-            if not (response["status"] == 401 and may_retry and self._credentials.forget(signed)):
+            is_refused = response["status"] == 401 and "follows_write" not in response
+            if not (is_refused and may_retry and self._credentials.forget(signed)):
                 break
         return self._credentials.scrub(signed, response, step)
 

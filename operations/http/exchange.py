@@ -17,10 +17,14 @@ _READABLE_CHARS = 200_000
 _COOKIE_VALUE = re.compile(r"((?:^|,)\s*[^=;,\s]+=)[^;,]*")
 
 
+def _media_type(headers: dict[str, str]) -> str:
+    return headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
 def value_of(response: Response) -> Value:
     """Parsed JSON, else the text. Without a JSON content type, only an object or a list counts as JSON."""
     body = response["body"]
-    if "json" in response["headers"].get("content-type", "") or body[:100].lstrip("\ufeff \t\r\n")[:1] in ("{", "["):
+    if "json" in _media_type(response["headers"]) or body[:100].lstrip("\ufeff \t\r\n")[:1] in ("{", "["):
         with suppress(ValueError):
             return from_json(body)
     return body
@@ -54,7 +58,7 @@ class HttpExchange(EffectKind):
         data = value_of(outcome) if len(outcome["body"]) <= _READABLE_CHARS else outcome["body"]
         # A project that reads the body as text must get the same text back.
         is_json = not isinstance(data, str) and to_json(data) == outcome["body"]
-        if headers.get("content-type", "").partition(";")[0] == ("application/json" if is_json else "text/plain"):
+        if _media_type(headers) == ("application/json" if is_json else "text/plain"):
             del headers["content-type"]
         status = {} if outcome["status"] == 200 else {"status": outcome["status"]}
         return (
@@ -95,7 +99,7 @@ def _parts(request: Value) -> dict[str, Value]:
         parts["query"] = _fields(address.query)
     if isinstance(body, bytes):
         parts["body"] = body
-    elif body is not None and "x-www-form-urlencoded" in request["headers"].get("content-type", ""):
+    elif body is not None and "x-www-form-urlencoded" in _media_type(request["headers"]):
         parts["form"] = _fields(body)
     elif body is not None:
         data = value_of({"status": 0, "headers": request["headers"], "body": body})

@@ -10,7 +10,6 @@ from pydantic import BeforeValidator, Field, model_validator
 from engine import (
     ConnectionReference,
     Settings,
-    StepCheck,
     StepContext,
     StepError,
     StepKind,
@@ -20,9 +19,10 @@ from engine import (
     to_json,
 )
 from operations.http import addresses
+from operations.http.checks import check
 from operations.http.connection import HttpConnection, header_texts
 from operations.http.exchange import value_of
-from operations.http.transport import READS, Response, retry_after
+from operations.http.transport import READS, Response, after_write, retry_after
 
 Method = Annotated[
     Literal["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"],
@@ -36,6 +36,12 @@ _RESPONSE, _STATUS, _HEADERS = (
 
 class HttpStep(Settings):
     shorthand = "url"
+    hints = {  # noqa: RUF012
+        "auth": 'credentials belong to a connection: declare one under "connections", with "auth", and name it here',
+        "base_url": 'that belongs to a connection; without one, give the whole address as "url"',
+        "params": 'the parameters of the address go under "query"',
+        "data": 'a body goes under "json", "form" or "body"',
+    }
 
     connection: Annotated[str, ConnectionReference("http")] | None = Field(None, description="The connection to use.")
     path: Template[str] | None = Field(None, description="Added to the connection's `base_url`. Values are encoded.")
@@ -64,15 +70,18 @@ def request(settings: HttpStep, step: StepContext) -> Value:
     It sets `$jitterbit.response` to the body's text, and `$jitterbit.target.http.status_code` and `.headers`, also
     when it fails.
     """
-    connection: HttpConnection = step.connection(settings.connection) if settings.connection else HttpConnection()
-    method, url = step.render(settings.method), _address(settings, connection, step)
-    body, content_type = _body(settings, step)
-    headers = {**content_type, **connection.headers, **header_texts(step.render(settings.headers))}
+    try:
+        connection: HttpConnection = step.connection(settings.connection) if settings.connection else HttpConnection()
+        method, url = step.render(settings.method), _address(settings, connection, step)
+        body, content_type = _body(settings, step)
+        headers = {**content_type, **connection.headers, **header_texts(step.render(settings.headers))}
+    finally:
+        # Not sooner, because the templates may read the response before this one.
+        _set_globals({"status": -1, "headers": {}, "body": ""}, step)
     if step.idempotent and method not in READS:
         headers.setdefault("idempotency-key", step.idempotency_key([method, url, body]))
     sent = {"method": method, "url": url, "headers": headers, "body": body}
     repeatable = step.idempotent or connection.is_repeatable(method, url)
-    _set_globals({"status": -1, "headers": {}, "body": ""}, step)
 
     def perform() -> Response:
         try:
@@ -82,7 +91,7 @@ def request(settings: HttpStep, step: StepContext) -> Value:
             raise
 
     kind = connection.effect_kind(method, url)
-    return step.effect(kind, sent, perform, repeatable=repeatable, read=partial(_read, sent, step))
+    return step.effect(kind, sent, perform, repeatable=repeatable, read=partial(_read, sent, repeatable, step))
 
 
 def _address(settings: HttpStep, connection: HttpConnection, step: StepContext) -> str:
@@ -113,21 +122,22 @@ def _body(settings: HttpStep, step: StepContext) -> tuple[str | bytes | None, di
     return body, {"content-type": content_type}
 
 
-def _read(sent: dict[str, Value], step: StepContext, response: Response) -> Value:
+def _read(sent: dict[str, Value], repeatable: bool, step: StepContext, response: Response) -> Value:
     _set_globals(response, step)
     status, headers = response["status"], response["headers"]
     if status in (301, 302) and "location" in headers:
         advice = "a write is not sent on; use that address"
-        raise StepError(
-            f"{_name(sent)} answered {status}, moved to {headers['location']}: {advice}", status=status, retryable=False
-        )
+        message = f"{_name(sent)} answered {status}, moved to {headers['location']}: {advice}"
+        # Many services answer a write that they have carried out with 302, where they mean 303.
+        raise StepError(message, status=status, retryable=False, outcome_unknown=status == 302 and not repeatable)
     if status < 400:
         return value_of(response)
     excerpt = step.cut(response["body"].strip(), _EXCERPT_CHARS)
     message = f"{_name(sent)} answered {status}" + (f": {excerpt}" if excerpt else "")
-    raise StepError(
+    error = StepError(
         message, status=status, retryable=status in (408, 429) or status >= 500, retry_after=retry_after(headers)
     )
+    raise after_write(error) if "follows_write" in response else error
 
 
 def _name(sent: dict[str, Value]) -> str:
@@ -138,15 +148,6 @@ def _set_globals(response: Response, step: StepContext) -> None:
     step.globals.set(_RESPONSE, response["body"])
     step.globals.set(_STATUS, response["status"])
     step.globals.set(_HEADERS, response["headers"])
-
-
-def check(settings: HttpStep, check: StepCheck) -> None:
-    if (settings.json_ or settings.body or settings.form) and "method" not in settings.model_fields_set:
-        check.warn('this request has a body, but its method is GET by default; add "method: POST"')
-    if settings.path and addresses.is_whole_address(str(settings.path.written)):
-        check.error('"path" is added to the connection\'s base_url; give a whole address as "url"', settings.path)
-    if settings.url and settings.url.is_constant and not addresses.is_whole_address(str(settings.url.written)):
-        check.error('"url" should start with https:// or http://; a part after base_url goes in "path"', settings.url)
 
 
 HTTP = StepKind(HttpStep, request, sets=(_RESPONSE, _STATUS, _HEADERS), check=check)

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
 from engine import StepContext, StepError
+from operations.http import bodies
 from operations.http.addresses import origin_of
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ _MOST_REDIRECTS = 10
 _MOST_IDLE = 200
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _DEFAULT_HEADERS = {"accept": "*/*", "accept-encoding": "gzip, deflate", "user-agent": "studiolo"}
+# These follow from the body. A value that was copied from another request would not fit it.
+_FRAMING = ("content-length", "transfer-encoding")
 
 # One httpx pool scans all its connections on each request, so each request borrows a pool of its own.
 _idle: defaultdict[tuple[str, str, int], deque[httpx.HTTPTransport]] = defaultdict(lambda: deque(maxlen=_MOST_IDLE))
@@ -46,6 +49,8 @@ class Response(TypedDict):
     status: int
     headers: dict[str, str]
     body: str
+    # A failure status that came from where a 303 pointed, after a write that must not be repeated.
+    follows_write: NotRequired[bool]
 
 
 def checked_header(name: str, value: str) -> tuple[str, str]:
@@ -60,21 +65,39 @@ def send(
     request: Outgoing, step: StepContext, *, repeatable: bool, on_chunk: Callable[[bytes], None] | None = None
 ) -> Response:
     """Follows redirects. `on_chunk` takes the body of a successful event stream, which is then not kept."""
-    for _ in range(_MOST_REDIRECTS + 1):
-        response = _exchange(request, step, repeatable, on_chunk)
-        status, location = response["status"], response["headers"].get("location")
-        # After a 301 or 302 a browser would turn a write into a GET, and so lose it unnoticed.
-        if not location or not (status in (303, 307, 308) or (status in (301, 302) and request.method in READS)):
-            return response
-        request = _redirected(request, status, location)
-    raise StepError(f"there were more than {_MOST_REDIRECTS} redirects", retryable=False)
+    has_written = False
+    try:
+        for _ in range(_MOST_REDIRECTS + 1):
+            response = _exchange(request, step, repeatable or has_written, on_chunk)
+            status, location = response["status"], response["headers"].get("location")
+            # After a 301 or 302 a browser would turn a write into a GET, and so lose it unnoticed.
+            if not location or not (status in (303, 307, 308) or (status in (301, 302) and request.method in READS)):
+                if has_written and status >= 400:
+                    response["follows_write"] = True
+                return response
+            has_written |= status == 303 and not repeatable
+            request = _redirected(request, status, location)
+        raise StepError(f"there were more than {_MOST_REDIRECTS} redirects", retryable=False)
+    except StepError as error:
+        raise after_write(error) if has_written else error from None
+
+
+def after_write(error: StepError) -> StepError:
+    """A 303 says that the write has happened, so whatever fails then must not lead to another."""
+    cause = "That was after a 303 redirect, so the write itself has most likely happened, and is not repeated"
+    error.message, error.outcome_unknown = f"{error.message.rstrip('.')}. {cause}; check with the service", True
+    return error
 
 
 def _redirected(request: Outgoing, status: int, location: str) -> Outgoing:
     from urllib.parse import urljoin
 
-    url, headers = urljoin(request.url, location), request.headers
-    old, new = origin_of(request.url), origin_of(url)
+    try:
+        url, headers = urljoin(request.url, location), request.headers
+        old, new = origin_of(request.url), _parsed(url)[0]
+    except (ValueError, StepError):
+        message = f'the service answered {status} with the Location "{location}", which is no usable HTTP address'
+        raise StepError(message, status=status, retryable=False) from None
     if new != old and (old, new) != (("http", old[1], 80), ("https", old[1], 443)):
         # Any header may be a credential.
         headers = {name: value for name, value in headers.items() if name in ("accept", "content-type")}
@@ -93,7 +116,8 @@ def _exchange(
     left = step.seconds_left()
     deadline, wait = time.monotonic() + left, max(min(left, request.silence_seconds), 0.001)
     timeouts = {"connect": min(wait, _CONNECT_SECONDS), "read": wait, "write": wait}
-    headers = [(name.encode(), value.encode()) for name, value in (_DEFAULT_HEADERS | dict(request.headers)).items()]
+    given = _DEFAULT_HEADERS | dict(request.headers)
+    headers = [(name.encode(), value.encode()) for name, value in given.items() if name not in _FRAMING]
     message = httpx.Request(
         request.method, url, headers=headers, content=request.body, extensions={"timeout": timeouts}
     )
@@ -112,6 +136,8 @@ def _exchange(
         raise _unfinished(step.timed_out() if time.monotonic() >= deadline - 0.01 else silence, repeatable) from None
     except httpx.LocalProtocolError as error:
         raise StepError(f"the request is not valid HTTP: {error}", retryable=False) from None
+    except bodies.Damaged as error:
+        raise _unfinished(str(error), repeatable) from None
     except (httpx.TransportError, httpx.DecodingError) as error:
         raise _unfinished(f"the connection broke: {str(error).rstrip('.')}", repeatable) from None
 
@@ -124,9 +150,10 @@ def _read(
     on_chunk: Callable[[bytes], None] | None,
 ) -> Response:
     headers, chunks, size = dict(response.headers.items()), list[bytes](), 0
-    is_stream = response.status_code < 300 and "event-stream" in headers.get("content-type", "")
+    content_type = headers.get("content-type", "").lower()
+    is_stream = response.status_code < 300 and "event-stream" in content_type
     take = on_chunk if on_chunk and is_stream else chunks.append
-    for chunk in response.iter_bytes():
+    for chunk in bodies.chunks_of(response, headers.get("content-encoding", "")):
         size += len(chunk)
         if size > step.limits.response_bytes:
             error = _unfinished(
@@ -137,8 +164,7 @@ def _read(
         if time.monotonic() > deadline:
             raise _unfinished(step.timed_out(), repeatable)
         take(chunk)
-    encoding = response.encoding if "charset" in headers.get("content-type", "").lower() else None
-    body = b"".join(chunks).decode(encoding or "utf-8", errors="replace")
+    body = bodies.text_of(b"".join(chunks), content_type)
     return {"status": response.status_code, "headers": headers, "body": body}
 
 
@@ -165,7 +191,11 @@ def _parsed(url: str) -> tuple[tuple[str, str, int], httpx.URL]:
     import httpx
 
     try:
-        return origin_of(url), httpx.URL(url)
+        origin, parsed = origin_of(url), httpx.URL(url)
+        # httpx and the socket would find a malformed host name only later.
+        if parsed.host:
+            parsed.raw_host.decode().encode("idna")
+        return origin, parsed
     except (httpx.InvalidURL, UnicodeError) as error:
         raise StepError(f"the address is not valid: {error}", retryable=False) from None
 
@@ -214,4 +244,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     from email.utils import mktime_tz, parsedate_tz
 
     date = parsedate_tz(text)
-    return max(mktime_tz(date) - time.time(), 0) if date else None
+    try:
+        return max(mktime_tz(date) - time.time(), 0) if date else None
+    except (ValueError, OverflowError):
+        return None

@@ -1,5 +1,6 @@
 import gzip
 import socket
+import zlib
 from base64 import b64encode
 from urllib.parse import parse_qs
 
@@ -21,6 +22,15 @@ def with_auth(auth):
         (
             "connection: Api, path: '/a?b={{ v }}', query: {c: [1, true], d: null}",
             "/a?b=x%2F..%3F%23%20%C3%A9%25&c=1&c=true",
+        ),
+        ("connection: Api, path: 'a/{% filter trim %}{{ v }}{% endfilter %}'", "/a/x%2F..%3F%23%20%C3%A9%25"),
+        (
+            "connection: Api, path: '{% macro m() %}{{ caller() }}{% endmacro %}a/{% call m() %}{{ v }}{% endcall %}'",
+            "/a/x%2F..%3F%23%20%C3%A9%25",
+        ),
+        (
+            "connection: Api, path: 'a/{% for x in [v] recursive %}{{ x }}{% endfor %}'",
+            "/a/x%2F..%3F%23%20%C3%A9%25",
         ),
         ("url: '{{ service }}/a/{{ v }}'", "/a/x%2F..%3F%23%20%C3%A9%25"),
         ("connection: Api, url: \"{{ service ~ '/next?page=2' }}\"", "/next?page=2"),
@@ -55,6 +65,8 @@ def test_a_value_that_would_change_the_request_fails_it(workspace, service, sett
         ("form: {a: '{{ v }}', b: 2}", "application/x-www-form-urlencoded", "a=%22%C3%A9%0A&b=2"),
         ("body: '{{ v }}'", "text/plain; charset=utf-8", '"é\n'),
         ("body: '[1, 2]'", "application/json", "[1, 2]"),
+        ("body: abc, headers: {Content-Length: 1}", "text/plain; charset=utf-8", "abc"),
+        ("body: abc, headers: {Content-Length: 99, Transfer-Encoding: chunked}", "text/plain; charset=utf-8", "abc"),
         ("body: <a/>, headers: {CONTENT-TYPE: text/xml}", "text/xml", "<a/>"),
     ],
 )
@@ -76,6 +88,20 @@ def test_bodies(workspace, service, settings, content_type, text):
         (Reply("é", headers={"Content-Type": "text/plain; charset=made-up"}), "é"),
         (Reply(gzip.compress(b"[1]"), headers={"Content-Encoding": "gzip"}), [1]),
         (Reply("", 204), ""),
+        (Reply("", headers={"Content-Encoding": "gzip"}), ""),
+        (Reply(gzip.compress(b"[1,") + gzip.compress(b"2]") + bytes(4), headers={"Content-Encoding": "GZIP"}), [1, 2]),
+        (Reply(zlib.compress(b"[1]"), headers={"Content-Encoding": "deflate"}), [1]),
+        (Reply(zlib.compress(b"[1]", wbits=-15), headers={"Content-Encoding": "deflate"}), [1]),
+        pytest.param(
+            Reply(gzip.compress(b"a" * (3 << 20)), headers={"Content-Encoding": "gzip"}), "a" * (3 << 20), id="large"
+        ),
+        (Reply("7", headers={"Content-Type": "Application/JSON"}), 7),
+        (Reply("é".encode("latin-1"), headers={"Content-Type": 'text/plain;CHARSET="Latin1"'}), "é"),
+        *(
+            (Reply("é", headers={"Content-Type": f"text/plain; charset={name}"}), "é")
+            for name in ("hex", "idna", "undefined")
+        ),
+        (Reply(b"a\xff", headers={"Content-Type": "image/png"}), "a\ufffd"),
     ],
 )
 def test_the_value_is_json_or_else_text(workspace, service, reply, value):
@@ -205,3 +231,71 @@ def test_a_moved_write_is_no_success(workspace, service):
     assert (
         "moved to /b" in workspace.run_steps("- http: {connection: Api, method: POST, path: /a}", API).error["message"]
     )
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (gzip.compress(b"[1, 2, 3]")[:-10], "ends too early"),
+        (gzip.compress(b"[1, 2, 3]")[:-1], "ends too early"),
+        (b"\x1f", "ends too early"),
+        (b"not compressed at all", "Content-Encoding"),
+    ],
+    ids=["data", "checksum", "header", "plain"],
+)
+def test_a_damaged_compressed_body_is_an_error(workspace, service, body, words):
+    service.on("/a", Reply(body, headers={"Content-Encoding": "gzip"}))
+    assert words in workspace.run_steps("- http: {connection: Api, path: /a}", API).error["message"]
+
+
+@pytest.mark.parametrize("location", ["http://[bad", "http://127.0.0.1:port/", "mailto:a@b", "http://a..b/", "//xn--/"])
+def test_a_redirect_to_no_address_says_so(workspace, service, location):
+    service.on("/a", Reply("", 302, {"Location": location}))
+    run = workspace.run_steps("- http: {connection: Api, path: /a}", API)
+    assert f'302 with the Location "{location}"' in run.error["message"]
+
+
+def test_an_impossible_retry_after_is_ignored(workspace, service):
+    service.on("/a", Reply("", 503, {"Retry-After": "1 Jan 99999 00:00:00 GMT"}))
+    run = workspace.run_steps("- {http: {connection: Api, path: /a}, retry: {attempts: 2, delay: 0}}", API)
+    assert run.result == {"ok": True}
+
+
+@pytest.mark.parametrize(
+    ("location", "reply"),
+    [("/b", Reply("", 503)), ("/b", Reply("", 401)), ("/b", Reply(drop=True)), ("http://[bad", Reply())],
+    ids=["busy", "refused", "dropped", "nowhere"],
+)
+def test_a_write_that_got_a_303_is_not_repeated(workspace, service, location, reply):
+    service.on("/token", Reply({"access_token": "token-number-1"}))
+    service.on("/a", Reply("", 303, {"Location": location}))
+    service.on("/b", reply)
+    step = "- {http: {connection: Api, method: POST, path: /a}, retry: {attempts: 3, delay: 0}}"
+    assert "after a 303" in workspace.run_steps(step, with_auth(OAUTH2)).error["message"]
+    assert [question["kind"] for question in workspace.json("resume", "last", exit=3)["waiting"]] == ["in_doubt"]
+    assert len(service.hits["/a"]) == 1
+
+
+def test_an_idempotent_write_that_got_a_303_is_retried(workspace, service):
+    service.on("/a", Reply("", 303, {"Location": "/b"}))
+    service.on("/b", Reply("", 503))
+    step = "- {http: {connection: Api, method: POST, path: /a}, idempotent: true, retry: {attempts: 2, delay: 0}}"
+    assert workspace.run_steps(step, API).result == {"ok": True}
+
+
+def test_a_request_reads_the_last_response_and_never_leaves_it_behind(workspace, service):
+    run = workspace.run_steps(
+        """
+        - http: {connection: Api, path: /a}
+        - http: {connection: Api, path: "/{{ jitterbit.target.http.status_code }}"}
+        - {http: {connection: Api, path: "/{{ unset }}"}, on_error: continue}
+        """,
+        API,
+    )
+    assert len(service.hits["/200"]) == 1
+    assert (run.globals["jitterbit.target.http.status_code"], run.globals["jitterbit.response"]) == (-1, "")
+
+
+def test_a_base_url_from_a_variable_needs_its_scheme(workspace, service):
+    run = workspace.run_steps("- http: {connection: Api, path: /a}", API, service="localhost:1/v2")
+    assert 'base_url should start with https:// or http://, as in "https://localhost:1/v2"' in run.error["message"]
