@@ -78,7 +78,7 @@ class Model:
     def _logged_turn(self, tool_choice: str | None, objection: Callable[[Turn], str | None] | None) -> Turn:
         step, conversation = self._step, self.conversation
         settings = conversation.settings
-        about: dict[str, Value] = {"role": "model", "model": settings.model, "provider": conversation.provider.name}
+        about: dict[str, Value] = {"role": "model", "model": settings.model, "provider": conversation.provider.vendor}
         if self._round == 1:
             about["prompt"] = conversation.history[-1]["text"]
             if settings.system:
@@ -184,7 +184,8 @@ class Model:
 
 def _outcome(response: Value) -> dict[str, Value]:
     if response["status"] < 300:
-        return {"status": response["status"], "body": response["body"]}
+        # As text, it would be journaled with the server's indentation and with every quote escaped.
+        return {"status": response["status"], "body": providers.parsed_body(response["body"])}
     headers = {name: value for name, value in response["headers"].items() if name in KEPT_HEADERS}
     return {"status": response["status"], "headers": headers, "body": response["body"]}
 

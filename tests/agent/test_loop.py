@@ -57,6 +57,7 @@ def test_the_log_has_each_round_and_call(desk, workspace):
     assert log["totals"] == {"input_tokens": 300, "output_tokens": 30}
     effects = [effect for row in log["operations"][0]["steps"] for effect in row.get("effects", ())]
     assert [json.loads(effect["request"]["body"]) for effect in effects] == desk.model.requests
+    assert effects[-1]["response"]["body"]["choices"][0]["message"]["content"] == "Done."
 
 
 def test_one_call_per_turn_is_enforced_in_the_history_too(any_desk, service):

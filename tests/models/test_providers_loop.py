@@ -79,7 +79,6 @@ class Loop:
 
     def next_turn(self, tool_choice=None):
         request = self.conversation.request(tool_choice)
-        assert json.loads(request.text) == request.body
         response = self.post(request)
         if response.is_error:
             raise error_from_response(response.status_code, response.headers, response.text)
@@ -127,7 +126,7 @@ def test_a_conversation_with_parallel_calls(fakes, name, stream):
 @pytest.mark.parametrize("reply", [two_calls(), says("Hello there."), cut_off("Hel"), refuses()])
 def test_a_stream_gives_the_plain_body(fakes, name, reply):
     dialect = fakes[name].dialect
-    request = Loop(fakes[name], [user_message("Go.")], stream=True).conversation.request().body
+    request = json.loads(Loop(fakes[name], [user_message("Go.")], stream=True).conversation.request().text)
     body = dialect.render(reply, request)
     stream = provider(name).stream()
     for event in dialect.events(body, request):
@@ -308,7 +307,10 @@ def test_the_fakes_are_strict(fakes, name, unwanted):
     loop.ask(two_calls())
     loop.fake.script(says("Done."))
     request = loop.conversation.request()
-    assert loop.post(request._replace(text=json.dumps(strip_everywhere(request.body, unwanted)))).status_code == 400
+    assert (
+        loop.post(request._replace(text=json.dumps(strip_everywhere(json.loads(request.text), unwanted)))).status_code
+        == 400
+    )
     assert loop.post(request).status_code == 200 and len(loop.fake.refusals) == 1
 
 

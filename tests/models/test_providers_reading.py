@@ -39,7 +39,7 @@ def replayed(talk, turn):
     talk.add(turn.message)
     for asked in turn.calls:
         talk.add(tool_result(asked, "done"))
-    return talk.request().body[talk.provider.history_key][1:]
+    return json.loads(talk.request().text)[talk.provider.history_key][1:]
 
 
 @pytest.mark.parametrize(
@@ -236,7 +236,7 @@ def test_damage_anywhere_gives_a_turn_or_a_provider_error(name):
         talk.drop_calls(turn)
         replayed(talk, turn)
 
-    dialect, request = DIALECTS[name](), conversation(name, stream=True).request().body
+    dialect, request = DIALECTS[name](), json.loads(conversation(name, stream=True).request().text)
     body = dialect.render(asks(call("a", {"k": 1}), call("b"), text="Hi"), request)
     for variant in damaged(body):
         with contextlib.suppress(ProviderError):

@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from operations.models.providers import (
-    PROVIDER_NAMES,
     Conversation,
     Settings,
     Tool,
@@ -15,6 +14,7 @@ from operations.models.providers import (
     tool_result,
     user_message,
 )
+from tests.fakes.providers import PROVIDERS
 
 TOOLS = [Tool("ping", "Ping.", {"type": "object", "properties": {}})]
 TEAM = {"type": "object", "properties": {"size": {"type": "integer", "minimum": 1}}}
@@ -24,6 +24,10 @@ FOREIGN = [user_message("Hi"), {"role": "assistant", "text": "", "calls": [CALL]
 
 def request(name, history=None, model="m", **chosen):
     return Conversation(provider(name), "o", Settings(model, **chosen), history or [user_message("Hi")]).request()
+
+
+def body_of(*arguments, **chosen):
+    return json.loads(request(*arguments, **chosen).text)
 
 
 @pytest.mark.parametrize(
@@ -36,32 +40,31 @@ def request(name, history=None, model="m", **chosen):
     ],
 )
 def test_only_what_was_set_is_sent_and_the_history_comes_last(name, keys):
-    assert list(request(name).body) == keys
+    assert list(body_of(name)) == keys
     options = {keys[-1]: [], "tools": [], "seed": 1}
-    assert list(request(name, options=options).body) == [*keys[:-1], "seed", keys[-1]]
-    assert list(request(name, system="S", tools=TOOLS, output=TEAM, stream=True).body)[-1] == keys[-1]
+    assert list(body_of(name, options=options)) == [*keys[:-1], "seed", keys[-1]]
+    assert list(body_of(name, system="S", tools=TOOLS, output=TEAM, stream=True))[-1] == keys[-1]
 
 
-@pytest.mark.parametrize("name", PROVIDER_NAMES)
-def test_a_request_extends_the_one_before_and_leaves_it_unchanged(name):
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_a_request_extends_the_one_before(name):
     conversation = Conversation(provider(name), "o", Settings("m", "S", TOOLS), FOREIGN[:1])
     first = conversation.request()
     for message in FOREIGN[1:]:
         conversation.add(message)
     assert conversation.request().text.startswith(first.text.removesuffix("]}"))
-    assert json.loads(first.text) == first.body
 
 
 def test_options_are_merged_where_the_provider_nests_them():
     options = {"generationConfig": {"temperature": 0}, "tools": [{"googleSearch": {}}]}
-    body = request("gemini", tools=TOOLS, output=TEAM, options=options).body
+    body = body_of("gemini", tools=TOOLS, output=TEAM, options=options)
     assert list(body["generationConfig"]) == ["responseMimeType", "responseJsonSchema", "temperature"]
     assert [list(tool) for tool in body["tools"]] == [["functionDeclarations"], ["googleSearch"]]
 
 
 def test_options_replace_and_remove():
     options = {"response_format": {"type": "json_object"}, "stream_options": None, "stop": None}
-    body = request("openai", output=TEAM, stream=True, options=options).body
+    body = body_of("openai", output=TEAM, stream=True, options=options)
     assert (body["response_format"], body["stop"]) == ({"type": "json_object"}, None) and "stream_options" not in body
 
 
@@ -84,26 +87,26 @@ def test_paths(name, base_url, api_version, path):
 
 
 def test_no_key_means_no_authentication():
-    assert [list(provider(name).headers(None)) for name in PROVIDER_NAMES] == [[], [], ["anthropic-version"], []]
+    assert [list(provider(name).headers(None)) for name in PROVIDERS] == [[], [], ["anthropic-version"], []]
 
 
 def test_vendors_quirks():
-    assert "stream_options" not in request("openai", stream=True, base_url="https://api.mistral.ai/v1").body
-    deepseek = request("openai", FOREIGN, output=TEAM, base_url="https://api.deepseek.com").body
+    assert "stream_options" not in body_of("openai", stream=True, base_url="https://api.mistral.ai/v1")
+    deepseek = body_of("openai", FOREIGN, output=TEAM, base_url="https://api.deepseek.com")
     assert deepseek["response_format"] == {"type": "json_object"} and "minimum" in deepseek["messages"][0]["content"]
     assert deepseek["messages"][2]["reasoning_content"] == ""
     google = request("openai", FOREIGN, base_url="https://generativelanguage.googleapis.com/v1beta/openai")
     assert "skip_thought_signature_validator" in google.text
-    older = request("gemini", model="gemini-2.5-flash", tools=TOOLS, output=TEAM).body
+    older = body_of("gemini", model="gemini-2.5-flash", tools=TOOLS, output=TEAM)
     assert "generationConfig" not in older and "minimum" in older["systemInstruction"]["parts"][0]["text"]
 
 
 def test_output_schemas():
-    assert request("openai", output=TEAM).body["response_format"]["json_schema"]["schema"] == TEAM
-    assert request("openai_responses", output=TEAM).body["text"]["format"]["schema"] == TEAM
+    assert body_of("openai", output=TEAM)["response_format"]["json_schema"]["schema"] == TEAM
+    assert body_of("openai_responses", output=TEAM)["text"]["format"]["schema"] == TEAM
     size = {"type": "integer", "description": '{"minimum":1}'}
     closed = {"type": "object", "properties": {"size": size}, "additionalProperties": False}
-    listed = request("anthropic", output={"type": "array", "items": TEAM}).body
+    listed = body_of("anthropic", output={"type": "array", "items": TEAM})
     assert listed["output_config"]["format"]["schema"] == {"type": "array", "items": closed}
 
 
@@ -118,13 +121,13 @@ def test_a_schema_that_cannot_be_enforced_is_asked_for(name, schema):
 
 def test_a_tools_schema_gets_a_plain_root():
     schema = {"anyOf": [{"properties": {"id": {}}, "required": ["id"]}, {"properties": {"name": {}}}]}
-    [tool] = request("anthropic", tools=[Tool("find", "", schema)]).body["tools"]
+    [tool] = body_of("anthropic", tools=[Tool("find", "", schema)])["tools"]
     assert tool == {"name": "find", "input_schema": {"type": "object", "properties": {"id": {}, "name": {}}}}
 
 
 def test_error_results_are_flagged():
-    assert request("anthropic", FOREIGN).body["messages"][-1]["content"][0]["is_error"] is True
-    assert request("gemini", FOREIGN).body["contents"][-1]["parts"][0]["functionResponse"]["response"] == {"error": ""}
+    assert body_of("anthropic", FOREIGN)["messages"][-1]["content"][0]["is_error"] is True
+    assert body_of("gemini", FOREIGN)["contents"][-1]["parts"][0]["functionResponse"]["response"] == {"error": ""}
 
 
 def test_a_lone_surrogate_does_not_spoil_the_request():

@@ -16,7 +16,6 @@ from operations.models.providers.base import (
     CHOICE_KEYWORDS,
     Provider,
     Reading,
-    Request,
     SentCall,
     Settings,
     Tool,
@@ -25,14 +24,10 @@ from operations.models.providers.base import (
 from operations.models.providers.conversation import Conversation
 from operations.models.providers.errors import ProviderError, error_from_response
 from operations.models.providers.messages import (
-    AssistantMessage,
     Call,
-    Ending,
     Message,
-    ToolResult,
     Turn,
     Usage,
-    UserMessage,
     as_chat_message,
     as_chat_response,
     assistant_message,
@@ -40,45 +35,34 @@ from operations.models.providers.messages import (
     user_message,
 )
 from operations.models.providers.repairs import PORTABLE_NAME
-from operations.models.providers.streams import Stream
+from operations.models.providers.shapes import parsed_body
 
 __all__ = [
     "CHOICE_KEYWORDS",
     "PORTABLE_NAME",
-    "PROVIDER_NAMES",
-    "AssistantMessage",
     "Call",
     "Conversation",
-    "Ending",
     "Message",
-    "Provider",
     "ProviderError",
     "Reading",
-    "Request",
     "SentCall",
     "Settings",
-    "Stream",
     "Tool",
-    "ToolResult",
     "Turn",
     "Usage",
-    "UserMessage",
     "as_chat_message",
     "as_chat_response",
     "as_chat_tool",
     "assistant_message",
     "error_from_response",
+    "parsed_body",
     "provider",
     "tool_result",
     "user_message",
 ]
 
-PROVIDER_NAMES = ("openai", "openai_responses", "anthropic", "gemini")
-
 
 def provider(name: str) -> Provider:
     """The adapter for a connection type, imported on first use."""
-    if name not in PROVIDER_NAMES:
-        raise ValueError(f'unknown provider "{name}"; use one of: {", ".join(PROVIDER_NAMES)}')
     adapter: Provider = import_module(f"{__name__}.{name}").PROVIDER
     return adapter

@@ -26,7 +26,7 @@ _ENDINGS: dict[str, Ending] = {
 
 
 class Messages(Provider):
-    name = "anthropic"
+    name = vendor = "anthropic"
     base_url = "https://api.anthropic.com/v1"
     history_key = "messages"
     binds_prefix = True

@@ -49,11 +49,10 @@ class Settings(NamedTuple):
 
 
 class Request(NamedTuple):
-    """A POST to the base URL plus `path`. `text` is `body` as JSON, with each message serialised only once."""
+    """A POST to the base URL plus `path`. `text` is its JSON body, in which each message is serialised only once."""
 
     path: str
     query: dict[str, str]
-    body: Json
     text: str
 
 
@@ -84,6 +83,8 @@ class Provider(ABC):
     """
 
     name: str
+    # What the log and traces call it: its name in OpenTelemetry's GenAI conventions.
+    vendor: str
     base_url: str
     history_key: str
     binds_prefix = False

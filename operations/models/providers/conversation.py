@@ -16,7 +16,7 @@ class Conversation:
     """Builds each round's request and reads its reply. A message is converted and serialised once, when added.
 
     `origin` is any text that identifies who answers. A raw turn goes back only to the origin that made it, so
-    to fall back, make another conversation from `history`. Messages and bodies are shared: change none in place.
+    to fall back, make another conversation from `history`. Messages are shared: change none in place.
     """
 
     def __init__(self, provider: Provider, origin: str, settings: Settings, history: Iterable[Message] = ()) -> None:
@@ -27,7 +27,7 @@ class Conversation:
         self._tool_names = dict.fromkeys(tool.name for tool in settings.tools)
         self._path, self._query = provider.endpoint(settings)
         self._heads: dict[str | None, tuple[Json, str]] = {}
-        self._items: list[Json] = []
+        self._last_item: Json | None = None
         self._item_texts: list[str] = []
         self._taken_ids: set[str] = set()
         # The latest turn: its items, its unanswered calls (id in the history, call as sent) and its results so far.
@@ -51,15 +51,14 @@ class Conversation:
             self._add_turn(message)
         else:
             self._require_results()
-            self._append(self.provider.user_items(message["text"], self._items[-1] if self._items else None))
+            self._append(self.provider.user_items(message["text"], self._last_item))
         self.history.append(message)
 
     def request(self, tool_choice: str | None = None) -> Request:
         """The next request. `tool_choice` is `auto`, `none`, `required` or a tool's name."""
         self._require_results()
-        head, opening = self._head(tool_choice if self.settings.tools else None)
-        body = {**head, self.provider.history_key: self._items.copy()}
-        return Request(self._path, self._query, body, f"{opening}{','.join(self._item_texts)}]}}")
+        _, opening = self._head(tool_choice if self.settings.tools else None)
+        return Request(self._path, self._query, f"{opening}{','.join(self._item_texts)}]}}")
 
     def read(self, body: Any) -> Turn:
         """The turn in a response body (text or parsed), repaired but not yet added. Raises ProviderError."""
@@ -148,7 +147,7 @@ class Conversation:
     def _append(self, items: list[Json]) -> None:
         for item in items:
             text = encodable(to_json(item))
-            self._items.append(item)
+            self._last_item = item
             self._item_texts.append(text)
             if self._prefix is not None:
                 self._prefix.update(text.encode())

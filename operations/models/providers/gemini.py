@@ -29,6 +29,7 @@ _ENDINGS: dict[str, Ending] = {
 
 class GenerateContent(Provider):
     name = "gemini"
+    vendor = "gcp.gemini"
     base_url = "https://generativelanguage.googleapis.com/v1beta"
     history_key = "contents"
 

@@ -4,6 +4,7 @@ from operations.models.providers.base import Provider, Settings
 
 
 class OpenAIPlatform(Provider):
+    vendor = "openai"
     base_url = "https://api.openai.com/v1"
 
     def headers(self, api_key: str | None, api_version: str = "") -> dict[str, str]:

@@ -19,6 +19,15 @@ def parse(text: str) -> Any:
     return well_formed(value) if "\\ud" in text or "\\uD" in text else value
 
 
+def parsed_body(text: str) -> Json | str:
+    """The object in a response, or else its text, which `Conversation.read` then refuses with the reason."""
+    try:
+        value = parse(text)
+    except ProviderError:
+        return text
+    return value if isinstance(value, dict) else text
+
+
 def well_formed(value: Any) -> Any:
     """The value with split surrogate pairs joined and lone halves replaced, since UTF-8 cannot hold them."""
     text = to_json(value)
