@@ -62,10 +62,6 @@ class AnswerKeys(Settings):
             raise ValueError(f'has both "{given[0]}" and "{given[1]}"; keep one, or put the whole data under "answer"')
         return self
 
-    @property
-    def gives_outcome(self) -> bool:
-        return not (self.error or self.timeout or self.already_done or self.stop)
-
 
 class TimeLimit(Settings):
     shorthand = "after"
