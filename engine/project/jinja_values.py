@@ -25,6 +25,8 @@ _PRINTF = re.compile(r"%(?:\(([^)]*)\))?[-#0 +]*(\*|[0-9]*)(?:\.(\*|[0-9]*))?.",
 def plain_data(value: Any, budget: Budget) -> Value:
     """What an expression gave, as a plain value."""
     size = 0
+    # A value that has doubled has few distinct parts. Each is kept here too, so that its id stays its own.
+    known: dict[tuple[int, int], tuple[Any, Value, int]] = {}
 
     def convert(part: Any, level: int) -> Value:
         nonlocal size
@@ -39,12 +41,19 @@ def plain_data(value: Any, budget: Budget) -> Value:
             raise TypeError(hint if callable(part) else "this is not data")
         if level >= MAX_DEPTH:
             raise too_deep()
-        members = part if isinstance(part, dict | list) else list(part)
-        size += len(members) + (CONTAINER_WEIGHT if level else 0)
+        if (place := (id(part), level)) in known:
+            _, converted, added = known[place]
+            size += added
+        else:
+            before, members = size, part if isinstance(part, dict | list) else list(part)
+            size += len(members) + (CONTAINER_WEIGHT if level else 0)
+            if isinstance(members, dict):
+                converted = {as_text(key): convert(item, level + 1) for key, item in members.items()}
+            else:
+                converted = [convert(item, level + 1) for item in members]
+            known[place] = part, converted, size - before
         budget.allow(size)
-        if isinstance(members, dict):
-            return {as_text(key): convert(item, level + 1) for key, item in members.items()}
-        return [convert(item, level + 1) for item in members]
+        return converted
 
     return convert(value, 0)
 
@@ -79,6 +88,9 @@ def operate(budget: Budget, operator: str, left: Any, right: Any, apply: Callabl
         for repeated, times in ((left, right), (right, left)):
             if isinstance(repeated, str | bytes | list | tuple) and isinstance(times, int):
                 budget.allow(budget.measure(repeated) * times)
+    elif operator == "+" and isinstance(left, str) != isinstance(right, str):
+        kinds = " and ".join(describe(plain_data(side, budget)) for side in (left, right))
+        raise TypeError(f'"+" cannot add {kinds}; join text with "~", or make it a number with "| int"')
     try:
         return budget.built(apply(left, right))
     except OverflowError:

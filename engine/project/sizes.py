@@ -53,19 +53,23 @@ class Budget:
 
     def measure(self, value: Any, indent: int = 0) -> int:
         """The characters and elements in a value. A part that is in it twice counts twice, as it does in JSON."""
-        size, pending = 0, [([value], 0)]
-        while pending:
-            members, level = pending.pop()
-            if level > MAX_DEPTH:
+        # A value that has doubled has few distinct parts, so each is walked once.
+        known: dict[tuple[int, int], int] = {}
+
+        def size_of(part: Any, level: int) -> int:
+            if not isinstance(part, list | tuple | dict):
+                return len(part) if isinstance(part, str | bytes) else 0
+            if level >= MAX_DEPTH:
                 raise too_deep()
-            for member in members:
-                if isinstance(member, str | bytes):
-                    size += len(member)
-                elif isinstance(member, list | tuple | dict):
-                    size += len(member) * (1 + indent * (level + 1)) + (CONTAINER_WEIGHT if level else 0)
-                    self.allow(size)
-                    pending.append(([*member, *member.values()] if isinstance(member, dict) else member, level + 1))  # type: ignore[arg-type]
-            self.allow(size)
+            if (key := (id(part), level)) not in known:
+                members = (*part, *part.values()) if isinstance(part, dict) else part
+                own = len(part) * (1 + indent * (level + 1)) + (CONTAINER_WEIGHT if level else 0)
+                known[key] = own + sum(size_of(member, level + 1) for member in members)
+                self.allow(known[key])
+            return known[key]
+
+        size = size_of(value, 0)
+        self.allow(size)
         return size
 
     def keep(self, name: str, value: T) -> T:
