@@ -8,6 +8,11 @@ from engine import Condition, Settings, StepCheck, StepContext, StepKind, Steps,
 
 
 class Branch(Settings):
+    hints = {  # noqa: RUF012
+        **dict.fromkeys(("if", "condition"), 'the condition of a branch is "when"'),
+        **dict.fromkeys(("else", "default"), 'the default is a last branch with "steps" and no "when"'),
+    }
+
     when: Condition | None = Field(None, description="The condition. The last branch may have none.")
     steps: Steps = Field(description="What to do.")
 

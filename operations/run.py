@@ -9,6 +9,7 @@ from engine import InputName, OperationName, Settings, StepCheck, StepContext, S
 
 class RunSettings(Settings):
     shorthand = "operation"
+    hints = {"name": 'name it with "operation"', "inputs": 'its inputs go under "with"'}  # noqa: RUF012
 
     operation: OperationName = Field(description="The operation to run, with its chain.")
     with_: dict[InputName, Template[Any]] = Field(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
@@ -96,6 +97,10 @@ def _compile(
     for name in script.writes:
         if "." in name:
             loading.dotted_writes.append(Read(name, partial(locate, max(text.find(name) - 1, 0))))
+    # A script that replaces text may well fill in such placeholders itself.
+    if "{{" in text and "replace" not in text.lower():
+        found = re.finditer(r"\{\{ *([A-Za-z_][\w.]*) *\}\}", text)
+        loading.braced_texts += [Read(match[1], partial(locate, match.start())) for match in found]
     loading.writes_any |= script.writes_any
     return script  # type: ignore[no-any-return]
 

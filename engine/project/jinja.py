@@ -15,6 +15,7 @@ from jinja2.visitor import NodeTransformer
 from engine.data import Value
 from engine.errors import Position, StepError, StudioloError, suggest
 from engine.project.flow import Use
+from engine.project.habits import TEMPLATE_FUNCTIONS, TEMPLATE_SIGNS
 from engine.project.jinja_sandbox import BUDGET, ENVIRONMENT, HOST
 from engine.project.jinja_values import plain_data
 from engine.project.loading import Loading
@@ -61,7 +62,9 @@ class _Rewriter(NodeTransformer):
         if isinstance(callee, nodes.Getattr):
             node.node = _filtered(self.visit(callee.node), "_method", nodes.Const(callee.attr))
         elif isinstance(callee, nodes.Name) and callee.name not in self._own | ENVIRONMENT.globals.keys():
-            message = f'there is no function "{callee.name}" in templates; use a filter, or a script step'
+            instead = TEMPLATE_FUNCTIONS.get(callee.name.lower())
+            advice = f'write "value | {instead}"' if instead else "use a filter, or a script step"
+            message = f'there is no function "{callee.name}" in templates; {advice}'
             raise jinja2.TemplateSyntaxError(message, callee.lineno)
         else:
             node.node = callee if isinstance(callee, nodes.Name) else self.visit(callee)
@@ -129,7 +132,10 @@ class JinjaText:
             self._compile(text, locate, loading)
         except jinja2.TemplateSyntaxError as error:
             line_start = sum(len(line) + 1 for line in text.split("\n")[: error.lineno - 1])
-            advice = '; in a template a global has no "$"' if "'$'" in str(error.message) else ""
+            signs = (f"; {words}" for sign, words in TEMPLATE_SIGNS.items() if f"char '{sign}'" in str(error.message))
+            advice = (
+                '; write "or" in a template' if "||" in text and "got '|'" in str(error.message) else next(signs, "")
+            )
             loading.error(locate(line_start), f"invalid template: {str(error.message).rstrip('.')}{advice}")
         except ValueError:
             loading.error(self._locate(), "invalid template: a number has too many digits; put it in quotes")
@@ -183,6 +189,8 @@ def _explain(error: Exception) -> str:
         return "the template ran out of memory; build the value in parts, and lower limits.value_size to stop sooner"
     if isinstance(error, RecursionError):
         return "the template nests too deeply; check that a macro which calls itself has an end"
+    if isinstance(error, TypeError) and "not supported between instances" in str(error):
+        return f'the template failed: {error}; make text a number with "| int" or "| float", and test for null first'
     if isinstance(error, KeyError):
         return f"the template failed: there is no value named {error}"
     return f"the template failed: {str(error) or type(error).__name__}"

@@ -12,6 +12,8 @@ from jinja2.compiler import CodeGenerator, Frame
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from engine.data import describe
+from engine.errors import suggest
 from engine.project.jinja_values import Filter, call_method, filters_for, operate, text_of
 from engine.project.sizes import Output
 from engine.project.templates import Inserted, Unresolved, no_member, resolve
@@ -79,6 +81,10 @@ def _checked_loop(context: Context, items: Iterable[Any]) -> Iterator[Any]:
 
 
 def _method(context: Context, owner: Any, name: str) -> Any:
+    if isinstance(owner, str | list | dict | None) and not hasattr(owner, name):
+        filters = [known for known in ENVIRONMENT.filters if not known.startswith("_")]
+        hint = suggest(name, filters).replace("mean", "mean the filter")
+        return ENVIRONMENT.undefined(f'{describe(owner)} has no method "{name}"{hint}')
     method = ImmutableSandboxedEnvironment.getattr(ENVIRONMENT, owner, name)
     if isinstance(method, jinja2.Undefined) or not isinstance(owner, str | bytes | int):
         return method

@@ -11,6 +11,7 @@ from engine.limits import Limits
 from engine.project.checks import check_references, check_steps
 from engine.project.definition import Definition
 from engine.project.files import ProjectFiles, file_error, read_text
+from engine.project.habits import PROJECT_KEYS
 from engine.project.loading import Loading, Node, NodeKind, show
 from engine.project.models import FORMAT, Connection, NamedScript, Operation, ProjectFile
 from engine.project.names import GlobalName
@@ -88,7 +89,8 @@ def _read_top(loading: Loading) -> Any:
         message = f"this Studiolo reads format {FORMAT}, not {show(raw['format'])}; upgrade Studiolo"
         raise file_error(place_of(raw, ["format"], loading.position), message)
     # Keys that start with "x-" are a home for anchors.
-    return known_keys(raw, [*ProjectFile.model_fields, *(key for key in raw if key.startswith("x-"))], loading)
+    keys = [*ProjectFile.model_fields, *(key for key in raw if key.startswith("x-"))]
+    return known_keys(raw, keys, loading, hints=PROJECT_KEYS)
 
 
 def _section(top: Any, key: str, loading: Loading) -> Iterator[tuple[str, Any, Position]]:
@@ -133,9 +135,17 @@ def _read_nodes(
         if not name.strip():
             loading.error(position, f"this {kind} has an empty name; give it one")
         loading.uses = loading.uses_by_node[node] = []
-        if (entry := loading.validate(shape, raw, position, f'the {kind} "{name}"')) is not None:
+        if kind == "operation" and (advice := _misplaced(name, raw)):
+            loading.error(position, f'the operation "{name}" should be a mapping, not {show(raw)}; {advice}')
+        elif (entry := loading.validate(shape, raw, position, f'the {kind} "{name}"')) is not None:
             into[node.name] = entry
     loading.owner = None
+
+
+def _misplaced(name: str, raw: Any) -> str | None:
+    if not isinstance(raw, dict) and name in Operation.model_fields:
+        return "if this key belongs to an operation, indent it under that operation's name"
+    return 'put the list under the key "steps"' if isinstance(raw, list) else None
 
 
 def _declare_global(name: str, position: Position, definition: Definition) -> None:

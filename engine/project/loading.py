@@ -61,8 +61,9 @@ class Loading:
         self.writes: list[str] = []
         self.writes_any = False
         self.dotted_writes: list[Read] = []
-        # Text that holds `$name`, where a template was perhaps meant.
+        # Each `$name` in a template, and each `{{ name }}` in a script.
         self.dollar_texts: list[Read] = []
+        self.braced_texts: list[Read] = []
         self.uses: list[Use] = []
         self.uses_by_node: dict[Node, list[Use]] = {}
         # References that scripts put together: who does, and the kind with the start of the name.

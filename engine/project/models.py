@@ -11,6 +11,7 @@ from engine.data import Value, to_json
 from engine.errors import suggest
 from engine.limits import Limits
 from engine.project.code import Language, Program, compile_file, compile_text
+from engine.project.habits import OPERATION_KEYS
 from engine.project.inputs import Input, bind_inputs, object_schema
 from engine.project.kinds import CONNECTIONS, ConnectionType, installed, load_kind
 from engine.project.loading import Loading, show
@@ -35,6 +36,8 @@ class Approval(Settings):
 
 
 class Operation(Settings):
+    hints = OPERATION_KEYS
+
     description: str | None = Field(None, description="What it does. A model reads this when it is a tool.")
     inputs: dict[GlobalName, Input] = Field({}, description="Typed inputs, each a JSON Schema.")
     steps: Steps = Field(description="The steps, run in order.")
@@ -53,6 +56,13 @@ class Operation(Settings):
     api: Api | None = Field(None, description="`studiolo serve` starts it for this request.")
     schedule: Schedule | None = Field(None, description="`studiolo serve` starts it at these times.")
     mcp: bool = Field(False, description="`studiolo mcp` offers it as a tool.")
+
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _are_named(cls, raw: Any) -> Any:
+        if isinstance(raw, list):
+            raise ValueError('should be a mapping from name to schema, as in "city: {type: string}", not a list')
+        return raw
 
     @field_validator("approval", mode="before", json_schema_input_type=Approval | bool)
     @classmethod

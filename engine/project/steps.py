@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from engine.errors import Position, suggest
 from engine.project.code import Condition
 from engine.project.flow import STEP, Use
+from engine.project.habits import STEP_KEYS, STEP_KINDS
 from engine.project.kinds import STEPS, StepKind, installed, load_kind
 from engine.project.loading import Loading, Node, show
 from engine.project.names import GlobalName
@@ -64,6 +65,14 @@ class Retry(Settings):
     attempts: int = Field(3, ge=1, le=1000, description="Attempts in all, the first included.")
     delay: float = Field(1, ge=0, description="Seconds before the second attempt. It doubles each time, with jitter.")
 
+    @field_validator("attempts", mode="before")
+    @classmethod
+    def _is_a_count(cls, raw: Any) -> Any:
+        # As a number, true would be one attempt, and so no retry.
+        if raw is True:
+            raise ValueError('should be a number, not true; write "retry: 3"')
+        return 1 if raw is False else raw
+
 
 class StepOptions(Settings):
     name: str | None = Field(None, description="What the log calls this step.", coerce_numbers_to_str=True)
@@ -96,14 +105,15 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
     keys = [key for key in kinds if key in raw or not has_kind] + _OPTION_KEYS
     problems = len(loading.problems)
     loading.uses.append(STEP)
-    entries = known_keys(raw, keys, loading, advice) if has_kind else _with_a_kind(raw, keys, loading)
+    entries = known_keys(raw, keys, loading, advice, STEP_KEYS) if has_kind else _with_a_kind(raw, keys, loading)
     names = [key for key in entries if key in kinds]
     options = loading.validate(StepOptions, part_of(raw, entries, without=names), position, "the step")
     if len(names) > 1:
         message = f'a step has one kind, but this has "{names[0]}" and "{names[1]}"; start the second with "- "'
         loading.error(loading.where(names[1]), message)
     elif not names and len(loading.problems) == problems:
-        loading.error(position, f"this step has no kind; add one of: {', '.join(sorted(kinds))}")
+        advice = 'if these keys belong to the step before or after, only its first key has a "- "; else add one of'
+        loading.error(position, f"this step has no kind; {advice}: {', '.join(sorted(kinds))}")
     if len(names) != 1:
         return None
     name = str(names[0])
@@ -131,7 +141,8 @@ def _without_options(raw: Any, name: str, kind: StepKind[Any], loading: Loading)
     fields = getattr(kind.settings, "model_fields", None)
     if fields is None or not isinstance(raw, dict):
         return raw
-    misplaced = [key for key in raw if key in _OPTION_KEYS and key not in fields and f"{key}_" not in fields]
+    own = {*fields, *getattr(kind.settings, "hints", ())}
+    misplaced = [key for key in raw if key in _OPTION_KEYS and own.isdisjoint((key, f"{key}_"))]
     for key in misplaced:
         message = f'"{key}" is an option of the step, not a setting of "{name}"; move it out, level with "{name}"'
         loading.error(loading.where(key), message)
@@ -140,8 +151,9 @@ def _without_options(raw: Any, name: str, kind: StepKind[Any], loading: Loading)
 
 def _with_a_kind(raw: dict[str, Any], keys: list[str], loading: Loading) -> Any:
     for key in raw:
-        if key not in keys and "did you mean" not in suggest(key, keys):
+        if key not in keys and key not in STEP_KEYS and (key in STEP_KINDS or "did you mean" not in suggest(key, keys)):
             hint = "; install the package that provides it" if "." in key else suggest(key, installed(STEPS))
+            hint = f"; {STEP_KINDS[key]}" if key in STEP_KINDS else hint
             loading.error(loading.where(key), f'unknown step kind "{key}"{hint}')
             return {key: value for key, value in raw.items() if key in keys}
-    return known_keys(raw, keys, loading)
+    return known_keys(raw, keys, loading, hints=STEP_KEYS)

@@ -18,6 +18,7 @@ from engine.project.sizes import Budget, TooLarge, too_large
 
 if TYPE_CHECKING:
     from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
+    from pydantic_core import ErrorDetails
 
     from engine.script.host import Host
 
@@ -68,6 +69,10 @@ def no_member(owner: str, value: Value, member: str) -> str:
     if isinstance(value, dict):
         return f'{owner} has no member "{member}"{suggest(member, value)}'
     advice = "; read JSON text with the filter fromjson" if isinstance(value, str) else ""
+    if isinstance(value, list):
+        advice = f'; pick an item first, as in [0].{member}, or take it from all with map(attribute="{member}")'
+    if isinstance(value, list | str) and member in ("length", "size", "count"):
+        advice = '; write "| length"'
     return f'{owner} is {describe(value)}, which has no member "{member}"{advice}'
 
 
@@ -173,6 +178,18 @@ def _note_slips(raw: Any, loading: Loading) -> None:
             loading.warn(raw.position, f'YAML reads " #" as the start of a comment, so the text ends there; {advice}')
 
 
+def _explain_rendered(error: ErrorDetails, key: str) -> str:
+    """The YAML was right, so advice on how to write it would mislead."""
+    if error["loc"] or error["type"] not in ("list_type", "dict_type"):
+        return explain(error, key)
+    wanted, value = "a list" if error["type"] == "list_type" else "a dictionary", error["input"]
+    advice: dict[type, str] = {
+        str: "; read JSON text with the filter fromjson",
+        dict: "; name the list in it, or use .values()",
+    }
+    return f"{key} should be {wanted}, but its template gave {describe(value)}{advice.get(type(value), '')}"
+
+
 def _constant(value: Value, host: Host) -> Value:
     return value
 
@@ -234,7 +251,7 @@ class Template(Generic[T]):
         try:
             return self._convert(self._render(host))  # type: ignore[no-any-return]
         except ValidationError as failure:
-            message = explain(failure.errors()[0], self._key)
+            message = _explain_rendered(failure.errors()[0], self._key)
             raise StepError(message, position=self.position, retryable=False) from None
 
     def pieces(self, host: Host) -> list[tuple[str, bool]]:

@@ -23,6 +23,7 @@ DOTENV = ".env"
 
 class Variable(Settings):
     shorthand = "default"
+    hints = {"value": 'the value goes under "default"'}  # noqa: RUF012
 
     default: Any = Field(None, description="The value, unless `env` or `--set` gives another.")
     env: str | None = Field(None, description="The environment variable to read. `.env` counts too.")
@@ -34,6 +35,13 @@ class Variable(Settings):
     @classmethod
     def _without_positions(cls, raw: Any) -> Value:
         return raw if isinstance(raw, Fraction) else plain(raw)
+
+    @field_validator("env")
+    @classmethod
+    def _is_a_name(cls, name: str | None) -> str | None:
+        if name and name.startswith("$"):
+            raise ValueError(f'takes the name alone; write "{name.strip("${}")}"')
+        return name
 
     @model_validator(mode="after")
     def _has_one_fallback(self) -> Self:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -41,7 +42,7 @@ def examine(files: ProjectFiles) -> Findings:
     problems = list(definition.loading.problems)
     # A part with errors is only half read, so what it sets and calls is unknown.
     if not any(problem.severity == "error" for problem in problems):
-        for look in (_never_set, _dotted_writes, _hidden_by_inputs, _meant_as_templates, _unreached):
+        for look in (_never_set, _dotted_writes, _hidden_by_inputs, _not_filled_in, _unreached):
             problems += look(definition)
     for name, message in short_secrets(definition.variables, definition.values):
         problems.append(Problem("warning", definition.global_places[name.lower()], message))
@@ -89,8 +90,23 @@ def _hidden_by_inputs(definition: Definition) -> Iterator[Problem]:
                 yield Problem("warning", definition.loading.where(name), message)
 
 
-def _meant_as_templates(definition: Definition) -> Iterator[Problem]:
+def _not_filled_in(definition: Definition) -> Iterator[Problem]:
     known = {name.lower() for name in definition.loading.writes}
+    variables = {name.lower() for name in definition.variables}
+    for name, variable in definition.variables.items():
+        text = variable.default if isinstance(variable.default, str) and not variable.secret else ""
+        if found := re.fullmatch(r"\$\{(\w+)\}", text):
+            advice = f'to read the environment, write "{name}: {{env: {found[1]}}}"'
+        elif variables.intersection(re.findall(r"\{\{ *([\w.]+) *\}\}", text.lower())):
+            advice = "put the parts together in the step or connection that uses them"
+        else:
+            continue
+        message = f'the value of "{name}" is not a template, so it stays as it is; {advice}'
+        yield Problem("warning", definition.global_places[name.lower()], message)
+    for name, locate in definition.loading.braced_texts:
+        if not known.isdisjoint(starts_of(name.lower())):
+            message = f"this is a script, not a template, so {{{{ {name} }}}} stays as it is"
+            yield Problem("warning", locate(), f"{message}; for the value of the global, write ${name} outside quotes")
     for name, locate in definition.loading.dollar_texts:
         if not known.isdisjoint(starts_of(name.lower())) or is_system_name(name):
             advice = f'for the value of the global, write "{{{{ {name} }}}}"'

@@ -252,4 +252,11 @@ class _Parser:
             return "read source data as Source.order.id"
         if token.kind in ("<trans>", "</trans>"):
             return "one pair of tags encloses the whole script, or leave both out"
-        return _FOREIGN_KEYWORDS.get(previous.text) if previous.kind == "name" else None
+        if previous.kind == "name" and previous.text in _FOREIGN_KEYWORDS:
+            return _FOREIGN_KEYWORDS[previous.text]
+        if token.kind == "(" and previous.kind == "name" and self._tokens[self._index - 2].kind == ".":
+            return "values have no methods, so call a function, as in Length(x) or WriteToOperationLog(x)"
+        starts_line = self._locate(token.offset).line > self._locate(previous.offset).line
+        if not self._open and token.kind in ("name", "global") and starts_line:
+            return 'end the line before with ";"'
+        return None

@@ -42,6 +42,8 @@ class OAuth2(Settings):
 
 
 class Auth(Settings):
+    hints = {"type": 'the kind is itself the key, as in "auth: {bearer: ...}"'}  # noqa: RUF012
+
     bearer: Template[str] | None = Field(None, description="A token for `Authorization: Bearer`.")
     basic: Basic | None = Field(None, description="A user and password.")
     api_key: ApiKey | None = Field(None, description="A key in a header or in the query.")

@@ -105,3 +105,8 @@ def test_an_accumulator_needs_no_starting_value(workspace):
 )
 def test_a_global_that_each_item_starts_afresh_gets_none(workspace, steps):
     assert accumulators(workspace, steps) == []
+
+
+def test_items_that_are_json_text_get_advice(workspace):
+    run = workspace.run_steps("- for_each: {items: '{{ raw }}', steps: []}", "globals: {raw: '[1]'}\n")
+    assert "its template gave text; read JSON text with the filter fromjson" in run.error["message"]

@@ -82,6 +82,12 @@ def test_rendering(workspace, template, expected):
         ("{{ text.__class__ }}", "no member"),
         ("{{ 'x' * 10 ** 9 }}", "limits.value_size"),
         ("{{ 9 ** (9 ** 9) }}", "too large"),
+        ("{{ order.items.length }}", '"| length"'),
+        ("{{ order.items.sku }}", "[0].sku"),
+        ("{{ text + n }}", 'cannot add text and a number; join text with "~"'),
+        ("{{ text + missing }}", '"missing" is not set'),
+        ("{{ text > n }}", '"| int"'),
+        ("{{ text.trim() }}", 'text has no method "trim"; did you mean the filter "trim"?'),
         ("{{ 9.5 ** 999 }}", "too large"),
         ("{{ 5 | round(-999) }}", "too large"),
         ("{{ 10 ** 300 * 10 ** 300 }}", "too large"),
@@ -161,6 +167,20 @@ def test_a_global_cannot_double_beyond_the_limit(workspace, doubling):
     steps = f"- while: {{condition: true, max_iterations: 14, steps: [set: {{v: {doubling}}}]}}"
     run = workspace.run_steps(steps, "globals: {v: x}\nlimits: {value_size: 1000}\n")
     assert "limits.value_size" in run.error["message"]
+
+
+def test_doubled_data_is_refused_without_being_walked(workspace):
+    template = doubled("[1]", "[ns.v, ns.v]")
+    run = workspace.run_steps(f'- log: "{template}"', f"limits: {{value_size: {10**12}}}\n")
+    assert "limits.value_size" in run.error["message"]
+
+
+def test_a_value_that_stands_twice_in_a_result_is_changed_once(workspace):
+    run = workspace.run_steps("""
+        - set: {pair: "{{ [[1]] * 2 }}"}
+        - script: $pair[0][0] = 2; $pair
+    """)
+    assert run.result == [[2], [1]]
 
 
 def test_text_that_is_built_up_within_the_limit_is_fine(workspace):

@@ -33,6 +33,8 @@ def problems(workspace, step):
         ("run: {operation: Typed, with: {ID: 7}}", "put it in quotes"),
         ("log: The order is $order.id", 'write "{{ order.id }}"'),
         ("set: {b: ['${a}']}", 'write "{{ a }}"'),
+        ("""script: 'Length("n={{ a }}")'""", "write $a outside quotes"),
+        ("{log: a, save: Source}", "another name"),
         ("log: Order #{{ a }}", 'YAML reads " #"'),
         ("http: {url: 'https://a.test/{{ a | urlencode }}'}", "twice"),
         ("http: {url: 'https://a.test', query: {q: '{{ a|urlencode }}'}}", "twice"),
@@ -56,6 +58,7 @@ def test_a_likely_mistake_gets_one_warning(workspace, step, words):
         "script: $jitterbit.api.request.headers.host + $jitterbit.target.http.headers.etag",
         "script: $jitterbit.transformation.disable_normalization = true",
         "run: {operation: Typed, with: {n: 2.0, id: '{{ a }}'}}",
+        """script: 'Replace("{{ a }}", "{{ a }}", $a)'""",
         "log: It costs $5, or $unknown # a comment",
         "http: {url: 'https://a.test/x?$a=1', query: {$order: name}}",
         """http: {url: "{{ 'https://a.test/?q=' ~ (a | urlencode) }}"}""",
@@ -86,3 +89,9 @@ def test_a_computed_reference_reaches_whatever_it_could_name(workspace, script, 
           Other: {{steps: []}}
     """)
     assert [problem.split('"')[1] for problem in found] == unreached
+
+
+@pytest.mark.parametrize(("value", "words"), [("${HOME}", "{env: HOME}"), ("{{ host }}/v2", "put the parts together")])
+def test_a_variable_is_no_template(workspace, value, words):
+    (warning,) = workspace.problems(f"variables: {{host: a, b: '{value}'}}\noperations: {{Main: {{steps: []}}}}")
+    assert words in warning

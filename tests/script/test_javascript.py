@@ -139,6 +139,10 @@ def test_asynchronous_code_gets_a_warning_and_runs():
     assert ([problem.severity for problem in script.problems], script.run(FakeHost())) == (["warning"], 1)
 
 
+def test_console_points_to_the_log():
+    assert "WriteToOperationLog" in failure("console.log(1)").message
+
+
 def test_reads_and_writes_come_from_code_alone():
     text = """$a = $b / 2; var $c = {$key: x.$member}; $d += 1; // $comment
         '$text' + /$pattern'/.source + `$template ${ {k: $e}.k } $more`; /* $f */

@@ -120,6 +120,8 @@ class Session:
         # With no room left for an error object, QuickJS throws null.
         if (message, stack) == ("null", ""):
             return self._error(f"{self._out_of_memory(None).message}, or threw null")
+        if message == "ReferenceError: console is not defined":
+            message += "; write to the log with WriteToOperationLog(value)"
         return ScriptError(message, position=self._place(stack))
 
     def _out_of_memory(self, stack: str | None) -> ScriptError:

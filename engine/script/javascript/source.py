@@ -205,6 +205,8 @@ def find_syntax_error(code: str, tokens: list[Token]) -> tuple[int, str] | None:
     message = report.partition("\n")[0].removeprefix("SyntaxError: ")
     if message.startswith("RangeError"):
         message = "the script nests too deeply"
+    elif message == "return not in a function":
+        message += "; give the script's value with SetScriptResult(value)"
     elif message.endswith("token in expression: ''"):
         message = "the script ends too early; is a bracket still open?"
     return offset, f"JavaScript syntax error: {message}"
