@@ -1,6 +1,7 @@
 """A workspace whose runs go to real workers."""
 
 import os
+import time
 
 from temporalio.client import WorkflowExecutionStatus
 
@@ -51,6 +52,10 @@ class Pool(Workspace):
 
     def count(self, status):
         return self.sql(f"SELECT COUNT(*) FROM studiolo.runs WHERE status = '{status}'")[0][0]
+
+    def wait_until_none_runs(self):
+        """Looks seldom, because each look takes processor time from the workers."""
+        eventually(lambda: self.count("running") == 0 or time.sleep(0.5), 600)
 
     def workflow(self, run):
         return self.temporal.ask(lambda client: client.get_workflow_handle(f"studiolo-{run}").describe())

@@ -170,7 +170,7 @@ def test_restarts_of_postgres_and_temporal_lose_none_of_100_runs(own_pool, servi
     pool.temporal.start()
 
     executions.append(pool.store.reopen(stranded["run"]))
-    eventually(lambda: pool.count("running") == 0, 300)
+    pool.wait_until_none_runs()
     assert {execution.run().status for execution in executions} == {"success"}
     for path in ("/a", "/b", "/c"):
         assert sorted(int(hit.text) for hit in service.hits[path]) == list(range(101))
@@ -183,7 +183,7 @@ def test_1000_waiting_runs_hold_no_threads(pool):
     def threads_with_waiting(number):
         with ThreadPoolExecutor(4) as starters:
             list(starters.map(lambda _: project.start(), range(number - pool.count("waiting"))))
-        eventually(lambda: len(pool.store.runs(status="running", limit=1)) == 0, 600)
+        pool.wait_until_none_runs()
         assert pool.count("waiting") == number
         return len(list(Path(f"/proc/{worker.pid}/task").iterdir()))
 
