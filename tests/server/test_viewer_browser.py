@@ -35,6 +35,14 @@ SHOP = """
       Apologise:
         steps: [log: so sorry]
 """
+SHIPPING = """
+    operations:
+      Ship:
+        steps: [{name: send, http: {connection: Api, method: POST, path: /ship}}]
+        on_failure: Undo
+      Undo:
+        steps: [{name: take back, http: {connection: Api, method: POST, path: /undo}}]
+"""
 COUNTER = """
     globals: {passes: 0}
     operations:
@@ -200,9 +208,75 @@ def test_a_failed_run_opens_at_its_failure_and_resumes(page, visit, serve, servi
     expect(row(page, "Apologise")).to_contain_text("on failure")
     button(page, "Resume").click()
     button(page, "Cancel…").click()
+    button(page, "Keep it").click()
+    button(page, "Reject…").click()
+    button(page, "Back").click()
+    expect(button(page, "Approve")).to_be_visible()
+    button(page, "Cancel…").click()
     button(page, "Cancel the run").click()
     expect(page.get_by_role("status").filter(has_text="Cancelled")).to_be_visible()
     assert len(service.hits["/order"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("label", "receipt", "requests"),
+    [("Repeat it", "Approved", 2), ("It is already done", "Marked as already done", 1)],
+)
+def test_a_write_in_doubt_is_repeated_or_passed_over(page, visit, serve, service, workspace, label, receipt, requests):
+    service.on("/ship", Reply(drop=True))
+    run = workspace.run(SHIPPING, API)
+    workspace.store.resume(run.id, force=True)
+    visit(serve(SHIPPING), "inbox")
+    expect(page.get_by_role("heading", name="Outcome unknown")).to_be_visible()
+    button(page, label).click()
+    expect(page.locator(".receipt strong")).to_have_text(receipt)
+    page.get_by_role("link", name="See how the run went on").click()
+    expect(page.get_by_role("status").filter(has_text="Success")).to_be_visible()
+    assert len(service.hits["/ship"]) == requests
+
+
+def test_a_resume_past_a_handlers_write_needs_a_second_click_and_shows_what_it_left(
+    page, visit, serve, service, workspace
+):
+    service.on("/ship", Reply("down", 503), Reply("shipped"))
+    visit(serve(SHIPPING), f"runs/{workspace.run(SHIPPING, API).id}")
+    row(page, "take back").click()
+    details = region(page, "Details")
+    expect(details).to_contain_text(f"POST {service.url}/undo")
+    button(page, "Resume").click()
+    expect(page.get_by_role("alert")).to_contain_text("Check the steps that follow the failure")
+    assert len(service.hits["/ship"]) == 1
+    button(page, "Resume all the same").click()
+    expect(region(page, "Result")).to_contain_text("shipped")
+    expect(row(page, "Undo")).to_contain_text("on failure, before a resume")
+    expect(details).to_contain_text(re.compile("set aside.*It was not undone"))
+    row(page, "send").click()
+    expect(details.get_by_role("button", name="/ship", expanded=False)).to_contain_text("discarded")
+    expect(details.get_by_role("button", name="/ship", expanded=True)).to_have_count(1)
+
+
+def test_only_a_resume_with_current_files_sees_a_correction(page, visit, serve, service, workspace):
+    text = "operations: {Fetch: {steps: [http: {connection: Api, path: /wrong}]}}"
+    service.on("/wrong", Reply("no such page", 404), Reply("still none", 404))
+    service.on("/right", Reply("found"))
+    run = workspace.run(text, API)
+    visit(serve(text.replace("/wrong", "/right")), f"runs/{run.id}")
+    button(page, "Resume").click()
+    expect(region(page, "Error")).to_contain_text("still none")
+    button(page, "Resume with current files").click()
+    expect(region(page, "Result")).to_contain_text("found")
+
+
+def test_a_long_result_is_shown_and_copied_whole(page, visit, serve, service, workspace):
+    text, result = "operations: {Fetch: {steps: [http: {connection: Api, path: /long}]}}", "word " * 1000 + "the end"
+    service.on("/long", Reply(result))
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    visit(serve(text), f"runs/{workspace.run(text, API).id}")
+    button(page, "Copy the result").click()
+    assert page.evaluate("navigator.clipboard.readText()") == result
+    expect(region(page, "Result")).not_to_contain_text("the end")
+    button(page, "Show all 5,007 characters").click()
+    expect(region(page, "Result")).to_contain_text("the end")
 
 
 def test_a_conversation_grows_without_disturbing_the_reader(page, visit, agent, service):
@@ -325,6 +399,9 @@ def test_a_run_of_thousands_of_operations_builds_only_what_is_in_sight(page, vis
     expect(open_row(page)).to_be_in_viewport()
     expect(region(page, "Details")).to_contain_text("pass 3000 broke")
     assert page.get_by_role("treeitem").count() < 100
+    button(page, "Collapse all").click()
+    expect(row(page, "script")).to_have_count(0)
+    button(page, "Expand all").click()
     page.get_by_role("tree").press("Home")
     expect(page.locator("#row-1")).to_be_in_viewport()
     page.get_by_label("Find a step").fill("broke")

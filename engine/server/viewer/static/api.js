@@ -1,6 +1,6 @@
 // The server's routes. Addresses are relative, so the viewer also works under a proxy's path prefix.
 
-export class Refusal extends Error {
+class Refusal extends Error {
   /** `status` is 0 if there was no answer. */
   constructor(message, status, faults = []) {
     super(message);

@@ -25,7 +25,7 @@ export function questionCards({ withRun = false } = {}) {
       const card = document.activeElement.closest("article");
       const body = { question: question.id, by: localStorage.approver ?? "", ...details };
       if (!(await draft.action.send(`${runPath(question.run)}/${verb}`, body))) return;
-      draft.verdict = verb === "reject" ? "Rejected" : "Approved";
+      draft.verdict = verb === "reject" ? "Rejected" : body.already_done ? "Marked as already done" : "Approved";
       await redraw();
       if (document.activeElement !== document.body) return;
       (card?.isConnected ? card : document.querySelector("main")).focus({ preventScroll: true });

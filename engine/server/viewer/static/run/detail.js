@@ -34,8 +34,8 @@ export function rowDetail(node, { log, rowLink, requests }) {
     messages.length > 0 &&
       section("Messages", h("div.messages", null, batched(`messages ${node.id}`, messages, message, 200))),
     node.isConversation
-      ? fold(`own ${node.id}`, "Requests outside its rounds", () => requests.view(log.run, node), { look: "system" })
-      : requests.view(log.run, node, { saysNone: !logged.length && !messages.length && !row.error }));
+      ? fold(`own ${node.id}`, "Requests outside its rounds", () => requests.view(log, node), { look: "system" })
+      : requests.view(log, node, { saysNone: !logged.length && !messages.length && !row.error }));
 }
 
 function heading(node, rowLink) {

@@ -11,10 +11,17 @@ import { failure } from "../parts/states.js";
 import { statusBadge } from "../parts/status.js";
 import { clipped, copyButton } from "../parts/value.js";
 
+// The server's own words name a command and its flag.
+const FORCE_ADVICE =
+  "The run changed something after it failed, perhaps to undo its work. Check the steps that follow the failure " +
+  "before you resume all the same.";
+
 export function runHeader() {
   const action = new Action();
   const questionCard = questionCards();
   let [isCancelling, sent] = [false, undefined];
+
+  const needsForce = (log) => log.status === "error" && action.error?.message.includes("--force");
 
   function buttons(log) {
     const button = (look, label, onclick) =>
@@ -38,8 +45,7 @@ export function runHeader() {
       ];
     }
     return [
-      log.status === "error" && action.error?.message.includes("--force") &&
-        button(".danger", "Resume all the same", send("resume", { ...sent, force: true })),
+      needsForce(log) && button(".danger", "Resume all the same", send("resume", { ...sent, force: true })),
       ["error", "interrupted"].includes(log.status) && button("", "Resume", send("resume")),
       log.status === "error" && button("", "Resume with current files", send("resume", { latest: true })),
       isUnfinished && button("", "Cancel…", askToCancel(true)),
@@ -51,7 +57,9 @@ export function runHeader() {
       h("div", null, h("h1", null, log.operation), h("span", { role: "status" }, statusBadge(log.status))),
       facts(log),
       h("div.buttons", null, buttons(log))),
-    action.error && failure(sentence(action.error.message)),
+    needsForce(log)
+      ? h("p.notice.is-warning", { role: "alert" }, icon("warning"), FORCE_ADVICE)
+      : action.error && failure(sentence(action.error.message)),
     outcome(log, failureLink),
     log.status === "waiting" && batched("questions", log.waiting, (one) => questionCard({ ...one, run: log.run }), 3),
   ];

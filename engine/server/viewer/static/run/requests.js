@@ -2,7 +2,7 @@
 
 import { runPath } from "../api.js";
 import { h } from "../dom.js";
-import { asText, duration, isRecord, shortened } from "../format.js";
+import { asText, duration, isRecord, shortened, words } from "../format.js";
 import { Live } from "../live.js";
 import { batched, fold } from "../parts/fold.js";
 import { failure } from "../parts/states.js";
@@ -13,7 +13,11 @@ const RUNNING_PAUSE_MS = 2000;
 const SETTLE_MS = 120;
 // The journal's own bookkeeping.
 const HIDDEN_KINDS = ["fork", "join", "question"];
-const STATES = { started: "no answer yet", discarded: "discarded by a resume", set_aside: "set aside by a resume" };
+// The states of a request that the run no longer builds on.
+const SUPERSEDED = {
+  discarded: "The run no longer counts this request: a resume went back to before it, or the run was cancelled first.",
+  set_aside: "A resume went back to before this write. It was not undone, and will not be sent again unasked.",
+};
 
 export function requestsOf() {
   let [live, shown, timer] = [null, {}, null];
@@ -23,20 +27,24 @@ export function requestsOf() {
     live?.stop();
   }
 
-  function view(run, { id, row }, { saysNone = true } = {}) {
-    if (shown.id !== id || shown.status !== row.status) {
+  function view(log, { id, row }, { saysNone = true } = {}) {
+    // A resume can change a row's requests and leave its status as it was.
+    const turn = `${log.status} ${log.duration_ms}`;
+    if (shown.id !== id || shown.status !== row.status || shown.turn !== turn) {
       stop();
       if (shown.id !== id) live = null;
-      shown = { id, status: row.status };
+      shown = { id, status: row.status, turn };
       timer = setTimeout(() => {
-        const path = `${runPath(run)}/effects/${id}`;
+        const path = `${runPath(log.run)}/effects/${id}`;
         if (live) live.follow(path);
         else live = new Live(path, () => (shown.status === "running" ? RUNNING_PAUSE_MS : null));
       }, SETTLE_MS);
     }
     if (live?.error && !live.data) return failure(`The requests cannot be shown: ${live.error.message}`);
     const effects = live?.data?.effects.filter(({ kind }) => !HIDDEN_KINDS.includes(kind)) ?? [];
-    const opened = (effect) => effectFold(effect, effects.length === 1 || !!effect.error);
+    const current = effects.filter(({ state }) => !SUPERSEDED[state]);
+    const isNotable = (effect) => !SUPERSEDED[effect.state] && (current.length === 1 || !!effect.error);
+    const opened = (effect) => effectFold(effect, effects.length === 1 || isNotable(effect), row.status === "running");
     const none = row.status === "waiting" ? "It waits for an answer." : "Nothing more was recorded here.";
     if (!effects.length) return saysNone && live?.data && h("p.muted", null, none);
     return h("section", null, h("h3", null, "Requests"), batched(`requests ${id}`, effects, opened, 30));
@@ -45,7 +53,12 @@ export function requestsOf() {
   return { view, stop };
 }
 
-function effectFold(effect, atFirst) {
+function standing({ state, duration_ms }, isRunning) {
+  if (state === "started") return isRunning ? "no answer yet" : "no answer";
+  return SUPERSEDED[state] ? words(state) : duration(duration_ms);
+}
+
+function effectFold(effect, atFirst, isRunning) {
   const key = `effect ${effect.id}`;
   const { request, response } = effect;
   const gist = request?.url ? `${asText(request.method ?? "")} ${asText(request.url)}` : asText(request ?? "");
@@ -53,16 +66,17 @@ function effectFold(effect, atFirst) {
     h("span.tag", null, effect.kind),
     h("code.gist", null, shortened(gist, 200)),
     effect.error && h("span.fault", null, "failed"),
-    h("span.muted.aside", null, STATES[effect.state] ?? duration(effect.duration_ms)),
+    h("span.muted.aside", null, standing(effect, isRunning)),
   ];
   const side = (title, value) =>
     value !== null && [h("h3", null, title), members(`${key} ${title}`, withoutBlanks(value))];
   const content = () => [
+    SUPERSEDED[effect.state] && h("p.muted", null, SUPERSEDED[effect.state]),
     side("Request", request),
     side("Response", response),
     response === null && effect.error && failure(effect.error),
   ];
-  return fold(key, summary, content, { atFirst });
+  return fold(key, summary, content, { atFirst, look: SUPERSEDED[effect.state] ? "superseded" : "" });
 }
 
 function withoutBlanks(value) {

@@ -106,7 +106,7 @@ export function timeline(select) {
         node.children.length ? h("span.twisty", { onclick: onTwisty }, icon("chevron")) : h("span.twisty", null),
         h("span.sort", null, icon(sortOf(node))),
         h("span.name", { title: row.name }, row.name),
-        node.action && h("span.tag", null, words(node.action)),
+        node.action && h("span.tag", null, words(node.action), node.isSuperseded && ", before a resume"),
         look !== "success" && h("span.mark", null, icon(look)),
         h("span.hint", null, hintOf(row))),
       h("span.took", null, duration(elapsed(row))),

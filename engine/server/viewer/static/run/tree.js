@@ -1,8 +1,11 @@
 // A run's log as one tree of operations and steps.
 
+const ROUNDING_MS = 2;
+
 /**
  * Each node has its `row` of the log, `parent`, `children` and `depth`, and `start` and `end` in milliseconds.
  * An operation reached by an action stands beside the one that it `follows`, so a long cycle stays flat.
+ * It `isSuperseded` if it handled a failure that a resume has since gone back to.
  */
 export function treeOf(log) {
   const all = log.operations.flatMap((operation) => [
@@ -15,7 +18,8 @@ export function treeOf(log) {
     node.parent = nodes.get(node.parentId);
     if (node.isOperation && node.parent && node.row.step === null) {
       node.follows = node.parent;
-      node.action = node.follows.row.status === "error" ? "on_failure" : "on_success";
+      node.isSuperseded = node.follows.isSuperseded || wasResumed(node.follows, node);
+      node.action = node.follows.row.status === "error" || wasResumed(node.follows, node) ? "on_failure" : "on_success";
       node.parent = node.follows.parent;
     }
     node.depth = node.parent ? node.parent.depth + 1 : 0;
@@ -34,9 +38,15 @@ function nodeOf(row, operation, parentId) {
   return { id: row.id, row, operation, isOperation: row === operation, parentId, children: [], start, end };
 }
 
+/** A resume reopens the row of a failed operation, so the handler that followed it then began before its end. */
+function wasResumed({ row, end }, follower) {
+  if (row.status === "error") return false;
+  return !row.status.startsWith("success") || follower.start + ROUNDING_MS < end;
+}
+
 /** A failure passes up through its callers. This finds where it happened, and passes over those that were handled. */
 function failureIn(roots) {
-  let node = roots.find(({ row }) => row.status === "error");
+  let node = roots.find(({ row, isSuperseded }) => row.status === "error" && !isSuperseded);
   for (let inner = node; inner; ) {
     node = inner;
     const failed = node.children.filter(({ row }) => row.status === "error" && row.error);
