@@ -139,6 +139,8 @@ def to_value(given: object, depth: int = 0) -> Value:
     """A Python object from outside as a value that shares nothing with it. Raises ValueError if it is not data."""
     if depth > MAX_DEPTH:
         raise ValueError(f"it nests deeper than {MAX_DEPTH} levels")
+    if isinstance(given, int) and given.bit_length() > sys.float_info.max_exp:
+        raise ValueError("a number is too large; numbers end near 1e308")
     if given is None or type(given) in (bool, int, float, str, bytes) or is_decimal(given):
         return given
     if isinstance(given, Mapping):

@@ -95,7 +95,7 @@ class StepCheck:
 def hidden_by(bound: str, definition: Definition) -> Iterator[str]:
     for name in (*definition.variables, *definition.globals):
         if name.lower().startswith(f"{bound.lower()}."):
-            yield f'"{name}" is hidden while "{bound}" is bound, and reads a member of that instead; rename one of them'
+            yield f'"{name}" is hidden while "{bound}" is bound to a dictionary, whose member is read; rename one'
 
 
 def check_steps(definition: Definition) -> None:

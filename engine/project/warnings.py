@@ -85,8 +85,8 @@ def _dotted_writes(definition: Definition) -> Iterator[Problem]:
 
 def _hidden_by_inputs(definition: Definition) -> Iterator[Problem]:
     for operation in definition.operations.values():
-        for name in operation.inputs:
-            for message in hidden_by(name, definition):
+        for name, declared in operation.inputs.items():
+            for message in hidden_by(name, definition) if "object" in declared.schema.get("type", "object") else ():
                 yield Problem("warning", definition.loading.where(name), message)
 
 

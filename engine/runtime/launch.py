@@ -38,14 +38,13 @@ def begin(
     event: str | None = None,
     observer: Observer | None = None,
     ambient: Mapping[str, object] | None = None,
-    world: World | None = None,
 ) -> Execution:
     stored = encode(start._asdict(), secrets)
     record, ownership = runs.create_run(database, definition.name, start.operation, snapshot, stored, event)
     writer = RunWriter(database, record, ownership, secrets)
-    observer = (observer or Observer()) if world else _traced(observer, record)
+    observer = _traced(observer, record)
     journal, log = Journal(writer, secrets, (), ()), RunLog(writer, secrets, observer, ())
-    state = RunState(definition, writer, secrets, journal, log, observer, connections, world or World())
+    state = RunState(definition, writer, secrets, journal, log, observer, connections, World())
     return Execution(state, start, ambient or {}, None)
 
 

@@ -69,7 +69,7 @@ class Variables(Globals):
     def bound(self, values: Mapping[str, Value], unset: Collection[str] = ()) -> Binding:
         """For a `with` block in which these names have these values, and `unset` ones none. Then the old are back.
 
-        The same goes for each `name.member`, which would otherwise be read instead of that member of the value.
+        For a dictionary, the same goes for each `name.member`, which would otherwise be read instead of its member.
         """
         binding = Binding(self)
         binding.add(values, unset)
@@ -94,16 +94,17 @@ class Variables(Globals):
 class Binding:
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
-        self._names: set[str] = set()
+        self._dictionaries: set[str] = set()
         self._before: dict[str, tuple[Value, bool]] = {}
 
     def add(self, values: Mapping[str, Value], unset: Collection[str] = ()) -> None:
         variables = self._variables
         names = [name.lower() for name in (*values, *unset)]
         # What has been set under a name that was bound before is no value to go back to.
-        inner = set(self._members(self._names)) if self._names else ()
-        self._names.update(names)
-        for key in (*names, *self._members(names)):
+        inner = self._members(self._dictionaries)
+        dictionaries = [name.lower() for name, value in values.items() if type(value) is dict]
+        self._dictionaries.update(dictionaries)
+        for key in (*names, *self._members(dictionaries)):
             value = variables._values.pop(key, _ABSENT)
             self._before.setdefault(key, (_ABSENT, False) if key in inner else (value, key in variables._written))
             variables._unshared.discard(key)
@@ -112,7 +113,7 @@ class Binding:
 
     def _members(self, names: Collection[str]) -> list[str]:
         variables = self._variables
-        if variables._owners.isdisjoint(names):
+        if not names or variables._owners.isdisjoint(names):
             return []
         starts = tuple(f"{name}." for name in names)
         return [key for key in variables._values if key.startswith(starts)]
@@ -122,7 +123,7 @@ class Binding:
 
     def __exit__(self, *exception: object) -> None:
         variables = self._variables
-        for key in self._members(self._names):
+        for key in self._members(self._dictionaries):
             self._before.setdefault(key, (_ABSENT, False))
         for key, (value, was_written) in self._before.items():
             variables._unshared.discard(key)

@@ -1,9 +1,8 @@
 """Kills real processes with SIGKILL around journal commits, resumes their run, and compares it with a calm one.
 
-uv run python -m tests.crash.drill --kills 1000      # first every commit in turn, then at random
+uv run python -m tests.crash --kills 1000      # first every commit in turn, then at random
 """
 
-import argparse
 import json
 import multiprocessing
 import os
@@ -159,18 +158,3 @@ def drill(least_kills, seed, every_commit):
         disturbed, _, killed = play(chosen)
         assert disturbed == calm, f"killed at {sorted(chosen)}:\n{disturbed}\n{calm}"
         runs, kills = runs + 1, kills + killed
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=1000, help="random kills, after one at each moment")
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
-    runs, kills, moments = drill(arguments.kills, arguments.seed, every_commit=True)
-    print(f"{moments} moments around commits, {runs} runs, {kills} kills: every run ended like the calm one")
-
-
-if __name__ == "__main__":
-    from tests.crash import drill as importable
-
-    importable.main()

@@ -35,6 +35,17 @@ def test_an_input_hides_and_restores_its_members_along_a_chain(workspace):
     assert (run.result, run.globals) == (1, {"user.name": "caller", "seen": "given"})
 
 
+def test_an_input_that_is_no_dictionary_leaves_dotted_globals_alone(workspace):
+    text = """
+        variables: {model.url: here}
+        operations:
+          Main: {steps: [run: {operation: Ask, with: {model: small}}]}
+          Ask: {inputs: {model: {type: string}}, steps: [script: $model.calls = 1; $model.url]}
+    """
+    run = workspace.run(text)
+    assert (run.result, run.globals["model.calls"], workspace.problems(text)) == ("here", 1, [])
+
+
 @pytest.mark.parametrize("concurrency", [1, 2])
 def test_an_item_in_which_no_step_ran_gives_null(workspace, concurrency):
     run = workspace.run_steps(f"""

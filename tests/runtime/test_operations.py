@@ -223,3 +223,8 @@ def test_a_failing_item_lets_started_ones_finish_and_starts_no_more(workspace, s
         API,
     )
     assert (run.status, run.globals["last"], sorted(service.hits)) == ("error", 1, ["/1", "/2"])
+
+
+def test_a_number_that_cannot_be_stored_is_refused(workspace):
+    with pytest.raises(engine.UsageError, match="too large"):
+        workspace.run_steps("- log: never", "globals: {count: 0}\n", count=10**5000)
