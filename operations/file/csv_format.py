@@ -29,19 +29,22 @@ class Csv(Format):
             return existing.continued("\n" * existing.line_is_open + self._table(records))
         line_end = found[0] if (found := re.search(r"\r\n?|\n", existing.start)) else _LINE_END
         names = [name[1:] if name[:1] == "'" and _FORMULA.match(name, 1) else name for name in table.header]
-        rows = _lines(_rows(records, names, "the file's header"), table.delimiter, line_end)
-        return existing.continued(line_end * existing.line_is_open + rows)
+        rows = _rows(records, names, "the file's header")
+        text = _lines(rows, table.delimiter, line_end, is_quoted=len(names) == 1 and _has_delimiters(rows))
+        return existing.continued(line_end * existing.line_is_open + text)
 
     def _table(self, records: list[dict[str, Value]]) -> str:
         names = self.options.columns or list({name: None for record in records for name in record})
         if not names:
             return ""
         delimiter = self.options.delimiter or ","
-        header, rows = [_cell(name) for name in names], _rows(records, names, '"columns"')
-        # Quotes keep a reader from taking another delimiter for the one that is used.
-        in_doubt = header if len(names) > 1 else [*header, *(row[0] for row in rows)]
-        is_quoted = any(other in cell for cell in in_doubt for other in (*DELIMITERS, "|"))
-        return _lines([header, *rows], delimiter, _LINE_END, is_quoted)
+        rows = [[_cell(name) for name in names], *_rows(records, names, '"columns"')]
+        return _lines(rows, delimiter, _LINE_END, is_quoted=_has_delimiters(rows[:1] if len(names) > 1 else rows))
+
+
+def _has_delimiters(rows: list[list[str]]) -> bool:
+    """In a header or a lone column they need quotes, or a reader could take one for the file's own delimiter."""
+    return any(other in cell for row in rows for cell in row for other in (*DELIMITERS, "|"))
 
 
 def _records(content: Value) -> list[dict[str, Value]]:
@@ -70,7 +73,7 @@ def _cell(value: Value) -> str:
     return str(value) if type(value) is int else as_text(value)
 
 
-def _lines(rows: list[list[str]], delimiter: str, line_end: str, is_quoted: bool = False) -> str:
+def _lines(rows: list[list[str]], delimiter: str, line_end: str, *, is_quoted: bool) -> str:
     lines: list[str] = []
     # The writer quotes only the line breaks that are in its own line end, so it keeps the one that has both.
     sink = SimpleNamespace(write=lines.append)

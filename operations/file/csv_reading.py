@@ -34,8 +34,7 @@ class Table:
         lines.seek(start)
         sample = _outline(text[start : start + _SAMPLE_CHARS])
         self.delimiter = options.delimiter or (declared[1] if declared else _find_delimiter(sample))
-        # People who type a table put a space after each comma.
-        is_spaced = bool(sample) and sample[0].count(self.delimiter + " ") == sample[0].count(self.delimiter) > 0
+        is_spaced = _is_spaced(text, start, sample[0] if sample else "", self.delimiter)
         self._reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=is_spaced, strict=True)
         self._rows = self._filled_rows()
         self._names_are_given = bool(options.columns)
@@ -92,6 +91,17 @@ def _outline(text: str) -> list[str]:
     """The first lines that are not empty, with an x for all that cannot be a delimiter."""
     lines = (line[0] for line in re.finditer(r"[^\r\n]+", _QUOTED_CELL.sub("x", text)))
     return list(islice((line for line in lines if line.strip(",;\t ")), _SAMPLE_LINES))
+
+
+def _is_spaced(text: str, start: int, first_line: str, delimiter: str) -> bool:
+    """People who type a table put a space after a comma. No program puts one before a cell's opening quote."""
+    if first_line.count(delimiter + " ") == first_line.count(delimiter) > 0:
+        return True
+    mark = re.escape(delimiter)
+    if delimiter == " " or not re.search(f'{mark} ++"', text):
+        return False
+    quotes = re.compile(rf'(?<![^{mark}\r\n])( *+)"(?:[^"]++|"")*+"(?![^{mark}\r\n])')
+    return any(cell[1] for cell in quotes.finditer(text, start))
 
 
 def _splits_evenly(sample: list[str], delimiter: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -9,13 +10,14 @@ from pydantic import AfterValidator, Field, model_validator
 from engine import Settings, StepCheck, StepContext, StepError, StepKind, Template, Value
 from operations.file import disk
 from operations.file.effects import FileEffect, change
-from operations.file.errors import naming
+from operations.file.errors import FileFault, naming, quoted
 from operations.file.formats import Format, FormatName, Options, format_of, open_format
 from operations.file.paths import confined, fill_path
 from operations.file.text import Existing, known_encoding
 
 _ACTIONS = ("read", "write", "append")
 _FORMAT_OF_SETTING = {"delimiter": "csv", "skip_lines": "csv", "columns": "csv", "lists": "xml"}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def _one_character(delimiter: str) -> str:
@@ -28,6 +30,13 @@ def _one_character(delimiter: str) -> str:
 def _distinct(names: list[str]) -> list[str]:
     if len(set(names)) < len(names):
         raise ValueError("has a name twice")
+    return names
+
+
+def _elements(names: list[str]) -> list[str]:
+    for name in names:
+        if not re.fullmatch(r"([^/:\s]+/)?[^/:\s]+", name):
+            raise ValueError(f'has "{name}"; write an element as order or orders/order, without a prefix')
     return names
 
 
@@ -54,8 +63,9 @@ class FileSettings(Settings):
     columns: Template[Names] | None = Field(
         None, description="CSV: the names for a file that is read and has no header, or the header to write."
     )
-    lists: Template[Names] | None = Field(
-        None, description="XML: elements that are read as a list even where there is only one."
+    lists: Template[Annotated[Names, AfterValidator(_elements)]] | None = Field(
+        None,
+        description="XML: elements that are a list even if there is one. As `parent/child`, also if there is none.",
     )
 
     @model_validator(mode="after")
@@ -66,6 +76,8 @@ class FileSettings(Settings):
             raise ValueError('takes no "content" with "read"')
         if not self.read and not self.content:
             raise ValueError(f'needs "content" to {self.action}, such as "{{{{ Source }}}}"')
+        if self.write and (self.skip_lines or self.lists):
+            raise ValueError(f'takes no "{"lists" if self.lists else "skip_lines"}" with "write"')
         return self
 
     @property
@@ -94,9 +106,12 @@ def use_file(settings: FileSettings, step: StepContext) -> Value:
     if action != "read" and path.lower().endswith(".tsv"):
         given.setdefault("delimiter", "\t")
     format = open_format(name, Options(**given))
-    if settings.content is None:
+    content = step.render(settings.content) if settings.content else None
+    with naming(f"cannot {action} {'to ' * (action == 'append')}{quoted(path)}"):
+        _refuse_mistakes(action, path, content, has_format=settings.format is not None)
+    if action == "read":
         return _read(path, format, request, step)
-    content = request["content"] = step.render(settings.content)
+    request["content"] = content
 
     def perform() -> None:
         target = confined(path, step)
@@ -107,6 +122,16 @@ def use_file(settings: FileSettings, step: StepContext) -> Value:
 
     change(step, request, perform, repeatable=action == "write")
     return None
+
+
+def _refuse_mistakes(action: str, path: str, content: Value, *, has_format: bool) -> None:
+    """Each would otherwise leave a file that nobody wanted, or fail for a reason that misleads."""
+    if path.endswith(("/", "\\")):
+        raise FileFault("the path ends in a folder; add the name of the file")
+    if action != "read" and content is None:
+        raise FileFault('"content" is null; if it is Source, which a write leaves null, keep the data with "save"')
+    if path.lower().endswith(_WORKBOOKS) and not has_format and not isinstance(content, bytes):
+        raise FileFault("workbooks are not supported; use a .csv file, or a library such as openpyxl in a python step")
 
 
 def _read(path: str, format: Format, request: dict[str, Value], step: StepContext) -> Value:

@@ -17,6 +17,8 @@ _NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
 _XML_PREFIX = {"xml": "http://www.w3.org/XML/1998/namespace"}
 # An element may add a list and a dictionary to a value, which nests at most 200 deep.
 _MAX_DEPTH = 99
+_LATE_DECLARATION = re.compile(rb"\A(?:\xef\xbb\xbf)?(\s++)(<\?xml\s[^>]*>)")
+_WRONGLY_UTF_16 = re.compile(rb"(?i)[^<]*<\?xml[^>]*utf-16")
 
 
 class Xml(Format):
@@ -28,7 +30,10 @@ class Xml(Format):
 
     def parse(self, text: str) -> Value:
         root = _parse(encode(text, "utf-8"), "utf-8")
-        return {_local(root.tag): _value(root, frozenset(self.options.lists), 1)}
+        lists: dict[str, list[str]] = {}
+        for parent, _, child in (name.rpartition("/") for name in self.options.lists):
+            lists.setdefault(parent, []).append(child)
+        return {_local(root.tag): _value(root, lists, 1)}
 
     def write(self, content: Value) -> bytes:
         refuse_text(content)
@@ -45,18 +50,28 @@ class Xml(Format):
 def _parse(data: bytes, encoding: str | None) -> Any:
     options: dict[str, Any] = {"resolve_entities": False, "load_dtd": False, "no_network": True}
     parser: Any = etree.XMLParser(remove_comments=True, remove_pis=True, encoding=encoding, **options)
-    if not (data := data.removeprefix(b"\xef\xbb\xbf").lstrip()):
+    if not data or data.isspace():
         raise FileFault("it is empty, and so not XML")
     try:
-        root: Any = etree.fromstring(data, parser)
+        # Empty lines are not allowed before the declaration. Moved behind it, they still count in line numbers.
+        root: Any = etree.fromstring(_LATE_DECLARATION.sub(rb"\2\1", data), parser)
     except etree.XMLSyntaxError as error:
-        advice = '; set "encoding" to the one it has' if re.search("(?i)encod|UTF-", error.msg) else ""
-        raise FileFault(f"it is not XML: {' '.join(error.msg.split())}{advice}") from None
+        raise FileFault(f"it is not XML: {' '.join(error.msg.split())}{_advice(error.msg, data, encoding)}") from None
     declarations = root.getroottree().docinfo.internalDTD
     is_undeclared = any("ENTITY" in warning.type_name for warning in parser.error_log)
     if is_undeclared or (declarations is not None and declarations.entities()):
         raise FileFault("it uses XML entities, which are never resolved; write the characters themselves")
     return root
+
+
+def _advice(message: str, data: bytes, encoding: str | None) -> str:
+    if not encoding and _WRONGLY_UTF_16.match(data):
+        return '; it declares UTF-16 but was saved as something else, so set "encoding", most likely to utf-8'
+    if re.search("(?i)encod|UTF-", message):
+        return '; set "encoding" to the one it has'
+    if "EntityRef" in message:
+        return '; write "&" as "&amp;"'
+    return "; write the character itself, or its number as in &#160;" if message.startswith("Entity '") else ""
 
 
 def _local(tag: str) -> str:
@@ -72,19 +87,24 @@ def _keys(tags: Collection[str]) -> dict[str, str]:
     return {tag: key if uses[key] == 1 else tag for tag, key in keys.items()}
 
 
-def _value(element: Any, lists: Collection[str], depth: int) -> Value:
+def _value(element: Any, lists: dict[str, list[str]], depth: int) -> Value:
+    """`lists` has the children that repeat by their parent's name, and under "" those that do so anywhere."""
     if depth > _MAX_DEPTH:
         raise FileFault(f"its elements nest deeper than {_MAX_DEPTH} levels at line {element.sourceline}")
     attributes = dict(element.items())
     is_nil = attributes.pop(_NIL, None) in ("true", "1")
-    if not attributes and not len(element):
+    own_lists = lists.get(_local(element.tag), ()) if lists else ()
+    if not attributes and not len(element) and not own_lists:
         return None if is_nil else element.text or ""
     value: dict[str, Value] = {f"@{key}": attributes[tag] for tag, key in _keys(attributes).items()}
     children: dict[str, list[Value]] = {}
     for child in element:
         children.setdefault(child.tag, []).append(_value(child, lists, depth + 1))
     for tag, key in _keys(children).items():
-        value[key] = children[tag] if len(children[tag]) > 1 or key in lists else children[tag][0]
+        is_list = len(children[tag]) > 1 or key in own_lists or key in lists.get("", ())
+        value[key] = children[tag] if is_list else children[tag][0]
+    for key in own_lists:
+        value.setdefault(key, [])
     if (element.text or "").strip() or any((child.tail or "").strip() for child in element):
         value[_TEXT] = "".join(element.itertext())
     return value

@@ -48,6 +48,8 @@ def test_csv_as_it_is_saved(text):
         ("item;price\ntea;1,5\nsalt;2,5\n", [{"item": "tea", "price": "1,5"}, {"item": "salt", "price": "2,5"}]),
         ("item;price, net\ntea;1\n", [{"item": "tea", "price, net": "1"}]),
         ('"a;b",c\n"x ""y""\nz",5" disk\n', [{"a;b": 'x "y"\nz', "c": '5" disk'}]),
+        ('a,b,c\n1, "x, y",2\n3,  "z", 4\n', [{"a": "1", "b": "x, y", "c": "2"}, {"a": "3", "b": "z", "c": "4"}]),
+        ('a,b\n"x, ""y"", z", 2\n', [{"a": 'x, "y", z', "b": " 2"}]),
         ("a,b\n'x,y'\n", [{"a": "'x", "b": "y'"}]),
         ('name\n"Lee, Kim"\n\nBo\nAl\n', [{"name": "Lee, Kim"}, {"name": "Bo"}, {"name": "Al"}]),
         pytest.param("a,b\n1," + "x" * 300_000, [{"a": "1", "b": "x" * 300_000}], id="long cell"),
@@ -64,6 +66,7 @@ def test_csv_values(text, rows):
     [
         ("a,b\n1,2\n3,4,5\n", "line 3 has 3 cells, but the header at line 1 has 2"),
         ("a,b\n1,2\n3\n", "line 3 has 1 cell,"),
+        ('a,b,c\n1, "x, y"\n', "line 2 has 2 cells"),
         ("a,b,a\n1,2,3\n", 'two columns called "a"'),
         ("a,,c\n1,2,3\n", "column 2 has a value at line 2, but no name"),
         ("Report,\nname,zip\nZoë,01234\n", "skip_lines"),
@@ -170,6 +173,19 @@ def test_xml_shapes():
     assert read("xml", '<a xmlns:i="http://www.w3.org/2001/XMLSchema-instance" i:nil="true"/>') == {"a": None}
 
 
+@pytest.mark.parametrize(
+    ("document", "orders"),
+    [
+        ("<orders/>", []),
+        ("<orders>\n</orders>", []),
+        ("<orders><order><skus/><sku>A</sku></order></orders>", [{"skus": {"sku": []}, "sku": "A"}]),
+        ("<orders><order><skus><sku>A</sku></skus></order></orders>", [{"skus": {"sku": ["A"]}}]),
+    ],
+)
+def test_a_list_under_its_parent_has_one_shape_for_any_number(document, orders):
+    assert read("xml", document, lists=["orders/order", "skus/sku"]) == {"orders": {"order": orders}}
+
+
 def test_written_xml_keeps_text_as_text():
     assert read("xml", written("xml", ORDERS_DATA)) == ORDERS_DATA
     text = written("xml", {"s:a": {"@xmlns:s": "urn:s", "@n": '"<', "s:b": ["<c/>", None]}})
@@ -204,6 +220,10 @@ def test_xml_entities_are_never_resolved(tmp_path, document):
         ("json", " ", "empty"),
         ("jsonl", '{}\n\n{"a":\n1}', "line 3.*format: json"),
         ("xml", "<a>\n<b></a>", "line 2"),
+        ("xml", "\n\n<?xml version='1.0'?><a>\n<b></a>", "line 4"),
+        ("xml", "<a>A & B</a>", "&amp;"),
+        ("xml", "<a>A&nbsp;B</a>", "the character itself"),
+        ("xml", "<?xml version='1.0' encoding='utf-16'?><a/>", 'declares UTF-16.*"encoding"'),
         ("xml", "<a>Zoë</a>".encode("cp1252"), '"encoding"'),
         pytest.param("xml", "<a>" * 150 + "</a>" * 150, "deeper", id="deep XML"),
         ("xml", "", "empty"),

@@ -129,6 +129,35 @@ def test_a_field_that_the_header_lacks_is_not_dropped(workspace):
     assert (workspace.project / "a.csv").read_text() == "a,b\n"
 
 
+def test_what_is_appended_to_one_column_reads_back(workspace):
+    steps = "- file: {append: a.csv, content: [{a: x;y}, {a: x;z}]}\n- file: a.csv"
+    assert workspace.run_steps(steps, files={"a.csv": "a\n"}).result == [{"a": "x;y"}, {"a": "x;z"}]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ("{write: a.json, content: '{{ Source }}'}", 'cannot write "a.json": "content" is null'),
+        ("{append: a.txt, content: '{{ Source }}'}", 'cannot append to "a.txt": "content" is null'),
+        ("{write: 'out/{{ \"\" }}', content: x}", "ends in a folder"),
+        ("{write: a.XLSX, content: [{a: 1}]}", "workbooks are not supported"),
+        ("{read: a.xlsx}", "workbooks are not supported"),
+    ],
+)
+def test_a_mistake_leaves_no_file(workspace, settings, cause):
+    assert cause in message(workspace.run_steps(f"- file: {{write: first.txt, content: x}}\n- file: {settings}"))
+    assert sorted(path.name for path in workspace.project.iterdir()) == ["first.txt", "project.yaml"]
+
+
+def test_a_workbook_can_be_written_as_binary_data(workspace):
+    workspace.run(
+        WRITE.replace("{name: {type: string}}", "{name: {}, data: {}}").replace("new", '"{{ data }}"'),
+        name="a.xlsx",
+        data=b"PK\0",
+    )
+    assert (workspace.project / "a.xlsx").read_bytes() == b"PK\0"
+
+
 def test_appends_at_once_share_one_header(workspace):
     run = workspace.run_steps("""
         - for_each:
@@ -179,6 +208,9 @@ def test_a_secret_in_a_file_stays_out_of_the_store(workspace, service):
         ("{read: a.csv, delimiter: ';;'}", "one character"),
         ("{read: a.txt, delimiter: ';'}", "format: csv"),
         ("{read: a.csv, columns: [a, a]}", "twice"),
+        ("{read: a.xml, lists: [a/b/c]}", "orders/order"),
+        ("{read: a.xml, lists: ['s:order']}", "without a prefix"),
+        ("{write: a.csv, content: [], skip_lines: 1}", 'no "skip_lines" with "write"'),
     ],
 )
 def test_check_finds(workspace, settings, problem):
