@@ -105,6 +105,13 @@ class Database:
             return str(self._folder / Path(path).expanduser())
         return path if path.startswith("file:/") else (self._folder / path.removeprefix("file:")).as_uri()
 
+    @property
+    def lacks_folder(self) -> bool:
+        """SQLite creates a missing file, but not its folder."""
+        if not self.file or self.file.startswith("file:"):
+            return False
+        return not Path(self._in_project(self.file)).parent.is_dir()
+
     def close(self) -> None:
         if hasattr(self, "engine"):
             self.engine.dispose()

@@ -50,6 +50,10 @@ class Driver:
     def explain(self, error: BaseException) -> str:
         return str(error)
 
+    def total_changes(self, cursor: Any) -> int:
+        """The rows changed on the connection so far, for statements whose own count the driver does not give."""
+        return 0
+
     def adapt(self, value: Value) -> Any:
         return to_json(value) if isinstance(value, list | dict) else value
 
@@ -84,7 +88,7 @@ class Driver:
             yield from rows
 
     def run_many(self, cursor: Any, sql: str, sets: Iterable[Any]) -> int:
-        """For a statement that gives no rows. Gives the number that it changed."""
+        """For a statement that gives no rows. Gives the number that it changed, or -1 if the driver does not say."""
         cursor.executemany(sql, list(sets))
         return int(cursor.rowcount)
 
@@ -99,6 +103,10 @@ class Sqlite(Driver):
 
     def interrupt(self, connection: Any) -> None:
         connection.interrupt()
+
+    def total_changes(self, cursor: Any) -> int:
+        # sqlite3 does not count a write that starts with WITH.
+        return int(cursor.connection.total_changes)
 
     def adapt(self, value: Value) -> Any:
         if isinstance(value, datetime):

@@ -37,7 +37,7 @@ class Execution:
         if params is not None and statement.names:
             sql, sources = self.driver.compile(statement, params)
             values = next(self._bind(sources, [params]))
-        cursor, kept = self._cursor, self.result["rows"]
+        cursor, kept, before = self._cursor, self.result["rows"], self.driver.total_changes(self._cursor)
         rows = cast(Generator[Sequence[Any]], self.driver.run(cursor, sql, values, is_query=statement.is_query))
         with closing(rows):
             for row in rows:
@@ -51,7 +51,10 @@ class Execution:
                 elif self._read_only:
                     # This cancels the query, which in PostgreSQL also undoes its transaction.
                     break
-        changed = 0 if statement.is_query else max(cursor.rowcount, 0)
+        return 0 if statement.is_query else self._count(cursor.rowcount, before)
+
+    def _count(self, reported: int, total_before: int) -> int:
+        changed = reported if reported >= 0 else self.driver.total_changes(self._cursor) - total_before
         self.result["rows_affected"] += changed
         return changed
 
@@ -78,12 +81,12 @@ class Execution:
         for start in range(1, len(sets), _BATCH_SETS):
             if self.abandoned:
                 raise StepError("abandoned")
+            before = self.driver.total_changes(self._cursor)
             try:
-                changed = self.driver.run_many(self._cursor, sql, islice(bound, _BATCH_SETS))
+                self._count(self.driver.run_many(self._cursor, sql, islice(bound, _BATCH_SETS)), before)
             except RowFailed as failed:
                 failed.index += start
                 raise
-            self.result["rows_affected"] += max(changed, 0)
 
     def _bind(self, sources: list[tuple[str, int | None]], sets: list[dict[str, Value]]) -> Iterator[Any]:
         adapt = self.driver.adapt

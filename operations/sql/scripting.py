@@ -15,6 +15,7 @@ from operations.sql.effect import SQL_EFFECT, Result, no_result
 from operations.sql.session import Job, Session
 
 _SETTINGS = "jitterbit.scripting.db."
+_ON, _OFF = ("1", "true", "t"), ("0", "false", "f")
 _DIVERGED = (
     "its transaction was interrupted and rolled back, and cannot go on because a statement now gives another result."
     " Nothing was committed; `studiolo resume` starts the transaction anew"
@@ -105,11 +106,7 @@ class Databases:
 
     def run(self, request: dict[str, Value], job: Job) -> Result:
         name, step = request["connection"], self._step
-        is_asked = self.setting("transaction") in ("1", "true", "t") or self.setting("auto_commit") in (
-            "0",
-            "false",
-            "f",
-        )
+        is_asked = self.setting("transaction") in _ON or self.setting("auto_commit") in _OFF
         if is_asked and name not in self._transactions:
             self._transactions[name] = Transaction(name, step)
         if name in self._transactions:

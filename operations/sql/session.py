@@ -142,7 +142,9 @@ class Session:
         except Exception as error:
             database.turns.release()
             what = f"cannot open {database.file}" if database.file else "cannot connect"
-            raise self._failure(f"{what}: {database.driver.explain(getattr(error, 'orig', error))}") from None
+            cause = database.driver.explain(getattr(error, "orig", error))
+            cause = "its folder does not exist; create it first" if database.lacks_folder else cause
+            raise self._failure(f"{what}: {cause}") from None
         if job.autocommit:
             database.engine.dialect.set_isolation_level(connection.dbapi_connection, "AUTOCOMMIT")  # type: ignore[arg-type]
         else:

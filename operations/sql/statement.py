@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -21,6 +22,7 @@ _TOKEN = re.compile(
 )
 # In quotes, an array such as '{{1,2},{3,4}}' is SQL's own.
 _TEMPLATE = re.compile(r"\{\{(?:\s*[^\W\d][^{},]*|\s[^{}]*)\}\}")
+_MEMBER = re.compile(r"(\.[^\W\d]\w*)+")
 _READS = re.compile(r"[\s(]*(select|with|values)\b")
 _WRITES = re.compile(r"\b(insert|update|delete|merge|into|share|nextval|next\s+value)\b|;\s*\S")
 _CALLED = re.compile(r"([\w.$\]]++)\s*\(")
@@ -72,6 +74,14 @@ class Statement:
     @property
     def has_template(self) -> bool:
         return bool(_TEMPLATE.search(self.text) or "{{" in self._code or "{%" in self._code)
+
+    @property
+    def dotted_parameter(self) -> str | None:
+        """The first that is written as `:address.city`."""
+        for part, after in pairwise(self.parts):
+            if isinstance(part, Parameter) and (member := _MEMBER.match(str(after))):
+                return part.name + member[0]
+        return None
 
     @property
     def is_empty(self) -> bool:

@@ -36,6 +36,9 @@ class Query(Statement, FieldType):
         query = cls(str(raw))
         if query.has_template:
             raise ValueError('is SQL, not a template; write :name in place of {{ name }}, and give it under "params"')
+        if name := query.dotted_parameter:
+            advice = f'write :{name.replace(".", "_")}, and give that field under "params" or in a mapping'
+            raise ValueError(f"has :{name}, but a parameter has no members; {advice}")
         if query.is_empty:
             raise ValueError("holds no statement")
         if query.controls_transaction:

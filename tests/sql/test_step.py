@@ -47,6 +47,12 @@ def test_a_list_of_params_is_one_transaction_and_its_error_names_the_row(databas
     assert database.sql(INSERT, []).result == []
 
 
+@pytest.mark.parametrize(("params", "count"), [({"id": 3}, 1), ([{"id": 3}, {"id": 4}, {"id": 5}], 3)])
+def test_a_write_that_starts_with_with_is_counted(database, params, count):
+    run = database.sql("with new (id) as (select :id + 0) insert into people select id, 'n' from new", params)
+    assert (run.error, run.globals["jitterbit.scripting.db.rows_affected"]) == (None, count)
+
+
 def test_a_list_of_params_gives_the_rows_of_each(database):
     rows = [{"id": 3, "name": "a"}, {"id": 4, "name": "b"}]
     assert database.sql(f"{INSERT} returning id", rows).result == [{"id": 3}, {"id": 4}]
@@ -142,7 +148,7 @@ def test_bad_params_change_nothing(sqlite, params, message):
     [
         ("crm.db", 'its "url" is not like "sqlite:///data.db"'),
         ("sqlite://crm.db", "three slashes"),
-        ("sqlite:///missing/crm.db", "cannot open missing/crm.db"),
+        ("sqlite:///missing/crm.db", "cannot open missing/crm.db: its folder does not exist"),
         ("sqlite:///project.yaml", "not a database"),
         ("postgre://ada:hidden-word@127.0.0.1/crm", 'unknown database "postgre"'),
         ("postgresql://ada:hidden-word/crm", 'its "url" is not like'),
@@ -168,6 +174,8 @@ def test_a_missing_extra_gives_the_install_command(sqlite, monkeypatch):
         ("select * from people where name = '{{given}}'", {}, "is SQL, not a template"),
         ("select :id", {"idd": "{{ given }}"}, 'has no "id"; did you mean "idd"?'),
         ("select ':id'", {"id": 1}, 'warning: the query does not use "id"'),
+        ("select :address.city", "{{ given }}", "a parameter has no members; write :address_city"),
+        ("select ':a.b', :id", {"id": 1}, None),
         ("BEGIN", {}, "cannot begin or end a transaction"),
         ("delete from people; commit;", {}, "cannot begin or end a transaction"),
         ("-- later", {}, "holds no statement"),
