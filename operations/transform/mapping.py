@@ -12,6 +12,9 @@ from operations.transform.state import Transformation
 _LOOP_KEYS = ("each", "as", "where", "map")
 _ESCAPED_KEY = re.compile(r"\\+(each|where)")
 _LOCAL_NAME = re.compile(r"(?!(?i:source|true|false)$)[A-Za-z_][A-Za-z0-9_]*")
+# As a script, 2026-01-02 is a subtraction and 01234 loses its zero.
+_MEANT_AS_TEXT = re.compile(r"\d{4}-\d\d-\d\d|0\d+")
+_MEMBER = re.compile(r"""(?<![\w$.])(\w+)(?:\.(\w+)|\[["']([^"']+)["']\])""")
 _LONGEST_SOURCE = 60
 
 
@@ -37,6 +40,8 @@ class _Reader:
     def __init__(self, loading: Loading) -> None:
         self._loading = loading
         self.loop_names: list[str] = []
+        # For each loop around the node, the members of its item that scripts name.
+        self._members: dict[str, set[str]] = {}
 
     def node(self, raw: Any, field: str, name: str, bound: tuple[str, ...]) -> Node:
         """`field` is the path in the target, `name` its last key, and `bound` the `as` names around it."""
@@ -65,9 +70,17 @@ class _Reader:
         if re.fullmatch(r"\s*\{\{[^{}]*\}\}\s*", raw) and "," not in raw:
             self._error(raw, "a mapping is Jitterbit Script, not a template; write Source.name or $name, without {{ }}")
             return Constant(None)
+        if _MEANT_AS_TEXT.fullmatch(raw):
+            self._error(raw, f"""a mapping is Jitterbit Script, which reads {raw} as a number; write '"{raw}"'""")
+        self._note_members(raw)
         return Leaf(field, Expression.read(raw, self._loading, bound))
 
+    def _note_members(self, script: str) -> None:
+        for owner, dotted, indexed in _MEMBER.findall(script):
+            self._members.get(owner, set()).add(dotted or indexed)
+
     def _conditional(self, raw: Any, field: str, node: Node, bound: tuple[str, ...]) -> Conditional | None:
+        self._note_members(str(raw["where"]))
         try:
             return Conditional(field, Condition.read(raw["where"], self._loading, bound), node)
         except ValueError as error:
@@ -93,11 +106,15 @@ class _Reader:
         self.loop_names.append(name)
         inner = (*bound, str(item_name))
         items = self.node(each, field, name, bound)
+        outer, members = self._members, set[str]()
+        self._members = outer | {inner[-1]: members}
         node = self.node(raw.get("map"), field, name, inner)
         condition = self._conditional(raw, field, node, inner) if "where" in raw else None
+        self._members = outer
         is_short = isinstance(each, str) and len(each) <= _LONGEST_SOURCE and "\n" not in each
         source = str(each) if is_short else f'"{name}"' if name else "the list"
-        return Loop(field, name, items, source, self._loading.where(_key(raw, "each")), inner[-1], condition, node)
+        position = self._loading.where(_key(raw, "each"))
+        return Loop(field, name, items, source, position, inner[-1], frozenset(members), condition, node)
 
 
 def _key(raw: dict[str, Any], name: str) -> str:

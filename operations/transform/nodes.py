@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple, Protocol
 
 from engine import Condition, Expression, Position, StepError, Value, describe
@@ -85,11 +86,16 @@ class Loop(NamedTuple):
     source: str
     position: Position
     item_name: str
+    # What the scripts inside read of the item.
+    members: frozenset[str]
     condition: Conditional | None
     map: Node
 
     def build(self, state: Transformation) -> Value:
         cursor = Cursor(self._items(state), self.source)
+        if cursor.items and self.position not in state.loops_begun:
+            state.loops_begun.add(self.position)
+            self._warn_of_near_misses(cursor.items, state)
         outer_bound, outer_arguments = state.bound, state.arguments
         state.cursors.append(cursor)
         state.bound = bound = dict(outer_bound)
@@ -112,6 +118,17 @@ class Loop(NamedTuple):
         state.bound, state.arguments = outer_bound, outer_arguments
         return records
 
+    def _warn_of_near_misses(self, items: list[Value], state: Transformation) -> None:
+        """A missing member is null, so a header that has changed from Email to E-mail would empty a column unseen."""
+        if not isinstance(first := items[0], dict):
+            return
+        unread = {_letters(key): key for key in first if key not in self.members}
+        for member in sorted(self.members - first.keys()):
+            found = unread.get(_letters(member))
+            if found and not any(isinstance(item, dict) and member in item for item in items):
+                message = f'no record of {self.source} has "{member}", so it reads as null; did you mean "{found}"?'
+                state.step.log(message, "warning")
+
     def _items(self, state: Transformation) -> list[Value]:
         outer, state.part = state.part, "each"
         parents = state.cursors[::-1]
@@ -126,6 +143,10 @@ class Loop(NamedTuple):
             raise
         state.part = outer
         return items
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).casefold()
 
 
 def _as_list(items: Value) -> list[Value]:

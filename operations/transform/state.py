@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal
 
-from engine import StepContext, StepError, Value
+from engine import Position, StepContext, StepError, Value
 
 # One list of sort keys, and whether it ascends.
 Ordering = tuple[list[Value], bool]
@@ -38,6 +38,7 @@ class Transformation:
         self.arguments: list[Value] = []
         self.part: Literal["script", "each", "where", "field"] = "script"
         self.is_unmapped = False
+        self.loops_begun: set[Position] = set()
 
     def locate(self, error: StepError, field: str) -> None:
         """Start the error's message with the target field and the records that it was built from."""

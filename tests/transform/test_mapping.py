@@ -186,6 +186,26 @@ def test_the_functions_fail_outside_their_own_mapping(workspace):
     assert 'RecordCount works only in a transform step that has a "mapping"' in run.result
 
 
+@pytest.mark.parametrize(
+    ("script", "warning"),
+    [
+        ("row.email", 'no record of Source has "email", so it reads as null; did you mean "E-Mail"?'),
+        ('row["first name"]', 'no record of Source has "first name", so it reads as null; did you mean "First_Name"?'),
+        ('IfNull(row.email, row["E-Mail"])', None),
+        ("row.phone", None),
+        ("$row.email", None),
+    ],
+)
+def test_a_column_that_is_spelt_another_way_is_reported_once(workspace, script, warning):
+    steps = f"""
+        - file: a.csv
+        - transform:
+            mapping: {{each: [1, 2], map: {{each: Source, as: row, map: '{script}'}}}}
+    """
+    assert workspace.run_steps(steps, files={"a.csv": "E-Mail,First_Name\na,b\nc,d\n"}).error is None
+    assert workspace.messages() == ([warning] if warning else [])
+
+
 def test_a_time_out_stops_a_loop(workspace):
     run = workspace.run_steps("""
         - set: {many: "{{ range(10000) | list }}"}
@@ -201,6 +221,8 @@ def test_a_time_out_stops_a_loop(workspace):
         ("a: {each: Source.items, as: row, map: item.sku}", "14:51", '"item" is never assigned'),
         ("a: {each: Source.items, map: 1}\nb: item.sku", "15:16", '"item" is never assigned'),
         ("currency: EUR", "14:23", '"EUR" for text'),
+        ("since: 2026-01-02", "14:20", """write '"2026-01-02"'"""),
+        ("zip: 01234", "14:18", """write '"01234"'"""),
         ('a: "{{ Source.name }}"', "14:16", "not a template"),
         ("a: {each: Source.items}", "14:17", 'needs "map"'),
         ("a: {each: Source.items, wher: true, map: 1}", "14:37", 'did you mean "where"'),
