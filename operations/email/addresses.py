@@ -28,9 +28,9 @@ def read_list(text: str) -> list[str]:
 
 
 def addresses_in(text: str, key: str, step: StepContext) -> list[str]:
-    """`read_list`, failing as a step does."""
+    """`read_list`, failing as a step does. There is one sender, so a comma in that is part of its name."""
     try:
-        return read_list(text)
+        return [read_address(text)] if key == "from" and text.strip() else read_list(text)
     except NotAnAddress as error:
         raise error.failure(key, step) from None
 
@@ -91,7 +91,7 @@ class Addresses(FieldType):
                 if template.is_constant:
                     read_list(template.written)
         except NotAnAddress as error:
-            advice = 'write it like ada@example.com or "Ada King <ada@example.com>"'
+            advice = 'write it like ada@example.com, Ada King <ada@example.com> or "King, Ada" <ada@example.com>'
             raise ValueError(f'has "{error.text}", which is not a mail address; {advice}') from None
         return cls(templates)
 
@@ -105,7 +105,8 @@ class Addresses(FieldType):
 def _render(template: Template[Any], key: str, step: StepContext) -> list[str]:
     rendered = step.render(template)
     if not isinstance(rendered, str):
-        return [_from_value(item, key) for item in (rendered if isinstance(rendered, list) else [rendered]) if item]
+        items = rendered if isinstance(rendered, list) else [rendered]
+        return [_from_value(item, key) for item in items if (item.strip() if isinstance(item, str) else item)]
     pieces = step.pieces(template)
     values = iter([text for text, is_value in pieces if is_value])
     written = "".join(_VALUE if is_value else text.replace(_VALUE, " ") for text, is_value in pieces)

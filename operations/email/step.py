@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from html import escape
 from typing import Annotated
 
 from pydantic import Field
 
-from engine import ConnectionReference, Settings, StepContext, StepKind, Template
+from engine import ConnectionReference, Settings, StepCheck, StepContext, StepKind, Template
 from operations.email.addresses import Addresses, addresses_in
 from operations.email.connection import MailServer
 from operations.email.effect import send
+
+_ESCAPE_FILTER = re.compile(r"\{\{[^{}]*\|\s*(safe|e|escape|forceescape)\b")
 
 
 class EmailStep(Settings):
@@ -37,4 +40,10 @@ def send_mail(settings: EmailStep, step: StepContext) -> None:
     send([server], {**addresses, **texts}, step)
 
 
-EMAIL = StepKind(EmailStep, send_mail, brings_data=False)
+def check(settings: EmailStep, check: StepCheck) -> None:
+    if found := _ESCAPE_FILTER.search(str(settings.html.written)):
+        fault = 'has no effect; write the tags in "html" itself' if found[1] == "safe" else "escapes twice; remove it"
+        check.warn(f'values in "html" are always escaped, so the filter {found[1]} {fault}', settings.html)
+
+
+EMAIL = StepKind(EmailStep, send_mail, brings_data=False, check=check)

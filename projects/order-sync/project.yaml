@@ -119,7 +119,7 @@ operations:
     steps:
       - email:
           connection: Mail
-          to: "{{ mailTo }}"
+          to: "{{ mailTo.split(',') }}"
           subject: The order sync has failed
           body: |
             {{ jitterbit.operation.previous.error }}

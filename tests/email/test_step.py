@@ -1,3 +1,4 @@
+import json
 import socket
 from types import SimpleNamespace
 
@@ -66,6 +67,31 @@ def test_text_adds_no_header_and_no_recipient(mailbox, run_with, text):
 def test_a_value_is_one_address(mailbox, run_with, given, message):
     assert message in run_with(mailbox, email(to="{{ given }}"), given).error["message"]
     assert mailbox.envelopes == []
+
+
+def test_a_list_that_was_split_from_typed_text(mailbox, run_with):
+    run_with(mailbox, email(to="{{ given.split(',') }}"), "a@example.com, b@example.com, ")
+    assert mailbox.envelopes[0].rcpt_tos == ["a@example.com", "b@example.com"]
+
+
+def test_a_comma_in_the_name_of_the_connections_sender(mailbox, run_with):
+    run_with(mailbox, email(), **{"from": "Shop, Inc. <shop@example.com>"})
+    (sender,) = mailbox.mails[0]["From"].addresses
+    assert (sender.display_name, sender.addr_spec) == ("Shop, Inc.", "shop@example.com")
+
+
+@pytest.mark.parametrize(
+    ("html", "warning"),
+    [("{{ given | safe }}", "safe has no effect"), ("{{ given|e }}", "e escapes twice"), ("{{ given }} | safe", None)],
+)
+def test_check_warns_of_escaping_by_hand(workspace, html, warning):
+    project = {
+        "globals": {"given": ""},
+        "connections": {"Mail": {"type": "smtp", "host": "127.0.0.1"}},
+        "operations": {"Main": {"steps": [email(html=html)]}},
+    }
+    problems = workspace.problems(json.dumps(project))
+    assert [warning in problem for problem in problems] == ([True] if warning else []), problems
 
 
 def test_a_list_gives_several_addresses(mailbox, run_with):
