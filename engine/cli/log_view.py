@@ -89,7 +89,7 @@ def _is_shown_below(key: str, row: Json) -> bool:
 
 
 def _effect_lines(effect: Json) -> Iterator[str]:
-    yield heading(effect["kind"], effect["state"], effect["duration_ms"])
+    yield heading(effect["kind"], effect["state"].replace("_", " "), effect["duration_ms"])
     for side in ("request", "response"):
         parts = effect[side] if isinstance(effect[side], dict) else {"": effect[side]}
         for key, value in parts.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -53,6 +54,8 @@ def logs(
     elif run:
         log = opened.log(run, full=full)
         say("\n".join(log_lines(log, full)))
+        if not full and sys.stderr.isatty():
+            notice(dim("\n--full shows every step, request and response."))
         _note_if_queued(opened, log)
     elif as_json:
         print_json({"runs": opened.runs(limit=limit, **filters)})

@@ -20,8 +20,8 @@ CONNECTIONS = "studiolo.connections"
 class StepKind(Generic[S]):
     """A settings model and the function that runs it: `run(settings, step)`, whose docstring is the manual entry.
 
-    `brings_data` makes the step's value the next `Source`. `sets` names the globals that it sets, and `check`
-    looks at the settings once the whole project is known.
+    `brings_data` makes the step's value the next `Source`, and may be a test of the settings. `sets` names the
+    globals that it sets, and `check` looks at the settings once the whole project is known.
     """
 
     def __init__(
@@ -29,7 +29,7 @@ class StepKind(Generic[S]):
         settings: Any,
         run: Callable[[S, Any], Value],
         *,
-        brings_data: bool = True,
+        brings_data: bool | Callable[[S], bool] = True,
         sets: tuple[str, ...] = (),
         check: Callable[[S, StepCheck], None] | None = None,
     ) -> None:

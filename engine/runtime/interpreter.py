@@ -195,7 +195,8 @@ class Interpreter:
         shows_output = value is not None and value is not frame.value
         log.end(entry, status, handled, **({"output": log.preview(value)} if shows_output else {}))
         frame.value = value
-        if step.kind.brings_data:
+        brings_data = step.kind.brings_data
+        if brings_data(step.settings) if callable(brings_data) else brings_data:
             frame.source = value
         if options.save:
             frame.variables.set(str(options.save), value)

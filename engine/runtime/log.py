@@ -15,7 +15,7 @@ from engine.store.secrets import Secrets
 from engine.store.writer import RunWriter
 
 MAX_MESSAGE_CHARS = 1_000_000
-_PREVIEW_CHARS = 300
+_PREVIEW_CHARS = 200
 _PREVIEW_ITEMS = 20
 
 

@@ -21,6 +21,9 @@ class _MemoryEffect(EffectKind):
     def summary(self, request: Value) -> str:
         return f"{request['action']} {request['space']} {request['key']}"
 
+    def compared(self, request: Value, *, prompts: bool) -> Value:
+        return {name: part for name, part in request.items() if name != "last"}
+
 
 MEMORY = _MemoryEffect("memory", "store")
 

@@ -47,10 +47,6 @@ def parse_json(body: bytes) -> Value:
         raise HTTPException(400, f"the body is not usable JSON: {str(error).partition(';')[0]}") from None
 
 
-async def read_json(request: Request) -> Value:
-    return parse_json(await read_body(request))
-
-
 def json_response(data: Value, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     # A lone surrogate becomes its JSON escape.
     return Response(to_json(data).encode(errors="backslashreplace"), status, headers, "application/json")

@@ -13,7 +13,7 @@ from operations.models.providers import Call
 
 _MOST_AT_ONCE = 32
 # The operation's own row shows more of its result, and the next request has all of it.
-_LOGGED_CHARS = 200
+_LOGGED_CHARS = 160
 # Chat Completions and Responses have no flag for a failed call, so the text says it.
 _ERROR = "Error: "
 

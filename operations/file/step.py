@@ -129,7 +129,7 @@ def _refuse_mistakes(action: str, path: str, content: Value, *, has_format: bool
     if path.endswith(("/", "\\")):
         raise FileFault("the path ends in a folder; add the name of the file")
     if action != "read" and content is None:
-        raise FileFault('"content" is null; if it is Source, which a write leaves null, keep the data with "save"')
+        raise FileFault('"content" is null; for an empty file, give "" or []')
     if path.lower().endswith(_WORKBOOKS) and not has_format and not isinstance(content, bytes):
         raise FileFault("workbooks are not supported; use a .csv file, or a library such as openpyxl in a python step")
 
@@ -171,4 +171,4 @@ def check(settings: FileSettings, check: StepCheck) -> None:
             check.error(f'"{key}" is for {wanted}, but the format here is {name}; add "format: {wanted}"', template)
 
 
-FILE = StepKind(FileSettings, use_file, check=check)
+FILE = StepKind(FileSettings, use_file, brings_data=lambda settings: settings.action == "read", check=check)

@@ -233,3 +233,10 @@ def test_a_recorded_test_holds_no_absolute_path_and_touches_no_file(workspace):
     (workspace.project / "b.json").unlink()
     workspace.cli("test", "project")
     assert not (workspace.project / "b.json").exists()
+
+
+def test_a_write_leaves_source_for_the_next_step(workspace):
+    steps = "- file: {read: a.json}\n" + "".join(
+        f"- file: {{write: {n}.json, content: '{{{{ Source }}}}'}}\n" for n in "bc"
+    )
+    assert workspace.run_steps(f"{steps}- file: {{read: c.json}}", files={"a.json": "[1]"}).result == [1]

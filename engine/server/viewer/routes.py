@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from engine import Project, UsageError
+from engine import Project, ProjectError, UsageError
 from engine.runtime.start import InputError
 from engine.server.bodies import json_response, parse_json, read_body
 from engine.server.viewer import pages
@@ -85,7 +85,7 @@ def _acting(act: Callable[..., Json]) -> Endpoint:
             return json_response(await run_in_threadpool(act, body, **request.path_params), 202)
         except InputError as error:
             return json_response({"error": str(error), "faults": error.faults}, 422)
-        except UsageError as error:
+        except (UsageError, ProjectError) as error:
             return json_response({"error": str(error)}, 409)
 
     return endpoint
