@@ -42,7 +42,6 @@ class Attendant:
         store: Store,
         *,
         as_json: bool,
-        secrets: Mapping[str, str] | None = None,
         watcher: Watcher | None = None,
         outlives_run: bool = False,
     ) -> None:
@@ -50,7 +49,6 @@ class Attendant:
         self._outlives_run = outlives_run
         self._store = store
         self._as_json = as_json
-        self._secrets = secrets
         self.observer = watcher or _watcher()
 
     def attend(self, execution: Execution) -> int:
@@ -61,7 +59,7 @@ class Attendant:
         """Run until it ends, or waits for an answer that nobody gives here."""
         run = self._wait_for(execution)
         while run.status == "waiting" and not self._as_json and sys.stdin.isatty() and sys.stderr.isatty():
-            answered = self._ask(run)
+            answered = self._ask(run, execution.secrets)
             if answered is None:
                 break
             run = self._wait_for(answered)
@@ -103,7 +101,7 @@ class Attendant:
         sys.stdout.flush()
         os._exit(INTERRUPTED)
 
-    def _ask(self, run: Run) -> Execution | None:
+    def _ask(self, run: Run, secrets: Mapping[str, str]) -> Execution | None:
         question = run.waiting[0]
         answers = {"yes": "approved", "no": "rejected"} | (
             {"done": "already_done"} if question["kind"] == "in_doubt" else {}
@@ -126,7 +124,7 @@ class Attendant:
             answer=answers[choice],
             question=question["id"],
             reason=reason,
-            secrets=self._secrets,
+            secrets=secrets,
             observer=self.observer,
         )
 

@@ -20,7 +20,7 @@ _by_option = click.option("--by", metavar="NAME", help="Who answers, for the log
 
 def _continue(run: str, store: str | None, as_json: bool, assignments: list[str], **how: Any) -> int:
     opened, secrets = open_store(store), split_assignments(assignments)
-    attendant = Attendant(opened, as_json=as_json, secrets=secrets)
+    attendant = Attendant(opened, as_json=as_json)
     try:
         execution = opened.reopen(run, secrets=secrets, observer=attendant.observer, **how)
     except ProjectError as error:

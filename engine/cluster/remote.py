@@ -41,6 +41,7 @@ class RemoteExecution(Execution):
         self.id = run.id
         self.operation = run.operation
         self.folder = Path(folder)
+        self.secrets = {}
         self._database = database
         self._observer = observer
         self._follower = observer and _Follower(database, run, observer, is_new)

@@ -76,6 +76,8 @@ class Execution:
         self.folder = state.definition.files.folder
         # For a caller on another machine, who can read them only from the store.
         self.stores_globals = False
+        # For a caller who goes on with the run, and may have given some of them.
+        self.secrets = {name: state.secrets.values[name] for name in start.secrets if name in state.secrets.values}
         self._state = state
         self._start = start
         self._ambient = ambient

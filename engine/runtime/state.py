@@ -86,7 +86,7 @@ class RunState:
 
     def seconds_left(self, strand: Strand) -> float:
         if strand.timeout_tick == strand.ticks + 1:
-            return 0.001
+            return 0.0
         if strand.timeout_tick > 0 or strand.has_ended_before or self.journal.peek(strand):
             # The journal shows that the strand got further than this, so a slower replay must not run out of time.
             return max(strand.seconds_left(), self.limits.operation_seconds)

@@ -46,3 +46,12 @@ def test_an_approval_is_asked_in_place(workspace, typed, code, status):
     for line in typed:
         terminal.type(line)
     assert (terminal.process.wait(60), workspace.store.runs()[0]["status"]) == (code, status)
+
+
+def test_a_secret_that_was_given_lasts_through_an_approval_in_place(workspace):
+    main = "Main: {steps: [approval: Go on, script: Length($key)]}"
+    project = workspace.write(f"variables: {{key: {{secret: true}}}}\noperations:\n  {main}")
+    terminal = Terminal(workspace, "run", project, "--set", "key=twelve-chars")
+    terminal.wait_for("yes / no")
+    terminal.type("y")
+    assert terminal.process.communicate()[0] == "12\n"

@@ -116,7 +116,8 @@ def test_a_run_keeps_its_plain_variables_and_reads_secrets_live(workspace, servi
 
 
 def test_all_that_varies_is_the_same_on_replay(workspace):
-    first = workspace.run_steps("""
+    first = workspace.run_steps(
+        """
         - script: $made = {GUID(), Random(1, 999999), Now_()}
         - javascript: $js = [Math.random(), Date.now()]
         - {script: "$n = 0; While(true, i = 0; While(i < 999, i++; $n++))", timeout: 0.05, on_error: continue}
@@ -124,7 +125,9 @@ def test_all_that_varies_is_the_same_on_replay(workspace):
         - for_each: {items: [1, 2, 3], concurrency: 3, steps: [script: GUID()]}
           save: ids
         - approval: Go
-    """)
+    """,
+        "limits: {javascript_seconds: 7000}\n",
+    )
     assert (first.status, len(set(first.globals["ids"]))) == ("waiting", 3)
     assert workspace.store.approve("last").globals == first.globals
 

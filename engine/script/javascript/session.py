@@ -42,6 +42,8 @@ class Session:
                 changes, logs, result, failure = self._converse(helper)
         except HelperDied as death:
             raise self._error(f"the process that runs JavaScript ended unexpectedly ({death})") from None
+        # A replay cannot tell a time-out during the script from one just after it, so both lose its changes.
+        self._host.checkpoint()
         self._store(changes, logs)
         if failure:
             raise self._thrown(*failure)
