@@ -43,8 +43,7 @@ def mcp(path: str, workers: int, store: str | None) -> int:
     from engine.server.pool import RunPool
     from engine.server.reporting import report_end
 
-    undescribed = [name for name in tools.values() if not project.operations[name].description]
-    for warning in (*project.warnings, *(f'"{name}" has no description for a model to read' for name in undescribed)):
+    for warning in project.warnings:
         complain(warning, severity="warning")
     pool = RunPool(workers, _QUEUE, report_end)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

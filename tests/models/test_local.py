@@ -146,8 +146,8 @@ def test_a_model_file_of_the_users_own(tmp_path):
 PARENT = """
 import sys
 from operations.models import local
-print(local.start().base_url, flush=True)
 try:
+    print(local.start().base_url, flush=True)
     sys.stdin.read()
 except KeyboardInterrupt:
     print(local.start().base_url, flush=True)
