@@ -6,8 +6,7 @@ import re
 import sys
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
@@ -27,7 +26,7 @@ _CONNECT_SECONDS = 10
 _MOST_REDIRECTS = 10
 _MOST_IDLE = 200
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_DEFAULT_HEADERS = {"accept": "*/*", "accept-encoding": "gzip, deflate", "user-agent": "studiolo"}
+_DEFAULT_HEADERS = {"accept": "*/*", "accept-encoding": "gzip", "user-agent": "studiolo"}
 # These follow from the body. A value that was copied from another request would not fit it.
 _FRAMING = ("content-length", "transfer-encoding")
 
@@ -117,17 +116,20 @@ def _exchange(
     deadline, wait = time.monotonic() + left, max(min(left, request.silence_seconds), 0.001)
     timeouts = {"connect": min(wait, _CONNECT_SECONDS), "read": wait, "write": wait}
     given = _DEFAULT_HEADERS | dict(request.headers)
-    headers = [(name.encode(), value.encode()) for name, value in given.items() if name not in _FRAMING]
-    message = httpx.Request(
-        request.method, url, headers=headers, content=request.body, extensions={"timeout": timeouts}
-    )
+    headers = {b"host": url.netloc}
+    headers |= {name.encode(): value.encode() for name, value in given.items() if name not in _FRAMING}
+    if request.body or request.method in ("POST", "PUT", "PATCH"):
+        headers[b"content-length"] = b"%d" % len(request.body or b"")
+    # Given a stream, httpx adds no header of its own, which is much quicker.
+    body = httpx.ByteStream(request.body or b"")
+    message = httpx.Request(request.method, url, headers=headers, stream=body, extensions={"timeout": timeouts})
+    transport = _borrow(origin)
     try:
-        with _borrowed(origin) as transport:
-            response = transport.handle_request(message)
-            try:
-                return _read(response, step, deadline, repeatable, on_chunk)
-            finally:
-                response.close()
+        response = transport.handle_request(message)
+        try:
+            return _read(response, step, deadline, repeatable, on_chunk)
+        finally:
+            response.close()
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
         why = step.timed_out() if time.monotonic() >= deadline else str(error)
         raise StepError(f"cannot connect to {origin[1]}:{origin[2]}: {why}") from None
@@ -140,6 +142,8 @@ def _exchange(
         raise _unfinished(str(error), repeatable) from None
     except (httpx.TransportError, httpx.DecodingError) as error:
         raise _unfinished(f"the connection broke: {str(error).rstrip('.')}", repeatable) from None
+    finally:
+        _idle[origin].append(transport)
 
 
 def _read(
@@ -149,22 +153,30 @@ def _read(
     repeatable: bool,
     on_chunk: Callable[[bytes], None] | None,
 ) -> Response:
-    headers, chunks, size = dict(response.headers.items()), list[bytes](), 0
-    content_type = headers.get("content-type", "").lower()
-    is_stream = response.status_code < 300 and "event-stream" in content_type
-    take = on_chunk if on_chunk and is_stream else chunks.append
-    for chunk in bodies.chunks_of(response, headers.get("content-encoding", "")):
-        size += len(chunk)
-        if size > step.limits.response_bytes:
-            error = _unfinished(
-                f"the response is larger than {step.limits.response_bytes:,} bytes (limits.response_bytes)", repeatable
-            )
-            error.retryable = False
-            raise error
-        if time.monotonic() > deadline:
-            raise _unfinished(step.timed_out(), repeatable)
-        take(chunk)
-    body = bodies.text_of(b"".join(chunks), content_type)
+    def within_limits(chunks: Iterable[bytes]) -> Iterator[bytes]:
+        size, most = 0, step.limits.response_bytes
+        for chunk in chunks:
+            size += len(chunk)
+            if size > most:
+                error = _unfinished(f"the response is larger than {most:,} bytes (limits.response_bytes)", repeatable)
+                error.retryable = False
+                raise error
+            if time.monotonic() > deadline:
+                raise _unfinished(step.timed_out(), repeatable)
+            yield chunk
+
+    headers = dict(response.headers.items())
+    content_type, coding = headers.get("content-type", "").lower(), headers.get("content-encoding", "").lower()
+    if on_chunk and response.status_code < 300 and "event-stream" in content_type:
+        for chunk in within_limits(response.iter_bytes()):
+            on_chunk(chunk)
+        data = b""
+    elif coding == "gzip":
+        data = b"".join(within_limits(bodies.gunzipped(b"".join(within_limits(response.iter_raw())))))
+    else:
+        # httpx's decoders cost time even when there is nothing to decode.
+        data = b"".join(within_limits(response.iter_bytes() if coding else response.stream))  # type: ignore[arg-type]
+    body = bodies.text_of(data, content_type)
     return {"status": response.status_code, "headers": headers, "body": body}
 
 
@@ -200,16 +212,11 @@ def _parsed(url: str) -> tuple[tuple[str, str, int], httpx.URL]:
         raise StepError(f"the address is not valid: {error}", retryable=False) from None
 
 
-@contextmanager
-def _borrowed(origin: tuple[str, str, int]) -> Iterator[httpx.HTTPTransport]:
+def _borrow(origin: tuple[str, str, int]) -> httpx.HTTPTransport:
     try:
-        transport = _idle[origin].pop()
+        return _idle[origin].pop()
     except IndexError:
-        transport = _new_transport(*origin)
-    try:
-        yield transport
-    finally:
-        _idle[origin].append(transport)
+        return _new_transport(*origin)
 
 
 def _new_transport(scheme: str, host: str, port: int) -> httpx.HTTPTransport:

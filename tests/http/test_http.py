@@ -238,7 +238,7 @@ def test_a_moved_write_is_no_success(workspace, service):
     [
         (gzip.compress(b"[1, 2, 3]")[:-10], "ends too early"),
         (gzip.compress(b"[1, 2, 3]")[:-1], "ends too early"),
-        (b"\x1f", "ends too early"),
+        (b"\x1f\x8b", "ends too early"),
         (b"not compressed at all", "Content-Encoding"),
     ],
     ids=["data", "checksum", "header", "plain"],
