@@ -17,6 +17,7 @@ from engine.store.writer import RunWriter
 MAX_MESSAGE_CHARS = 1_000_000
 _PREVIEW_CHARS = 200
 _PREVIEW_ITEMS = 20
+_LEAST_CHARS = 40
 
 
 class Observer:
@@ -50,6 +51,7 @@ class RunLog:
             self._earlier[entry.parent, entry.strand, entry.type, label].append(entry)
             last_id = entry.id
         self._ids = itertools.count(last_id + 1)
+        self._latest_preview: tuple[Value, Value] = (None, None)
 
     def _find(self, *identity: object) -> Entry | None:
         rows = self._earlier.get(identity) if self._earlier else None
@@ -108,11 +110,17 @@ class RunLog:
 
     def preview(self, value: Value) -> Value:
         """The start of a value, at a cost that does not depend on its size."""
-        return self._preview(value, [_PREVIEW_CHARS])
+        if not isinstance(value, list | dict):
+            return self._preview(value, [_PREVIEW_CHARS])
+        # An operation's result is mostly the value of its last step.
+        latest = self._latest_preview
+        if latest[0] is not value:
+            latest = self._latest_preview = (value, self._preview(value, [_PREVIEW_CHARS]))
+        return latest[1]
 
     def _preview(self, value: Value, room: list[int]) -> Value:
         if isinstance(value, str):
-            length = max(room[0], 40)
+            length = max(room[0], _LEAST_CHARS)
             room[0] -= len(value)
             return value if len(value) <= length else f"{self._secrets.cut(value, length)}… ({len(value):,} characters)"
         if isinstance(value, bytes):
@@ -124,7 +132,11 @@ class RunLog:
         for key, item in islice(value.items() if isinstance(value, dict) else enumerate(value), _PREVIEW_ITEMS):
             if room[0] <= 0:
                 break
-            shown[self._preview(key, room) if isinstance(key, str) else key] = self._preview(item, room)
+            if isinstance(key, str) and len(key) > _LEAST_CHARS:
+                key = self._preview(key, room)
+            elif isinstance(key, str):
+                room[0] -= len(key)
+            shown[key] = self._preview(item, room)
         if len(shown) < len(value):
             more = f"{len(value) - len(shown):,} more"
             shown["…"] = more if isinstance(value, dict) else f"… {more}"

@@ -76,7 +76,7 @@
     throw error;
   }
 
-  // Globals by folded name. Each is fetched when first read; `json` is what the host holds, as far as we know.
+  // Globals by folded name. Each but a short text is fetched when first read; `json` is what the host holds, as far as we know.
   const globals = new Map();
 
   function fetch(name) {
@@ -207,6 +207,7 @@
 
   function begin(setup) {
     limits = setup.limits;
+    for (const [name, value] of setup.known) globals.set(name.toLowerCase(), { name, value, isSet: true });
     for (const name of setup.globals) {
       defineProperty(globalThis, "$" + name, { get: () => read(name), set: (value) => write(name, value) });
     }

@@ -35,6 +35,7 @@ class JavaScript:
         self._globals = [name for name in dict.fromkeys(_GLOBAL.findall(self._code)) if name not in functions]
 
         usage = source.find_usage(tokens)
+        self._read_globals = [name for name in self._globals if name.lower() in map(str.lower, usage.reads)]
         self.reads = usage.reads
         self.writes = usage.writes
         self.writes_any = usage.writes_any
@@ -55,7 +56,8 @@ class JavaScript:
             if problem.severity == "error":
                 raise ScriptError(problem.message, position=problem.position)
         local_values = {f"_{number}": value for number, value in enumerate(arguments, 1)} | dict(bound or {})
-        return Session(host, self._limits, local_values, self._place).run(self._program, self._globals)
+        session = Session(host, self._limits, local_values, self._place)
+        return session.run(self._program, self._globals, self._read_globals)
 
     def _place(self, stack: str | None) -> Position:
         """The place of a failure: `stack` is empty for a thrown value that is no Error, and None if nothing threw."""

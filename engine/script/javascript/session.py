@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -15,6 +16,7 @@ from engine.script.javascript.crossing import Crossing
 from engine.script.javascript.pool import Helper, HelperDied, pool_of
 
 _EPOCH = datetime(1970, 1, 1)
+_SENT_ALONG_CHARS = 32_768
 
 
 class Session:
@@ -29,10 +31,11 @@ class Session:
         self._seen: dict[str, Value] = {}
         self._step_errors: list[StepError] = []
 
-    def run(self, program: str, global_names: list[str]) -> Value:
+    def run(self, program: str, global_names: list[str], read_names: Iterable[str]) -> Value:
         self._host.checkpoint()
         setup = {
             "globals": global_names,
+            "known": self._short_texts(read_names),
             "locals": list({"Source", *self._locals}),
             "limits": {"size": self._limits.value_size, "depth": MAX_DEPTH},
         }
@@ -48,6 +51,15 @@ class Session:
         if failure:
             raise self._thrown(*failure)
         return self._crossing.restore(result)
+
+    def _short_texts(self, names: Iterable[str]) -> list[tuple[str, str]]:
+        """Sending one along costs less than a question for it would."""
+        texts = []
+        for name in names:
+            with suppress(StepError):
+                if type(value := self._host.globals.get(name)) is str and len(value) <= _SENT_ALONG_CHARS:
+                    texts.append((name, value))
+        return texts
 
     def _converse(self, helper: Helper) -> list[Any]:
         while True:
