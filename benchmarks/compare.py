@@ -66,15 +66,15 @@ def measure(peer, case):
     # Now and then httpx's shared pool closes a connection that another thread is reading. A peer gets another try.
     for _ in range(0 if peer.startswith("studiolo") else 3):
         with suppress(subprocess.CalledProcessError):
-            return measure_once(peer, case)
+            return measure_once(peer, case, stderr=subprocess.DEVNULL)
     return measure_once(peer, case)
 
 
-def measure_once(peer, case):
+def measure_once(peer, case, stderr=None):
     with model(case.latency) as url:
         command = [sys.executable, HERE / "loop.py", peer, "--url", url, *case.arguments.split()]
         start = time.perf_counter()
-        output = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=300).stdout
+        output = subprocess.run(command, stdout=subprocess.PIPE, stderr=stderr, check=True, timeout=300).stdout
         return json.loads(output) | {"process_s": time.perf_counter() - start}
 
 

@@ -19,7 +19,9 @@ import engine
 REPEATS = 7
 STUDIOLO = [sys.executable, "-m", "engine"]
 BARE_SCRIPT = """
-import httpx, json, sys
+import json, sys
+sys.modules["httpx._main"] = None
+import httpx
 messages = [{"role": "user", "content": "rounds=2"}]
 with httpx.Client(base_url=sys.argv[1]) as client:
     while True:
