@@ -50,9 +50,10 @@ def test_a_branch_that_started_late_does_not_time_out_on_replay(workspace):
                   steps: [{script: Sleep(1.2), if: $item < 3}, {run: Late, if: $item > 2}]
           Late: {timeout: 1, steps: [script: Now(), approval: Go, log: done]}
     """)
-    first, second = (question["id"] for question in run.waiting)
-    workspace.store.approve(run.id, first)
-    assert workspace.store.approve(run.id, second).status == "success"
+    # The fourth item starts before the third waits, or after its answer.
+    for question in ("q1", "q2"):
+        run = workspace.store.approve(run.id, question)
+    assert run.status == "success"
 
 
 def test_messages_of_branches_are_in_item_order(workspace):
