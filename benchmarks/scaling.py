@@ -16,7 +16,7 @@ from compare import HERE, model
 
 import engine
 
-REPEATS = 7
+REPEATS = 21
 STUDIOLO = [sys.executable, "-m", "engine"]
 BARE_SCRIPT = """
 import json, sys
