@@ -1,5 +1,7 @@
 """A replay goes the way that the run went, or it stops and changes nothing."""
 
+import threading
+
 import pytest
 
 import engine
@@ -39,8 +41,11 @@ def test_a_branch_that_has_ended_gets_no_further_effect(workspace, service):
     assert counts(service) == {"/a": 2}
 
 
-def test_a_branch_that_started_late_does_not_time_out_on_replay(workspace):
-    run = workspace.run("""
+def test_a_branch_that_started_late_does_not_time_out_on_replay(workspace, service):
+    # No item starts once another waits, so the last two meet before they ask.
+    both = threading.Barrier(2, timeout=60)
+    service.handlers["/meet"] = lambda hit: Reply({"arrival": both.wait()})
+    project = """
         operations:
           Main:
             steps:
@@ -48,12 +53,12 @@ def test_a_branch_that_started_late_does_not_time_out_on_replay(workspace):
                   items: [1, 2, 3, 4]
                   concurrency: 2
                   steps: [{script: Sleep(1.2), if: $item < 3}, {run: Late, if: $item > 2}]
-          Late: {timeout: 1, steps: [script: Now(), approval: Go, log: done]}
-    """)
-    # The fourth item starts before the third waits, or after its answer.
-    for question in ("q1", "q2"):
-        run = workspace.store.approve(run.id, question)
-    assert run.status == "success"
+          Late: {timeout: 1, steps: [script: Now(), http: {connection: Api, path: /meet}, approval: Go, log: done]}
+    """
+    run = workspace.run(project, API)
+    first, second = (question["id"] for question in run.waiting)
+    workspace.store.approve(run.id, first)
+    assert workspace.store.approve(run.id, second).status == "success"
 
 
 def test_messages_of_branches_are_in_item_order(workspace):
