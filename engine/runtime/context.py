@@ -320,26 +320,12 @@ class StepContext:
     def log(self, text: str, level: Level = "info") -> None:
         self._frame.log(self._entry, text, level)
 
-    @contextmanager
-    def section(self, name: str, **detail: Value) -> Iterator[dict[str, Value]]:
+    def section(self, name: str, **detail: Value) -> AbstractContextManager[dict[str, Value]]:
         """A row of the log for what happens inside the block. What is put in the dictionary is stored with it.
 
         The numbers under its key "totals" are added up for the whole run.
         """
-        log, outer, added = self._run.log, self._entry, dict[str, Value]()
-        self._entry = entry = log.begin(outer, self._frame.strand.key, "section", name, detail)
-        try:
-            yield added
-        except StepError as error:
-            log.end(entry, "error", error.message, **added)
-            raise
-        except Signal as signal:
-            log.end(entry, signal.status, **added)
-            raise
-        else:
-            log.end(entry, "success", **added)
-        finally:
-            self._entry = outer
+        return _Section(self, name, detail)
 
     def preview(self, value: Value) -> Value:
         """The start of a value, small enough for a row of the log."""
@@ -406,3 +392,27 @@ class StepContext:
     def sleep(self, seconds: float) -> None:
         """Journaled, so a replay does not sleep again."""
         self.effect(SLEEP, None, lambda: self._run.sleep(self._frame.strand, seconds), repeatable=True)
+
+
+class _Section:
+    """A class, because one that `contextmanager` makes costs three times as much, and each round has two."""
+
+    def __init__(self, step: StepContext, name: str, detail: dict[str, Value]) -> None:
+        self._step, self._name, self._detail = step, name, detail
+        self._added: dict[str, Value] = {}
+
+    def __enter__(self) -> dict[str, Value]:
+        step = self._step
+        self._outer = step._entry
+        step._entry = step._run.log.begin(step._entry, step._frame.strand.key, "section", self._name, self._detail)
+        return self._added
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        step = self._step
+        entry, step._entry = step._entry, self._outer
+        if error is None:
+            step._run.log.end(entry, "success", **self._added)
+        elif isinstance(error, StepError):
+            step._run.log.end(entry, "error", error.message, **self._added)
+        elif isinstance(error, Signal):
+            step._run.log.end(entry, error.status, **self._added)

@@ -51,10 +51,15 @@ def _give_up(value: Value) -> NoReturn:
 _dump = json_writer(_give_up)
 
 
+def _has_tag(data: bytes) -> bool:
+    # One byte is found many times faster than a word.
+    return b"$" in data and _TAG_BYTES in data
+
+
 def encode(value: Value, secrets: Secrets, *, sealed: bool = False) -> bytes:
     try:
         data = _dump(value).encode(errors="surrogatepass")
-        if _TAG_BYTES not in data and not secrets.occur_in_json(data) and not holds_elements(value):
+        if not _has_tag(data) and not secrets.occur_in_json(data) and not holds_elements(value):
             return data
     except _NotPlainJson:
         pass
@@ -83,7 +88,7 @@ def recall(data: bytes, secrets: Secrets, strand: Located = START) -> Value:
     for token in listed_tokens(data):
         secrets.learn(token, strand)
     # A reference says by its seal whether it is data.
-    secrets.receive(_decode(data, None, masks_tokens=False) if _TAG_BYTES in data else value, strand)
+    secrets.receive(_decode(data, None, masks_tokens=False) if _has_tag(data) else value, strand)
     return value
 
 
@@ -95,7 +100,7 @@ def listed_tokens(data: bytes) -> list[str]:
 
 def without_forms(data: bytes) -> bytes:
     """For comparing. A secret that needs no escaping is stored as raw, and its successor may need some."""
-    return _FORM_NAME.sub(b"", data) if _TAG_BYTES in data else data
+    return _FORM_NAME.sub(b"", data) if _has_tag(data) else data
 
 
 def tagged(value: Value, secrets: Secrets, *, sealed: bool) -> Any:
@@ -185,7 +190,7 @@ def decode(data: bytes, secrets: Secrets | None = None, *, ignore_seals: bool = 
 
 def _decode(data: bytes, secrets: Secrets | None, *, masks_tokens: bool, ignore_seals: bool = False) -> Value:
     text = data.decode(errors="surrogatepass")
-    if _TAG_BYTES not in data:
+    if not _has_tag(data):
         return json.loads(text)
     import datetime
     import decimal

@@ -7,10 +7,10 @@ import threading
 from time import monotonic
 
 import httpcore
-import httpx
 
 from engine import StepError
 from operations.http.network import proxy_for, tls_context
+from operations.http.request_line import proxy_parts
 from operations.http.sockets import Socket
 
 Origin = tuple[str, str, int]
@@ -32,22 +32,15 @@ class Line:
             context = tls_context() if is_secure else None
             maker = httpcore.ConnectionPool(ssl_context=context, proxy=proxy, network_backend=self.socket)
             self.http = maker.create_connection(url.origin)
-        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+        except (ImportError, OSError, ValueError) as error:
             raise StepError(f"the proxy or certificate settings of this machine are unusable: {error}") from None
 
 
 def _proxy(origin: Origin) -> httpcore.Proxy | None:
     if not (address := proxy_for(*origin)):
         return None
-    proxy = httpx.Proxy(address)
-    url = proxy.url
-    # The socket would find a malformed host name only later.
-    url.raw_host.decode().encode("idna")
-    return httpcore.Proxy(
-        httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=b"/"),
-        auth=proxy.raw_auth,
-        ssl_context=tls_context() if url.scheme == "https" else None,
-    )
+    url, auth = proxy_parts(address)
+    return httpcore.Proxy(url, auth=auth, ssl_context=tls_context() if url.scheme == b"https" else None)
 
 
 _lock = threading.Lock()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import select
 import socket
 import ssl
 from collections.abc import Callable
@@ -23,6 +24,7 @@ _LOOK_SECONDS = 0.5
 _READ_GRACE_SECONDS = 3
 _WRITE_GRACE_SECONDS = 10
 _TLS_BYTES = 1 << 16
+_HELD_BYTES = 1 << 16
 
 
 class Watch:
@@ -90,6 +92,8 @@ class Socket(_Stream, httpcore.NetworkBackend):
         self.handshakes = handshakes
         self.layers: list[_Tls] = []
         self._socket: socket.socket | None = None
+        # httpcore writes a request's head and body apart. Sent together, they cost one system call and one packet less.
+        self._held = b""
 
     def connect_tcp(self, host: str, port: int, *arguments: Any, **options: Any) -> httpcore.NetworkStream:
         failure: Exception | None = None
@@ -148,12 +152,27 @@ class Socket(_Stream, httpcore.NetworkBackend):
                     raise failure(str(error)) from None
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        if self._held:
+            # A server may answer and close before it has read the request, and that answer says more than this error.
+            with suppress(httpcore.WriteError):
+                self._send_held()
         if (watch := self.watch).has_head:
             watch.until = monotonic() + watch.silence_seconds
         return self._in_time(socket.socket.recv, max_bytes, httpcore.ReadError)
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        rest, watch = memoryview(buffer), self.watch
+        if self.handshakes or len(self._held) + len(buffer) > _HELD_BYTES:
+            self._send_held()
+            self._send(buffer)
+        else:
+            self._held += buffer
+
+    def _send_held(self) -> None:
+        held, self._held = self._held, b""
+        self._send(held)
+
+    def _send(self, data: bytes) -> None:
+        rest, watch = memoryview(data), self.watch
         while rest:
             rest = rest[self._in_time(socket.socket.send, rest, httpcore.WriteError) :]
             if not self.handshakes:
@@ -164,12 +183,9 @@ class Socket(_Stream, httpcore.NetworkBackend):
         assert self._socket
         if any(layer.has_unread() for layer in self.layers):
             return False
-        try:
-            self._socket.setblocking(False)
-            self._socket.recv(1, socket.MSG_PEEK)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        poller = select.poll()
+        poller.register(self._socket, select.POLLIN)
+        return not poller.poll(0)
 
     def close(self) -> None:
         self.layers.clear()

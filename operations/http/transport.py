@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import re
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache, lru_cache
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict
 from urllib.parse import urljoin, urlsplit
 
@@ -117,9 +114,11 @@ def _link_to(url: str, asked: str) -> str:
 
 
 def _redirected(request: Outgoing, status: int, location: str) -> Outgoing:
+    from operations.http.request_line import as_sent
+
     try:
         url, headers = urljoin(request.url, location), request.headers
-        old, new = origin_of(request.url), _parsed(url)[0]
+        old, new = origin_of(request.url), as_sent(url)[0]
     except (ValueError, StepError):
         message = f'the service answered {status} with the Location "{location}", which is no usable HTTP address'
         raise StepError(message, status=status, retryable=False) from None
@@ -141,13 +140,13 @@ def _redirected(request: Outgoing, status: int, location: str) -> Outgoing:
 def _exchange(
     request: Outgoing, step: StepContext, repeatable: bool, on_chunk: Callable[[bytes], None] | None
 ) -> Response:
-    _import_httpx_alone()
     import httpcore
 
     import operations.http.pool as pool
+    import operations.http.request_line as request_line
     import operations.http.sockets as sockets
 
-    origin, url, host = _parsed(request.url)
+    origin, url, host = request_line.as_sent(request.url)
     given = _DEFAULT_HEADERS | dict(request.headers)
     headers = {b"host": host}
     headers |= {name.encode(): value.encode() for name, value in given.items() if name not in _FRAMING}
@@ -164,7 +163,7 @@ def _exchange(
             answer = line.http.handle_request(message)
             watch.has_head = True
             response = _read(answer, request.encoding, step, watch, repeatable, on_chunk)
-            answer.close()
+            answer.stream.close()  # type: ignore[union-attr]
         except BaseException:
             line.socket.close()
             raise
@@ -257,34 +256,6 @@ def in_doubt(error: StepError) -> StepError:
     error.message = f"{error.message.rstrip('.')}. The request was sent, so its outcome is unknown; {advice}"
     error.outcome_unknown = True
     return error
-
-
-@cache
-def _import_httpx_alone() -> None:
-    """Where rich is installed, httpx imports its own command line too, which doubles the time that it takes."""
-    if "httpx" not in sys.modules:
-        sys.modules["httpx._main"] = None  # type: ignore[assignment]
-        try:
-            import_module("httpx")
-        finally:
-            sys.modules.pop("httpx._main", None)
-
-
-@lru_cache(maxsize=256)
-def _parsed(url: str) -> tuple[tuple[str, str, int], httpcore.URL, bytes]:
-    """The origin, the address as it is sent, and its Host header."""
-    import httpcore
-    import httpx
-
-    try:
-        origin, parsed = origin_of(url), httpx.URL(url)
-        # httpx and the socket would find a malformed host name only later.
-        if parsed.host:
-            parsed.raw_host.decode().encode("idna")
-        sent = httpcore.URL(scheme=parsed.raw_scheme, host=parsed.raw_host, port=parsed.port, target=parsed.raw_path)
-        return origin, sent, parsed.netloc
-    except (httpx.InvalidURL, UnicodeError) as error:
-        raise StepError(f"the address is not valid: {error}", retryable=False) from None
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -1,0 +1,73 @@
+"""An address as it is sent. httpx could do this too, but importing it would add a tenth to a short run."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from ipaddress import ip_address
+from urllib.parse import quote, unquote, urlsplit
+
+import httpcore
+
+from engine import StepError
+from operations.http.addresses import origin_of
+
+_MOST_CHARS = 65_536
+# What browsers leave as it is. That includes "%", so nothing is encoded twice.
+_KEPT_IN_PATH = "!$%&'()*+,/:;=@[\\]^|"
+_KEPT_IN_QUERY = _KEPT_IN_PATH + "?`{}"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_LIKE_AN_IP_ADDRESS = re.compile(r"[0-9]+(\.[0-9]+){3}|.*:.*")
+
+
+@lru_cache(maxsize=256)
+def as_sent(url: str) -> tuple[tuple[str, str, int], httpcore.URL, bytes]:
+    """The origin, the address for httpcore, and its Host header."""
+    scheme, host, port = origin = origin_of(url)
+    try:
+        if len(url) > _MOST_CHARS:
+            raise ValueError(f"it is longer than {_MOST_CHARS:,} characters")
+        if control := _CONTROL.search(url):
+            raise ValueError(f"it has the control character {control[0]!r}")
+        parts, name = urlsplit(url), _ascii_host(host)
+        target = quote(_without_dot_segments(parts.path), _KEPT_IN_PATH) or "/"
+        if "?" in url.partition("#")[0]:
+            target += "?" + quote(parts.query, _KEPT_IN_QUERY)
+    except ValueError as error:
+        raise StepError(f"the address is not valid: {error}", retryable=False) from None
+    shown = b"[%s]" % name if b":" in name else name
+    is_usual = port == (443 if scheme == "https" else 80)
+    sent = httpcore.URL(scheme=scheme, host=name, port=None if is_usual else port, target=target)
+    return origin, sent, shown if is_usual else b"%s:%d" % (shown, port)
+
+
+def proxy_parts(address: str) -> tuple[httpcore.URL, tuple[bytes, bytes] | None]:
+    """A proxy's address, and its user and password. Raises ValueError."""
+    parts = urlsplit(address)
+    if parts.scheme not in ("http", "https", "socks5", "socks5h") or not parts.hostname:
+        raise ValueError("a proxy's address should start with http://, https:// or socks5:// and a host")
+    url = httpcore.URL(scheme=parts.scheme, host=_ascii_host(parts.hostname), port=parts.port, target=b"/")
+    user, password = (unquote(part or "").encode() for part in (parts.username, parts.password))
+    return url, (user, password) if user or password else None
+
+
+def _ascii_host(host: str) -> bytes:
+    if _LIKE_AN_IP_ADDRESS.fullmatch(host):
+        ip_address(host)
+        return host.encode()
+    if host.isascii() and not host.startswith("xn--"):
+        # The codec refuses an empty or overlong label, which the socket would find only later.
+        return quote(host, _KEPT_IN_QUERY).encode("idna")
+    import idna
+
+    return idna.encode(host)
+
+
+def _without_dot_segments(path: str) -> str:
+    kept: list[str] = []
+    for segment in path.split("/"):
+        if segment == "..":
+            del kept[max(len(kept) - 1, 1) :]
+        elif segment != ".":
+            kept.append(segment)
+    return "/".join(kept)
