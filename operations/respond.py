@@ -37,7 +37,7 @@ class Respond(Settings):
 
 
 class Caller(Protocol):
-    """What a server puts into `ambient` under "caller"."""
+    """What a server puts into `handed_down` under "caller"."""
 
     def respond(self, status: int, headers: Headers, body: Value) -> bool:
         """False if the run has responded before."""
@@ -72,7 +72,7 @@ def respond(settings: Respond, step: StepContext) -> None:
     status = step.render(settings.status)
     headers = _headers(settings, step)
     body = step.render(settings.body)
-    caller = cast("Caller | None", step.ambient.get("caller"))
+    caller = cast("Caller | None", step.handed_down.get("caller"))
 
     def send() -> bool:
         shown = step.mask(body, tokens=False)

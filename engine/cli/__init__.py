@@ -10,7 +10,7 @@ from importlib import import_module
 
 import click
 
-from engine.cli.output import INTERRUPTED, USAGE, complain
+from engine.cli.display.output import INTERRUPTED, USAGE, complain
 from engine.errors import StoreError, StudioloError, suggest
 
 _COMMANDS = {
@@ -44,7 +44,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             raise click.UsageError(f'there is no command "{cmd_name}"{suggest(cmd_name, _COMMANDS)}', ctx)
         module, _, name = _COMMANDS[cmd_name].partition(":")
-        return getattr(import_module(f"engine.cli.{module}"), name)  # type: ignore[no-any-return]
+        return getattr(import_module(f"engine.cli.commands.{module}"), name)  # type: ignore[no-any-return]
 
 
 @click.group("studiolo", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

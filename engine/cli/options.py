@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 import engine
-from engine.cli.output import USAGE, print_problems
-from engine.data import Value, from_json
+from engine.cli.display.output import USAGE, print_problems
+from engine.data.values import Value, from_json
 from engine.errors import ProjectError
 
 if TYPE_CHECKING:

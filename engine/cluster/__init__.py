@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from engine.errors import UsageError, needs_extra
 
 if TYPE_CHECKING:
-    from engine.runtime.workers import Workers
+    from engine.runtime.runs.workers import Workers
     from engine.store.database import Database
 
 

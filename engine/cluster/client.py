@@ -15,22 +15,22 @@ from engine.cluster.remote import RemoteExecution
 from engine.cluster.temporal import Settings, TemporalError
 from engine.cluster.workflows import CANCEL, wake, workflow_id
 from engine.errors import UsageError
-from engine.runtime import resuming
-from engine.runtime.credentials import secrets_of
-from engine.runtime.homes import home_of
-from engine.store import runs
+from engine.runtime.runs import reload
+from engine.runtime.runs.credentials import secrets_of
+from engine.runtime.runs.homes import home_of
 from engine.store.database import lease_seconds
-from engine.store.handovers import Note, hand_over, journal_mark, read_handover, take_back
+from engine.store.tables import runs
+from engine.store.tables.handovers import Note, hand_over, journal_mark, read_handover, take_back
 
 if TYPE_CHECKING:
     from temporalio.client import Client
 
-    from engine.project.definition import Definition
+    from engine.project.model.definition import Definition
     from engine.runtime.log import Observer
-    from engine.runtime.start import Start
+    from engine.runtime.runs.start import Start
     from engine.store.database import Database, Ownership
     from engine.store.records import Question, RunRecord
-    from engine.store.secrets import Secrets
+    from engine.store.secrets.secrets import Secrets
 
 # Long enough for a restart of Temporal.
 _PATIENCE_SECONDS = 30
@@ -62,12 +62,12 @@ class Cluster:
         *,
         event: str | None,
         observer: Observer | None,
-        ambient: Mapping[str, object] | None,
+        handed_down: Mapping[str, object] | None,
     ) -> RemoteExecution:
         for name, _ in secrets.values.items() - secrets_of(definition, {}).values.items():
-            raise resuming.cannot_travel(name)
+            raise reload.cannot_travel(name)
         self._connected()
-        stored, caller = start.stored(secrets), (ambient or {}).get("caller")
+        stored, caller = start.stored(secrets), (handed_down or {}).get("caller")
         home = home_of(definition).path
         run, ownership = runs.create_run(
             self._database, definition.name, start.operation, snapshot, stored, event, home=home
@@ -79,15 +79,15 @@ class Cluster:
         self, found: RunRecord, answers: Sequence[Question], *, latest: bool, force: bool, observer: Observer | None
     ) -> RemoteExecution:
         database = self._database
-        start = resuming.masked_start(database, found)
-        files = resuming.todays_snapshot(start, runs.read_start(database, found)[1]).files if latest else None
+        start = reload.masked_start(database, found)
+        files = reload.todays_snapshot(start, runs.read_start(database, found)[1]).files if latest else None
         note = Note(files=files)
         if found.status == "error":
             effects = runs.read_effects(database, found)
             note = note._replace(retry=journal_mark(effects))
             # Only so that it is refused here if it needs --force. The worker goes back in the journal itself.
-            resuming.rewind_failure(database, found, effects, force)
-        secrets = resuming.secrets_at_hand(start)
+            reload.rewind_failure(database, found, effects, force)
+        secrets = reload.secrets_at_hand(start)
         answers = [runs.without_secrets(answer, secrets) for answer in answers]
         self._connected()
         execution = RemoteExecution(database, found, start.folder, observer, is_new=False)
@@ -102,7 +102,7 @@ class Cluster:
         if handover is None or handover.queue is None:
             return None
         self._wake(found.id, handover.queue)
-        folder = resuming.masked_start(self._database, found).folder
+        folder = reload.masked_start(self._database, found).folder
         return RemoteExecution(self._database, found, folder, observer, is_new=False)
 
     def _hand_over(self, run: RunRecord, ownership: Ownership, queue: str, note: Note) -> None:

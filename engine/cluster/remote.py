@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from engine.errors import StoreError, UsageError
-from engine.runtime.execution import Execution, Run
-from engine.store import logs, runs
+from engine.runtime.runs.execution import Execution, Run
 from engine.store.codec import decode
-from engine.store.handovers import Handover, read_handover, read_news
+from engine.store.logs import logs
+from engine.store.tables import runs
+from engine.store.tables.handovers import Handover, read_handover, read_news
 
 if TYPE_CHECKING:
     from engine.runtime.log import Observer

@@ -20,20 +20,20 @@ from cronsim import CronSim
 from temporalio import client as temporal
 from temporalio.service import RPCError, RPCStatusCode
 
-from engine.cluster.turns import NotNow
+from engine.api.timetable import Timetable, forget_removed, is_late
+from engine.cluster.activities import NotNow
 from engine.cluster.workflows import SLOT
-from engine.project.triggers import Schedule
-from engine.runtime.snapshot import snapshot_of
-from engine.runtime.start import plan_start
-from engine.runtime.timetable import Timetable, forget_removed, is_late
-from engine.store import runs, schedules
-from engine.store.handovers import Note, hand_over
-from engine.store.schedules import ScheduleRecord
+from engine.project.model.triggers import Schedule
+from engine.runtime.runs.snapshot import snapshot_of
+from engine.runtime.runs.start import plan_start
+from engine.store.tables import runs, schedules
+from engine.store.tables.handovers import Note, hand_over
+from engine.store.tables.schedules import ScheduleRecord
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from engine.project.definition import Definition
+    from engine.project.model.definition import Definition
     from engine.store.database import Database
 
 log = logging.getLogger(__name__)

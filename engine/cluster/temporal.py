@@ -17,7 +17,7 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from engine.errors import StoreError, UsageError
-from engine.runtime.workers import ADDRESS
+from engine.runtime.runs.workers import ADDRESS
 
 _CONNECT_SECONDS = 15
 _HOST_AND_PORT = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})", re.ASCII)

@@ -16,13 +16,13 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
+from engine.cluster.activities import NotNow, Turns, UnknownRun
 from engine.cluster.schedules import start_slot
 from engine.cluster.temporal import Settings, TemporalError
-from engine.cluster.turns import NotNow, Turns, UnknownRun
 from engine.cluster.workflows import START_SLOT, TAKE_TURN, Pause, RunWorkflow, SlotWorkflow, wake
 from engine.errors import StudioloError
 from engine.store.database import Database, lease_seconds
-from engine.store.handovers import runs_needing_workers
+from engine.store.tables.handovers import runs_needing_workers
 
 if TYPE_CHECKING:
     from temporalio.client import Client

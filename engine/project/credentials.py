@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import BaseModel
 
-from engine.data import Value, as_text
-from engine.project.templates import Template
+from engine.data.values import Value, as_text
+from engine.project.templates.template import Template
 
 if TYPE_CHECKING:
-    from engine.project.definition import Definition
+    from engine.project.model.definition import Definition
 
 Path = tuple[str, ...]
 

@@ -10,21 +10,21 @@ from typing import Any, TypeVar
 from engine.errors import Position, Problem, ProjectError
 from engine.limits import Limits
 from engine.mistakes import Mistake, fatal
-from engine.project.checks import check_references, check_steps
-from engine.project.definition import Definition
-from engine.project.files import ProjectFiles, file_error, read_text
-from engine.project.global_checks import check_globals
-from engine.project.habits import PROJECT_KEYS
-from engine.project.loading import Loading, Node, NodeKind, show
-from engine.project.models import FORMAT, Connection, NamedScript, Operation, ProjectFile
-from engine.project.names import GlobalName
-from engine.project.nodes import Document, place_of, plain
-from engine.project.settings import known_keys
-from engine.project.templates import Template
-from engine.project.triggers import check_triggers
-from engine.project.variables import Variable, read_environment, value_of
-from engine.project.yaml_reader import read_yaml
-from engine.project.yaml_traps import check_document
+from engine.project.checks.checks import check_references, check_steps
+from engine.project.checks.globals import check_globals
+from engine.project.loading.context import Loading, Node, NodeKind, show
+from engine.project.loading.hints import PROJECT_KEYS
+from engine.project.loading.settings import known_keys
+from engine.project.loading.yaml_traps import check_document
+from engine.project.model.definition import Definition
+from engine.project.model.models import FORMAT, Connection, NamedScript, Operation, ProjectFile
+from engine.project.model.names import GlobalName
+from engine.project.model.triggers import check_triggers
+from engine.project.model.variables import Variable, read_environment, value_of
+from engine.project.source.files import ProjectFiles, file_error, read_text
+from engine.project.source.yaml_nodes import Document, place_of, plain
+from engine.project.source.yaml_reader import read_yaml
+from engine.project.templates.template import Template
 
 T = TypeVar("T")
 
@@ -114,7 +114,7 @@ def _check_placeholders(top: Any, definition: Definition) -> None:
     values = {name: value for name, value in values.items() if "{{" in (text := str(value)) or "${" in text}
     if not (loading.wordings or loading.listed_names or loading.queries or listings or values):
         return
-    from engine.project.placeholders import Placeholders
+    from engine.project.checks.placeholders import Placeholders
 
     placeholders = Placeholders(definition)
     for wording in loading.wordings:

@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from engine.project.kinds import CONNECTIONS, STEPS, installed, load_kind
-from engine.project.loading import adapter_for
-from engine.project.models import ProjectFile
-from engine.project.steps import StepOptions
-from engine.project.templates import Template
+from engine.project.loading.context import adapter_for
+from engine.project.loading.kinds import CONNECTIONS, STEPS, installed, load_kind
+from engine.project.model.models import ProjectFile
+from engine.project.model.steps import StepOptions
+from engine.project.templates.template import Template
 
 Json = dict[str, Any]
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from engine.data import to_json
+from engine.data.values import to_json
 
 if TYPE_CHECKING:
-    from engine.project.models import Connection
-    from engine.runtime.context import StepContext
+    from engine.project.model.models import Connection
+    from engine.runtime.interpreter.context import StepContext
 
 Key = tuple[object, ...]
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from engine.project.credentials import credentials_of
-from engine.project.files import MAIN_FILE
+from engine.project.source.files import MAIN_FILE
 
 if TYPE_CHECKING:
-    from engine.project.definition import Definition
+    from engine.project.model.definition import Definition
 
 # The parts of an absolute path, as the most lenient file system compares them.
 _Place: TypeAlias = tuple[str, ...]

@@ -8,11 +8,11 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from itertools import islice
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.store.codec import storable
 from engine.store.records import UNFINISHED, Entry
-from engine.store.secrets import Secrets
-from engine.store.writer import RunWriter
+from engine.store.secrets.secrets import Secrets
+from engine.store.tables.writer import RunWriter
 
 MAX_MESSAGE_CHARS = 1_000_000
 _PREVIEW_CHARS = 200

@@ -1,11 +1,11 @@
 """Jitterbit Script: text goes through `lexer`, `parser`, `resolver` and `compiler`, and runs against a `Host`."""
 
+from engine.script.access import Variable
 from engine.script.program import Script, compile_script
 from engine.script.signature import ConnectionName, GlobalName, Lazy, script_function
 from engine.script.standalone import evaluate
 from engine.script.tags import Reference, parse_reference
 from engine.script.values import to_bool, to_text
-from engine.script.variables import Variable
 
 __all__ = [
     "ConnectionName",

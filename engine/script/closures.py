@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
-from engine.data import Value
+from engine.data.values import Value
+from engine.script.access import NamedGlobal, Root, Temporary, Variable, element, global_name
 from engine.script.frame import FAILURES, Code, Frame, Site
 from engine.script.host import outside_project
 from engine.script.operators import BINARY, Binary, add, count_on, counts_as_true, joins_text
@@ -15,7 +16,6 @@ from engine.script.sizes import weigh
 from engine.script.strict import IS_STRICT, refuse_joined_numbers, strict_numbers
 from engine.script.syntax import Call, Chain, Node, literal_text
 from engine.script.values import CONTAINERS, check_size, text_size, to_text
-from engine.script.variables import NamedGlobal, Root, Temporary, Variable, element, global_name
 
 # An operator, its right operand, and where the operator stands.
 Step: TypeAlias = tuple[Binary, Code, Site]

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.errors import Position
 from engine.script import closures
+from engine.script.access import Global, Local, Root, Variable
 from engine.script.frame import Code, Frame, Site
 from engine.script.functions import find_function
 from engine.script.operators import UNARY
@@ -29,7 +30,6 @@ from engine.script.syntax import (
     variable_of,
 )
 from engine.script.values import to_bool
-from engine.script.variables import Global, Local, Root, Variable
 
 _ANY_GLOBAL = "$"
 

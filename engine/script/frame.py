@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.errors import Position, ScriptError, StepError
 from engine.script.host import Host
 from engine.script.values import too_large

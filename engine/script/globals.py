@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from engine.data import Value
+from engine.data.rows import is_row, key_for, no_column
+from engine.data.values import Value
 from engine.errors import ScriptError
-from engine.rows import is_row, key_for, no_column
 from engine.script.sharing import own
 from engine.script.sizes import Tally
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from datetime import datetime
     from random import Random
 
-    from engine.data import Value
+    from engine.data.values import Value
     from engine.limits import Limits
     from engine.script.globals import Globals
 

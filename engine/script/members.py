@@ -1,7 +1,7 @@
 """Setting `a.b`: member `b` while `a` is a dictionary, and otherwise a global with a dot in its name, as in Studio."""
 
-from engine.absent import NOT_GIVEN
-from engine.data import MAX_DEPTH, Value
+from engine.data.absent import NOT_GIVEN
+from engine.data.values import MAX_DEPTH, Value
 from engine.errors import ScriptError
 from engine.limits import Limits
 from engine.script.globals import Globals

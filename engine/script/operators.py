@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import date
 from typing import TypeAlias
 
-from engine.data import Value, is_decimal
+from engine.data.values import Value, is_decimal
 from engine.errors import ScriptError
 from engine.pace import paced
 from engine.script.strict import IS_STRICT, is_word_and_number, refuse_date_and_text, refuse_misleading_order

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.errors import Position, Problem, ScriptError
 from engine.limits import Limits
 from engine.mistakes import fatal

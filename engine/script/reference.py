@@ -14,7 +14,7 @@ from engine.script.signature import ScriptFunction
 _INTRODUCTION = """\
 # Script functions
 
-<!-- Generated from the docstrings. To update: UPDATE_DOCS=1 uv run pytest tests/script/test_reference.py -->
+<!-- Generated from the docstrings. To update: UPDATE_DOCS=1 uv run pytest tests/engine/script/test_reference.py -->
 
 Names ignore letter case. Arguments in `[ ]` are optional, and `...` marks one that repeats. An argument is converted
 to the type that the function needs, so null counts as `""`, 0 or an empty array. Each example is followed by its

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 
 from engine.errors import Position, Problem, ScriptError, suggest
 from engine.mistakes import Mistake
+from engine.script.access import ARGUMENT_NAME
 from engine.script.functions import explain_unknown, find_function
 from engine.script.parser import WORD_OPERATORS
 from engine.script.signature import REFERENCE_KINDS, VARIABLE_TYPES, Parameter
@@ -26,7 +27,6 @@ from engine.script.syntax import (
     variable_of,
 )
 from engine.script.tags import Kind, Reference, parse_reference, read_start, read_tag
-from engine.script.variables import ARGUMENT_NAME
 
 ASSIGNING_CONDITION = (
     'this condition assigns a value with "="; to compare, write "==", and to keep the value, assign it before the test'

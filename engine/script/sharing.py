@@ -7,7 +7,7 @@ A needless holder, such as a local of the function that makes the change, costs 
 from sys import getrefcount
 from typing import Any
 
-from engine.data import Value
+from engine.data.values import Value
 
 
 def _holders(owner: Any, key: Any) -> int:

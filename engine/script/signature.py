@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple, NewType, Protocol, TypeAlias
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.script import values
+from engine.script.access import Variable, global_name
 from engine.script.frame import Code, Frame
 from engine.script.tags import Kind, parse_reference
-from engine.script.variables import Variable, global_name
 
 OperationName = NewType("OperationName", str)
 ScriptName = NewType("ScriptName", str)

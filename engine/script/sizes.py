@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from functools import partial
 from operator import is_not
 
-from engine.data import MAX_DEPTH, Value
+from engine.data.values import MAX_DEPTH, Value
 from engine.errors import ScriptError
 from engine.limits import Limits
 from engine.script.values import CONTAINERS, check_size, too_deep

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NoReturn
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.errors import Position, ScriptError, StepError
 from engine.limits import Limits
 from engine.script.globals import Globals

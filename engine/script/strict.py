@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
 
-from engine.data import Value, is_decimal
+from engine.data.values import Value, is_decimal
 from engine.errors import ScriptError
 
 IS_STRICT = ContextVar("strict numbers", default=False)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.script.sharing import is_shared
 from engine.script.strict import IS_STRICT
 

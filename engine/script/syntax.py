@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.script.lexer import Token
 
 

@@ -8,8 +8,8 @@ import sys
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from typing import TYPE_CHECKING, TypeAlias
 
-from engine.data import MAX_DEPTH, Value, as_text, describe, is_decimal
-from engine.elements import is_element
+from engine.data.elements import is_element
+from engine.data.values import MAX_DEPTH, Value, as_text, describe, is_decimal
 from engine.errors import ScriptError
 from engine.limits import Limits
 from engine.script.strict import IS_STRICT, require_boolean, require_number

@@ -12,11 +12,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from engine.errors import StoreError, UsageError
-from engine.server.api import Triggers
-from engine.server.bodies import DEFAULT_BODY_BYTES, json_response
 from engine.server.health import Health
-from engine.server.openapi import describe_api
 from engine.server.pool import Busy, RunPool
+from engine.server.triggers.api import Triggers
+from engine.server.triggers.bodies import DEFAULT_BODY_BYTES, json_response
+from engine.server.triggers.openapi import describe_api
 from engine.server.viewer import is_admin, viewer_routes
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from mcp.server import Server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
 
 from engine import StudioloError, UsageError, Value, as_text
-from engine.runtime.start import InputError
+from engine.runtime.runs.start import InputError
 from engine.server.mcp_pipes import exact_stdio_server, for_sdk, from_sdk
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from typing import Any
 import anyio
 from mcp.server.stdio import stdio_server
 
-from engine.data import Value, from_json, to_json
-from engine.long_numbers import quote_long_numbers, unquote_long_numbers
+from engine.data.long_numbers import quote_long_numbers, unquote_long_numbers
+from engine.data.values import Value, from_json, to_json
 
 
 class _Pipe(anyio.AsyncFile[str]):

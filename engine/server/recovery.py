@@ -8,13 +8,13 @@ from concurrent.futures import Future
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
+from engine.api.trials import Trials
 from engine.errors import StoreError
-from engine.runtime.trials import Trials
 from engine.server.health import try_writing
 from engine.server.pool import Busy
 from engine.server.reporting import explain, report_end
-from engine.store.deaths import Standing, left_behind, standing_of
-from engine.store.runs import RunBusy
+from engine.store.tables.deaths import Standing, left_behind, standing_of
+from engine.store.tables.runs import RunBusy
 
 if TYPE_CHECKING:
     from engine import Execution, Project, Run

@@ -8,15 +8,15 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from engine.api.timetable import Timetable, forget_removed, is_late
 from engine.errors import UsageError
-from engine.runtime.timetable import Timetable, forget_removed, is_late
 from engine.server.pool import Busy
-from engine.store.runs import DuplicateEvent
-from engine.store.schedules import EVENT_PREFIX, slot_event
+from engine.store.tables.runs import DuplicateEvent
+from engine.store.tables.schedules import EVENT_PREFIX, slot_event
 
 if TYPE_CHECKING:
     from engine import Execution, Project
-    from engine.project.triggers import Schedule
+    from engine.project.model.triggers import Schedule
     from engine.server.pool import RunPool
 
 log = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
+from engine.api.trials import excuse_in_time
 from engine.errors import StudioloError
-from engine.runtime.trials import excuse_in_time
 from engine.server.app import create_app
 from engine.server.recovery import Recovery
 from engine.server.schedules import Scheduler

@@ -15,12 +15,12 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from engine.data import Value, is_decimal, json_writer
-from engine.elements import ElementText, as_element, holds_elements, is_element
+from engine.data.elements import ElementText, as_element, holds_elements, is_element
+from engine.data.values import Value, is_decimal, json_writer
 from engine.errors import UsageError
-from engine.store.places import START, Located, Place
-from engine.store.secret_forms import ESCAPING_FORMS, form_of
-from engine.store.secrets import MASK, Secrets, masking
+from engine.store.secrets.forms import ESCAPING_FORMS, form_of
+from engine.store.secrets.places import START, Located, Place
+from engine.store.secrets.secrets import MASK, Secrets, masking
 
 if TYPE_CHECKING:
     from datetime import datetime

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from engine.errors import StoreError, UsageError, needs_extra
 
 if TYPE_CHECKING:
-    from engine.store.restores import Witness
+    from engine.store.tables.restores import Witness
 
 Row = tuple[Any, ...]
 # A database's `query`, or a transaction's `execute`.
@@ -74,7 +74,7 @@ def open_database(location: str | os.PathLike[str] | None, *, create: bool = Tru
     if "://" in location or "password=" in location:
         # It is not shown, because it may hold a password.
         raise StoreError("the store should be the path of a SQLite file, or a URL that starts with postgresql://")
-    from engine.store.sqlite import SqliteDatabase
+    from engine.store.sqlite.database import SqliteDatabase
 
     if not create and not Path(location).expanduser().exists():
         raise StoreError(f"there is no store at {location}; name yours with --store")
@@ -88,7 +88,7 @@ def is_shared(location: str | os.PathLike[str] | None) -> bool:
 
 def _open_postgres(url: str) -> Database:
     try:
-        from engine.store.postgres import PostgresDatabase
+        from engine.store.postgres.database import PostgresDatabase
     except ImportError:
         raise StoreError(f"a store in PostgreSQL {needs_extra('cluster')}") from None
     return PostgresDatabase(url)

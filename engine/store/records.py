@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.store.delta import Delta
 
 # Goes up with each release that changes the bytes of a request.

@@ -6,11 +6,11 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.errors import Position, ProjectError
-from engine.project.files import file_error
-from engine.runtime.approvals import ANSWER
-from engine.runtime.signals import Signal, Waiting
+from engine.project.source.files import file_error
+from engine.runtime.interpreter.approvals import ANSWER
+from engine.runtime.journal.signals import Signal, Waiting
 from engine.testing.differences import differences
 from engine.testing.shapes import AnswerKeys, TimeLimit
 from engine.testing.simulation import AnsweringWorld, Request, play
@@ -19,8 +19,8 @@ from engine.testing.tags import with_tags
 from engine.testing.yaml_writer import write_yaml
 
 if TYPE_CHECKING:
-    from engine.runtime.branches import Outcome
-    from engine.runtime.strand import Strand
+    from engine.runtime.interpreter.branches import Outcome
+    from engine.runtime.journal.strand import Strand
     from engine.testing.cases import Answer, Case
 
 _PASTED_REQUEST_LINES = 40

@@ -7,24 +7,24 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from engine.data import Value, as_text
+from engine.data.values import Value, as_text
 from engine.errors import Position, ProjectError, UsageError, suggest
-from engine.project.files import file_error
 from engine.project.loader import in_order
-from engine.project.loading import Loading, show
-from engine.project.nodes import part_of, place_of, plain
-from engine.project.variables import Unset
-from engine.project.yaml_reader import read_yaml
-from engine.runtime.credentials import secrets_of
-from engine.runtime.start import Start, find_operation, plan_start
-from engine.store.secrets import Secrets
+from engine.project.loading.context import Loading, show
+from engine.project.model.variables import Unset
+from engine.project.source.files import file_error
+from engine.project.source.yaml_nodes import part_of, place_of, plain
+from engine.project.source.yaml_reader import read_yaml
+from engine.runtime.runs.credentials import secrets_of
+from engine.runtime.runs.start import Start, find_operation, plan_start
+from engine.store.secrets.secrets import Secrets
 from engine.testing.shapes import AnswerKeys, CaseFile, Expectations, TimeLimit
 from engine.testing.stand_ins import stand_ins
 from engine.testing.step_names import TIME_LIMIT, StepNames
 from engine.testing.tags import UNSET, without_tags
 
 if TYPE_CHECKING:
-    from engine.project.definition import Definition
+    from engine.project.model.definition import Definition
 
 _DATA_KEYS = {"request", "request_has", "answer"}
 

@@ -7,8 +7,8 @@ from decimal import Decimal
 from difflib import unified_diff
 from itertools import islice, takewhile, zip_longest
 
-from engine.data import Value, as_text, to_json
-from engine.store.secrets import Secrets
+from engine.data.values import Value, as_text, to_json
+from engine.store.secrets.secrets import Secrets
 from engine.testing.tags import with_tags
 
 ABSENT = object()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from engine.data import Value, as_text, to_json
+from engine.data.values import Value, as_text, to_json
 from engine.errors import suggest
 from engine.testing.answer_sheet import AnswerSheet, Finding
 from engine.testing.differences import ABSENT, changed_lines, differences

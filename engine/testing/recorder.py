@@ -8,9 +8,9 @@ from datetime import datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from engine.data import Value
-from engine.runtime.approvals import ANSWER
-from engine.runtime.journal import TIMEOUT
+from engine.data.values import Value
+from engine.runtime.interpreter.approvals import ANSWER
+from engine.runtime.journal.journal import TIMEOUT
 from engine.store.codec import decode
 from engine.store.records import EffectRecord
 from engine.testing.answer_sheet import Abandoned, as_written
@@ -20,8 +20,8 @@ from engine.testing.step_names import TIME_LIMIT, StepNames
 from engine.testing.tags import with_tags
 
 if TYPE_CHECKING:
-    from engine.runtime.branches import Outcome
-    from engine.runtime.strand import Strand
+    from engine.runtime.interpreter.branches import Outcome
+    from engine.runtime.journal.strand import Strand
     from engine.testing.cases import Setting
 
 # A run that was stopped in a loop has left no mark of where, and its loop may never end.

@@ -14,20 +14,20 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from engine.data import Value, from_json, to_json
+from engine.api.last import find_last
+from engine.api.store import Store
+from engine.data.values import Value, from_json, to_json
 from engine.errors import ProjectError, UsageError
 from engine.project.credentials import credentials_of
-from engine.project.files import MAIN_FILE, ProjectFiles
 from engine.project.loader import load_definition
-from engine.project.variables import Unset
-from engine.runtime.credentials import secrets_of
-from engine.runtime.homes import home_of
-from engine.runtime.last import find_last
-from engine.runtime.start import Start
-from engine.runtime.store import Store
-from engine.store import runs
+from engine.project.model.variables import Unset
+from engine.project.source.files import MAIN_FILE, ProjectFiles
+from engine.runtime.runs.credentials import secrets_of
+from engine.runtime.runs.homes import home_of
+from engine.runtime.runs.start import Start
 from engine.store.codec import decode, listed_tokens
-from engine.store.secrets import MASK, Secrets
+from engine.store.secrets.secrets import MASK, Secrets
+from engine.store.tables import runs
 from engine.testing.cases import Setting, read_case, unset_value, with_values
 from engine.testing.differences import differences
 from engine.testing.recorder import Recorder
@@ -39,7 +39,7 @@ from engine.testing.tags import UNSET, with_tags
 from engine.testing.yaml_writer import write_yaml
 
 if TYPE_CHECKING:
-    from engine.project.definition import Definition
+    from engine.project.model.definition import Definition
     from engine.store.database import Database
     from engine.store.records import EffectRecord, RunRecord
 

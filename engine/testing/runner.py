@@ -10,15 +10,15 @@ from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from engine.errors import Position, Problem, ProjectError, UsageError, suggest
-from engine.project.files import ProjectFiles, read_text
 from engine.project.loader import load_definition
+from engine.project.source.files import ProjectFiles, read_text
 from engine.testing.answer_sheet import AnswerSheet, Finding
 from engine.testing.cases import Case, read_case
 from engine.testing.expectations import unmet
 from engine.testing.simulation import simulate
 
 if TYPE_CHECKING:
-    from engine.project.definition import Definition
+    from engine.project.model.definition import Definition
 
 FOLDER = "tests"
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from engine.project.loading import show
-from engine.project.settings import Settings
+from engine.project.loading.context import show
+from engine.project.loading.settings import Settings
 
 DEFAULT_SEED = "test"
 DEFAULT_RUN_ID = "000000000000"

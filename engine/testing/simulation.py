@@ -12,29 +12,29 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.errors import StepError
-from engine.runtime.approvals import ANSWER, QUESTION
-from engine.runtime.branches import Outcome
 from engine.runtime.connections import Connections
-from engine.runtime.context import CLOCK
-from engine.runtime.execution import Execution, Run
-from engine.runtime.journal import Journal
+from engine.runtime.interpreter.approvals import ANSWER, QUESTION
+from engine.runtime.interpreter.branches import Outcome
+from engine.runtime.interpreter.context import CLOCK
+from engine.runtime.journal.journal import Journal
+from engine.runtime.journal.run_state import RunState
+from engine.runtime.journal.signals import Cancelled, Interrupted, Waiting
+from engine.runtime.journal.stops import Stop
+from engine.runtime.journal.threads import Background
+from engine.runtime.journal.world import AlreadyDone, Effect, World
 from engine.runtime.log import Observer, RunLog
-from engine.runtime.signals import Cancelled, Interrupted, Waiting
-from engine.runtime.state import RunState
-from engine.runtime.stops import Stop
-from engine.runtime.threads import Background
-from engine.runtime.world import AlreadyDone, Effect, World
-from engine.store import memory, runs
+from engine.runtime.runs.execution import Execution, Run
 from engine.store.codec import decode, encode, storable
 from engine.store.database import open_database
-from engine.store.writer import RunWriter
+from engine.store.tables import memory, runs
+from engine.store.tables.writer import RunWriter
 
 if TYPE_CHECKING:
-    from engine.project.steps import Step
-    from engine.runtime.frames import Frame
-    from engine.runtime.strand import Strand
+    from engine.project.model.steps import Step
+    from engine.runtime.interpreter.frames import Frame
+    from engine.runtime.journal.strand import Strand
     from engine.store.records import Entry
     from engine.testing.cases import Setting
     from engine.testing.shapes import AnswerKeys, TimeLimit

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from engine.data import Value
-from engine.project.variables import Unset
-from engine.store.secret_forms import form_of
-from engine.store.tokens import Tokens
+from engine.data.values import Value
+from engine.project.model.variables import Unset
+from engine.store.secrets.forms import form_of
+from engine.store.secrets.tokens import Tokens
 
 if TYPE_CHECKING:
-    from engine.project.definition import Definition
+    from engine.project.model.definition import Definition
 
 _ADDRESS_WORDS = {"url", "uri", "endpoint", "webhook", "dsn"}
 _MAIL_WORDS = {"email", "mail", "from", "to", "sender", "recipient", "recipients"}

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from engine.project.steps import Step, Steps
+from engine.project.model.steps import Step, Steps
 
 if TYPE_CHECKING:
-    from engine.project.definition import Definition
+    from engine.project.model.definition import Definition
 
 APPROVAL = "approval"
 # Under this name, a test says that an operation runs out of time while it computes.

@@ -12,15 +12,15 @@ from datetime import date, datetime, time
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from engine.data import Value, as_text, from_json, to_json
+from engine.data.values import Value, as_text, from_json, to_json
 from engine.errors import Position, suggest
-from engine.project.files import file_error
-from engine.project.loading import show
-from engine.project.nodes import plain, position_of
-from engine.project.yaml_reader import MAX_DEPTH, implicit_value
+from engine.project.loading.context import show
+from engine.project.source.files import file_error
+from engine.project.source.yaml_nodes import plain, position_of
+from engine.project.source.yaml_reader import MAX_DEPTH, implicit_value
 from engine.store.codec import read_moment, write_moment
-from engine.store.secret_forms import forms_of, parts_of
-from engine.store.secrets import Secrets
+from engine.store.secrets.forms import forms_of, parts_of
+from engine.store.secrets.secrets import Secrets
 
 UNSET = {"$unset": True}
 # The keys of a test file and the tags take some of the reader's levels.

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from engine.data import to_json
-from engine.project.yaml_reader import implicit_value
+from engine.data.values import to_json
+from engine.project.source.yaml_reader import implicit_value
 
 _ONE_LINE_CHARS = 72
 _NEVER_FOLD = 2**30

@@ -37,7 +37,7 @@ class Budget:
         self._lock = threading.Lock()
         self._most: float = max_total_tokens or math.inf
         self._limit = "max_total_tokens"
-        caller = step.ambient.get(_CALLER)
+        caller = step.handed_down.get(_CALLER)
         self._caller = caller.budget if isinstance(caller, _Caller) else None
         if isinstance(caller, _Caller) and caller.tokens_left < self._most:
             self._most, self._limit = caller.tokens_left, "what the calling agent's max_total_tokens leaves"

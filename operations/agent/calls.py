@@ -52,9 +52,9 @@ class Dispatcher:
 
     def run(self, calls: list[Call], budget: Budget) -> list[Result]:
         # A call that an older release has refused must not run when its run is replayed.
-        ambient, may_mend = budget.for_tools(), not self._step.took_older_outcome
+        handed_down, may_mend = budget.for_tools(), not self._step.took_older_outcome
         tasks, at_once = (
-            [partial(self._run, call, ambient, may_mend) for call in calls],
+            [partial(self._run, call, handed_down, may_mend) for call in calls],
             1 if self._depend(calls) else _MOST_AT_ONCE,
         )
         outcomes = self._step.branches(tasks, at_once, fail=False, in_turn='write "parallel_tool_calls: false"')
@@ -71,7 +71,7 @@ class Dispatcher:
         operations = [tool.operation_name for tool in tools if isinstance(tool, OperationTool)]
         return bool(self._step.carried(operations, [*self._own, *CALL_GLOBALS]))
 
-    def _run(self, call: Call, ambient: Mapping[str, object], may_mend: bool, step: StepContext) -> Result:
+    def _run(self, call: Call, handed_down: Mapping[str, object], may_mend: bool, step: StepContext) -> Result:
         name, arguments = call["name"], from_json(call["arguments"])
         with step.section(f"tool {name}", role="tool", tool=name, arguments=step.preview(arguments)) as added:
             tool, meant = self._tool_for(call), call
@@ -85,10 +85,10 @@ class Dispatcher:
             step.globals.keep_to_itself(self._own, self._hidden)
             with step.calling([tool.source, arguments]):
                 if tool.timeout is None:
-                    value = tool.run(meant, arguments, step, ambient)
+                    value = tool.run(meant, arguments, step, handed_down)
                 else:
                     with step.time_limit(tool.timeout, f'the timeout of the tool "{name}"'):
-                        value = tool.run(meant, arguments, step, ambient)
+                        value = tool.run(meant, arguments, step, handed_down)
             text = self._for_model(as_text(value))
             if step.take_gap():
                 text = f"{_WAS_MADE} {text}".rstrip()

@@ -39,7 +39,9 @@ class McpTool(Offered):
     def mended(self, arguments: dict[str, Value]) -> dict[str, Value]:
         return self._schema.mended(self._shown.mended(arguments))  # type: ignore[no-any-return]
 
-    def run(self, call: Call, arguments: dict[str, Value], step: StepContext, ambient: Mapping[str, object]) -> Value:
+    def run(
+        self, call: Call, arguments: dict[str, Value], step: StepContext, handed_down: Mapping[str, object]
+    ) -> Value:
         if self._needs_approval:
             step.ask(f"Run {self.source} with {to_json(arguments)}?")
         return call_tool(step, self.server, self.own_name, arguments, repeatable=bool(self._read_only))

@@ -17,7 +17,7 @@ from operations.agent.tools import CALL_GLOBALS, Offered, OperationTool, offered
 from operations.models import providers
 from operations.models.providers import CHOICE_KEYWORDS, Message, user_message
 
-# `studiolo chat` puts its session's key here. A global, unlike anything ambient, is there again after a resume.
+# `studiolo chat` puts its session's key here. A global, unlike anything handed_down, is there again after a resume.
 _CHAT_SESSION = "studiolo.chat.session"
 
 

@@ -34,7 +34,9 @@ class Offered(ABC):
         """See `Schema.mended`."""
 
     @abstractmethod
-    def run(self, call: Call, arguments: dict[str, Value], step: StepContext, ambient: Mapping[str, object]) -> Value:
+    def run(
+        self, call: Call, arguments: dict[str, Value], step: StepContext, handed_down: Mapping[str, object]
+    ) -> Value:
         """Raises StepError if it fails."""
 
 
@@ -60,7 +62,9 @@ class OperationTool(Offered):
             for name, value in arguments.items()
         }
 
-    def run(self, call: Call, arguments: dict[str, Value], step: StepContext, ambient: Mapping[str, object]) -> Value:
+    def run(
+        self, call: Call, arguments: dict[str, Value], step: StepContext, handed_down: Mapping[str, object]
+    ) -> Value:
         given = self._open(arguments)
         about_call = {
             "function_name": call["name"],
@@ -68,7 +72,7 @@ class OperationTool(Offered):
             "tool_call_id": call["id"],
         }
         with step.globals.bound(about_call, unset=(FUNCTION_RESP,)):
-            outcome = step.call(self.operation_name, given | self._fixed, from_globals=False, ambient=ambient)
+            outcome = step.call(self.operation_name, given | self._fixed, from_globals=False, handed_down=handed_down)
             if outcome.error:
                 raise outcome.error
             return step.globals.keep(FUNCTION_RESP) if step.globals.has(FUNCTION_RESP) else outcome.value

@@ -8,8 +8,8 @@ import traceback
 from contextlib import contextmanager
 
 import engine
-from engine.runtime import project
-from engine.store.sqlite import SqliteDatabase
+from engine.api import project
+from engine.store.sqlite.database import SqliteDatabase
 
 _PATIENCE_SECONDS = 120
 

@@ -6,7 +6,7 @@ import json
 import click
 
 from engine.cli import studiolo
-from engine.project.kinds import STEPS, load_kind
+from engine.project.loading.kinds import STEPS, load_kind
 from engine.project.schema import project_schema
 
 NOTE = "<!-- Generated: UPDATE_DOCS=1 uv run pytest tests/docs -->"

@@ -4,7 +4,7 @@ The SDK is imported only by `traced`, which is called only if the standard varia
 """
 
 from engine.runtime.log import Observer
-from engine.runtime.tracing.variables import is_requested
+from engine.runtime.tracing.environment import is_requested
 
 __all__ = ["is_requested", "traced"]
 

@@ -11,7 +11,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from engine.errors import needs_extra
-from engine.runtime.tracing.variables import exporter_names, variable
+from engine.runtime.tracing.environment import exporter_names, variable
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace.export import SpanExporter

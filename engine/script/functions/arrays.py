@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cmp_to_key, reduce
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.errors import ScriptError
+from engine.script.access import member
 from engine.script.host import Host
 from engine.script.operators import add, comparable, equal
 from engine.script.signature import ExistingVariable, script_function
 from engine.script.strict import IS_STRICT, check_order, is_amount, refuse_joined_numbers
 from engine.script.values import CONTAINERS, check_size, csv_quoted, kind_of, to_array, to_bool, to_int, to_text
-from engine.script.variables import member
 
 # Stands for a sum of texts, whose size has to be checked before it is made.
 _TEXTS = object()

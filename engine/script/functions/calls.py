@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from datetime import datetime
 
-from engine.data import Value
+from engine.data.values import Value
+from engine.script.access import Variable
 from engine.script.frame import Frame
 from engine.script.host import Host
 from engine.script.signature import OperationName, ScriptName, script_function
-from engine.script.variables import Variable
 
 
 @script_function("RunOperation")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 from dateutil.relativedelta import relativedelta
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.errors import ScriptError, suggest
 from engine.script.date_text import find_zone, read_date, read_formatted, write_date
 from engine.script.host import Host

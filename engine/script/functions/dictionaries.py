@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from engine.data import Value
-from engine.rows import key_for
+from engine.data.rows import key_for
+from engine.data.values import Value
+from engine.script.access import Variable, member
 from engine.script.host import Host
 from engine.script.signature import ExistingVariable, Lazy, script_function
 from engine.script.sizes import weigh
 from engine.script.values import to_dictionary, to_key, to_text
-from engine.script.variables import Variable, member
 
 
 @script_function("Dict", "Map")

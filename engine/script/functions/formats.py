@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from datetime import date
 
-from engine.data import MAX_DEPTH, Value
+from engine.data.values import MAX_DEPTH, Value
 from engine.errors import ScriptError, suggest
 from engine.script.date_text import read_formatted, write_date
 from engine.script.frame import Frame

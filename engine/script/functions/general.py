@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from engine.data import Value
-from engine.elements import is_element
+from engine.data.elements import is_element
+from engine.data.values import Value
 from engine.errors import ScriptError
+from engine.script.access import Variable
 from engine.script.frame import FAILURES, Code, Frame, Site
 from engine.script.host import Host
 from engine.script.signature import Place, script_function
 from engine.script.values import check_size, to_int, to_text
-from engine.script.variables import Variable
 
 _LETTERS_AND_DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 _CHUNK_PREFIX = "jitterbit.chunk."

@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from engine.data import Value, as_text, from_json, to_json
+from engine.data.values import Value, as_text, from_json, to_json
 from engine.errors import ScriptError
 from engine.script.host import Host
 from engine.script.signature import script_function

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.errors import ScriptError
 from engine.script.frame import FAILURES, Code, Frame, Site
 from engine.script.operators import equal

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.errors import ScriptError
 from engine.script.host import Host
 from engine.script.signature import script_function

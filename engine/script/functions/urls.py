@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from urllib.parse import parse_qsl, quote
 
-from engine.encoded import encoded
+from engine.data.encoded import encoded
 from engine.errors import ScriptError
 from engine.script.frame import Frame
 from engine.script.signature import script_function

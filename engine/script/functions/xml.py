@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from lxml import etree
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.errors import ScriptError
 from engine.script.host import Host
 from engine.script.signature import script_function

@@ -4,10 +4,10 @@ from bisect import insort
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
-from engine.data import Value
+from engine.data.values import Value
 from engine.limits import Limits
 from engine.script.globals import Globals
-from engine.script.javascript.crossing import Crossing
+from engine.script.javascript.conversion import Converter
 from engine.script.sharing import own
 from engine.script.sizes import ELEMENT_WEIGHT, KEY_WEIGHT, stored_weight, weigh
 from engine.script.values import CONTAINERS
@@ -28,20 +28,20 @@ def _is_large(value: Value) -> bool:
 
 
 class Loans:
-    def __init__(self, crossing: Crossing, may_lend: bool) -> None:
-        self._crossing = crossing
+    def __init__(self, converter: Converter, may_lend: bool) -> None:
+        self._converter = converter
         self._may_lend = may_lend
         # Each value with the name of the member that it is in.
         self._lent: list[tuple[Value, str | None]] = []
 
     def show(self, value: Value, member: str | None = None) -> str:
         if not (self._may_lend and _is_large(value)):
-            return self._crossing.show(value, member)
+            return self._converter.show(value, member)
         self._lent.append((value, member))
         return f"*[{len(self._lent) - 1},{len(value)},{type(value) is list:d}]"
 
     def whole(self, number: int) -> str:
-        return self._crossing.show(*self._lent[number])
+        return self._converter.show(*self._lent[number])
 
     def member(self, number: int, key: int | str) -> str:
         value, member = self._lent[number]
@@ -58,14 +58,14 @@ class Loans:
         new_keys: dict[tuple[int | str, ...], list[str]] = {}
         for path, value in edits:
             if not path:
-                variables.set(name, self._crossing.restore(value, variables.get(name)))
+                variables.set(name, self._converter.restore(value, variables.get(name)))
                 continue
             *outer, key = path
             container = _open(variables, name, outer)
             is_new = key == len(container) if isinstance(key, int) else key not in container
             before = None if is_new else container[key]
             member = next((step for step in reversed(path) if isinstance(step, str)), None)
-            value = self._crossing.restore(value, before, member)
+            value = self._converter.restore(value, before, member)
             room = ELEMENT_WEIGHT + (KEY_WEIGHT + len(key) if isinstance(key, str) else 0)
             if variables.tally.is_due(name.lower(), room + stored_weight(value, len(path), limits), limits):
                 change = weigh(value, 0, limits) - weigh(before, 0, limits)

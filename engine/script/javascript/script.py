@@ -14,7 +14,7 @@ from engine.script.resolver import ASSIGNING_CONDITION
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
 
-    from engine.data import Value
+    from engine.data.values import Value
     from engine.script.host import Host
 
 _GLOBAL = re.compile(r"(?<![\w$])\$([\w$]+)")

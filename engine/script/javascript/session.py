@@ -10,11 +10,11 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NoReturn
 
-from engine.data import MAX_DEPTH, Value, read_number
+from engine.data.values import MAX_DEPTH, Value, read_number
 from engine.errors import Position, ScriptError, StepError
 from engine.limits import Limits
 from engine.script.host import Host
-from engine.script.javascript.crossing import Crossing
+from engine.script.javascript.conversion import Converter
 from engine.script.javascript.loans import Loans
 from engine.script.javascript.pool import Helper, HelperDied, pool_of
 from engine.script.sizes import ELEMENT_WEIGHT
@@ -40,8 +40,8 @@ class Session:
         self._limits = limits
         self._locals = local_values
         self._place = place
-        self._crossing = Crossing()
-        self._loans = Loans(self._crossing, may_borrow)
+        self._converter = Converter()
+        self._loans = Loans(self._converter, may_borrow)
         self._seen: dict[str, Value] = {}
         self._step_errors: list[StepError] = []
         self._allowed_seconds = 0.0
@@ -78,7 +78,7 @@ class Session:
             raise self._error(f"cannot store ${name}: {error.message}") from None
         if failure:
             raise self._thrown(*failure)
-        return self._crossing.restore(result)
+        return self._converter.restore(result)
 
     def _short_texts(self, names: Iterable[str]) -> list[tuple[str, str]]:
         """Sending one along costs less than a question for it would."""
@@ -141,12 +141,12 @@ class Session:
                 self._store(changes, logs)
                 return "null"
             case "call", [function, values]:
-                return self._crossing.show(self._call(function, self._crossing.restore(values)))
+                return self._converter.show(self._call(function, self._converter.restore(values)))
         raise AssertionError(topic)
 
     def _store(self, changes: list[tuple[str, Value]], logs: list[str]) -> None:
         for name, value in changes:
-            self._host.globals.set(name, self._crossing.restore(value, self._seen.get(name.lower())))
+            self._host.globals.set(name, self._converter.restore(value, self._seen.get(name.lower())))
         for text in logs:
             self._host.log(text)
 

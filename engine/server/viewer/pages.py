@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from engine.server.bodies import read_body
+from engine.server.triggers.bodies import read_body
 from engine.server.viewer import access
 
 CHALLENGE = {"WWW-Authenticate": "Bearer"}

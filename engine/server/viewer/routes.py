@@ -12,13 +12,13 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import BaseRoute, Route
 
 from engine import Project, ProjectError, UsageError
-from engine.runtime.start import InputError
-from engine.server.bodies import json_response, parse_json, read_body
+from engine.runtime.runs.start import InputError
+from engine.server.triggers.bodies import json_response, parse_json, read_body
 from engine.server.viewer import pages
 from engine.server.viewer.access import is_admin
 from engine.server.viewer.data import Json, ProjectData
-from engine.store.damage import DamagedRow
-from engine.store.log_json import in_chunks, json_pieces
+from engine.store.logs.damage import DamagedRow
+from engine.store.logs.log_json import in_chunks, json_pieces
 
 if TYPE_CHECKING:
     from engine.server.pool import RunPool

@@ -1,0 +1,1 @@
+"""`Project` and `Store`: what programs and the fronts call."""

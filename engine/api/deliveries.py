@@ -1,0 +1,51 @@
+"""A request that is delivered again is answered from the run of its first delivery. This reads that from the store."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import TYPE_CHECKING
+
+from engine.data.values import Value
+from engine.runtime.runs.execution import Run
+from engine.runtime.runs.reload import rewind_failure
+from engine.store.codec import decode
+from engine.store.tables import runs
+from engine.store.tables.requests import StoredRequests
+
+if TYPE_CHECKING:
+    from engine.api.store import Store
+
+# The effect with which a run answers its caller before it ends.
+_RESPONSE = "respond"
+
+
+class FirstRun:
+    """Its methods raise UsageError if the run has been pruned."""
+
+    def __init__(self, store: Store, run_id: str) -> None:
+        self.id = run_id
+        self._database = store._database
+
+    def now(self) -> Run:
+        record = runs.find_run(self._database, self.id)
+        has_ended = record.status in ("success", "error")
+        outcome = decode(runs.read_outcome(self._database, record) or b"{}") if has_ended else {}
+        return Run(self.id, record.status, outcome.get("result"), read_globals=lambda: outcome.get("globals", {}))
+
+    def taken_back(self) -> set[int]:
+        """The effects that a resume would take back. They stay in the store until the resumed run first commits."""
+        record = runs.find_run(self._database, self.id)
+        effects = runs.read_effects(self._database, record)
+        rewind_failure(self._database, record, effects, False)
+        return {effect.id for effect in effects if not effect.has_place}
+
+    def response(self, but: Container[int]) -> dict[str, Value] | None:
+        """The status, headers and body with which it has answered early. Secrets are masked, as they were then."""
+        sql = (
+            "SELECT effects.id FROM runs JOIN effects ON effects.run = runs.number"
+            " WHERE runs.id = ? AND kind = ? AND state = 'finished' ORDER BY effects.ended, effects.id"
+        )
+        for (effect,) in self._database.query(sql, (self.id, _RESPONSE)):
+            if effect not in but:
+                return dict(decode(StoredRequests(self._database, runs.find_run(self._database, self.id)).read(effect)))
+        return None

@@ -1,0 +1,152 @@
+"""The public face of a project."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from engine.api.store import Store
+from engine.collector import collector_paused
+from engine.data.values import Value
+from engine.project.loader import load_definition
+from engine.project.source.files import ProjectFiles
+from engine.runtime.interpreter.variables import Variables
+from engine.runtime.runs.homes import admit, home_of
+from engine.runtime.runs.launch import begin
+from engine.runtime.runs.snapshot import snapshot_of
+from engine.runtime.runs.start import find_operation, from_text, plan_start
+from engine.script.standalone import StandaloneHost
+from engine.store.tables.homes import Keeps, is_settled
+
+if TYPE_CHECKING:
+    from engine.errors import Problem
+    from engine.project.model.definition import Definition
+    from engine.project.model.models import Operation
+    from engine.project.templates.template import Template
+    from engine.runtime.log import Observer
+    from engine.runtime.runs.execution import Execution, Run
+    from engine.store.database import Database
+    from engine.store.tables.runs import Snapshot
+
+T = TypeVar("T")
+Location = str | os.PathLike[str]
+
+
+def load(path: Location, store: Location | Store | None = None) -> Project:
+    """Read and check a project, given as a folder or a file. Raises ProjectError with all its errors."""
+    with collector_paused():
+        definition = load_definition(ProjectFiles.find(path))
+    return Project(definition, store if isinstance(store, Store) else Store(store))
+
+
+def check(path: Location) -> list[Problem]:
+    """All errors and warnings of a project, in the order of its files."""
+    from engine.project.checks.warnings import find_problems
+
+    return find_problems(ProjectFiles.find(path))
+
+
+def _is_signed(operation: Operation) -> bool:
+    """Such a trigger knows a delivery that it has had before."""
+    auth = operation.api and operation.api.auth
+    return bool(auth and (auth.hmac or auth.slack))
+
+
+class Project:
+    """A checked project, and the store that its runs go to. It is safe to use from many threads."""
+
+    def __init__(self, definition: Definition, store: Store) -> None:
+        self._definition = definition
+        self._snapshot: tuple[dict[str, str], Snapshot] | None = None
+        self.name = definition.name
+        self.folder = definition.files.folder
+        self.operations: Mapping[str, Operation] = definition.operations
+        self.store = store._for_home(home_of(definition))
+        self._admitted: set[tuple[Database, bool]] = set()
+
+    def run(self, operation: str | None = None, values: Mapping[str, object] | None = None, **options: Any) -> Run:
+        """Run an operation (by default the first) with these inputs, variables and declared globals.
+
+        A failed run is returned, not raised. Wrong values raise UsageError, and nothing runs.
+        """
+        return self.start(operation, values, **options).run()
+
+    def start(
+        self,
+        operation: str | None = None,
+        values: Mapping[str, object] | None = None,
+        *,
+        observer: Observer | None = None,
+        from_globals: bool = True,
+        globals: Mapping[str, Value] | None = None,
+        event: str | None = None,
+        handed_down: Mapping[str, object] | None = None,
+    ) -> Execution:
+        """Journal a new run without doing any of its work yet.
+
+        Without `from_globals`, inputs and globals of one name are kept apart, as they must be for an outside caller.
+        `globals` adds undeclared ones. `event` names what triggered the run: a second start for it raises
+        DuplicateEvent. `handed_down` is for steps to read, and is not there after a resume.
+
+        On a cluster the run goes to the workers at once, and the execution only waits for it.
+        """
+        definition, store = self._definition, self.store
+        name = find_operation(definition, operation)
+        start, secrets = plan_start(
+            definition, name, values or {}, from_globals=from_globals, extra_globals=globals or {}
+        )
+        self._admit(uses_events=event is not None)
+        known = self._snapshot
+        if known is None or known[0] != secrets.values:
+            known = self._snapshot = (secrets.values, snapshot_of(definition, secrets))
+        if workers := store._workers:
+            return workers.begin(
+                definition, start, secrets, known[1], event=event, observer=observer, handed_down=handed_down
+            )
+        database, connections = store._database, store._connections
+        return begin(
+            database,
+            connections,
+            definition,
+            start,
+            secrets,
+            known[1],
+            event=event,
+            observer=observer,
+            handed_down=handed_down,
+        )
+
+    def hand_over_schedules(self) -> bool:
+        """Let a cluster's workers start the scheduled runs from now on. False if there is no cluster."""
+        workers, definition = self.store._workers, self._definition
+        self._admit(uses_events=any(one.schedule or _is_signed(one) for one in self.operations.values()))
+        if workers:
+            workers.connect()
+        # A project that never had schedules would remove those of a namesake.
+        if workers and (definition.is_named or is_settled(self.store._database.query, home_of(definition), Keeps.RUNS)):
+            workers.schedule(definition)
+        return workers is not None
+
+    def _admit(self, *, uses_events: bool = False) -> None:
+        # A store that workers cannot share is refused before it is opened.
+        _, database = self.store._workers, self.store._database
+        if (database, uses_events) not in self._admitted:
+            admit(database, self._definition, uses_events=uses_events)
+            self._admitted.add((database, uses_events))
+
+    def from_text(self, operation: str | None, texts: Mapping[str, str]) -> dict[str, Value]:
+        """Values typed as text, such as those of `--set`, converted to their declared types."""
+        return from_text(self._definition, find_operation(self._definition, operation), texts)
+
+    def render(self, template: Template[T]) -> T:
+        """A setting that belongs to no run, such as a trigger's key. Raises StepError if a variable has no value."""
+        host = StandaloneHost()
+        host.globals = Variables.starting_with(self._definition.globals | self._definition.values)
+        return template.render(host)
+
+    def graph(self) -> dict[str, list[dict[str, Any]]]:
+        """The shape of `graph --json`."""
+        from engine.project.checks.graph import describe_graph
+
+        return describe_graph(self._definition)

@@ -1,0 +1,131 @@
+"""The command `logs`."""
+
+from __future__ import annotations
+
+import sys
+import time
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from engine.cli.display.log_view import log_lines
+from engine.cli.display.output import coloured, dim, duration, harmless, notice, print_json, say, table
+from engine.cli.display.tree import heading
+from engine.cli.options import json_option, open_store, store_option
+from engine.data.values import to_json
+from engine.store.records import RUN_STATUSES
+
+if TYPE_CHECKING:
+    from engine import Store
+
+_POLL_SECONDS = 0.3
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option("--full", is_flag=True, help="With RUN: every step, request and response.")
+@click.option("--status", type=click.Choice(RUN_STATUSES), help="Only runs with this status.")
+@click.option("--project", metavar="PROJECT", help="Only runs of this project: its name, folder or file.")
+@click.option("--operation", metavar="NAME", help="Only runs in which this operation ran.")
+@click.option("--text", "--search", metavar="TEXT", help="Only runs with this text in a message or an error.")
+@click.option("--limit", "-n", type=click.IntRange(1, 10**9), help="The most runs to list: 20, or 100 with --json.")
+@click.option("--follow", "-f", is_flag=True, help="Keep printing what happens. With --json, an object a line.")
+@store_option
+@json_option
+def logs(
+    run: str | None, full: bool, follow: bool, limit: int | None, store: str | None, as_json: bool, **filters: Any
+) -> None:
+    """List runs, newest first, or show the log of one.
+
+    RUN is an id, the start of one, or "last", which in a project's folder is that project's newest.
+    """
+    if run and (limit or any(value for name, value in filters.items() if name != "project")):
+        raise click.UsageError("filters choose among runs, so leave out either them or RUN")
+    if full and not run:
+        raise click.UsageError("--full shows one run; name it, as in `studiolo logs last --full`")
+    opened, limit = open_store(store, filters["project"]), limit or (100 if as_json else 20)
+    if follow and run:
+        _follow_run(opened, run, as_json)
+    elif follow:
+        _follow_list(opened, filters | {"limit": limit}, as_json)
+    elif run:
+        _print_log(opened, run, full, as_json)
+    elif as_json:
+        print_json({"runs": opened.runs(limit=limit, **filters)})
+    else:
+        _print_list(opened.runs(limit=limit + 1, **filters), limit, any(filters.values()))
+
+
+def _print_log(store: Store, run: str, full: bool, as_json: bool) -> None:
+    from engine.store.logs.log_json import in_chunks, json_pieces
+
+    log = store.log(run, full=full, lazy=True)
+    if as_json:
+        sys.stdout.writelines(in_chunks(json_pieces(log, indent=2)))
+        print()
+        return
+    for chunk in in_chunks(line + "\n" for line in log_lines(log, full)):
+        say(chunk[:-1])
+    if not full and sys.stderr.isatty():
+        notice(dim("\n--full shows every step, request and response."))
+    _note_if_queued(store, log)
+
+
+def _note_if_queued(store: Store, log: dict[str, Any]) -> None:
+    if store.has_workers and log["status"] == "running" and not log["operations"]:
+        notice(dim("The run has not begun yet. It needs a free `studiolo worker`."))
+
+
+def _cells(run: dict[str, Any]) -> list[str]:
+    started = datetime.fromisoformat(run["started"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+    names = [harmless(run["project"]), harmless(run["operation"])]
+    return [run["run"], started, *names, coloured(run["status"]), duration(run["duration_ms"])]
+
+
+def _print_list(runs: list[dict[str, Any]], limit: int, filtered: bool) -> None:
+    if not runs:
+        notice("No run matches." if filtered else "No runs yet. Start one with `studiolo run PROJECT`.")
+        return
+    titles = [dim(title) for title in ("RUN", "STARTED", "PROJECT", "OPERATION", "STATUS", "TOOK")]
+    for line in table([titles, *map(_cells, runs[:limit])]):
+        say(line)
+    if len(runs) > limit:
+        notice(dim("There are older runs. --limit shows more."))
+
+
+def _follow_list(store: Store, filters: dict[str, Any], as_json: bool) -> None:
+    seen: dict[str, str] = {}
+    while True:
+        runs = store.runs(**filters)
+        for run in reversed(runs):
+            if seen.get(run["run"]) != run["status"]:
+                say(to_json(run) if as_json else "  ".join(_cells(run)))
+        seen = {run["run"]: run["status"] for run in runs}
+        time.sleep(_POLL_SECONDS)
+
+
+def _follow_run(store: Store, run: str, as_json: bool) -> None:
+    """Until the run ends or waits."""
+    seen: dict[int, tuple[str, int]] = {}
+    log = store.log(run)
+    run = log["run"]
+    _note_if_queued(store, log)
+    while True:
+        for operation in log["operations"]:
+            status, shown = seen.get(operation["id"], ("", 0))
+            seen[operation["id"]] = (operation["status"], len(operation["messages"]))
+            if as_json and seen[operation["id"]] != (status, shown):
+                say(to_json(operation))
+            elif not as_json:
+                for message in operation["messages"][shown:]:
+                    say(f"{harmless(operation['name'])}: {harmless(message)}")
+                if operation["status"] != status:
+                    error = harmless(operation["error"] or "")
+                    say(heading(operation["name"], operation["status"], operation["duration_ms"], error))
+        if log["status"] != "running":
+            ending = {"run": run, "status": log["status"]}
+            say(to_json(ending) if as_json else heading(f"run {run}", log["status"], log["duration_ms"]))
+            return
+        time.sleep(_POLL_SECONDS)
+        log = store.log(run)

@@ -1,0 +1,100 @@
+"""The command `serve`."""
+
+from __future__ import annotations
+
+import math
+import secrets
+import signal
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import click
+
+from engine.cli.display.output import INTERRUPTED, harmless, notice, table
+from engine.cli.display.service_log import ServiceLog
+from engine.cli.options import load_project, project_argument, store_option
+from engine.errors import UsageError, needs_extra
+from engine.limits import MEBIBYTE, MIN_SECRET_LENGTH
+from engine.server.pool import DEFAULT_QUEUE, DEFAULT_WORKERS, RunPool
+from engine.server.triggers.enabled import enabled_apis
+from engine.store.tables.retention import DEFAULT_AGE_DAYS
+
+if TYPE_CHECKING:
+    from engine import Project
+
+_TOKEN = "STUDIOLO_TOKEN"
+
+
+def _days(context: click.Context, option: click.Parameter, text: str) -> float | None:
+    if text == "off":
+        return None
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise click.BadParameter('it should be a number of days above 0, or "off"')
+
+
+@click.command(context_settings={"show_default": True})
+@project_argument
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", default=8000, help="0 takes a free port.")
+@click.option("--host", metavar="ADDRESS", default="127.0.0.1", help="0.0.0.0 lets other machines connect.")
+@click.option("--workers", type=click.IntRange(1), metavar="N", default=DEFAULT_WORKERS, help="Runs at work at once.")
+@click.option(
+    "--queue", "queued", type=click.IntRange(0), metavar="N", default=DEFAULT_QUEUE, help="Runs that wait their turn."
+)
+@click.option("--max-body", type=click.IntRange(1), metavar="BYTES", default=MEBIBYTE, help="The largest request body.")
+@click.option(
+    "--retention",
+    metavar="DAYS",
+    default=str(DEFAULT_AGE_DAYS),
+    callback=_days,
+    help='How long the project\'s finished runs are kept, or "off" to keep all.',
+)
+@store_option
+def serve(
+    path: str,
+    port: int,
+    host: str,
+    workers: int,
+    queued: int,
+    max_body: int,
+    retention: float | None,
+    store: str | None,
+) -> int:
+    """Offer a project's API triggers, schedules and log viewer, and resume its interrupted runs."""
+    if not (find_spec("starlette") and find_spec("uvicorn")):
+        raise UsageError(f"`serve` {needs_extra('server')}")
+    from engine.project.model.variables import read_environment
+    from engine.server.listening import allow_open_files, listen
+    from engine.server.reporting import report_end
+    from engine.server.service import Service
+
+    project, pool = load_project(path, store), RunPool(workers, queued, report_end)
+    given = read_environment(project.folder).get(_TOKEN, "").strip()
+    token = given or secrets.token_urlsafe(24)
+    if len(token) < MIN_SECRET_LENGTH:
+        advice = f"use at least {MIN_SECRET_LENGTH} characters, or unset it to get a random one"
+        raise UsageError(f"{_TOKEN} is short enough to guess, and it opens every log; {advice}")
+    allow_open_files(workers + queued)
+    with listen(host, port) as listener, ServiceLog("engine.server", "uvicorn"):
+        service = Service(project, pool, token, max_body_bytes=max_body, retention_days=retention)
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        _announce(project, address, None if given else token)
+        service.run([listener])
+    return INTERRUPTED if service.stopped_by == signal.SIGINT else 0
+
+
+def _announce(project: Project, address: str, new_token: str | None) -> None:
+    rows, apis = [], enabled_apis(project)
+    for name, operation in project.operations.items():
+        if api := operation.api:
+            note = "  (not enabled)" if name not in apis else "" if api.auth else "  (open to anyone)"
+            rows.append([harmless(name), f"{api.method} /api{api.path.text}{note}"])
+        if schedule := operation.schedule:
+            rows.append([harmless(name), f"{schedule.cron}  ({schedule.timezone})"])
+    notice(f'Serving "{harmless(project.name)}" at {address}')
+    for line in table(rows):
+        notice(f"  {line}")
+    if new_token:
+        notice(f"{_TOKEN} is not set, so until this server stops the log viewer's token is {new_token}")

@@ -1,0 +1,175 @@
+"""The command `sessions`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from engine.cli.display.output import count, dim, harmless, notice, print_json, say, table
+from engine.cli.options import json_option, open_store, store_option
+from engine.errors import UsageError, suggest
+from engine.runtime.runs.homes import enclosing_project
+
+if TYPE_CHECKING:
+    from engine import Store
+
+Json = dict[str, Any]
+
+_RESULT_CHARS = 200
+
+
+class _Selection(NamedTuple):
+    store: Store
+    sessions: list[Json]
+    as_json: bool
+
+
+def _options(command: Callable[..., None]) -> Callable[..., None]:
+    command = store_option(json_option(command))
+    command = click.option("--operation", metavar="NAME", help="Only sessions of this operation.")(command)
+    return click.option("--project", metavar="PROJECT", help="Only those of this project: its name, folder or file.")(
+        command
+    )
+
+
+def _merged(options: Json) -> Json:
+    """The options count before the subcommand's name as well as after it."""
+    outer = click.get_current_context().parent
+    return {name: value or (outer and outer.params.get(name)) for name, value in options.items()}
+
+
+def _select(options: Json) -> _Selection:
+    """In a project's folder, a subcommand touches that project's sessions alone."""
+    options = _merged(options)
+    store, project = open_store(options["store"]), options["project"]
+    if not project and click.get_current_context().command is not sessions:
+        project = enclosing_project(Path())
+    found = store.sessions(project=project)
+    found = [session for session in found if options["operation"] in (None, session["operation"])]
+    return _Selection(store, found, bool(options["as_json"]))
+
+
+@click.group(invoke_without_command=True)
+@_options
+def sessions(**options: Any) -> None:
+    """List the conversations that agents remember, latest first."""
+    if click.get_current_context().invoked_subcommand:
+        return
+    _, found, as_json = _select(options)
+    if as_json:
+        print_json({"sessions": found})
+    elif found:
+        titles = [dim(title) for title in ("KEY", "PROJECT", "OPERATION", "EXCHANGES", "UPDATED")]
+        say("\n".join(table([titles, *map(_cells, found)])))
+    elif options["project"] or options["operation"]:
+        notice("No session matches.")
+    else:
+        notice('No sessions yet. An agent step keeps one if it has a "session".')
+
+
+@sessions.command()
+@click.argument("key")
+@_options
+def show(key: str, **options: Any) -> None:
+    """Print a conversation."""
+    store, found, as_json = _select(options)
+    session = _one(key, found)
+    exchanges = [
+        # A provider's own form of a turn is kept for that provider alone.
+        {"messages": [{name: part for name, part in one.items() if name != "raw"} for one in exchange["messages"]]}
+        for exchange in store.session(session["project"], session["operation"], key)
+    ]
+    if as_json:
+        print_json(session | {"exchanges": exchanges})
+    else:
+        say("\n\n".join("\n".join(_lines(exchange["messages"])) for exchange in exchanges))
+
+
+@sessions.command()
+@click.argument("old")
+@click.argument("new")
+@_options
+def move(old: str, new: str, **options: Any) -> None:
+    """Give the conversations of the operation OLD to NEW, which it was renamed to."""
+    store, found, as_json = _select(options)
+    project = _one_project(old, found)
+    moved = store.move_sessions(project, old, new)
+    if as_json:
+        print_json({"project": project, "moved": moved})
+    else:
+        say(harmless(f'Moved {count(moved, "session")} of the project "{project}" from "{old}" to "{new}".'))
+
+
+@sessions.command()
+@click.argument("key", required=False)
+@click.option("--all", "everything", is_flag=True, help="All sessions of the --operation, in place of one KEY.")
+@_options
+def delete(key: str | None, everything: bool, **options: Any) -> None:
+    """Make an agent forget a conversation. The logs of its runs stay until they are pruned."""
+    operation = _merged(options)["operation"]
+    if everything == (key is not None) or (everything and not operation):
+        raise click.UsageError("name either a KEY, or --all with --operation NAME")
+    store, found, as_json = _select(options)
+    if key is None:
+        project = _one_project(operation, found)
+        deleted = [one for one in found if store.delete_session(project, operation, one["key"])]
+        if as_json:
+            print_json({"deleted": deleted})
+        else:
+            say(harmless(f'Deleted {count(len(deleted), "session")} of the operation "{operation}".'))
+        return
+    session = _one(key, found)
+    store.delete_session(session["project"], session["operation"], key)
+    if as_json:
+        print_json({"deleted": session})
+    else:
+        say(f'Deleted the session "{harmless(key)}", with {count(session["exchanges"], "exchange")}.')
+        notice(dim("The logs of its runs still hold it, until `studiolo prune` removes them."))
+
+
+def _one(key: str, found: list[Json]) -> Json:
+    matches = [session for session in found if session["key"] == key]
+    if not matches:
+        hint = suggest(key, [session["key"] for session in found]) or "; `studiolo sessions` lists them"
+        raise UsageError(f'there is no session "{key}"{hint}')
+    if len(matches) > 1:
+        from shlex import join
+
+        choices = (join(["--project", one["project"], "--operation", one["operation"]]) for one in matches)
+        raise UsageError("\n  ".join([f'several sessions have the key "{key}"; add one of:', *choices]))
+    return matches[0]
+
+
+def _one_project(operation: str, found: list[Json]) -> str:
+    projects = sorted({session["project"] for session in found if session["operation"] == operation})
+    if not projects:
+        hint = suggest(operation, {session["operation"] for session in found}) or "; `studiolo sessions` lists them"
+        raise UsageError(f'there are no sessions of an operation "{operation}"{hint}')
+    if len(projects) > 1:
+        from shlex import join
+
+        choices = (join(["--project", project]) for project in projects)
+        raise UsageError("\n  ".join([f'several projects have sessions of "{operation}"; add one of:', *choices]))
+    return str(projects[0])
+
+
+def _cells(session: Json) -> list[str]:
+    updated = datetime.fromisoformat(session["updated"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+    names = [" ".join(harmless(session[name]).split("\n")) for name in ("key", "project", "operation")]
+    return [*names, f"{session['exchanges']:,}", updated]
+
+
+def _lines(messages: list[Json]) -> Iterator[str]:
+    for message in messages:
+        text = harmless(message["text"])
+        if message["role"] == "tool":
+            text = " ".join(text.split())
+            yield dim(f"  ← {text[:_RESULT_CHARS]}{'…' if len(text) > _RESULT_CHARS else ''}")
+        elif text:
+            yield click.style(f"{message['role']}: ", bold=True) + text.replace("\n", "\n  ")
+        for call in message.get("calls", ()):
+            yield dim(f"  → {call['name']} {' '.join(harmless(call['arguments']).split())}")

@@ -1,0 +1,111 @@
+"""The command `test`."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from engine.cli.display.output import (
+    FAILED,
+    USAGE,
+    complain,
+    count,
+    dim,
+    duration,
+    harmless,
+    path_from_here,
+    print_json,
+    print_problems,
+    say,
+)
+from engine.cli.options import json_option, project_argument, store_option
+from engine.errors import ProjectError, UsageError
+from engine.testing import Verdict, record_test, run_tests
+
+_MARKS = {"- ": "red", "+ ": "green"}
+
+
+@click.command()
+@project_argument
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--from", "run", metavar="RUN", help="Write a test from this run instead. A NAME names its file.")
+@click.option("--prompts", is_flag=True, help="With --from: let the test compare the wording of prompts too.")
+@click.option("--junit", metavar="FILE", type=click.Path(path_type=Path), help="Also write the results as JUnit XML.")
+@store_option
+@json_option
+def test(
+    path: str,
+    names: tuple[str, ...],
+    run: str | None,
+    prompts: bool,
+    junit: Path | None,
+    store: str | None,
+    as_json: bool,
+) -> int:
+    """Run the tests in a project's tests/ folder, with no network, secret or side effect."""
+    if run is not None and (junit or len(names) > 1):
+        raise click.UsageError("--from writes one test and runs none, so it takes at most one NAME and no --junit")
+    if run is None and prompts:
+        raise click.UsageError('--prompts goes with --from; in a test file, write "prompts: true"')
+    folder = Path(path) if Path(path).is_dir() else Path(path).parent
+    try:
+        if run is not None:
+            file, notes = record_test(path, run, store, name=names[0] if names else None, prompts=prompts)
+            _show_recording(path_from_here(file.parent, file.name), notes, as_json)
+            return 0
+        verdicts = run_tests(path, names, report=None if as_json else partial(_show_verdict, folder))
+    except ProjectError as error:
+        print_problems(error.problems, path)
+        return USAGE
+    failed = sum(not verdict.passed for verdict in verdicts)
+    if as_json:
+        print_json({"passed": len(verdicts) - failed, "failed": failed, "tests": list(map(_describe, verdicts))})
+    else:
+        say(
+            f"{failed:,} of {count(len(verdicts), 'test')} failed."
+            if failed
+            else f"{count(len(verdicts), 'test')} passed."
+        )
+    if junit:
+        _write_junit(junit, folder.resolve().name, verdicts)
+    return FAILED if failed else 0
+
+
+def _show_recording(file: str, notes: list[str], as_json: bool) -> None:
+    for note in notes:
+        complain(note, severity="warning")
+    if as_json:
+        print_json({"file": file, "notes": notes})
+    else:
+        print(file)
+
+
+def _show_verdict(folder: Path, verdict: Verdict) -> None:
+    word = click.style("pass", fg="green") if verdict.passed else click.style("FAIL", fg="red", bold=True)
+    say(f"{word}  {harmless(verdict.name)}  {dim(duration(verdict.seconds * 1000))}")
+    for position, message, details in verdict.failures:
+        say(harmless(f"  {position._replace(file=path_from_here(folder, position.file))}: {message}"))
+        for line in details:
+            # Deeper down, a dash is that of a list in YAML to paste.
+            say("    " + click.style(harmless(line), fg=_MARKS.get(line.removeprefix("  ")[:2])))
+    if verdict.failures:
+        say()
+
+
+def _describe(verdict: Verdict) -> dict[str, Any]:
+    failures = [{**at._asdict(), "message": message, "details": details} for at, message, details in verdict.failures]
+    named = {"name": verdict.name, "file": verdict.file, "passed": verdict.passed}
+    return named | {"duration_ms": round(verdict.seconds * 1000, 1), "failures": failures}
+
+
+def _write_junit(file: Path, project: str, verdicts: list[Verdict]) -> None:
+    from engine.testing.junit import junit_report
+
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(junit_report(project, verdicts), "utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write {file}: {error.strerror}") from None

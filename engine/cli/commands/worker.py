@@ -1,0 +1,54 @@
+"""The command `worker`."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import signal
+from contextlib import closing
+
+import click
+
+from engine.cli.display.output import INTERRUPTED, harmless, notice
+from engine.cli.display.service_log import ServiceLog
+from engine.cli.options import load_project, store_option
+from engine.cluster import require_extra
+from engine.errors import UsageError
+from engine.runtime.runs.workers import ADDRESS, are_configured, require_shared
+from engine.store.database import open_database
+from engine.store.tables.restores import notice_restore
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("paths", metavar="[PROJECT]...", nargs=-1)
+@click.option("--temporal", "address", metavar="HOST:PORT", help=f"Temporal's address. By default {ADDRESS}.")
+@click.option("--slots", type=click.IntRange(1, 1000), metavar="N", default=32, help="Runs at work at once.")
+@store_option
+def worker(paths: list[str], address: str | None, slots: int, store: str | None) -> int:
+    """Work on the runs of a cluster, whatever their project.
+
+    Each run brings its project's files along. Name a PROJECT only to set its schedules, as `serve` does.
+    """
+    require_extra()
+    if address:
+        os.environ[ADDRESS] = address
+    if not are_configured():
+        raise UsageError(f"a worker needs a Temporal server; give its HOST:PORT in {ADDRESS}, or with --temporal")
+    require_shared(store)
+    from engine.cluster.temporal import Settings
+    from engine.cluster.worker import RunWorker
+
+    settings, projects = Settings.read(), [load_project(path, store) for path in paths]
+    with closing(open_database(store)) as database, ServiceLog("engine.cluster"):
+        notice_restore(database)
+        for project in projects:
+            with project.store:
+                project.hand_over_schedules()
+            scheduled = [name for name, operation in project.operations.items() if operation.schedule]
+            notice(harmless(f'Scheduled in "{project.name}": {", ".join(scheduled) or "nothing"}'))
+        ready = (
+            f'Working on the queue "{settings.queue}" at {settings.address} with {slots} slots.'
+            f" The store is {database.location}"
+        )
+        stopped_by = asyncio.run(RunWorker(database, settings, slots).work(lambda: notice(harmless(ready))))
+    return INTERRUPTED if stopped_by == signal.SIGINT else 0

@@ -1,0 +1,122 @@
+"""One run's log as text. Steps show where they fail or hold something, and all of them with `full`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from engine.cli.display.output import dim, harmless
+from engine.cli.display.tree import Branch, draw, heading
+from engine.data.values import Value, to_json
+
+if TYPE_CHECKING:
+    from engine.store.logs.exchanges import Exchange
+
+Json = dict[str, Any]
+
+_LINE_CHARS = 200
+_COMMON = {
+    *("id", "parent", "step", "name", "status", "error", "started", "duration_ms", "kind", "file", "line"),
+    *("log", "effects", "steps", "messages", "totals", "role", "tool", "model", "provider"),
+}
+
+
+def log_lines(log: Json, full: bool) -> Iterator[str]:
+    """The log is a lazy one."""
+    started = datetime.fromisoformat(log["started"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+    yield heading(f"run {log['run']}", log["status"], log["duration_ms"], harmless(log["project"]), started)
+    yield ""
+    yield from draw(_Tree(log, full).roots)
+    if log["totals"]:
+        yield ""
+        yield dim("In all: ") + _totals(log["totals"])
+    for question in log["waiting"]:
+        yield ""
+        yield click.style(f"Waiting ({question['id']}): ", fg="magenta") + harmless(question["question"])
+    if log["result"] is not None and log["status"] == "success":
+        yield ""
+        yield _field("Result", log["result"], full)
+
+
+class _Tree:
+    def __init__(self, log: Json, full: bool) -> None:
+        self._full = full
+        self.roots: list[Branch] = []
+        # Where the children of each row hang: on its own branch, or for a hidden step on its parent's.
+        self._homes: dict[int | None, list[Branch]] = {None: self.roots}
+        rows = [row for operation in log["operations"] for row in (operation, *operation["steps"])]
+        self._parents = {step["id"]: step["parent"] or row["id"] for row in log["operations"] for step in row["steps"]}
+        self._parents |= {row["id"]: row["step"] or row["parent"] for row in log["operations"]}
+        # A failure passes up through its callers, and is spelt out only where it happened.
+        self._passed_on = {(self._parents[row["id"]], row["error"]) for row in rows if row["error"]}
+        self._chain_homes: dict[int, list[Branch]] = {}
+        for row in sorted(rows, key=lambda row: row["id"]):
+            self._add(row)
+
+    def _add(self, row: Json) -> None:
+        parent = self._parents[row["id"]]
+        home = self._homes[parent]
+        if "steps" in row and row["parent"] is not None and row["step"] is None:
+            # The third operation of a chain and those after it stand beside the second, so a cycle stays narrow.
+            home = self._chain_homes[row["id"]] = self._chain_homes.get(parent, home)
+        if self._full or "kind" not in row or row["status"] != "success":
+            branch = Branch("\n".join(self._lines(row)), row["id"])
+            home.append(branch)
+            home = branch.children
+        self._homes[row["id"]] = home
+        for message in row.get("log", ()):
+            colour = "yellow" if message["level"] == "warning" else None
+            home.append(Branch(_styled(harmless(message["text"]), colour), message["id"]))
+        for effect in row.get("effects", ()):
+            if effect.kind not in ("fork", "join"):
+                home.append(Branch(partial(_effect_text, effect), row["id"]))
+
+    def _lines(self, row: Json) -> Iterator[str]:
+        name = f"step {row['name']}" if "kind" in row else row["name"]
+        where = f"{row['file']}:{row['line']}" if "file" in row else row.get("model", "")
+        yield heading(name, row["status"], row["duration_ms"], harmless(where), _totals(row.get("totals", {})))
+        is_section = "kind" not in row and "steps" not in row
+        for key, value in row.items():
+            if key not in _COMMON and not _is_shown_below(key, row) and (self._full or is_section or key == "inputs"):
+                yield _field(key, value, self._full)
+        if row["error"] and (row["id"], row["error"]) not in self._passed_on:
+            yield _styled(harmless(row["error"]), "red")
+
+
+def _is_shown_below(key: str, row: Json) -> bool:
+    if key == "output":
+        return row.get("kind") == "http" and "effects" in row
+    return key == "result" and any(step.get("output") == row[key] for step in row.get("steps", ()))
+
+
+def _effect_text(effect: Exchange) -> str:
+    return "\n".join(_effect_lines(effect.read()))
+
+
+def _effect_lines(effect: Json) -> Iterator[str]:
+    yield heading(effect["kind"], effect["state"].replace("_", " "), effect["duration_ms"])
+    for side in ("request", "response"):
+        parts = effect[side] if isinstance(effect[side], dict) else {"": effect[side]}
+        for key, value in parts.items():
+            if value not in (None, {}):
+                yield _field(f"{side} {key}".strip(), value, True)
+
+
+def _field(label: str, value: Value, full: bool) -> str:
+    text = value if isinstance(value, str) else to_json(value)
+    if not full:
+        text = " ".join(text.split())
+        text = text if len(text) <= _LINE_CHARS else text[:_LINE_CHARS] + "…"
+    return dim(f"{harmless(label)}: ") + harmless(text)
+
+
+def _totals(totals: Json) -> str:
+    return ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in totals.items())
+
+
+def _styled(text: str, colour: str | None) -> str:
+    return "\n".join(click.style(line, fg=colour) if colour else line for line in text.split("\n"))

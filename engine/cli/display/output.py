@@ -1,0 +1,112 @@
+"""Results go to stdout; progress and problems go to stderr."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from engine.data.values import Value, as_text, to_json
+from engine.errors import Problem
+
+FAILED, USAGE, WAITING, INTERRUPTED = 1, 2, 3, 130
+
+# Control characters could move the cursor or restyle the terminal, and direction marks could reorder a question.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_COLOURS = {
+    "success": "green",
+    "success_with_info": "green",
+    "success_with_warning": "yellow",
+    "success_with_child_error": "yellow",
+    "error": "red",
+    "warning": "yellow",
+    "running": "cyan",
+}
+
+
+def harmless(text: str) -> str:
+    """Anyone's text, made safe for a terminal."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def coloured(status: str) -> str:
+    return click.style(status, fg=_COLOURS.get(status, "magenta"))
+
+
+def dim(text: str) -> str:
+    return click.style(text, dim=True)
+
+
+def say(text: str = "", file: TextIO | None = None) -> None:
+    """Styles are dropped in a pipe, and if NO_COLOR is set."""
+    click.echo(text, file=file, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def notice(text: str) -> None:
+    say(text, sys.stderr)
+
+
+def complain(message: str, place: str = "", severity: str = "error") -> None:
+    notice(f"{place}{': ' if place else ''}{coloured(severity)}: {harmless(message)}")
+
+
+@cache
+def keep_stdout_for_results() -> None:
+    """A program that a step starts inherits descriptor 1, so that becomes stderr, and results get another."""
+    sys.stdout.flush()
+    sys.stdout = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8", errors="backslashreplace")
+    os.dup2(2, 1)
+
+
+def print_json(data: Value) -> None:
+    print(to_json(data, indent=2))
+
+
+def print_result(value: Value) -> None:
+    """Text as it is, data as JSON, and nothing for null."""
+    if isinstance(value, list | dict):
+        print_json(value)
+    elif value is not None:
+        text = as_text(value)
+        print(harmless(text) if sys.stdout.isatty() else text)
+
+
+def path_from_here(folder: Path, file: str) -> str:
+    """A project's file by a path that the terminal and the editor can open."""
+    path = folder.resolve() / file
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def print_problems(problems: Iterable[Problem], project: str | Path) -> None:
+    folder = Path(project) if Path(project).is_dir() else Path(project).parent
+    for severity, position, message in problems:
+        complain(message, str(position._replace(file=path_from_here(folder, position.file))), severity)
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return ""
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f} ms" if milliseconds >= 1 else "<1 ms"
+    for unit, size in (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000)):
+        if milliseconds >= 2 * size:
+            return f"{milliseconds / size:.0f} {unit}"
+    return f"{milliseconds / 1000:.1f} s"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def table(rows: list[list[str]]) -> Iterator[str]:
+    """Styled cells in columns."""
+    widths = [max(len(click.unstyle(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (cell + " " * (width - len(click.unstyle(cell))) for cell, width in zip(row, widths, strict=True))
+        yield "  ".join(cells).rstrip()

@@ -1,0 +1,201 @@
+"""Stays with a run in the foreground: shows it, stops it on Ctrl-C, asks its questions and reports how it ended."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from engine.cli.display.output import (
+    FAILED,
+    INTERRUPTED,
+    WAITING,
+    complain,
+    harmless,
+    keep_stdout_for_results,
+    notice,
+    path_from_here,
+    print_json,
+    print_result,
+)
+from engine.cli.display.watch import Watcher
+from engine.cli.options import parse_value
+from engine.runtime.runs.execution import Run
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from engine import Execution, Store
+
+_EXIT_CODES = {"success": 0, "error": FAILED, "cancelled": FAILED, "waiting": WAITING}
+# Long enough for most requests to end, which spares a question about a write in doubt.
+_GRACE_SECONDS = 2
+
+
+class Foreground:
+    def __init__(
+        self,
+        store: Store,
+        *,
+        as_json: bool,
+        watcher: Watcher | None = None,
+        outlives_run: bool = False,
+    ) -> None:
+        keep_stdout_for_results()
+        self._outlives_run = outlives_run
+        self._store = store
+        self._as_json = as_json
+        self.observer = watcher or _watcher()
+
+    def follow(self, execution: Execution) -> int:
+        """Gives the exit code."""
+        return self.report(self.finish(execution), execution.folder)
+
+    def finish(self, execution: Execution) -> Run:
+        """Run until it ends, or waits for an answer that nobody gives here."""
+        run = self._wait_for(execution)
+        while run.status == "waiting" and not self._as_json and sys.stdin.isatty() and sys.stderr.isatty():
+            answered = self._ask(run, execution.secrets)
+            if answered is None:
+                break
+            run = self._wait_for(answered)
+        return run
+
+    def _wait_for(self, execution: Execution) -> Run:
+        ended: list[Run | BaseException] = []
+        done = threading.Event()
+
+        def work() -> None:
+            try:
+                ended.append(execution.run())
+            except BaseException as raised:
+                ended.append(raised)
+            done.set()
+
+        # Python handles signals on the main thread, which therefore does none of the work.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with self.observer:
+            try:
+                threading.Thread(target=work, daemon=True).start()
+                done.wait()
+            except KeyboardInterrupt:
+                execution.interrupt()
+                _wait_briefly(done)
+        if not ended and self._outlives_run:
+            # Its thread stops at the next checkpoint, unless the command ends first.
+            click.get_current_context().call_on_close(execution.abandon)
+            return Run(execution.id, "interrupted")
+        if not ended:
+            self._abandon(execution)
+        if isinstance(ended[0], BaseException):
+            raise ended[0]
+        return ended[0]
+
+    def _abandon(self, execution: Execution) -> None:
+        """A step is stuck in I/O. Ending the process is safe: the journal knows what had begun."""
+        execution.abandon()
+        self.report(Run(execution.id, "interrupted"), execution.folder)
+        sys.stdout.flush()
+        os._exit(INTERRUPTED)
+
+    def _ask(self, run: Run, secrets: Mapping[str, str]) -> Execution | None:
+        question = run.waiting[0]
+        answers = {"yes": "approved", "no": "rejected"} | (
+            {"done": "already_done"} if question["kind"] == "in_doubt" else {}
+        )
+        choices = [*answers, "later"]
+        notice(click.style(harmless(question["question"]), bold=True))
+        choice = None
+        try:
+            while choice is None:
+                typed = click.prompt(" / ".join(choices), "later", err=True).strip().lower()
+                choice = next((word for word in choices if typed and word.startswith(typed)), None)
+            reason = click.prompt("Reason", "", show_default=False, err=True) if choice == "no" else None
+            value = _ask_for_value(question) if choice == "done" else ...
+        except click.Abort:
+            notice("")
+            return None
+        if choice == "later":
+            return None
+        return self._store.reopen(
+            run.id,
+            answer=answers[choice],
+            question=question["id"],
+            reason=reason,
+            value=value,
+            secrets=secrets,
+            observer=self.observer,
+        )
+
+    def report(self, run: Run, folder: Path | None) -> int:
+        error = run.error
+        for operation, message in self.observer.take_failures():
+            if not error or message not in error["message"]:
+                complain(f'the operation "{operation}" failed: {message}', severity="warning")
+        if error:
+            file = path_from_here(folder, error["file"]) if folder and error["file"] else error["file"]
+            complain(error["message"], f"{file}:{error['line']}" if file else "")
+        _explain(run)
+        if self._as_json:
+            print_json(run.to_dict())
+        elif run.status == "success":
+            print_result(run.result)
+        return _EXIT_CODES.get(run.status, INTERRUPTED)
+
+
+def _ask_for_value(question: Mapping[str, Any]) -> object:
+    def read(text: str) -> object:
+        return parse_value(text) if text or question.get("needs_value") else ...
+
+    optional = "" if question.get("needs_value") else " (optional)"
+    return click.prompt(f"What it returned, as JSON{optional}", "", show_default=False, value_proc=read, err=True)
+
+
+def _watcher() -> Watcher:
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        return Watcher()
+    from engine.cli.display.live import LiveTree
+
+    return LiveTree()
+
+
+def _wait_briefly(done: threading.Event) -> None:
+    try:
+        done.wait(_GRACE_SECONDS)
+    except KeyboardInterrupt:
+        return
+
+
+def _store_option() -> str:
+    """Without it, a command that is suggested for a copy of the store would act on the original."""
+    from shlex import quote
+
+    context = click.get_current_context(silent=True)
+    store = context and context.params.get("store")
+    # A URL may hold a password.
+    return f" --store {'URL' if '://' in store else harmless(quote(store))}" if store else ""
+
+
+def _explain(run: Run) -> None:
+    store = "" if run.status == "success" else _store_option()
+    named = run.id + store
+    if run.status == "error" and run.error:
+        notice(f'The run failed in "{harmless(str(run.error["operation"]))}". For its log: studiolo logs {named}')
+    elif run.status == "interrupted":
+        notice(f"The run was interrupted. To continue it: studiolo resume {named}")
+    elif run.status == "cancelled":
+        notice(f"The run {run.id} was cancelled.")
+    elif run.status == "running":
+        notice(f"The run goes on. To follow it: studiolo logs {named} --follow")
+    for question in run.waiting if run.status == "waiting" else ():
+        which = f"{run.id} {question['id']}{store}" if len(run.waiting) > 1 else named
+        notice(f"The run is waiting: {harmless(question['question'])}")
+        if question["kind"] == "in_doubt":
+            value = "--value JSON" if question.get("needs_value") else "[--value JSON]"
+            notice(f"  If it has happened:  studiolo approve {which} --already-done {value}")
+        notice(f"  To say yes:          studiolo approve {which}\n  To say no:           studiolo reject {which}")

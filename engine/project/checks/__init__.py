@@ -1,0 +1,1 @@
+"""What can be found only when the whole project is known."""

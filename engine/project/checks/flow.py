@@ -1,0 +1,94 @@
+"""The order in which steps use globals, for telling one that carries a value over from one that starts afresh."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from engine.project.loading.context import Node
+    from engine.project.model.definition import Definition
+
+
+class Use(NamedTuple):
+    """`target` is a global's name, or the Node that is called.
+
+    A key such as `save` is read before the settings that give its value. It is "will set", and takes effect with the
+    next such key or the next "step". What stands between "if" and "end if" may be skipped.
+    """
+
+    kind: Literal["read", "set", "will set", "call", "step", "if", "end if"]
+    target: Any = None
+
+
+STEP = Use("step")
+
+
+class Footprint(NamedTuple):
+    """The globals whose earlier values some steps may use, and those that they may change. In lower case."""
+
+    needs: frozenset[str]
+    changes: frozenset[str]
+
+
+def footprint(uses: Iterable[Use], definition: Definition) -> Footprint:
+    """What is called counts too. Apart from a step's `if`, the branches of a condition count in written order."""
+    needs: set[str] = set()
+    changes: set[str] = set()
+    # Those that are sure to have been set by now, for each `if` that is open.
+    fresh = [set[str]()]
+    for kind, name in _followed(uses, definition):
+        if kind == "if":
+            fresh.append(set(fresh[-1]))
+        elif kind == "end if":
+            fresh.pop()
+        elif is_per_step(name):
+            continue
+        elif kind == "read":
+            needs.update(start for start in starts_of(name.lower()) if start not in fresh[-1])
+        else:
+            changes.add(name.lower())
+            fresh[-1].add(name.lower())
+    return Footprint(frozenset(needs), frozenset(changes))
+
+
+def is_per_step(name: str) -> bool:
+    """Such a global tells of the latest step or sets up the next, and carries nothing from one item to another."""
+    return name.lower().startswith("jitterbit.") or name.lower().partition(".")[0] == "error"
+
+
+def starts_of(name: str) -> list[str]:
+    """`a.b.c` gives `a`, `a.b` and itself: the globals that it may be read from."""
+    parts = name.split(".")
+    return [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
+
+
+def _followed(uses: Iterable[Use], definition: Definition) -> list[Use]:
+    """Without "call", in whose place stand the uses of each callee at its first call."""
+    followed: list[Use] = []
+    seen: set[Node] = set()
+    # A chain can be longer than Python's stack.
+    stack: list[tuple[Iterator[Use], frozenset[str]]] = [(_in_effect(uses), frozenset())]
+    while stack:
+        remaining, inputs = stack[-1]
+        use = next(remaining, None)
+        if use is None:
+            stack.pop()
+        elif use.kind != "call":
+            followed += [use] if use.target is None or inputs.isdisjoint(starts_of(use.target.lower())) else []
+        elif (node := use.target) not in seen:
+            seen.add(node)
+            called = definition.operations.get(node.name) if node.kind == "operation" else None
+            bound = inputs.union(name.lower() for name in (called.inputs if called else ()))
+            stack.append((_in_effect(definition.loading.uses_by_node.get(node, ())), bound))
+    return followed
+
+
+def _in_effect(uses: Iterable[Use]) -> Iterator[Use]:
+    pending: list[Use] = []
+    for use in (*uses, STEP):
+        if use.kind in ("step", "will set"):
+            yield from pending
+            pending = [Use("set", use.target)] if use.kind == "will set" else []
+        else:
+            yield use

@@ -1,0 +1,46 @@
+"""The project as a graph. networkx is slow to import, so a run never loads this module."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import networkx
+
+from engine.project.loading.context import Node
+
+if TYPE_CHECKING:
+    from engine.project.model.definition import Definition
+
+
+def build_graph(definition: Definition) -> networkx.MultiDiGraph[Node]:
+    """Operations and named scripts. An edge's key is its kind."""
+    graph: networkx.MultiDiGraph[Node] = networkx.MultiDiGraph()
+    graph.add_nodes_from(Node(kind, name) for kind in ("operation", "script") for name in definition.names(kind))
+    for reference in definition.loading.references:
+        if reference.source and reference.source in graph and reference.target in graph:
+            graph.add_edge(reference.source, reference.target, key=reference.edge)
+    return graph
+
+
+def unreached(definition: Definition) -> list[Node]:
+    """The nodes to which no path leads from the first operation or from another that can be started."""
+    graph = build_graph(definition)
+    for source, (kind, start) in definition.loading.computed:
+        targets = [node for node in graph if node.kind == kind and node.name.startswith(start)]
+        graph.add_edges_from((source, target) for target in targets if source)
+    names = definition.names("operation")
+    starts = names[:1] + [name for name, operation in definition.operations.items() if operation.starts_runs]
+    layers = networkx.bfs_layers(graph, list({Node("operation", name) for name in starts}))
+    reached = {node for layer in layers for node in layer}
+    return [node for node in graph if node not in reached]
+
+
+def describe_graph(definition: Definition) -> dict[str, list[dict[str, Any]]]:
+    graph = build_graph(definition)
+    return {
+        "nodes": [{"name": node.name, "kind": node.kind} for node in graph],
+        "edges": [
+            {"from": source.name, "to": target.name, "kind": kind, "from_kind": source.kind, "to_kind": target.kind}
+            for source, target, kind in graph.edges(keys=True)
+        ],
+    }

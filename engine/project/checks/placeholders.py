@@ -1,0 +1,260 @@
+"""A known name in the syntax of another language, which would go out as it is written.
+
+Text in which that syntax means something else, such as GraphQL, a shell command or a link, is left alone.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from engine.project.checks.flow import starts_of
+from engine.project.checks.system_names import is_system_name
+from engine.project.source.yaml_nodes import Text
+from engine.script import lexer
+
+if TYPE_CHECKING:
+    from engine.errors import Position
+    from engine.project.loading.context import Listing, Wording
+    from engine.project.model.definition import Definition
+
+_NAME = r"(?P<name>[^\W\d]\w*+(?:\.[^\W\d]\w*+)*+)"
+_JINJA = r"(?s)\{%[-+]? *raw *[-+]?%\}.*?endraw *[-+]?%\}|\{\{.*?\}\}|\{%.*?%\}|\{#[\s-].*?#\}"
+_CODE_IN_MARKDOWN = r"(?s)```.*?```|`[^`\n]*`"
+_DOLLAR = rf"(?<![\\$])(?:(?=\$\{{)|(?<![^\W_]))\$(?P<open>\{{)?{_NAME}(?(open)\}}|(?!\$(?![^\W\d])))"
+# Studio's brackets may hold a default.
+_BRACKETS = rf"(?<![\\$\]])\[{_NAME}(?:\{{[^{{}}\n]*\}})?\](?![(\[])"
+_BRACES = rf"(?<![^\W_])(?<![\\$){{])\{{{_NAME}\}}"
+_SEGMENT = rf"(?<=/):{_NAME}(?![^/?])"
+_IN_SCRIPT = rf"\{{\{{-? *\$?{_NAME} *(?:[-|\[(~*+/%<>=!][^{{}}]*|(?:or|and|if|is|in) [^{{}}]*)?\}}\}}"
+_IN_QUOTES = rf"(?<!\\)\$\{{\$?{_NAME}\}}"
+# Elsewhere in SQL, brackets quote a column and "$" starts a parameter.
+_IN_SQL = (
+    rf"(?<=['%])(?:\[(?=[\w.]{{2,}}\])|\$(?=[\w.]+%?')){_NAME}\]?(?=%?\\?')",
+    r"(?i)\b(?P<name>\w+) *= *(?P<written>\[(?P=name)\])",
+)
+_SQL = r"(?is)\b(?:select|update|delete)\b.*\b(?:where|set)\b|\binsert\s+into\b"
+# In SQL Server's dialect, brackets quote a name.
+_QUOTING_SQL = r"(?is)\bselect\b.*\bfrom\s+\[|\b(?:update|insert\s+into|delete\s+from)\s+\["
+
+_GRAPHQL = r"\b(?:query|mutation|subscription)\b\s*\w*\s*(?:\((?:\s|#.*\n)*\$|\{)|\bfragment\s+\w+\s+on\b"
+_ODATA_SEGMENTS = ("all", "batch", "count", "each", "entity", "filter", "links", "metadata", "query", "ref", "value")
+_SHELL_NAMES = (
+    "HOME",
+    "HOSTNAME",
+    "LANG",
+    "LOGNAME",
+    "PATH",
+    "PWD",
+    "RANDOM",
+    "SHELL",
+    "TERM",
+    "TMPDIR",
+    "UID",
+    "USER",
+)
+_SHELL = r"\b(?:echo|export|printf|curl|sudo|exec|cd) | && | \| "
+_LOG_LEVELS = ("debug", "error", "info", "warn", "warning")
+
+
+class Placeholders:
+    def __init__(self, definition: Definition) -> None:
+        self._loading = definition.loading
+        self._variables = definition.variables
+        self._spellings = set(self._loading.writes)
+        self._known = {name.lower() for name in self._spellings}
+
+    def check_template(self, wording: Wording) -> None:
+        text = _without(_CODE_IN_MARKDOWN, _without(_JINJA, wording.text))
+        found = [*self._dollars(text, wording.own), *self._brackets(text), *self._braces(text)]
+        for match in found:
+            if self._is_known(name := match["name"]) and not self._is_replaced(written := match[0]):
+                opening, _, rest = written.partition(name)
+                literal = f"{{{{ '{opening}' }}}}{name}{rest}"
+                name = re.sub(r"\.(?:csv|jsonl?|txt|xml|pdf)$", "", name)
+                advice = f'for the value of the global, write "{{{{ {name} }}}}", and for this very text "{literal}"'
+                message = f"a template does not fill in {written}, so it stays as it is; {advice}"
+                self._loading.mistake(wording.text.locate(match.start()), message)
+
+    def check_listed(self, name: Text) -> None:
+        """`id: [id]` without quotes is a list to YAML."""
+        if self._is_known(name):
+            advice = f'for the value of the global, write "{{{{ {name} }}}}", and for this very list ["{name}"]'
+            self._loading.mistake(name.position, f"[{name}] is a list with the text {name}; {advice}")
+
+    def check_script(self, listing: Listing) -> None:
+        for start, end in _quoted(listing):
+            text = listing.text[start:end]
+            for match in (*re.finditer(_IN_SCRIPT, text), *re.finditer(_IN_QUOTES, text)):
+                name, written = match["name"], match[0]
+                is_local = name.partition(".")[0] in ("Source", *listing.bound)
+                if (is_local or self._is_known(name)) and not self._is_replaced(written):
+                    value = name if is_local else f"${name}"
+                    literal = f'"{written[0]}" + "{written[1:]}"'
+                    advice = f"for the value, write {value} outside quotes, and for this very text {literal}"
+                    message = f"this is a script, not a template, so {written} stays as it is; {advice}"
+                    self._loading.mistake(listing.locate(start + match.start()), message)
+            if re.search(_SQL, text):
+                self.check_query(text, listing.locate(start), "join in SQLEscape(${name}), outside the script's quotes")
+        if not listing.is_javascript:
+            self._check_nested_arrays(listing)
+
+    def check_query(self, text: str, position: Position, cure: str) -> None:
+        """`cure` says how to give the query the value of `{name}`."""
+        for match in (match for pattern in _IN_SQL for match in re.finditer(pattern, text)):
+            name, written = match["name"], match.groupdict().get("written", match[0])
+            if self._is_known(name) and not self._is_replaced(written):
+                advice = f"for the value of the global, {cure.format(name=name)}; give this very text in the same way"
+                self._loading.mistake(position, f"SQL does not fill in {written}, so it stays as it is; {advice}")
+
+    def check_value(self, owner: str, value: Any) -> None:
+        """The value of a variable or a declared global, as it is written."""
+        if isinstance(value, list | dict):
+            for part in value.values() if isinstance(value, dict) else value:
+                self.check_value(owner, part)
+            return
+        if not isinstance(value, Text):
+            return
+        if found := re.fullmatch(r"\$\{(\w+)\}", value):
+            advice = f'to read the environment, declare the variable "{owner}: {{env: {found[1]}}}"'
+        elif any(
+            self._could_be_meant(match["name"], owner) and not self._is_replaced(match[0])
+            for match in (*re.finditer(_IN_SCRIPT, value), *re.finditer(_IN_QUOTES, value))
+        ):
+            advice = "put the parts together in the step or connection that uses them"
+        else:
+            return
+        literal = f'keep it in a file, and declare the variable "{owner}: {{file: ...}}"'
+        message = f'the value of "{owner}" is not a template, so it stays as it is; {advice}'
+        self._loading.mistake(value.position, f"{message}. For this very text, {literal}")
+
+    def _check_nested_arrays(self, listing: Listing) -> None:
+        """Outside quotes, `{{ row.id }}` is an array in an array."""
+        text = lexer.without_texts(listing.text)
+        for match in re.finditer(rf"\{{\{{ *(?P<value>\$?{_NAME}) *\}}\}}", text):
+            value = match["value"]
+            if value.partition(".")[0] in ("Source", *listing.bound) or match[0] == text.strip():
+                advice = f"for the value, write {value} alone, and for the arrays {{ {{{value}}} }}"
+                message = f"this is a script, not a template, so {{{{ {value} }}}} is an array in an array; {advice}"
+                self._loading.mistake(listing.locate(match.start()), message)
+
+    def _is_known(self, name: str) -> bool:
+        return not self._known.isdisjoint(starts_of(name.lower())) or is_system_name(name) or name[:7] == "Source."
+
+    def _could_be_meant(self, name: str, owner: str) -> bool:
+        """A global starts as any data, so there only a plain variable's name is taken for a template."""
+        if owner in self._variables:
+            return self._is_known(name)
+        return any(name.lower() == other.lower() and not one.secret for other, one in self._variables.items())
+
+    def _is_spelt_so(self, name: str) -> bool:
+        return not self._spellings.isdisjoint(starts_of(name)) or "." in name
+
+    def _is_replaced(self, placeholder: str) -> bool:
+        """Whether the project fills in this placeholder, or all of its form, by itself."""
+        forms = [rf"{re.escape(placeholder)}['\"/]\w*\s*,"]
+        opening = re.match(r"\W+?(?=[\s\w])", placeholder)
+        if opening:
+            # The rest is joined on, or is a pattern.
+            escaped = "".join(rf"\\*{re.escape(sign)}" for sign in opening[0])
+            forms.append(rf"{escaped} ?(?:['\"]\s*\+|\(|\\+s|\$\{{)")
+        pattern = rf"(?is)replace\w*\s*\(.{{0,500}}?['\"/`](?:{'|'.join(forms)})"
+        return any(re.search(pattern, text) for text in self._texts_that_replace)
+
+    @cached_property
+    def _texts_that_replace(self) -> list[str]:
+        return [text for text in self._loading.files.texts.values() if "replace" in text.lower()]
+
+    def _dollars(self, text: str, own: frozenset[str] | None) -> Iterator[re.Match[str]]:
+        # Such a key is an operator of MongoDB's, in JSON text.
+        if (
+            own is None
+            or "$" not in text
+            or text.startswith("#!")
+            or re.search(r'"\$\w+"\s*:|\bfragment \w+ on ', text)
+        ):
+            return
+        for match in self._known_in(_DOLLAR, text):
+            name, (before, after) = match["name"].partition(".")[0], _around(match)
+            is_odata = (before == "/" and name in _ODATA_SEGMENTS) or (before in "?&(;" and after == "=")
+            if not (name in own or is_odata or self._is_of_a_shell(name, text) or _declares(text, name)):
+                yield match
+
+    def _is_of_a_shell(self, name: str, text: str) -> bool:
+        if not name.isupper() or name in self._spellings:
+            return False
+        # As a key, it is most likely a variable of a program's environment.
+        is_key = any(re.search(rf"\b{name}: ", file) for file in self._loading.files.texts.values())
+        return is_key or name in _SHELL_NAMES or bool(re.search(_SHELL, text))
+
+    def _brackets(self, text: str) -> Iterator[re.Match[str]]:
+        is_path = not re.search(r"[\s$]|^//", text) and re.search(r"/|\.(?:csv|jsonl?|txt|xml)$", text)
+        if re.search(_QUOTING_SQL, text):
+            yield from (match for match in self._known_in(_BRACKETS, text) if _around(match) == ("'", "'"))
+            return
+        for match in self._known_in(_BRACKETS, text):
+            name, (before, after) = match["name"], _around(match)
+            if re.search(rf"(?m)^ *\[{name}\]: +\S+://", text):
+                # It is a link in Markdown.
+                continue
+            is_index = before.isalnum() or before in (")", ".")
+            is_tag = len(name) == 1 or (not before and name in _LOG_LEVELS) or not self._is_spelt_so(name)
+            if (is_path and "?" not in text[: match.start()]) or not (is_index or is_tag or after in set("+*{=")):
+                yield match
+
+    def _braces(self, text: str) -> Iterator[re.Match[str]]:
+        if any(re.search(r"\.format\(\s*(?:\w+ *=|\*\*)", file) for file in self._loading.files.texts.values()):
+            # The project fills them in by itself.
+            return
+        is_address = not re.search(r"\s", text)
+        yield from (match for match in _in_braces(text) if is_address or self._is_spelt_so(match["name"]))
+
+    def _known_in(self, pattern: str, text: str) -> Iterator[re.Match[str]]:
+        return (match for match in re.finditer(pattern, text) if self._is_known(match["name"]))
+
+
+def _around(match: re.Match[str]) -> tuple[str, str]:
+    """The characters before and after it."""
+    return match.string[match.start() - 1 : match.start()], match.string[match.end() : match.end() + 1]
+
+
+def _in_braces(text: str) -> Iterator[re.Match[str]]:
+    # Among other braces, they are most likely those of GraphQL or of code.
+    stands_alone = "{" not in re.sub(_BRACES, "", text) and not re.search(_GRAPHQL, text)
+    for match in re.finditer(_BRACES, text):
+        if stands_alone or _around(match) == ('"', '"'):
+            yield match
+    if not re.search(r"\s", text):
+        yield from re.finditer(_SEGMENT, text)
+
+
+def _declares(text: str, name: str) -> bool:
+    """Whether the text is in a language of its own, and gives `$name` a value there."""
+    ways = [
+        rf"(?:^|[\s;(]){name}=(?![\"']?\$\{{?{name}\b)",
+        rf"\${name}\s*:?=(?!=)",
+        rf"\b(?:for|read(?: -\w+)*)\s+{name}\s*(?:in\b|;)",
+        rf"--arg\w*\s+{name}\b",
+        rf"\bas\s+\${name}\s*[|()]",
+        rf"\(\?P?<{name}>",
+    ]
+    if re.search(_GRAPHQL, text):
+        ways.append(rf"\${name}\s*:")
+    return bool(re.search("|".join(ways), text))
+
+
+def _without(pattern: str, text: str) -> str:
+    """The same text with filler, so that offsets hold."""
+    return re.sub(pattern, lambda match: "~" * len(match[0]), text)
+
+
+def _quoted(listing: Listing) -> list[tuple[int, int]]:
+    """Where each text in quotes starts and ends."""
+    if not listing.is_javascript:
+        return lexer.quoted_spans(listing.text)
+    from engine.script.javascript.source import tokenize, without_tags
+
+    tokens = tokenize(without_tags(listing.text))
+    return [(offset, offset + len(text)) for kind, text, offset in tokens if kind in ("text", "template")]

@@ -1,0 +1,1 @@
+"""What every model needs while it is validated: where to note problems and facts, and the installed kinds."""

@@ -1,0 +1,196 @@
+"""Field types for scripts and conditions, compiled while the project loads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
+
+from engine.data.values import Value, as_text, describe
+from engine.errors import Position, Problem, ScriptError
+from engine.mistakes import fatal
+from engine.project.checks.flow import Use
+from engine.project.loading.context import Listing, Loading, Node, Read, show
+from engine.project.loading.settings import FieldType, known_keys
+from engine.project.source.yaml_nodes import Document, Text
+from engine.script import compile_script, to_bool
+from engine.script.lexer import is_blank
+
+if TYPE_CHECKING:
+    from engine.script.host import Host
+
+Language = Literal["jitterbit", "javascript"]
+
+
+class Program(Protocol):
+    def run(self, host: Host, arguments: Sequence[Value] = (), bound: Mapping[str, Value] | None = None) -> Value: ...
+
+
+def compile_text(
+    raw: Any,
+    loading: Loading,
+    language: Language,
+    *,
+    value_used: bool,
+    bound: Collection[str] = (),
+    is_condition: bool = False,
+) -> Program:
+    """Compile a script written in the YAML itself."""
+    if not isinstance(raw, str | int | float):
+        quotes = "; put it in quotes, or write it as a block after |" if raw else ""
+        raise ValueError(f"should be a script, not {show(raw)}{quotes}")
+    position = loading.where(raw)
+    locate = raw.locate if isinstance(raw, Text) else lambda offset: position
+    first = len(loading.problems)
+    program = _compile(str(as_text(raw)), locate, loading, language, value_used, bound, is_condition)
+    if isinstance(raw, Text) and loading.problems[first:]:
+        _explain_comment(raw, loading.problems, first)
+    return program
+
+
+def _explain_comment(raw: Text, problems: list[Problem], first: int) -> None:
+    """What YAML has cut off is the likely cause of the last error."""
+    errors = [index for index in range(first, len(problems)) if fatal([problems[index]])]
+    if errors and raw.comment_after():
+        last = problems[errors[-1]]
+        advice = 'YAML reads " #" as the start of a comment, so the script ends there; write it as a block after |'
+        problems[errors[-1]] = last._replace(message=f"{last.message}. {advice}")
+
+
+def compile_file(name: Any, loading: Loading, language: Language, *, value_used: bool) -> Program:
+    if not isinstance(name, str):
+        raise ValueError(f'needs a file name after "file", not {show(name)}')
+    try:
+        text = loading.files.read(name)
+    except ValueError as error:
+        loading.error(loading.where(name), f'the file "{name}" {error}')
+        text = "0"
+    language = "javascript" if name.lower().endswith(".js") else language
+    return _compile(text, Document(str(name), text).locate, loading, language, value_used, ())
+
+
+def _compile(
+    text: str,
+    locate: Callable[[int], Position],
+    loading: Loading,
+    language: Language,
+    value_used: bool,
+    bound: Collection[str],
+    is_condition: bool = False,
+) -> Program:
+    script: Any
+    is_javascript = language == "javascript" or text.lstrip().startswith("<javascript>")
+    loading.listings.append(Listing(text, locate, is_javascript, bound))
+    if is_javascript:
+        from engine.script.javascript import compile_javascript
+
+        script = compile_javascript(text, locate, limits=loading.limits)
+        loading.computed_writes.update([("", "")] if script.writes_any else [])
+    else:
+        script = compile_script(
+            text, locate, limits=loading.limits, bound=bound, value_used=value_used, is_condition=is_condition
+        )
+        loading.computed += [(loading.owner, Node(kind, start)) for kind, start in script.computed]
+        loading.computed_writes |= script.computed_writes
+        loading.optional += script.optional
+        loading.kept_in_tests += [Read(name, partial(locate, offset)) for name, offset in script.kept_in_tests.items()]
+    loading.problems += script.problems
+    loading.uses += [*(Use("read", name) for name in script.needs), *(Use("set", name) for name in script.changes)]
+    for reference in script.references:
+        loading.refer(Node(reference.kind, reference.name), partial(locate, reference.offset))
+    loading.reads += [Read(name, partial(locate, offset)) for name, offset in script.reads.items()]
+    loading.writes += script.writes
+    loading.updates += [Read(name, partial(locate, script.reads.get(name, 0))) for name in script.writes & script.needs]
+    for name in script.writes:
+        if "." in name:
+            loading.dotted_writes.append(Read(name, partial(locate, max(text.find(name) - 1, 0))))
+    loading.writes_any |= script.writes_any
+    return script  # type: ignore[no-any-return]
+
+
+def _text_or_mapping(*keys: str) -> dict[str, Any]:
+    properties = {key: {"type": "string"} for key in keys}
+    mapping = {"type": "object", "properties": properties, "additionalProperties": False, "maxProperties": 1}
+    return {"anyOf": [{"type": ["string", "number", "boolean"]}, mapping]}
+
+
+class _Named:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def run(self, host: Host, arguments: Sequence[Value] = (), bound: Mapping[str, Value] | None = None) -> Value:
+        return host.run_script(self._name, list(arguments))
+
+
+class Script(FieldType):
+    """Jitterbit Script text, `{file}`, or `{name}` of a named script."""
+
+    json_schema: ClassVar[dict[str, Any]] = _text_or_mapping("file", "name")
+    language: ClassVar[Language] = "jitterbit"
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        if not isinstance(raw, dict) or all(value is None for value in raw.values()):
+            return cls(compile_text(raw, loading, cls.language, value_used=loading.value_is_saved))
+        raw = known_keys(raw, ("file", "name"), loading)
+        if len(raw) != 1:
+            raise ValueError('takes the script itself, or one of "file" and "name"')
+        if "file" in raw:
+            return cls(compile_file(raw["file"], loading, cls.language, value_used=loading.value_is_saved))
+        position = loading.where(raw["name"])
+        loading.refer(Node("script", str(raw["name"])), lambda: position)
+        return cls(_Named(str(raw["name"])))
+
+
+class JavaScript(Script):
+    """JavaScript text, `{file}`, or `{name}` of a named script."""
+
+    language = "javascript"
+
+
+class Expression(Script):
+    """Jitterbit Script text whose value is used. `bound` names locals that the step kind gives it."""
+
+    json_schema: ClassVar[dict[str, Any]] = {"type": ["string", "number", "boolean"]}
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading, bound: Collection[str] = ()) -> Self:
+        return cls(compile_text(raw, loading, "jitterbit", value_used=True, bound=bound))
+
+
+class Condition(FieldType):
+    """Jitterbit Script that gives true or false."""
+
+    json_schema: ClassVar[dict[str, Any]] = {"type": ["string", "boolean"]}
+    nothing = ""
+
+    def __init__(self, program: Program, position: Position) -> None:
+        self._program = program
+        self._position = position
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading, bound: Collection[str] = ()) -> Self:
+        if isinstance(raw, str) and raw.lstrip().startswith("{{"):
+            raise ValueError('is Jitterbit Script, not a template; write a global as "$name", without {{ }}')
+        if raw is None or (isinstance(raw, str) and is_blank(raw)):
+            raise ValueError("is empty; write a condition such as $count > 0, or remove the key")
+        program = compile_text(raw, loading, "jitterbit", value_used=True, bound=bound, is_condition=True)
+        return cls(program, loading.where(raw))
+
+    def holds(self, host: Host, bound: Mapping[str, Value] | None = None) -> bool:
+        value = self._program.run(host, (), bound)
+        if value is True or value is False:
+            return value
+        # The language reads ordinary text as false, which would silently skip the step.
+        if isinstance(value, str) and value.lower() not in ("true", "false"):
+            advice = 'compare it, as in $name == "yes" or Length($name) > 0'
+        elif isinstance(value, list | dict | bytes) or hasattr(value, "isoformat"):
+            advice = "test it, as in Length($name) > 0"
+        else:
+            return bool(to_bool(value))
+        got = f"the text {show(value)}" if isinstance(value, str) and len(value) <= 80 else describe(value)
+        message = f"the condition gave {got}, not true or false; {advice}"
+        raise ScriptError(message, position=self._position, retryable=False)

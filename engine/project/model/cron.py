@@ -1,0 +1,66 @@
+"""Checks the `cron` line of a schedule."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import ValidationInfo
+
+from engine.project.loading.context import Loading, show
+
+_DAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+_DAY_RANGE = rf"({'|'.join(_DAYS)}|[0-7])-({'|'.join(_DAYS)}|[0-7])(?:/0*([1-9][0-9]?))?"
+# The length of each field of a cron line, and how to write a longer step.
+_CRON_FIELDS = {
+    "minute": (60, 'use the hours, as in "0 */2 * * *", or list the minutes'),
+    "hour": (24, 'use the days, as in "0 0 */2 * *", or list the hours'),
+    "day of month": (31, 'use the months, as in "0 0 1 */2 *", or list the days'),
+    "month": (12, "list the months"),
+    "day of week": (7, 'use days of the month, as in "0 0 1,15 * *"'),
+}
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+
+
+def read_cron(written: Any, as_text: Callable[[Any], str], info: ValidationInfo) -> str:
+    """The line as cronsim reads it. This wraps pydantic's own check, which drops the text's position."""
+    from cronsim import CronSim, CronSimError
+
+    text = _NICKNAMES.get(as_text(written), written)
+    form = 'write minute, hour, day of month, month and day of week, such as "0 2 * * *"'
+    if len(text.split()) != 5:
+        raise ValueError(f"should have 5 fields, not {len(text.split())}; {form}")
+    *others, weekdays = fields = text.split()
+    if (listed := ",".join(map(_through_sunday, weekdays.split(",")))) != weekdays:
+        text = " ".join([*others, listed])
+    try:
+        if next(CronSim(text, datetime.now(UTC)), None) is None:
+            raise ValueError(f"names a day that never comes: {show(text)}")
+    except CronSimError as error:
+        raise ValueError(f"has a {str(error).lower()} in {show(written)}; {form}") from None
+    for field, (name, (length, advice)) in zip(fields, _CRON_FIELDS.items(), strict=True):
+        for step in re.findall(r"/([0-9]+)", field):
+            if int(step) > length and isinstance(loading := info.context, Loading):
+                what = f'"cron" has the step {step} for the {name}, but the count starts again after {length}'
+                loading.mistake(loading.where(written), f"{what}; {advice}")
+    return str(text)
+
+
+def _through_sunday(term: str) -> str:
+    """A range of days that reaches or passes Sunday as a list, because cronsim's week begins there."""
+    found = re.fullmatch(_DAY_RANGE, term.upper())
+    if not found:
+        return term
+    first, last = (_DAYS.index(day) if day in _DAYS else int(day) for day in found.group(1, 2))
+    if first <= last:
+        return term
+    days = range(first, last + len(_DAYS) + 1, int(found[3] or 1))
+    return ",".join(_DAYS[day % len(_DAYS)] for day in days)

@@ -1,0 +1,203 @@
+"""An operation's typed inputs, and JSON Schema validation with messages for people and models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar, Self
+
+from engine.data.absent import NOT_GIVEN
+from engine.data.elements import is_element
+from engine.data.values import Value, from_json, is_decimal, to_json, to_value
+from engine.errors import suggest
+from engine.project.loading.context import Loading, show
+from engine.project.loading.settings import FieldType, known_keys
+from engine.project.source.yaml_nodes import part_of, place_of, plain
+
+_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_FOREIGN_TYPES = {"text": "string", "float": "number", "list": "array", "dict": "object", "dictionary": "object"}
+_KEYWORDS = """type description title default examples enum const required format pattern minLength maxLength minimum
+maximum exclusiveMinimum exclusiveMaximum multipleOf items prefixItems minItems maxItems uniqueItems contains
+minContains maxContains properties additionalProperties patternProperties propertyNames minProperties maxProperties
+dependentRequired dependentSchemas unevaluatedItems unevaluatedProperties allOf anyOf oneOf not if then else
+deprecated readOnly writeOnly contentEncoding contentMediaType $ref $defs $schema $id $comment definitions""".split()  # noqa: SIM905
+_HINTS = {
+    "optional": 'an input is optional with "required: false" or a "default"',
+    "nullable": 'add null to the type, as in "type: [string, null]"',
+    **dict.fromkeys(("options", "choices"), 'list the allowed values under "enum"'),
+}
+_HOLD_DATA = ("default", "examples", "enum", "const")
+_HOLD_NAMES = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_MAX_FAULTS = 5
+
+
+def _with_null_types(schema: Any) -> Any:
+    """JSON Schema wants the text "null" where YAML has read null."""
+    if isinstance(schema, list):
+        return [_with_null_types(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    repaired = dict(schema)
+    for key, part in schema.items():
+        if key == "type" and isinstance(part, list):
+            repaired[key] = ["null" if name is None else name for name in part]
+        elif key in _HOLD_NAMES and isinstance(part, dict):
+            repaired[key] = {name: _with_null_types(member) for name, member in part.items()}
+        elif key in ("anyOf", "oneOf") and isinstance(part, list):
+            repaired[key] = [{"type": "null"} if one == {"type": None} else _with_null_types(one) for one in part]
+        elif key not in _HOLD_DATA:
+            repaired[key] = _with_null_types(part)
+    return repaired
+
+
+class Schema(FieldType):
+    """A JSON Schema. It never follows a reference to a file or an address."""
+
+    json_schema: ClassVar[dict[str, Any]] = {
+        "type": "object",
+        "properties": {"type": {"anyOf": [{"enum": list(_TYPES)}, {"type": "array"}]}, "description": {}},
+    }
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        """Raises ValueError if it is no valid schema."""
+        import jsonschema_rs
+
+        self.schema = schema
+        self._validator = jsonschema_rs.validator_for(to_value(schema), offline=True)
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        if not isinstance(raw, dict):
+            example = raw if raw in _TYPES else "string"
+            raise ValueError(f"should be a JSON Schema, such as {{type: {example}}}, not {show(raw)}")
+        extensions = [key for key in raw if key.startswith("x-")]
+        schema = _with_null_types(plain(known_keys(raw, _KEYWORDS + extensions, loading, hints=_HINTS)))
+        kind = schema.get("type", [])
+        for name in kind if isinstance(kind, list) else [kind]:
+            if not isinstance(name, str):
+                raise ValueError(f'should have one of {", ".join(_TYPES)} as its "type", not {show(name)}')
+            if name not in _TYPES:
+                meant = _FOREIGN_TYPES.get(name.lower(), name)
+                raise ValueError(f'has the unknown type "{name}"{suggest(meant, _TYPES)}')
+        try:
+            return cls(schema)
+        except ValueError as error:
+            position = place_of(raw, getattr(error, "instance_path", ()), loading.where(raw))
+            loading.error(position, f"invalid JSON Schema: {getattr(error, 'message', error)}")
+            return cls({})
+
+    def _errors(self, value: Value) -> list[Any]:
+        try:
+            return [] if self._validator.is_valid(value) else list(self._validator.iter_errors(value))
+        except ValueError:
+            # Dates, bytes and broken characters are checked in their JSON form.
+            return list(self._validator.iter_errors(from_json(to_json(value).encode(errors="replace").decode())))
+
+    def mended(self, value: Value) -> Value:
+        """A model's value as it was meant: without null members that do not fit, and with data in place of its JSON."""
+        from engine.project.model.mending import mended
+
+        return mended(value, self._errors)
+
+    def faults(self, value: Value, name: str = "") -> list[str]:
+        """What is wrong with the value, each fault with the path to its field."""
+        faults = []
+        for error in self._errors(value)[:_MAX_FAULTS]:
+            path = name + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error.instance_path)
+            message = error.message if len(error.message) < 400 else f'the value breaks "{error.schema_path[-1]}"'
+            faults.append(f"{path.lstrip('.')}: {message}" if path else message)
+        return faults
+
+
+class Input(Schema):
+    """A JSON Schema for one input. It is required unless it has a `default` or `required: false`."""
+
+    required = True
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        # As a boolean, `required` is ours; as a list it is JSON Schema's own.
+        flag = schema.pop("required") if isinstance(schema.get("required"), bool) else True
+        super().__init__(schema)
+        self.required = flag and "default" not in schema
+        self.default: Value = schema.get("default")
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        if isinstance(raw, dict) and not isinstance(raw.get("required", True), bool | list):
+            position = place_of(raw, ["required"], loading.position)
+            loading.error(position, f'"required" should be true or false, not {show(raw["required"])}')
+            raw = part_of(raw, raw, without=["required"])
+        declared = super().read({} if raw is None else raw, loading)
+        if declared.default is not None and (faults := declared.faults(declared.default)):
+            quotes = "; put it in quotes" if declared.wants_quotes(declared.default) else ""
+            position = place_of(raw, ["default"], loading.position)
+            loading.error(position, f"the default does not fit: {faults[0]}{quotes}")
+        return declared
+
+    def wants_quotes(self, value: Value) -> bool:
+        """Whether YAML has read a number or a boolean where text is wanted."""
+        return self.schema.get("type") == "string" and (isinstance(value, int | float) or is_decimal(value))
+
+    def fitted(self, value: Value) -> Value:
+        """The value in the declared type, where that is only another form of it."""
+        kind = self.schema.get("type")
+        if kind == "integer" and (isinstance(value, float) or is_decimal(value)):
+            return int(value) if math.isfinite(value) and value == int(value) else value
+        return [value] if kind == "array" and is_element(value) else value
+
+    def from_text(self, text: str) -> Value:
+        """Text from a command line or a query as the declared type. Text that is none of them stays text."""
+        kind = self.schema.get("type")
+        if kind is None:
+            return text if not self.faults(text) else text_as_data(text)
+        return text if "string" in (kind if isinstance(kind, list) else [kind]) else text_as_data(text)
+
+
+def text_as_data(text: str) -> Value:
+    try:
+        return from_json(text.lower() if text.lower() in ("true", "false") else text)
+    except ValueError:
+        return int(text) if text.isascii() and text.isdigit() and len(text) < 100 else text
+
+
+def object_schema(inputs: Mapping[str, Input], without: Collection[str] = ()) -> dict[str, Any]:
+    """The JSON Schema of an object with these inputs as its members."""
+    hidden = {name.lower() for name in without}
+    shown = {str(name): declared for name, declared in inputs.items() if name.lower() not in hidden}
+    properties = {name: _moved(declared.schema, f"#/properties/{name}") for name, declared in shown.items()}
+    return {"type": "object", "properties": properties, "required": [name for name in shown if shown[name].required]}
+
+
+def _moved(schema: Any, root: str) -> Any:
+    """An input's references start at its own schema, which is no longer the root."""
+    if isinstance(schema, list):
+        return [_moved(part, root) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    moved = {key: _moved(part, root) for key, part in schema.items()}
+    reference = schema.get("$ref")
+    return moved | {"$ref": root + reference[1:]} if isinstance(reference, str) and reference[:1] == "#" else moved
+
+
+def bind_inputs(
+    inputs: Mapping[str, Input], given: Mapping[str, Value], fallback: Callable[[str], Value] | None = None
+) -> tuple[dict[str, Value], list[str]]:
+    """A value for each input, and what is wrong. An optional one that has none is NOT_GIVEN.
+
+    `fallback` offers a value, or NOT_GIVEN, for one that `given` does not name.
+    """
+    by_lower = {name.lower(): value for name, value in given.items()}
+    values, faults = {}, []
+    for name, declared in inputs.items():
+        key = name.lower()
+        value = by_lower[key] if key in by_lower else fallback(name) if fallback else NOT_GIVEN
+        if value is NOT_GIVEN or (value is None and (key not in by_lower or declared.faults(None))):
+            value = value if declared.default is None else declared.default
+            if declared.required:
+                kind = declared.schema.get("type")
+                faults.append(f"{name}: a value is required" + (f" (of type {kind})" if isinstance(kind, str) else ""))
+        else:
+            value = declared.fitted(value)
+            faults += declared.faults(value, name)
+        values[str(name)] = value
+    return values, faults

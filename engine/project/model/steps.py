@@ -1,0 +1,169 @@
+"""A step: one kind key with that kind's settings, and the options that every step has."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+from pydantic import Field, field_validator
+
+from engine.errors import Position, suggest
+from engine.project.checks.flow import STEP, Use
+from engine.project.loading.context import Loading, Node, show
+from engine.project.loading.hints import STEP_KEYS, STEP_KINDS
+from engine.project.loading.kinds import STEPS, StepKind, installed, load_kind
+from engine.project.loading.settings import Duration, FieldType, Settings, known_keys
+from engine.project.model.code import Condition
+from engine.project.model.names import GlobalName
+from engine.project.source.yaml_nodes import part_of, place_of
+
+
+class Step(NamedTuple):
+    kind: StepKind[Any]
+    settings: Any
+    options: StepOptions
+    position: Position
+    # What the log calls it, and what else the log says about it.
+    name: str
+    detail: dict[str, Any]
+    owner: Node | None = None
+
+
+class Steps(FieldType):
+    """Nested steps. `uses` is what they do with globals, in order."""
+
+    json_schema: ClassVar[dict[str, Any]] = {"type": "array", "x-steps": True}
+
+    def __init__(self, steps: list[Step], uses: list[Use]) -> None:
+        self.steps = steps
+        self.uses = uses
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        if not isinstance(raw, list):
+            raise ValueError(f'should be a list of steps, each starting with "- ", not {show(raw)}')
+        first = len(loading.uses)
+        steps = []
+        for index, item in enumerate(raw):
+            is_conditional = isinstance(item, dict) and "if" in item
+            loading.uses += [STEP, Use("if")] * is_conditional
+            steps.append(_read_step(item, place_of(raw, [index], loading.position), loading))
+            loading.uses += [STEP, Use("end if")] * is_conditional
+        return cls([step for step in steps if step], loading.uses[first:])
+
+
+class ErrorHandler(Steps):
+    """`continue` is a handler with no steps."""
+
+    json_schema: ClassVar[dict[str, Any]] = {"anyOf": [{"const": "continue"}, Steps.json_schema]}
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        if raw != "continue" and not isinstance(raw, list):
+            raise ValueError(f'should be "continue" or a list of steps, not {show(raw)}')
+        loading.note_writes(["error"])
+        return super().read([] if raw == "continue" else raw, loading)
+
+
+class Retry(Settings):
+    shorthand = "attempts"
+
+    attempts: int = Field(3, ge=1, le=1000, description="Attempts in all, the first included.")
+    delay: float = Field(1, ge=0, description="Seconds before the second attempt. It doubles each time, with jitter.")
+    statuses: list[Annotated[int, Field(ge=300, le=599)]] | None = Field(
+        None,
+        description="The HTTP statuses to try again, in place of 408, 429 and 5xx. Naming 504 or 524 repeats a write"
+        " that may have happened.",
+    )
+
+    @field_validator("attempts", mode="before")
+    @classmethod
+    def _is_a_count(cls, raw: Any) -> Any:
+        # As a number, true would be one attempt, and so no retry.
+        if raw is True:
+            raise ValueError('should be a number, not true; write "retry: 3"')
+        return 1 if raw is False else raw
+
+
+class StepOptions(Settings):
+    name: str | None = Field(None, description="What the log calls this step.", coerce_numbers_to_str=True)
+    if_: Condition | None = Field(None, alias="if", description="The step is skipped unless this holds.")
+    save: GlobalName | None = Field(None, description="A global that receives the step's value.")
+    retry: Retry | None = Field(None, description="Run the step again after a failure that may pass.")
+    timeout: Duration | None = Field(None, description="Seconds for each attempt.")
+    idempotent: bool = Field(False, description="Repeating this step's write is harmless.")
+    on_error: ErrorHandler | None = Field(
+        None, description="`continue`, or steps that handle a failure. `$error` holds `message` and `status`."
+    )
+
+
+_OPTION_KEYS = [field.alias or name for name, field in StepOptions.model_fields.items()]
+_NO_OPTIONS = StepOptions.model_construct()
+
+
+def stand_in_step(name: str, position: Position) -> Step:
+    """For what an operation does outside its steps, which is journaled and reported like a step."""
+    return Step(StepKind(Settings, lambda settings, step: None), None, _NO_OPTIONS, position, name, {})
+
+
+def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
+    kinds = installed(STEPS)
+    if not isinstance(raw, dict):
+        loading.error(position, f'a step should be a kind with its settings, such as "log: Hello", not {show(raw)}')
+        return None
+    has_kind = any(key in kinds for key in raw)
+    advice = "; if it is a setting of the step's kind, indent it further" if has_kind else ""
+    keys = [key for key in kinds if key in raw or not has_kind] + _OPTION_KEYS
+    problems = len(loading.problems)
+    loading.uses.append(STEP)
+    entries = known_keys(raw, keys, loading, advice, STEP_KEYS) if has_kind else _with_a_kind(raw, keys, loading)
+    names = [key for key in entries if key in kinds]
+    options = loading.validate(StepOptions, part_of(raw, entries, without=names), position, "the step")
+    if len(names) > 1:
+        message = f'a step has one kind, but this has "{names[0]}" and "{names[1]}"; start the second with "- "'
+        loading.error(loading.where(names[1]), message)
+    elif not names and len(loading.problems) == problems:
+        advice = 'if these keys belong to the step before or after, only its first key has a "- "; else add one of'
+        loading.error(position, f"this step has no kind; {advice}: {', '.join(sorted(kinds))}")
+    if len(names) != 1:
+        return None
+    name = str(names[0])
+    try:
+        kind: StepKind[Any] = load_kind(STEPS, name)
+    except ValueError as error:
+        loading.error(position, f'the step kind "{name}" {error}')
+        return None
+    loading.note_writes(kind.sets)
+    outer, loading.value_is_saved = loading.value_is_saved, "save" in raw
+    written = _without_options(entries[name], name, kind, loading)
+    settings = loading.validate(kind.settings, written, place_of(raw, [name], position), f'"{name}"')
+    loading.value_is_saved = outer
+    if options is None or settings is None:
+        return None
+    if options.save:
+        loading.uses.append(Use("set", options.save))
+    detail = {"kind": name, "file": position.file, "line": position.line}
+    loading.steps.append(Step(kind, settings, options, position, options.name or name, detail, loading.owner))
+    return loading.steps[-1]
+
+
+def _without_options(raw: Any, name: str, kind: StepKind[Any], loading: Loading) -> Any:
+    """Report the step's own options where they are indented as if they were the kind's."""
+    fields = getattr(kind.settings, "model_fields", None)
+    if fields is None or not isinstance(raw, dict):
+        return raw
+    own = {*fields, *getattr(kind.settings, "hints", ())}
+    misplaced = [key for key in raw if key in _OPTION_KEYS and own.isdisjoint((key, f"{key}_"))]
+    for key in misplaced:
+        message = f'"{key}" is an option of the step, not a setting of "{name}"; move it out, level with "{name}"'
+        loading.error(loading.where(key), message)
+    return part_of(raw, raw, without=misplaced) if misplaced else raw
+
+
+def _with_a_kind(raw: dict[str, Any], keys: list[str], loading: Loading) -> Any:
+    for key in raw:
+        if key not in keys and key not in STEP_KEYS and (key in STEP_KINDS or "did you mean" not in suggest(key, keys)):
+            hint = "; install the package that provides it" if "." in key else suggest(key, installed(STEPS))
+            hint = f"; {STEP_KINDS[key]}" if key in STEP_KINDS else hint
+            loading.error(loading.where(key), f'unknown step kind "{key}"{hint}')
+            return {key: value for key, value in raw.items() if key in keys}
+    return known_keys(raw, keys, loading, hints=STEP_KEYS)

@@ -1,0 +1,1 @@
+"""Settings with `{{ ... }}` in them, and the Jinja sandbox for those that are more than a name."""

@@ -1,0 +1,61 @@
+"""How a template finds a global, and a member of a value."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from engine.data.elements import is_element
+from engine.data.rows import is_row, no_column
+from engine.data.values import Value, describe
+from engine.errors import StepError, suggest
+
+if TYPE_CHECKING:
+    from engine.script.host import Host
+
+
+class Unresolved(Exception):
+    """A name or member is not there."""
+
+
+class NoElements(StepError):
+    """A child of an empty XML element was asked for. Where a list is wanted, that is an empty one."""
+
+
+def resolve(host: Host, path: tuple[str, ...]) -> tuple[Value, int]:
+    """The value of the longest start of `path` that names a global (names may hold dots), and that start's length."""
+    if path[0] == "Source":
+        return host.source, 1
+    for length in range(len(path), 0, -1):
+        name = ".".join(path[:length])
+        if host.globals.has(name):
+            return host.globals.get(name), length
+    name = ".".join(path)
+    hint = suggest(name, [*host.globals.names(), "Source"])
+    hint = hint if "did you mean" in hint else f'; set it first, or write {{{{ {name} | default("") }}}}'
+    raise Unresolved(f'"{name}" is not set{hint}')
+
+
+def is_absent(host: Host, name: str | None) -> bool:
+    """Whether the name is that of an optional input that was not given, or of a member of one."""
+    while name and not host.globals.holds(name):
+        name = name.rpartition(".")[0]
+    return bool(name and host.globals.is_absent(name))
+
+
+def is_empty_element(value: Value) -> bool:
+    return isinstance(value, str) and is_element(value) and not value.strip()
+
+
+def no_member(owner: str, value: Value, member: str) -> str:
+    if is_row(value):
+        return no_column(value, member)
+    if isinstance(value, dict):
+        return f'{owner} has no member "{member}"{suggest(member, value)}'
+    if is_empty_element(value):
+        return f'{owner} is an empty XML element, so it has no "{member}"; add "| default(...)" if that may happen'
+    advice = "; read JSON text with the filter fromjson" if isinstance(value, str) else ""
+    if isinstance(value, list):
+        advice = f'; pick an item first, as in [0].{member}, or take it from all with map(attribute="{member}")'
+    if isinstance(value, list | str) and member in ("length", "size", "count"):
+        advice = '; write "| length"'
+    return f'{owner} is {describe(value)}, which has no member "{member}"{advice}'

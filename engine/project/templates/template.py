@@ -1,0 +1,317 @@
+"""Step settings with `{{ ... }}` in them. Only text written in the project is rendered, and only once."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import core_schema
+
+from engine.data.absent import NOT_GIVEN, absent_name
+from engine.data.elements import as_item, is_element
+from engine.data.encoded import Encoded, joined
+from engine.data.rows import key_for
+from engine.data.values import Value, as_text, describe
+from engine.errors import Position, StepError
+from engine.project.loading.context import Loading, adapter_for, explain, show
+from engine.project.source.yaml_nodes import Fraction, Text, plain
+from engine.project.templates.lookup import NoElements, Unresolved, is_absent, is_empty_element, no_member, resolve
+from engine.project.templates.sizes import Budget, TooLarge, too_large
+from engine.project.templates.slips import note_slips
+
+if TYPE_CHECKING:
+    from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
+    from pydantic_core import ErrorDetails
+
+    from engine.script.host import Host
+
+T = TypeVar("T")
+Renderer = Callable[["Host"], Value]
+
+# Text such as `{#intro}` is no comment.
+COMMENT_START = re.compile(r"\{#(?=[\s-])")
+MARKUP = re.compile(rf"\{{[{{%]|{COMMENT_START.pattern}")
+_PATH = re.compile(r"\{\{ *(?!(?i:true|false|none|null|not)\b)([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*) *\}\}")
+_NAME = re.compile(r"(?:\$\{?)?([A-Za-z_]\w*(?:\.\w+)*)\}?")
+
+
+class Inserted(str):
+    """A piece of rendered text that came from a value, not from the project."""
+
+    def __str__(self) -> str:
+        return self
+
+
+class _InsertedEncoded(Inserted):
+    original: str
+
+
+def inserted(text: str) -> Inserted:
+    if not isinstance(text, Encoded):
+        return Inserted(text)
+    piece = _InsertedEncoded(text)
+    piece.original = text
+    return piece
+
+
+def _text_in(piece: str) -> str:
+    return piece.original if type(piece) is _InsertedEncoded else piece[:]
+
+
+def whole_text(pieces: list[str]) -> str:
+    if _InsertedEncoded in map(type, pieces):
+        return joined(list(map(_text_in, pieces)))
+    return "".join([*pieces, ""])
+
+
+class CompiledText(Protocol):
+    # The global whose value, perhaps filtered, is the whole of the text.
+    subject: str | None
+
+    def value(self, host: Host) -> Value: ...
+
+    def pieces(self, host: Host) -> list[str]: ...
+
+
+class _PathsOnly:
+    """Text whose expressions are all plain names. Most are, and this spares a run the import of Jinja."""
+
+    def __init__(self, text: str, locate: Callable[[int], Position], loading: Loading) -> None:
+        self._parts: list[str | tuple[tuple[str, ...], int]] = []
+        self._locate = locate
+        self._limit = loading.limits.value_size
+        end = 0
+        for match in _PATH.finditer(text):
+            self._parts += [text[end : match.start()], (tuple(match[1].split(".")), match.start(1))]
+            loading.note_read(match[1], partial(locate, match.start(1)))
+            end = match.end()
+        self._parts = [part for part in (*self._parts, text[end:]) if part]
+        first = self._parts[0]
+        self._lone = first if isinstance(first, tuple) and self._parts[1:] in ([], ["\n"]) else None
+        self.subject = ".".join(self._lone[0]) if self._lone else None
+
+    def _read(self, host: Host, path: tuple[str, ...], offset: int) -> Value:
+        try:
+            value, length = resolve(host, path)
+            for index in range(length, len(path)):
+                member = path[index]
+                if isinstance(value, dict) and (key := key_for(value, member)) is not None:
+                    value = value[key]
+                elif hasattr(value, "isoformat") and isinstance(getattr(value, member, None), int):
+                    value = getattr(value, member)
+                else:
+                    message = no_member(f'"{".".join(path[:index])}"', value, member)
+                    kind = NoElements if is_empty_element(value) else StepError
+                    raise kind(message, position=self._locate(offset), retryable=False)
+        except Unresolved as missing:
+            raise StepError(str(missing), position=self._locate(offset), retryable=False) from None
+        return value
+
+    def value(self, host: Host) -> Value:
+        return self._read(host, *self._lone) if self._lone else whole_text(self.pieces(host))
+
+    def pieces(self, host: Host) -> list[str]:
+        pieces = [part if isinstance(part, str) else inserted(as_text(self._read(host, *part))) for part in self._parts]
+        if len(pieces) > 1 and sum(map(len, pieces)) > self._limit:
+            raise StepError(str(too_large(self._limit)), position=self._locate(0), retryable=False)
+        return pieces
+
+
+def _compile_text(raw: Any, loading: Loading) -> CompiledText | None:
+    if not isinstance(raw, str) or not MARKUP.search(raw):
+        return None
+    position = loading.where(raw)
+    locate = raw.locate if isinstance(raw, Text) else lambda offset: position
+    if not MARKUP.search(_PATH.sub(" ", raw)) and "{{{" not in raw:
+        return _PathsOnly(str(raw), locate, loading)
+    from engine.project.templates.jinja import JinjaText
+
+    return JinjaText(str(raw), locate, loading)
+
+
+def _in_place_of_absent(text: CompiledText, host: Host) -> Value:
+    """What the filters make of null. One such as `int`, which can make nothing of it, leaves it null."""
+    try:
+        return text.value(host)
+    except StepError:
+        return None
+
+
+def _compile(raw: Any, loading: Loading) -> Renderer | None:
+    """How to render `raw`, or None if there is nothing in it to render."""
+    if isinstance(raw, dict):
+        return _compile_dictionary(raw, loading)
+    if not isinstance(raw, list):
+        text = _compile_text(raw, loading)
+        return text.value if text else None
+    compiled = [_compile(node, loading) for node in raw]
+    if not any(compiled):
+        return None
+    parts = [renderer or partial(_constant, plain(node)) for renderer, node in zip(compiled, raw, strict=True)]
+    return lambda host: [part(host) for part in parts]
+
+
+def _compile_dictionary(raw: dict[Any, Any], loading: Loading) -> Renderer | None:
+    members: list[tuple[Renderer, Renderer, CompiledText | None]] = []
+    is_constant, position = True, loading.where(raw)
+    for name, node in raw.items():
+        key, text = _compile(name, loading), _compile_text(node, loading)
+        value = text.value if text else _compile(node, loading)
+        is_constant = is_constant and not key and not value
+        members.append((key or partial(_constant, plain(name)), value or partial(_constant, plain(node)), text))
+
+    def render(host: Host) -> Value:
+        rendered = {}
+        for key, value, text in members:
+            if (name := as_text(key(host))) in rendered:
+                raise StepError(f"two keys are both {show(name)}; make them differ", position=position, retryable=False)
+            if text and is_absent(host, text.subject):
+                rendered[absent_name(name)] = _in_place_of_absent(text, host)
+            else:
+                rendered[name] = value(host)
+        return rendered
+
+    return None if is_constant else render
+
+
+def _compile_data(raw: Any, loading: Loading) -> Renderer | None:
+    """Data that holds one value twice could double on each pass of a loop. Other data is spared the measuring."""
+    first, limit, position = len(loading.reads), loading.limits.value_size, loading.where(raw)
+    render = _compile(raw, loading)
+    names = [read.name.lower() for read in loading.reads[first:]]
+    if render is None or len(set(names)) == len(names):
+        return render
+
+    def measured(host: Host) -> Value:
+        value = render(host)
+        try:
+            Budget(limit).measure(value)
+        except TooLarge as error:
+            raise StepError(str(error), position=position, retryable=False) from None
+        return value
+
+    return measured
+
+
+def _explain_rendered(error: ErrorDetails, key: str) -> str:
+    """The YAML was right, so advice on how to write it would mislead."""
+    if error["loc"] or error["type"] not in ("list_type", "dict_type"):
+        return explain(error, key)
+    wanted, value = "a list" if error["type"] == "list_type" else "a dictionary", error["input"]
+    advice: dict[type, str] = {
+        str: "; read JSON text with the filter fromjson",
+        dict: "; name the list in it, or use .values()",
+    }
+    return f"{key} should be {wanted}, but its template gave {describe(value)}{advice.get(type(value), '')}"
+
+
+def _constant(value: Value, host: Host) -> Value:
+    return value
+
+
+class Template(Generic[T]):
+    """A setting that is rendered when its step runs, and is then a `T`. Any value can be a `Template[str]`."""
+
+    def __init__(self, value: T) -> None:
+        """A constant, such as a field's default."""
+        self.written: Value = value
+        self.position: Position | None = None
+        self._value = value
+        self._shape: Any = Any
+        self._key = "this setting"
+        self._text: CompiledText | None = None
+        self._render: Renderer | None = None
+
+    @property
+    def is_constant(self) -> bool:
+        return self._render is None
+
+    @property
+    def constant(self) -> T:
+        """The value, if `is_constant`."""
+        return self._value
+
+    @classmethod
+    def read(cls, shape: Any, raw: Any, loading: Loading, key: str | None = None) -> Template[Any]:
+        if shape is str and (raw is None or isinstance(raw, list | dict)):
+            raise ValueError(f"should be text, not {show(raw)}" + ("; put the whole value in quotes" if raw else ""))
+        template: Template[Any] = Template(raw)
+        template.position, template._shape = loading.where(raw), shape
+        template._key = f'"{key.rstrip("_")}"' if key else template._key
+        template._text = _compile_text(raw, loading)
+        template._render = template._text.value if template._text else _compile_data(raw, loading)
+        note_slips(raw, loading, shape)
+        if template.is_constant:
+            template._value = template._read_constant(raw)
+        return template
+
+    def _read_constant(self, raw: Any) -> Any:
+        try:
+            return self._convert(raw.written if self._shape is str and type(raw) is Fraction else plain(raw))
+        except ValidationError as failure:
+            name = _NAME.fullmatch(raw) if isinstance(raw, str) else None
+            if name and (raw[0] == "$" or failure.errors()[0]["type"] in ("list_type", "dict_type")):
+                fault = explain(failure.errors()[0], "").lstrip()
+                raise ValueError(f'{fault}; to use the global, write "{{{{ {name[1]} }}}}"') from None
+            raise
+
+    def _convert(self, value: Value) -> Any:
+        if self._shape is Any:
+            return value
+        if self._shape is str:
+            return as_text(value)
+        if get_origin(self._shape) is list and (isinstance(value, list) or is_element(value)):
+            value = list(map(as_item, value if isinstance(value, list) else [value]))
+        return adapter_for(self._shape).validate_python(value)
+
+    def render(self, host: Host) -> T:
+        if self._render is None:
+            return self._value
+        try:
+            return self._convert(self._render(host))  # type: ignore[no-any-return]
+        except NoElements:
+            if get_origin(self._shape) is not list:
+                raise
+            return []  # type: ignore[return-value]
+        except ValidationError as failure:
+            message = _explain_rendered(failure.errors()[0], self._key)
+            raise StepError(message, position=self.position, retryable=False) from None
+
+    def pass_on(self, host: Host) -> Value:
+        """As `render`, but NOT_GIVEN if this is an optional input that was not given."""
+        if self._text is None or not is_absent(host, self._text.subject):
+            return self.render(host)
+        value = _in_place_of_absent(self._text, host)
+        return NOT_GIVEN if value is None else value
+
+    def pieces(self, host: Host) -> list[tuple[str, bool]]:
+        """The rendered text in pieces, each with whether it came from a value, for callers that escape those."""
+        if self._text is None:
+            return [(as_text(self._value), False)]
+        return [(_text_in(piece), isinstance(piece, Inserted)) for piece in self._text.pieces(host)]
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        (shape,) = get_args(source) or (Any,)
+        return core_schema.with_info_plain_validator_function(
+            lambda raw, info: cls.read(shape, raw, info.context, info.field_name), metadata={"shape": shape}
+        )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        shape = schema["metadata"]["shape"]
+        if shape in (Any, str):
+            return {} if shape is Any else {"type": ["string", "number", "boolean"]}
+        return {"anyOf": [adapter_for(shape).json_schema(), {"type": "string", "pattern": r"\{[{%]"}]}
+
+
+def templates_in(settings: Any) -> Iterator[Template[Any]]:
+    """The templates in a settings model that are not constants."""
+    if isinstance(settings, Template):
+        yield from () if settings.is_constant else (settings,)
+    elif isinstance(settings, BaseModel | dict | list):
+        for part in settings if isinstance(settings, list) else dict(settings).values():
+            yield from templates_in(part)

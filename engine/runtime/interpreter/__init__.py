@@ -1,0 +1,1 @@
+"""Chains, operations and steps, and what a step kind sees of them."""

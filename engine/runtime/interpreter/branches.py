@@ -1,0 +1,255 @@
+"""Runs tasks side by side, each on a copy of the globals, with the result of running them in order."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from engine.data.values import Value
+from engine.errors import StepError
+from engine.project.checks.flow import is_per_step
+from engine.runtime.journal.attempts import Attempts
+from engine.runtime.journal.gaps import Gap
+from engine.runtime.journal.signals import Cancelled, Interrupted, TimedOut, Waiting
+
+if TYPE_CHECKING:
+    from engine.runtime.interpreter.frames import Activation, Frame
+    from engine.runtime.journal.strand import Strand
+    from engine.store.records import Entry
+
+_FORK = "fork"
+_JOIN = "join"
+# When branches end in different ways, the first of these decides. Anything else, such as a store error, comes first.
+_PRECEDENCE = (Cancelled, Interrupted, Waiting, TimedOut, StepError)
+
+Task = Callable[["Frame"], Value]
+
+
+class Outcome(NamedTuple):
+    """How a branch or a called chain ended."""
+
+    value: Value = None
+    error: StepError | None = None
+    # Why the value is not known, if it is not.
+    gap: Gap | None = None
+    # The failure that ended a chain, which no `on_failure` followed.
+    unhandled: StepError | None = None
+
+    @property
+    def status(self) -> str:
+        return "error" if self.error else "success"
+
+
+def most_urgent(raised: Sequence[BaseException]) -> BaseException:
+    return min(raised, key=lambda one: next((n for n, kind in enumerate(_PRECEDENCE) if isinstance(one, kind)), -1))
+
+
+def fork(frame: Frame, entry: Entry, count: int) -> Callable[[int], Strand]:
+    """Journal that the strand forks here. Gives the maker of the branches' strands."""
+    strand, journal, slot = frame.strand, frame.run.journal, frame.strand.slot
+    journal.note(strand, entry, _FORK, None, count)
+    name = strand.name_write(_FORK.encode())
+
+    def make(index: int) -> Strand:
+        branch = strand.branch(slot, index, name)
+        journal.look_ahead(branch)
+        return branch
+
+    return make
+
+
+def run_branches(
+    frame: Frame, entry: Entry, tasks: Sequence[Task], concurrency: int, *, fail: bool, in_turn: str
+) -> list[Outcome]:
+    """With `fail`, a failure keeps further tasks from starting, and is raised once the started ones have ended.
+
+    With a `concurrency` of 1 each task sees the changes of those before it. `in_turn` says how a user asks for that.
+    """
+    if len(tasks) == 1:
+        return [_run_alone(frame, tasks[0], fail)]
+    return _Branches(frame, entry, tasks, concurrency, fail).run(in_turn)
+
+
+def _run_alone(frame: Frame, task: Task, fail: bool) -> Outcome:
+    branch = frame.branch(frame.strand)
+    try:
+        value = task(branch)
+    except StepError as error:
+        if fail:
+            raise
+        return _failed(error)
+    finally:
+        _close(branch)
+        frame.variables.note_reads(branch.variables.reads())
+    frame.variables.apply(branch.variables.changes())
+    return Outcome(value)
+
+
+def _close(branch: Frame) -> None:
+    """These refer back to the frame, which would keep its values in memory until a collection."""
+    branch.variables.forget_system()
+    branch.last_failure = branch.unseen = None
+
+
+def _failed(error: StepError) -> Outcome:
+    # A traceback would hold on to all that the branch had in hand.
+    error.__traceback__ = error.__context__ = error.__cause__ = None
+    return Outcome(error=error)
+
+
+class _Ended(NamedTuple):
+    """What a branch leaves to the strand that it forked from. `changes` is empty if it failed.
+
+    `differing` names those of them that a later branch must not have read.
+    """
+
+    strand: Strand
+    operation: Activation
+    reads: Collection[str]
+    changes: dict[str, Value]
+    differing: list[str]
+    clock: float
+
+
+class _Branches:
+    def __init__(self, frame: Frame, entry: Entry, tasks: Sequence[Task], concurrency: int, fail: bool) -> None:
+        self._frame = frame
+        self._entry = entry
+        self._tasks = tasks
+        self._concurrency = concurrency
+        self._fail = fail
+        # A task that an earlier owner started may have left an effect in doubt, so it starts again in any case.
+        self._due = frame.run.journal.branches_started(frame.strand)
+        self._make_strand = fork(frame, entry, len(tasks))
+        self._lock = threading.Lock()
+        self._started = 0
+        self._stopped = False
+        self._outcomes: dict[int, Outcome] = {}
+        self._ended: dict[int, _Ended] = {}
+        self._raised: dict[int, BaseException] = {}
+        # For each global, the last in order of the ended tasks that changed it, and its spelling there.
+        self._last_change: dict[str, tuple[int, str]] = {}
+        # How many tasks start before a failure stops the rest is a matter of timing, so it is journaled.
+        joined = frame.run.journal.peek(frame.strand)
+        self._recorded: int | None = frame.run.journal.value(joined) if joined and joined.kind == _JOIN else None
+        self._has_ended_before = joined is not None or frame.strand.has_ended_before
+
+    def run(self, in_turn: str) -> list[Outcome]:
+        frame = self._frame
+        if self._run_in_turn():
+            self._run_at_once()
+        raised = [self._raised[index] for index in sorted(self._raised)]
+        decisive = most_urgent(raised) if raised else None
+        if decisive is not None and not isinstance(decisive, StepError | TimedOut):
+            raise decisive
+        clash = self._merge()
+        if decisive is None:
+            if clash:
+                reason = "so running them at once would lose a change or miss one"
+                message = f'one branch changes the global "{clash}" and a later one reads it, {reason}; {in_turn}'
+                raise StepError(message, retryable=False)
+            return [self._outcomes[index] for index in range(len(self._tasks))]
+        frame.run.journal.note(frame.strand, self._entry, _JOIN, self._started)
+        errors = [one.error if isinstance(one, TimedOut) else one for one in raised]
+        first = decisive.error if isinstance(decisive, TimedOut) else decisive
+        first.causes = [cause for error in errors if isinstance(error, StepError) for cause in error.causes]
+        first.outcome_unknown = any(isinstance(error, StepError) and error.outcome_unknown for error in errors)
+        raise decisive
+
+    def _run_in_turn(self) -> bool:
+        """Gives whether the remaining tasks may start.
+
+        Tasks also run in turn while an earlier attempt's writes are still to be met, because they are met in order.
+        """
+        attempts = self._frame.strand.attempts
+        while self._concurrency == 1 or attempts.has_leftovers:
+            if not (started := self._next(attempts)):
+                return False
+            self._run_task(*started, in_turn=True)
+            if not isinstance(self._raised.get(started[0]), StepError | TimedOut | None):
+                return False
+            self._merge()
+        return True
+
+    def _run_at_once(self) -> None:
+        if not self._stopped:
+            self._due = max(self._due, self._started + self._concurrency)
+        count = min(self._concurrency, len(self._tasks) - self._started)
+        threads = [self._frame.run.start_thread(self._work) for _ in range(count - 1)]
+        self._work()
+        for thread in filter(None, threads):
+            thread.join()
+
+    def _merge(self) -> str | None:
+        """Take in what the ended tasks have left, in order. Gives a global that one of them read too early."""
+        frame, strand, changed, clash = self._frame, self._frame.strand, dict[str, str](), None
+        failed_calls, state_read = dict(strand.attempts.failed_calls), dict[object, Value]()
+        for _, (branch, operation, reads, changes, differing, clock) in sorted(self._ended.items()):
+            strand.set_clock(max(strand.clock(), clock))
+            strand.unseen |= branch.unseen
+            if branch.attempts is not strand.attempts:
+                strand.attempts.join(branch.attempts, failed_calls)
+            for key, read in branch.state_read.maps[0].items():
+                # Which of two branches saw a key last is a matter of timing.
+                state_read[key] = None if key in state_read else read
+            frame.operation.merge(operation)
+            frame.variables.note_reads(reads)
+            clash = clash or next((changed[key] for key in sorted(changed.keys() & reads)), None)
+            changed |= {name.lower(): name for name in differing}
+            frame.variables.apply(changes)
+        strand.state_read.update(state_read)
+        self._ended.clear()
+        self._last_change.clear()
+        return clash
+
+    def _next(self, attempts: Attempts | None = None) -> tuple[int, Frame] | None:
+        """A task that runs in turn shares the `attempts` of the strand that it forks from."""
+        with self._lock:
+            index, outer = self._started, self._frame.strand
+            if index >= (len(self._tasks) if self._recorded is None else self._recorded):
+                return None
+            if self._stopped and self._recorded is None and index >= self._due:
+                return None
+            self._started += 1
+            strand = self._make_strand(index)
+            strand.deadlines = list(outer.deadlines)
+            strand.has_ended_before = self._has_ended_before
+            strand.was_followed |= attempts is not None and index + 1 < self._due
+            strand.attempts = attempts or Attempts(outer.attempts)
+            return index, self._frame.branch(strand, notes_reads=attempts is None)
+
+    def _work(self) -> None:
+        while started := self._next():
+            self._run_task(*started, in_turn=False)
+
+    def _run_task(self, index: int, branch: Frame, *, in_turn: bool) -> None:
+        changes = {}
+        try:
+            self._outcomes[index] = Outcome(self._tasks[index](branch))
+            changes = branch.variables.changes()
+        except BaseException as raised:
+            if isinstance(raised, StepError) and not self._fail:
+                self._outcomes[index] = _failed(raised)
+            else:
+                self._raised[index], self._stopped = raised, True
+            if isinstance(raised, KeyboardInterrupt):
+                raise
+        _close(branch)
+        carried = {} if in_turn else {name: value for name, value in changes.items() if not is_per_step(name)}
+        differing, strand = self._frame.variables.differing(carried), branch.strand
+        with self._lock:
+            ended = _Ended(strand, branch.operation, branch.variables.reads(), changes, differing, strand.clock())
+            self._ended[index] = ended
+            self._drop_overwritten(index)
+
+    def _drop_overwritten(self, index: int) -> None:
+        """Hold only each global's last value, in whatever order the tasks end. Names stay, for their order."""
+        for name in self._ended[index].changes:
+            this = (index, name)
+            other = self._last_change.setdefault(name.lower(), this)
+            if other != this:
+                (earlier, spelling), self._last_change[name.lower()] = sorted((this, other))
+                changes = self._ended[earlier].changes
+                if not isinstance(changes[spelling], Gap):
+                    changes[spelling] = None

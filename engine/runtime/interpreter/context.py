@@ -1,0 +1,420 @@
+"""What a step kind sees of the run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from engine.data.values import Value
+from engine.errors import Cause, StepError
+from engine.runtime.interpreter import approvals
+from engine.runtime.interpreter.branches import Outcome, run_branches
+from engine.runtime.interpreter.footprints import carried, footprint_of
+from engine.runtime.interpreter.memory import Memory
+from engine.runtime.journal.attempts import Calling
+from engine.runtime.journal.effects import run_effect
+from engine.runtime.journal.gaps import Gap
+from engine.runtime.journal.signals import Interrupted, Signal
+from engine.runtime.journal.world import Effect, EffectKind, OnRetry, Site
+from engine.runtime.runs.credentials import learn_used
+from engine.script.members import assign
+from engine.store.codec import encode
+from engine.store.secrets.secrets import Secrets
+
+if TYPE_CHECKING:
+    from datetime import datetime
+    from random import Random
+
+    from engine.limits import Limits
+    from engine.project.model.code import Condition, Script
+    from engine.project.model.models import Operation
+    from engine.project.model.steps import Step, Steps
+    from engine.project.templates.template import Template
+    from engine.runtime.interpreter.frames import Frame
+    from engine.runtime.interpreter.interpreter import Interpreter
+    from engine.runtime.interpreter.variables import Variables
+    from engine.runtime.journal.leftovers import Item
+    from engine.script.host import Level
+    from engine.store.records import Entry
+
+T = TypeVar("T")
+
+CLOCK = EffectKind("clock", "process")
+SLEEP = EffectKind("sleep")
+SLEEP.needs_answer = False
+
+
+class StepContext:
+    """Apart from `effect`, all that a kind does must come out the same when the run is replayed."""
+
+    def __init__(self, interpreter: Interpreter, frame: Frame, step: Step, entry: Entry) -> None:
+        self._interpreter = interpreter
+        self._frame = frame
+        self._run = frame.run
+        self._step = step
+        self._entry = entry
+        self._unshown = ""
+        self._is_branch = False
+        # The failure that the latest function's result tells of, until that result is used or thrown away.
+        self._result_failure: StepError | None = None
+        # Why the step's value is not known, if it is not.
+        self._gap: Gap | None = None
+        self._resources: dict[object, Any] = {}
+        self._exits: ExitStack | None = None
+        self.globals: Variables = frame.variables
+        self.limits: Limits = frame.run.limits
+        # The value of the step before this one.
+        self.previous: Value = frame.value
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        if self._gap:
+            self._frame.gap = self._gap
+        if self._exits:
+            self._exits.__exit__(*exception)
+
+    @property
+    def source(self) -> Value:
+        if gap := self._frame.source_gap:
+            raise gap.error("Source")
+        return self._frame.source
+
+    @property
+    def folder(self) -> Path:
+        """The project's folder."""
+        return self._run.definition.files.folder
+
+    @property
+    def folders(self) -> list[Path]:
+        """The folders that steps may use: the project's, and those that it declares. Links are resolved."""
+        declared = (self.folder / Path(self.render(name)).expanduser() for name in self._run.definition.folders)
+        return [self.folder, *(folder.resolve() for folder in declared)]
+
+    def refusal(self, path: Path, *, changes: bool) -> str | None:
+        """Why a step may not read a file, or with `changes` write, move or delete it. None if it may.
+
+        Credentials, the store and the project's own files are kept from steps. Call this inside an effect.
+        """
+        return self._run.guard.refusal(self.folder / path, changes=changes)
+
+    @property
+    def operation(self) -> str:
+        """The name of the operation that this step is in."""
+        return self._frame.operation.name
+
+    @property
+    def operations(self) -> Mapping[str, Operation]:
+        return self._run.definition.operations
+
+    @property
+    def idempotent(self) -> bool:
+        return self._step.options.idempotent
+
+    @property
+    def handed_down(self) -> Mapping[str, object]:
+        """What callers further up have handed down with `call`, or the front that started the run."""
+        return self._frame.handed_down
+
+    @property
+    def random(self) -> Random:
+        return self._frame.strand.random
+
+    @property
+    def marks(self) -> set[str]:
+        """What functions have noted for later steps of the run. It is not stored, as a replay notes it again."""
+        return self._run.marks
+
+    def render(self, template: Template[T]) -> T:
+        self._note_credentials(template)
+        return template.render(self)  # type: ignore[arg-type]
+
+    def pass_on(self, template: Template[Any]) -> Value:
+        """As `render`, for an input or a global. An optional input that was not given stays so."""
+        return template.pass_on(self)  # type: ignore[arg-type]
+
+    def assign(self, name: str, value: Value) -> None:
+        """Sets a global that the project has named. `a.b` is a member while `a` is a dictionary."""
+        assign(self.globals, name, value, self.limits)
+
+    def pieces(self, template: Template[str]) -> list[tuple[str, bool]]:
+        """The rendered text in pieces, each with whether a value gave it, so that those can be escaped."""
+        self._note_credentials(template)
+        return template.pieces(self)  # type: ignore[arg-type]
+
+    def _note_credentials(self, template: Template[Any]) -> None:
+        if paths := self._run.credential_paths.get(id(template)):
+            learn_used(paths, self.globals, self._frame.source, self._run.secrets, self._frame.strand)
+
+    def holds(self, condition: Condition, bound: Mapping[str, Value] | None = None) -> bool:
+        return condition.holds(self, bound)  # type: ignore[arg-type]
+
+    def evaluate(self, script: Script, bound: Mapping[str, Value] | None = None) -> Value:
+        return script.program.run(self, (), bound)  # type: ignore[arg-type]
+
+    def effect(
+        self,
+        kind: EffectKind,
+        request: Value,
+        perform: Callable[..., Value],
+        *,
+        repeatable: bool,
+        writes: bool = False,
+        read: Callable[[Value], Value] | None = None,
+        content: Value = None,
+        on_retry: OnRetry | None = None,
+    ) -> Value:
+        """Do something to the world once, or give what the journal says came of it.
+
+        `request` is all that `perform` depends on, without credentials. `perform` gives plain data or raises
+        StepError. `repeatable` says that doing it twice is harmless, and `writes` that it changes something all the
+        same. `read` turns the outcome into the value, on replays too, and its StepError makes the effect a failed
+        one, which `resume` tries again. The value is null, without `read`, if the effect was in doubt and a person
+        said that it is already done without giving its value.
+
+        `content` tells this write from others where the request does not, as for a commit. `on_retry` is "afresh"
+        for what is to be made again in any case, and "unchanged" for what only an equal request may repeat.
+        """
+        # Only what would count as a write is ever marked idempotent.
+        writes = writes or not repeatable or (self.idempotent and kind.reach == "world" and kind is not SLEEP)
+        effect = Effect(kind, request, perform, repeatable, writes, read, content, on_retry)
+        value = run_effect(Site(effect, self._frame, self._step, self._entry, not self._is_branch))
+        if type(value) is not Gap:
+            return value
+        self._gap = value
+        for name in () if self._is_branch else self._step.kind.sets:
+            self.globals.set_unknown(name, value)
+        return None
+
+    @property
+    def took_older_outcome(self) -> bool:
+        """Whether an older release recorded the latest effect's outcome. The journal holds what that made of it."""
+        return self._frame.strand.took_older_outcome
+
+    @property
+    def older_release_went_on(self) -> bool:
+        """Whether that release also recorded what comes next."""
+        return self._run.journal.goes_on_in_older_release(self._frame.strand)
+
+    def give_failure(self, error: StepError) -> None:
+        """For a script function whose result tells of a failure. If the script throws that away, the run fails."""
+        error.message = self._run.secrets.at(self._frame.strand).mask_error(error.message)
+        error.operation, error.position = error.operation or self.operation, error.position or self._step.position
+        error.causes = error.causes or [self.place]
+        self._frame.strand.unseen[error] = self._frame.strand.attempts.place
+        self._result_failure = error
+
+    def take_gap(self) -> bool:
+        """Whether the value is not known, as that of a write that was already done. The kind then answers for that."""
+        gap, self._gap = self._gap, None
+        return gap is not None
+
+    def calling(self, call: Value) -> AbstractContextManager[None]:
+        """If the block fails, or leaves a write in doubt, the next one for an equal `call` is another attempt at it."""
+        return Calling(self._frame.strand.attempts, call)
+
+    def idempotency_key(self, request: Value) -> str:
+        """A key for the next write. A retry or a resume that makes the same request gets the same key."""
+        return self._frame.strand.name_write(encode(request, self._run.secrets.at(self._frame.strand)))
+
+    def connection(self, name: str) -> Any:
+        """What the connection's type has opened."""
+        return self._run.connections.get(self._interpreter.find("connection", name), self)
+
+    def connections_for(self, purpose: str) -> list[str]:
+        """The names of the project's connections that serve a purpose, in the order in which they are written."""
+        return [name for name, one in self._run.definition.connections.items() if purpose in one.type.serves]
+
+    def resource(self, key: object, open: Callable[[], AbstractContextManager[T]]) -> T:
+        """What `open` gives, entered on first use and left when this attempt of the step ends."""
+        if key not in self._resources:
+            self._exits = self._exits or ExitStack()
+            self._resources[key] = self._exits.enter_context(open())
+        return self._resources[key]  # type: ignore[no-any-return]
+
+    @property
+    def place(self) -> Cause:
+        """Where the next effect stands in the journal. In an error's `causes`, it makes `resume` go back to there."""
+        return self._frame.strand.since(self._frame.strand.slot)
+
+    def memory(self, space: str) -> Memory:
+        return Memory(self, self._frame, space)
+
+    def call(
+        self,
+        operation: str,
+        inputs: Mapping[str, Value] | None = None,
+        *,
+        from_globals: bool = True,
+        handed_down: Mapping[str, object] | None = None,
+    ) -> Outcome:
+        """Run an operation and its chain. With `from_globals`, an input that is not given is taken from a global."""
+        outcome = self._interpreter.call(
+            self._frame, self._entry, operation, inputs or {}, from_globals, handed_down or {}
+        )
+        self._gap = self._gap or outcome.gap
+        return outcome
+
+    def start(self, operation: str, inputs: Mapping[str, Value] | None = None) -> None:
+        """Run an operation on a copy of the globals, without waiting. The run waits for it before it ends."""
+        self._interpreter.start(self._frame, self._entry, self._step, operation, inputs or {})
+
+    def run_steps(self, steps: Steps) -> Value:
+        """Gives the value of the last one that ran."""
+        frame = self._frame
+        frame.value, frame.gap = self.previous, None
+        value = self._interpreter.run_steps(frame, self._entry, steps)
+        self._gap = self._gap or frame.gap
+        return value
+
+    def begin_loop(self, items: Sequence[Value] = ()) -> Sequence[Item | None]:
+        """Call this before a loop's first pass, so that a `retry` can begin it again. Gives what `run_item` takes."""
+        attempts = self._frame.strand.attempts
+        return attempts.begin_loop(id(self._step), items) if attempts.depth else [None] * len(items)
+
+    def run_item(self, steps: Steps, name: str, value: Value, item: Item | None) -> Value:
+        """`run_steps` with the value bound to a global. Its writes are that item's, for a `retry` and in a question."""
+        strand = self._frame.strand
+        attempts, outer = strand.attempts, (strand.item, strand.attempts.place)
+        strand.item, attempts.place = (value,), (*attempts.place, item) if item else attempts.place
+        try:
+            with self.globals.bound({name: value}):
+                return self.run_steps(steps)
+        finally:
+            strand.item, attempts.place = outer
+
+    def carried(self, tasks: Sequence[Steps | str], bound: Collection[str] = ()) -> list[str]:
+        """The globals that the checks see one of these steps or operations change, and a later one read."""
+        return carried([footprint_of(task, self._run.definition) for task in tasks], bound, self.globals)
+
+    def branches(
+        self,
+        tasks: Sequence[Callable[[Self], Value]],
+        concurrency: int,
+        *,
+        fail: bool = True,
+        in_turn: str = "run them one at a time",
+    ) -> list[Outcome]:
+        """Run tasks side by side, each on a copy of the globals. The changes of those that succeed merge in order.
+
+        With `fail`, a failure is raised once the started tasks have ended. Without it, it is that task's outcome.
+        The step fails if a task has read a global that an earlier one changed; `in_turn` is the cure that it names.
+        """
+
+        def on_frame(task: Callable[[Self], Value], frame: Frame) -> Value:
+            with type(self)(self._interpreter, frame, self._step, self._entry) as branch:
+                branch._is_branch = True
+                value = task(branch)
+                self._gap = self._gap or branch._gap
+                return value
+
+        on_frames = [partial(on_frame, task) for task in tasks]
+        return run_branches(self._frame, self._entry, on_frames, concurrency, fail=fail, in_turn=in_turn)
+
+    def ask(self, question: str, *, notify: str | None = None, expires: float | None = None) -> None:
+        """Make the run wait for a person. Returns on approval, and fails on rejection or after `expires` seconds."""
+        approvals.ask(self, self._frame, question, notify, expires)
+
+    def log(self, text: str, level: Level = "info") -> None:
+        self._frame.log(self._entry, text, level)
+
+    def section(self, name: str, **detail: Value) -> AbstractContextManager[dict[str, Value]]:
+        """A row of the log for what happens inside the block. What is put in the dictionary is stored with it.
+
+        The numbers under its key "totals" are added up for the whole run.
+        """
+        return _Section(self, name, detail)
+
+    def preview(self, value: Value) -> Value:
+        """The start of a value, small enough for a row of the log."""
+        return self._run.log.preview(value)
+
+    def progress(self, done: int, total: int) -> None:
+        self._run.observer.progress(self._entry, done, total)
+
+    def stream(self, text: str, *, last: bool = False) -> None:
+        """Show text to whoever is watching, as it arrives. What may be the start of a secret waits for the rest."""
+        secrets, text = self._run.secrets, self._unshown + text
+        shown, self._unshown = (secrets.mask_text(text), "") if last else secrets.split_stream(text)
+        if shown:
+            self._run.observer.text(shown)
+
+    def cut(self, text: str, length: int) -> str:
+        """At most `length` characters. Always cut with this: half a secret could not be masked."""
+        return self._run.secrets.at(self._frame.strand).cut(text, length)
+
+    def mask(self, value: Value, credential: str | None = None, *, tokens: bool = True) -> Value:
+        """A copy without the run's secrets, or without the given credential instead.
+
+        The log, the store and the result are masked anyway. This is for what leaves the run by another way.
+        Without `tokens`, those that the run got from a login stay, for a project that passes them on.
+        """
+        secrets = self._run.secrets.at(self._frame.strand) if credential is None else Secrets({"": credential})
+        return (secrets if tokens else secrets.without_tokens()).mask(value)
+
+    def checkpoint(self) -> None:
+        """Call this on each pass of a loop, and never inside an effect. It raises when the step has to stop."""
+        self._run.checkpoint(self._frame.strand, self._entry)
+
+    def check_stop(self, *, repeatable: bool = True) -> None:
+        """For use inside a long effect. It raises when the run is cancelled or interrupted.
+
+        An interrupted run goes on later, so it waits for an effect that is not repeatable, which would be in doubt.
+        """
+        try:
+            self._run.refresh()
+        except Interrupted:
+            if repeatable:
+                raise
+
+    def seconds_left(self) -> float:
+        """The time that I/O may take."""
+        return self._run.seconds_left(self._frame.strand)
+
+    def timed_out(self) -> str:
+        """The words for an error when that time has run out. They name the limit."""
+        return f"timed out after {self._frame.strand.nearest_deadline()}"
+
+    @contextmanager
+    def time_limit(self, seconds: float, name: str) -> Iterator[None]:
+        """A time-out for the block. `name` is what the error calls the limit."""
+        with self._run.time_limit(self._frame.strand, seconds, name):
+            yield
+
+    def now(self) -> datetime:
+        """The journaled time in UTC. It has no zone if a format 1 journal or a project test gives none."""
+        from datetime import UTC, datetime
+
+        return self.effect(CLOCK, None, lambda: datetime.now(UTC), repeatable=True)  # type: ignore[no-any-return]
+
+    def sleep(self, seconds: float) -> None:
+        """Journaled, so a replay does not sleep again."""
+        self.effect(SLEEP, None, lambda: self._run.sleep(self._frame.strand, seconds), repeatable=True)
+
+
+class _Section:
+    """A class, because one that `contextmanager` makes costs three times as much, and each round has two."""
+
+    def __init__(self, step: StepContext, name: str, detail: dict[str, Value]) -> None:
+        self._step, self._name, self._detail = step, name, detail
+        self._added: dict[str, Value] = {}
+
+    def __enter__(self) -> dict[str, Value]:
+        step = self._step
+        self._outer = step._entry
+        step._entry = step._run.log.begin(step._entry, step._frame.strand.key, "section", self._name, self._detail)
+        return self._added
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        step = self._step
+        entry, step._entry = step._entry, self._outer
+        if error is None:
+            step._run.log.end(entry, "success", **self._added)
+        elif isinstance(error, StepError):
+            step._run.log.end(entry, "error", error.message, **self._added)
+        elif isinstance(error, Signal):
+            step._run.log.end(entry, error.status, **self._added)

@@ -1,0 +1,129 @@
+"""Where steps run: which operation, on which strand, with which variables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from engine.data.values import Value
+
+if TYPE_CHECKING:
+    from engine.errors import StepError
+    from engine.runtime.interpreter.variables import Variables
+    from engine.runtime.journal.gaps import Gap
+    from engine.runtime.journal.run_state import RunState
+    from engine.runtime.journal.strand import Strand
+    from engine.store.records import Entry
+
+
+class Activation:
+    """One execution of an operation, or the part of it that one branch does."""
+
+    def __init__(self, name: str, previous: Activation | None) -> None:
+        self.name = name
+        self._forked_from: Activation | None = None
+        self.messages: dict[str, list[str]] = {"info": [], "warning": [], "error": []}
+        self.previous_messages = previous.messages if previous else self.messages.fromkeys(self.messages, [])
+        self.previous_failed = previous is not None and previous.failed
+        self.failed: bool = False
+        self.child_failed = False
+        self.handled_failure = False
+        self.ends_chain = False
+
+    def branch(self) -> Activation:
+        """It sees no message of its siblings, because timing decides which there are."""
+        branch = Activation(self.name, None)
+        branch.previous_messages, branch.previous_failed = self.previous_messages, self.previous_failed
+        branch._forked_from = self
+        return branch
+
+    def merge(self, branch: Activation) -> None:
+        for level, texts in branch.messages.items():
+            self.messages[level] += texts
+        self.child_failed |= branch.child_failed
+        self.handled_failure |= branch.handled_failure
+        self.ends_chain |= branch.ends_chain
+
+    def messages_so_far(self, level: str) -> list[str]:
+        return (self._forked_from.messages_so_far(level) if self._forked_from else []) + self.messages[level]
+
+    @property
+    def success_status(self) -> str:
+        if self.child_failed:
+            return "success_with_child_error"
+        if self.handled_failure or self.messages["warning"]:
+            return "success_with_warning"
+        return "success_with_info" if self.messages["info"] else "success"
+
+
+class Frame:
+    __slots__ = (
+        *("handed_down", "depth", "gap", "last_error", "last_failure", "operation", "run"),
+        *("source", "source_gap", "strand", "unseen", "value", "variables"),
+    )
+
+    def __init__(
+        self,
+        run: RunState,
+        strand: Strand,
+        variables: Variables,
+        operation: Activation,
+        depth: int,
+        handed_down: Mapping[str, object],
+    ) -> None:
+        self.run = run
+        self.strand = strand
+        self.variables = variables
+        self.operation = operation
+        self.depth = depth
+        self.handed_down = handed_down
+        self.source: Value = None
+        # The value of the latest step.
+        self.value: Value = None
+        # Why `source` or `value` is not known, if it is not.
+        self.source_gap: Gap | None = None
+        self.gap: Gap | None = None
+        self.last_error = ""
+        self.last_failure: StepError | None = None
+        # The failure behind `last_error`, if that was a called operation's and nothing has looked at it.
+        self.unseen: StepError | None = None
+
+    def branch(self, strand: Strand, *, notes_reads: bool = False) -> Frame:
+        """The same place, on a copy of the globals."""
+        operation = self.operation if strand is self.strand else self.operation.branch()
+        frame = Frame(
+            self.run, strand, self.variables.copy(notes_reads=notes_reads), operation, self.depth, self.handed_down
+        )
+        frame.source, frame.value, frame.last_error = self.source, self.value, self.last_error
+        frame.source_gap, frame.variables.system = self.source_gap, frame.system_variable
+        return frame
+
+    def log(self, entry: Entry, text: str, level: str) -> None:
+        self.operation.messages[level].append(text)
+        self.run.log.message(entry, self.strand.key, level, text)
+
+    def note_failure(self, error: StepError) -> None:
+        """A failure that the operation outlives."""
+        self.last_error, self.last_failure = self.run.secrets.at(self.strand).mask_error(error.message), error
+        self.unseen = None
+
+    def look_at(self, failure: StepError | None) -> None:
+        """The project has seen that a called operation failed, so what follows from that is its own affair."""
+        if failure:
+            self.strand.unseen.pop(failure, None)
+
+    def system_variable(self, key: str) -> Value:
+        operation, name = self.operation, key.removeprefix("jitterbit.operation.")
+        if name in ("error", "last_error"):
+            self.look_at(self.unseen)
+        previous = "\n".join(operation.previous_messages["error" if operation.previous_failed else "info"])
+        values = {level: "\n".join(operation.messages_so_far(level)) for level in operation.messages} | {
+            "name": operation.name,
+            "guid": self.run.operation_guid(operation.name),
+            "instance_guid": self.run.id,
+            "last_error": self.last_error,
+            "previous.error": previous if operation.previous_failed else "",
+            "previous.success": "" if operation.previous_failed else previous,
+        }
+        values["error"] = values["error"] or self.last_error
+        return values.get(name)

@@ -1,0 +1,337 @@
+"""Runs chains, operations and steps. `if`, `save`, retries, time-outs, error handling and logging are here, once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from engine.data.absent import with_nulls
+from engine.data.values import Value
+from engine.errors import StepError, suggest
+from engine.project.loading.context import Node
+from engine.project.model.inputs import bind_inputs
+from engine.project.model.steps import Step, Steps, stand_in_step
+from engine.runtime.interpreter.approvals import question_about
+from engine.runtime.interpreter.branches import Outcome, fork
+from engine.runtime.interpreter.footprints import footprint_of
+from engine.runtime.interpreter.frames import Activation, Frame
+from engine.runtime.interpreter.retries import with_retries
+from engine.runtime.interpreter.script_host import ScriptHost
+from engine.runtime.journal.leftovers import Write
+from engine.runtime.journal.signals import UNREADABLE, DamagedRun, Signal, TimedOut
+from engine.runtime.journal.world import digest_of
+from engine.script.members import assign
+
+if TYPE_CHECKING:
+    from engine.project.model.models import Operation
+    from engine.runtime.journal.run_state import RunState
+    from engine.store.records import Entry
+
+
+class Interpreter:
+    def __init__(self, run: RunState, handed_down: Mapping[str, object]) -> None:
+        self._handed_down = handed_down
+        self._run = run
+        self._definition = run.definition
+        self._log = run.log
+
+    def find(self, kind: str, name: str) -> Any:
+        """A part of the project by a name that may have been computed."""
+        parts = getattr(self._definition, f"{kind}s")
+        if name not in parts:
+            raise StepError(f'unknown {kind} "{name}"{suggest(name, parts)}', retryable=False)
+        return parts[name]
+
+    def check_depth(self, frame: Frame) -> None:
+        limit = frame.variables.keep("jitterbit.scripting.nesting.max")
+        limit = int(limit) if str(limit).isdecimal() and int(limit) > 0 else self._run.limits.call_depth
+        if frame.depth >= limit:
+            raise StepError(f"calls are nested deeper than {limit} (limits.call_depth)", retryable=False)
+
+    def call(
+        self,
+        caller: Frame,
+        parent: Entry,
+        name: str,
+        given: Mapping[str, Value],
+        from_globals: bool,
+        handed_down: Mapping[str, object],
+    ) -> Outcome:
+        self.check_depth(caller)
+        outcome = self._call(caller, parent, name, given, from_globals, handed_down)
+        caller.operation.child_failed |= outcome.error is not None
+        return outcome
+
+    def start(self, caller: Frame, parent: Entry, step: Step, name: str, given: Mapping[str, Value]) -> None:
+        self.check_depth(caller)
+        self.find("operation", name)
+        was_started = caller.strand.attempts.depth and self._was_started(caller, parent, step, name, given)
+        is_due = not was_started or self._run.journal.branches_started(caller.strand)
+        strand = fork(caller, parent, 1)(0)
+        if not is_due:
+            self._log.message(
+                parent, caller.strand.key, "info", f'Not repeated, because an earlier attempt has started "{name}"'
+            )
+            return
+        strand.detach(caller.strand, caller.operation.name, name)
+        branch = caller.branch(strand)
+        # It may outlive its callers, so it gets nothing that they have handed down.
+        branch.handed_down = self._handed_down
+        self._run.detached.append(strand)
+
+        def work() -> None:
+            try:
+                if failure := self._call(branch, parent, name, given, True, {}).unhandled:
+                    strand.unseen[failure] = ()
+            except TimedOut as signal:
+                signal.error.position = signal.error.position or step.position
+                self._run.late[strand] = self._settle(signal.error, branch, name)
+
+        self._run.background.submit(work)
+
+    def _was_started(self, caller: Frame, parent: Entry, step: Step, name: str, given: Mapping[str, Value]) -> bool:
+        """Starting an operation counts as a write, because nothing tells an attempt what that operation has done."""
+        attempts, inputs = caller.strand.attempts, self._definition.operations[name].inputs
+        needs = {*footprint_of(name, self._definition).needs, *(one for one in inputs if one not in given)}
+        identity = digest_of([name, dict(given), {need: caller.variables.keep(need) for need in needs}])
+        earlier = attempts.earlier_write((id(step), name), identity)
+        is_same = earlier is not None and earlier.identity == identity and not earlier.doubt
+        origin = earlier.origin if earlier and is_same else object()
+        attempts.made.append(Write((id(step), name), attempts.place, identity, "finished", origin))
+        if earlier is None or is_same or self._run.journal.branches_started(caller.strand):
+            return is_same
+        try:
+            ScriptHost(self, caller, step, parent).ask(
+                f'An earlier attempt has started "{name}" with other values. Start it again?'
+            )
+        except StepError:
+            return True
+        return False
+
+    def _call(
+        self,
+        caller: Frame,
+        parent: Entry,
+        name: str,
+        given: Mapping[str, Value],
+        from_globals: bool,
+        handed_down: Mapping[str, object],
+    ) -> Outcome:
+        self.find("operation", name)
+        handed_down = {**caller.handed_down, **handed_down} if handed_down else caller.handed_down
+        frame = Frame(self._run, caller.strand, caller.variables, Activation(name, None), caller.depth + 1, handed_down)
+        return self.run_chain(frame, parent, given, from_globals)
+
+    def run_chain(self, frame: Frame, parent: Entry | None, given: Mapping[str, Value], from_globals: bool) -> Outcome:
+        """A loop, so that a cycle of actions uses no stack. The first failure is the chain's."""
+        variables, first_error, length = frame.variables, None, self._run.limits.chain_length
+        outer_system, attempts = variables.system, frame.strand.attempts
+        try:
+            with variables.bound({}) as binding:
+                for _ in range(length):
+                    activation = frame.operation
+                    operation = self._definition.operations[activation.name]
+                    inputs, fault = _bind(activation.name, operation, given, variables.offer if from_globals else None)
+                    # A run's own inputs stay in its globals.
+                    (variables.apply if parent is None else binding.add)(inputs)
+                    variables.system = frame.system_variable
+                    first_write = len(attempts.made)
+                    entry, outcome = self._run_operation(frame, parent, operation, with_nulls(inputs), fault)
+                    if first_error:
+                        attempts.note_handler(0, first_write)
+                    first_error = first_error or outcome.error
+                    following = operation.on_failure if outcome.error else operation.on_success
+                    if following is None or activation.ends_chain:
+                        return Outcome(outcome.value, first_error, outcome.gap, outcome.error)
+                    after = Activation(str(following), activation)
+                    frame = Frame(self._run, frame.strand, variables, after, frame.depth, frame.handed_down)
+                    parent, given, from_globals = entry, {}, True
+        finally:
+            variables.system = outer_system
+        advice = "end the cycle with CancelOperationChain"
+        error = StepError(f"the chain is longer than {length:,} operations (limits.chain_length); {advice}")
+        error.position, error.retryable = getattr(following, "position", None), False
+        self._log.end(entry, "error", self._settle(error, frame, activation.name).message)
+        if first_error:
+            error.message = f"{error.message}. Its first failure: {first_error.message}"
+            error.causes = first_error.causes
+        return Outcome(None, error, unhandled=error)
+
+    def _run_operation(
+        self,
+        frame: Frame,
+        parent: Entry | None,
+        operation: Operation,
+        inputs: dict[str, Value],
+        fault: StepError | None,
+    ) -> tuple[Entry, Outcome]:
+        activation, log = frame.operation, self._log
+        detail = {"inputs": log.preview(inputs)} if inputs else {}
+        entry = log.begin(parent, frame.strand.key, "operation", activation.name, detail)
+        limit = f'the timeout of "{activation.name}"' if operation.timeout else "limits.operation_seconds"
+        try:
+            if fault:
+                raise fault
+            with self._run.time_limit(frame.strand, operation.timeout or self._run.limits.operation_seconds, limit):
+                result = self._operation_result(frame, entry, operation, inputs)
+        except StepError as error:
+            if parent is None or parent.type == "operation":
+                error.position = error.position or self._definition.nodes[Node("operation", activation.name)]
+            self._settle(error, frame, activation.name)
+            activation.failed = True
+            activation.messages["error"].append(error.message)
+            log.end(entry, "error", error.message)
+            return entry, Outcome(error=error)
+        except Signal as signal:
+            self._unwind(entry, signal)
+            raise
+        log.end(entry, activation.success_status, **({} if result is None else {"result": log.preview(result)}))
+        return entry, Outcome(result, gap=None if operation.result else frame.gap)
+
+    def _operation_result(self, frame: Frame, entry: Entry, operation: Operation, inputs: dict[str, Value]) -> Value:
+        if approval := operation.approval:
+            question = question_about(frame.operation.name, inputs)
+            self._host(frame, entry, "approval").ask(question, notify=approval.notify, expires=approval.expires)
+        self._run.checkpoint(frame.strand, entry)
+        value = self.run_steps(frame, entry, operation.steps)
+        self._notice_caught_timeout(frame, entry)
+        return self._host(frame, entry, "result").render(operation.result) if operation.result else value
+
+    def _notice_caught_timeout(self, frame: Frame, entry: Entry) -> None:
+        """An effect that runs out of time fails like any other, and what caught that may have been the last step."""
+        if frame.last_failure:
+            self._run.checkpoint(frame.strand, entry)
+
+    def _host(self, frame: Frame, entry: Entry, name: str) -> ScriptHost:
+        position = self._definition.nodes[Node("operation", frame.operation.name)]
+        return ScriptHost(self, frame, stand_in_step(name, position), entry)
+
+    def run_steps(self, frame: Frame, parent: Entry, steps: Steps) -> Value:
+        for step in steps.steps:
+            self._run_step(frame, parent, step)
+        return frame.value
+
+    def _run_step(self, frame: Frame, parent: Entry, step: Step) -> None:
+        options, log, entry, previous_gap = step.options, self._log, None, frame.gap
+        first_write, previous = len(frame.strand.attempts.made), frame.value
+        try:
+            try:
+                self._run.checkpoint(frame.strand, parent)
+                if options.if_:
+                    with ScriptHost(self, frame, step, parent) as host:
+                        if not host.holds(options.if_):
+                            return
+                entry = log.begin(parent, frame.strand.key, "step", step.name, step.detail)
+                frame.gap = None
+                run = self._attempt if options.retry is None else self._retried
+                value, status = run(frame, entry, step), "success"
+            except StepError as error:
+                entry = entry or log.begin(parent, frame.strand.key, "step", step.name, step.detail)
+                error.position = error.position or step.position
+                self._settle(error, frame, frame.operation.name)
+                if options.on_error is None:
+                    raise
+                value, status = self._handle(frame, entry, options.on_error, error, first_write), "success_with_warning"
+                handled: str | None = error.message
+            else:
+                handled = None
+        except StepError as error:
+            log.end(entry or parent, "error", error.message)
+            raise
+        except Signal as signal:
+            if isinstance(signal, TimedOut):
+                signal.error.position = signal.error.position or step.position
+                self._settle(signal.error, frame, frame.operation.name)
+            if entry:
+                self._unwind(entry, signal)
+            raise
+        shows_output = value is not None and value is not frame.value
+        log.end(entry, status, handled, **({"output": log.preview(value)} if shows_output else {}))
+        frame.value = value
+        brings_data = step.kind.brings_data
+        if brings_data(step.settings) if callable(brings_data) else brings_data:
+            frame.source, frame.source_gap = value, frame.gap
+        elif previous_gap and value is previous and handled is None:
+            frame.gap = frame.gap or previous_gap
+        if options.save and frame.gap:
+            frame.variables.set_unknown(str(options.save), frame.gap)
+        elif options.save:
+            assign(frame.variables, str(options.save), value, self._run.limits)
+
+    def _handle(self, frame: Frame, entry: Entry, handler: Steps, error: StepError, first_write: int) -> Value:
+        """`first_write` is the first of the failed step's among those of the attempt."""
+        frame.note_failure(error)
+        frame.operation.handled_failure = True
+        frame.variables.set("error", {"message": error.message, "status": error.status})
+        frame.value = frame.gap = None
+        attempts = frame.strand.attempts
+        first_own = len(attempts.made)
+        try:
+            return self.run_steps(frame, entry, handler)
+        except StepError:
+            # A handler that passes the failure on may have undone all that came before.
+            first_write = 0
+            raise
+        finally:
+            attempts.note_handler(first_write, first_own)
+
+    def _retried(self, frame: Frame, entry: Entry, step: Step) -> Value:
+        attempt = partial(self._attempt, frame, entry, step)
+        return with_retries(attempt, step.options, frame, ScriptHost(self, frame, step, entry))
+
+    def _attempt(self, frame: Frame, entry: Entry, step: Step) -> Value:
+        host = ScriptHost(self, frame, step, entry)
+        try:
+            if step.options.timeout is None:
+                with host:
+                    value = step.kind.run(step.settings, host)
+            else:
+                with self._run.time_limit(frame.strand, step.options.timeout, "the step's timeout"), host:
+                    value = step.kind.run(step.settings, host)
+                    self._notice_caught_timeout(frame, entry)
+        except RecursionError:
+            raise StepError("calls or values nest too deeply; lower limits.call_depth", retryable=False) from None
+        except StepError as error:
+            _inherit(error, frame)
+            raise
+        except UNREADABLE as error:
+            # The step that first got this outcome could use it.
+            if (row := frame.strand.replayed) is None:
+                raise
+            fault = f'the step "{step.name}" ({step.position}) cannot use row {row.id} of its journal ({error!r})'
+            raise DamagedRun(self._run.id, self._run.secrets.mask_text(fault)) from error
+        if step.options.save:
+            host.settle_result(is_used=True)
+        return value
+
+    def _settle(self, error: StepError, frame: Frame, operation: str) -> StepError:
+        """Fill in what the place of a failure knows about it. Outer places leave that as it is."""
+        error.message = self._run.secrets.at(frame.strand).mask_error(error.message)
+        error.operation = error.operation or operation
+        error.causes = error.causes or [frame.strand.since(frame.strand.slot)]
+        return error
+
+    def _unwind(self, entry: Entry, signal: Signal) -> None:
+        self._log.end(entry, signal.status, signal.error.message if isinstance(signal, TimedOut) else None)
+
+
+def _bind(
+    name: str, operation: Operation, given: Mapping[str, Value], offer: Callable[[str], Value] | None
+) -> tuple[dict[str, Value], StepError | None]:
+    """The operation's inputs, and the failure that it ends with if they are wrong."""
+    try:
+        inputs, faults = bind_inputs(operation.inputs, given, offer)
+    except StepError as error:
+        return {}, error
+    if faults:
+        return inputs, StepError(f'the inputs of "{name}" are wrong: {"; ".join(faults)}', retryable=False)
+    return inputs, None
+
+
+def _inherit(error: StepError, frame: Frame) -> None:
+    """`RaiseError(GetLastError())` passes a failure on, so the new error stands for the old one."""
+    earlier = frame.last_failure
+    if earlier and not error.causes and earlier.message and earlier.message in error.message:
+        error.causes, error.status, error.retry_after = earlier.causes, earlier.status, earlier.retry_after
+        error.retryable, error.outcome_unknown = earlier.retryable, earlier.outcome_unknown

@@ -1,0 +1,138 @@
+"""What a project keeps between runs. Each call is an effect, committed together with its journal record."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from engine.data.values import Value
+from engine.errors import Cause, StepError, UsageError
+from engine.runtime.journal.world import EffectKind, digest_of
+from engine.runtime.runs.homes import own_key
+from engine.store.codec import keep, recall, storable
+from engine.store.database import lock
+from engine.store.tables.memory import Key, append_value, delete_values, read_values
+from engine.store.tables.memory_keys import find_key
+
+if TYPE_CHECKING:
+    from engine.runtime.interpreter.context import StepContext
+    from engine.runtime.interpreter.frames import Frame
+    from engine.store.database import Statements
+
+_Perform = Callable[["Statements", Key], Value]
+
+
+class _MemoryEffect(EffectKind):
+    def summary(self, request: Value) -> str:
+        return f"{request['action']} {request['space']} {request['key']}"
+
+    def resource(self, request: Value) -> Value:
+        return request["space"], request["key"]
+
+    def content(self, request: Value) -> Value:
+        return request.get("value")
+
+    def compared(self, request: Value, *, prompts: bool) -> Value:
+        return {name: part for name, part in request.items() if name != "last"}
+
+
+MEMORY = _MemoryEffect("memory", "store")
+
+
+class _Read(NamedTuple):
+    """What a key held when the run last saw it, and the read that `resume` goes back to if it has changed."""
+
+    digest: bytes
+    cause: Cause
+
+
+class Memory:
+    """One space of keys. A key holds a list of values, and `set` makes it a list of one."""
+
+    def __init__(self, step: StepContext, frame: Frame, space: str) -> None:
+        self._step = step
+        self._run = frame.run
+        self._strand = frame.strand
+        self._secrets = frame.run.secrets
+        self._project = storable(frame.run.definition.name)
+        self._space = space
+
+    def read(self, key: str, last: int | None = None) -> list[Value]:
+        """The key's values, oldest first. An unknown or expired key has none."""
+        return self._effect("read", key, partial(self._values, key, last), {"last": last})  # type: ignore[no-any-return]
+
+    def read_to_change(self, key: str) -> list[Value]:
+        """As `read`. A later `set` or `delete` of the key fails if something else has changed it in between."""
+        slot, stored = self._strand.slot, list[list[Value]]()
+
+        def perform(statements: Statements, at: Key) -> list[Value]:
+            stored.append(self._values(key, None, statements, at))
+            return stored[-1]
+
+        values: list[Value] = self._effect("read", key, perform, {"last": None})
+        # A project test may answer with other values than its store holds.
+        digest = digest_of(stored[-1] if stored else values)
+        self._strand.state_read[self._space, key] = _Read(digest, self._strand.since(slot))
+        return values
+
+    def set(self, key: str, value: Value, lifetime: float | None = None) -> None:
+        def perform(statements: Statements, at: Key) -> None:
+            delete_values(statements, at)
+            append_value(statements, at, keep(value, self._secrets, self._strand), lifetime)
+
+        self._change("set", key, perform, [value])
+
+    def append(self, key: str, value: Value, *, content: Value = None) -> None:
+        """`content` tells one append from another, for a `retry` that comes to it again. By default it is the value."""
+        stored = keep(value, self._secrets, self._strand)
+        self._effect(
+            "append",
+            key,
+            lambda statements, at: append_value(statements, at, stored),
+            {},
+            content=value if content is None else content,
+        )
+
+    def delete(self, key: str) -> bool:
+        return bool(self._change("delete", key, delete_values, []))
+
+    def _values(self, key: str, last: int | None, statements: Statements, at: Key) -> list[Value]:
+        try:
+            return [recall(stored, self._secrets, self._strand) for stored in read_values(statements, at, last)]
+        except UsageError as missing_secret:
+            raise StepError(f'cannot read "{key}": {missing_secret}; set or delete that key', retryable=False) from None
+
+    def _change(self, action: str, key: str, change: _Perform, values: list[Value]) -> Value:
+        request = {"value": values[0]} if values else {}
+        read: _Read | None = self._strand.state_read.get((self._space, key))
+        if read is None:
+            return self._effect(action, key, change, request)
+
+        def perform(statements: Statements, at: Key) -> Value:
+            lock(statements, f"memory {at}")
+            if digest_of(self._values(key, None, statements, at)) != read.digest:
+                problem = f'another run or branch has changed the {self._space} "{key}" since this one read it'
+                advice = 'put the read and the change into one operation, and run that with "retry"'
+                raise StepError(f"{problem}, so changing it now would lose that update; {advice}")
+            return change(statements, at)
+
+        try:
+            # Read again and changed again, the key would count a retried step twice.
+            outcome = self._effect(action, key, perform, request, on_retry="unchanged")
+        except StepError as error:
+            error.causes = [read.cause]
+            raise
+        self._strand.state_read[self._space, key] = read._replace(digest=digest_of(values))
+        return outcome
+
+    def _effect(self, action: str, key: str, perform: _Perform, request: dict[str, Value], **options: Any) -> Value:
+        at = Key(self._project, storable(self._space), key)
+        return self._step.effect(
+            MEMORY,
+            {"action": action, "space": self._space, "key": key} | request,
+            lambda store: perform(store, find_key(store, own_key(store, self._run, at), self._secrets)),
+            repeatable=action != "append",
+            writes=action != "read",
+            **options,
+        )

@@ -1,0 +1,1 @@
+"""The effect function, and all that makes a run come out the same when it is replayed."""

@@ -1,0 +1,203 @@
+"""What earlier attempts have done, so that a later one does not do it again.
+
+An attempt is one try of a step with `retry`, or one call of a tool. All of this is rebuilt by a replay, which passes
+through the same attempts in the same order.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from engine.errors import StepError
+from engine.runtime.journal.leftovers import Item, Leftovers, Place, Write
+from engine.runtime.journal.world import digest_of
+
+if TYPE_CHECKING:
+    from engine.data.values import Value
+    from engine.runtime.interpreter.variables import Variables
+
+_UNDONE = "before a failure whose handler may have undone it"
+
+
+class _FailedCall(NamedTuple):
+    writes: list[Write]
+    places: set[Place]
+    skip: int
+
+
+class _Scope(NamedTuple):
+    """`skip` is the length of the place at which its attempts begin."""
+
+    leftovers: Leftovers
+    skip: int
+
+
+class Attempts:
+    """Belongs to a strand, and to the branches that it runs in turn."""
+
+    def __init__(self, outer: Attempts | None = None) -> None:
+        # Outside any attempt nothing needs to be remembered.
+        self.depth: int = outer.depth if outer else 0
+        self.place: Place = outer.place if outer else ()
+        self.failed_calls: dict[bytes, _FailedCall] = dict(outer.failed_calls) if outer else {}
+        self.made: list[Write] = []
+        # Counts the effects that may come out otherwise when they are made again.
+        self.variable_effects = 0
+        self._retryings: list[Retrying] = list(outer._retryings) if outer else []
+        self._places: list[Place] = []
+        self._scopes: list[_Scope] = []
+
+    @property
+    def has_leftovers(self) -> bool:
+        return any(scope.leftovers.open for scope in self._scopes)
+
+    def earlier_write(self, step: Hashable, identity: bytes) -> Write | None:
+        """The write of an earlier attempt that this one stands for: an equal one, or else the same step's next."""
+        for leftovers, skip in reversed(self._scopes):
+            if write := leftovers.take_equal(self.place[skip:], identity):
+                return write
+        for leftovers, skip in reversed(self._scopes):
+            if write := leftovers.take_changed(self.place[skip:], step):
+                return write
+        return None
+
+    def begin_loop(self, loop: int, values: Sequence[Value]) -> list[Item]:
+        for retrying in self._retryings:
+            retrying.note_loop()
+        items, seen = [], Counter[bytes]()
+        for digest in map(digest_of, values):
+            items.append(Item(loop, digest, seen[digest]))
+            seen[digest] += 1
+        self._places += [(*self.place, item) for item in items]
+        for leftovers, skip in self._scopes:
+            leftovers.begin_loop(self.place[skip:], items, loop)
+        return items
+
+    def note_handler(self, handled: int, first: int) -> None:
+        """A handler has made the writes from `first` on. They may undo those to the same resource from `handled` on."""
+        made = self.made
+        resources = [write.resource for write in made[first:] if write.state != "failed" and not write.may_reset]
+        if any(write.state == "finished" and write.resource in resources for write in made[handled:first]):
+            made[handled:] = [
+                one._replace(doubt=_UNDONE) if one.resource in resources else one for one in made[handled:]
+            ]
+
+    def note_reset(self, resource: Value) -> None:
+        for scope in self._scopes:
+            scope.leftovers.cast_doubt(resource, "after a write that has since been made anew")
+
+    def join(self, branch: Attempts, before: Mapping[bytes, _FailedCall]) -> None:
+        """`before` is what `failed_calls` was at the fork."""
+        self.made += branch.made
+        self._places += branch._places
+        self.variable_effects += branch.variable_effects
+        self.failed_calls |= {key: call for key, call in branch.failed_calls.items() if call is not before.get(key)}
+
+    @contextmanager
+    def retrying(self, variables: Variables) -> Iterator[Retrying]:
+        retrying = Retrying(self, variables)
+        self._retryings.append(retrying)
+        self._enter(Leftovers())
+        try:
+            yield retrying
+        finally:
+            # They have happened, which an attempt further out has to know.
+            leftovers = self._scopes[-1].leftovers
+            self.made += leftovers.rest(self.place)
+            self._places += [self.place + place for place in leftovers.known]
+            self._retryings.pop()
+            self._leave(leftovers)
+
+    def _enter(self, leftovers: Leftovers | None) -> None:
+        self.depth += 1
+        self._scopes += [_Scope(leftovers, len(self.place))] if leftovers else ()
+
+    def _leave(self, leftovers: Leftovers | None) -> None:
+        self.depth -= 1
+        if leftovers:
+            self._scopes.pop()
+        if not self.depth:
+            self.made, self._places = [], []
+
+
+class Calling:
+    """A call that fails, or leaves a write in doubt, is an earlier attempt of the next equal one."""
+
+    def __init__(self, attempts: Attempts, call: Value) -> None:
+        self._attempts = attempts
+        self._call = call
+        self._first_write, self._first_place = len(attempts.made), len(attempts._places)
+        self._before = attempts.failed_calls.get(digest_of(call)) if attempts.failed_calls else None
+        self._leftovers = Leftovers(*self._before) if self._before else None
+
+    def __enter__(self) -> None:
+        self._attempts._enter(self._leftovers)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        attempts = self._attempts
+        made = attempts.made[self._first_write :]
+        if made or self._before:
+            self._note(made, isinstance(error, StepError) or any(write.state == "unknown" for write in made))
+        attempts._leave(self._leftovers)
+
+    def _note(self, made: list[Write], has_failed: bool) -> None:
+        attempts, leftovers, key = self._attempts, self._leftovers or Leftovers(), digest_of(self._call)
+        skip = len(attempts.place)
+        if has_failed:
+            places = leftovers.known | {place[skip:] for place in attempts._places[self._first_place :]}
+            attempts.failed_calls[key] = _FailedCall(made + leftovers.rest(attempts.place), places, skip)
+        elif self._before:
+            attempts.failed_calls[key] = _FailedCall([], set(), 0)
+        if self._before:
+            # An attempt further out has counted these with the first call.
+            counted = {write.origin for write in self._before.writes}
+            attempts.made[self._first_write :] = [write for write in made if write.origin not in counted]
+
+
+class Retrying:
+    """The attempts of one step."""
+
+    def __init__(self, attempts: Attempts, variables: Variables) -> None:
+        self._attempts = attempts
+        self._variables = variables
+        self._first_write, self._first_place = len(attempts.made), len(attempts._places)
+        self._begin()
+
+    def _begin(self) -> None:
+        self._variable_effects = self._attempts.variable_effects
+        self._at_start = self._variables.held()
+        self._at_first_loop: Variables | None = None
+
+    def note_loop(self) -> None:
+        self._at_first_loop = self._at_first_loop or self._variables.copy()
+
+    @property
+    def made(self) -> list[Write]:
+        """The writes of the latest attempt."""
+        return self._attempts.made[self._first_write :]
+
+    @property
+    def may_vary(self) -> bool:
+        """Whether the world may answer the next attempt otherwise than the latest."""
+        return self._attempts.variable_effects > self._variable_effects
+
+    def places(self) -> set[Place]:
+        """Where the latest attempt has worked."""
+        return {self._attempts.place, *self._attempts._places[self._first_place :]}
+
+    def begin_again(self, *, forget: bool) -> None:
+        """What is in doubt by now may be repeated. With `forget`, so may the rest."""
+        attempts = self._attempts
+        leftovers, skip = attempts._scopes[-1]
+        made = [write._replace(state="failed") if write.state == "unknown" else write for write in self.made]
+        writes = [] if forget else made + leftovers.rest(attempts.place)
+        known = leftovers.known | {place[skip:] for place in self.places()}
+        attempts._scopes[-1] = _Scope(Leftovers(writes, known, skip), skip)
+        del attempts.made[self._first_write :], attempts._places[self._first_place :]
+        # Loops begin again, and must not add twice. But an attempt that only its globals can change may be counting.
+        if self._at_first_loop and self.may_vary:
+            self._variables.take_back(self._at_first_loop, self._at_start)
+        self._begin()

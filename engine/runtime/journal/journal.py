@@ -1,0 +1,237 @@
+"""A run's effects by strand and slot: those of earlier owners to replay, and new ones to write."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from engine.data.values import Value
+from engine.errors import Cause, StepError, UsageError
+from engine.runtime.journal.rewind import rewind
+from engine.runtime.journal.signals import UNREADABLE, DamagedRun, ReplayMismatch
+from engine.runtime.journal.stops import Stop
+from engine.runtime.journal.strand import Strand, fork_of
+from engine.store.codec import decode, encode, keep, recall, without_forms
+from engine.store.delta import Delta, difference
+from engine.store.records import RELEASE, EffectRecord, Entry, Question
+from engine.store.secrets.secrets import Secrets
+from engine.store.tables.requests import StoredRequests
+from engine.store.tables.writer import RunWriter
+
+if TYPE_CHECKING:
+    from engine.runtime.journal.set_aside import SetAside
+
+TIMEOUT = "timeout"
+# An approval is two effects: one puts the question, and a later one takes the answer.
+QUESTION = "question"
+APPROVAL = "approval"
+_SMALL_REQUEST = 400
+# Releases before this one did not journal that a script or a pattern had reached its own limit.
+_JOURNALS_EVERY_STOP = 2
+_ERROR_FIELDS = ("status", "retryable", "retry_after", "outcome_unknown")
+
+
+class Journal:
+    def __init__(
+        self, writer: RunWriter, secrets: Secrets, effects: Iterable[EffectRecord], questions: Iterable[Question]
+    ) -> None:
+        self._writer = writer
+        self._secrets = secrets
+        effects = list(effects)
+        self._unreplayed = {(row.strand, row.slot): row for row in effects if row.has_place}
+        self._left = {(row.strand, row.slot) for row in effects if not row.has_place}
+        self.set_aside: SetAside | None = None
+        self._set_aside(effects)
+        self.has_older_release = any(row.release < RELEASE for row in effects)
+        self.has_every_stop = all(row.release >= _JOURNALS_EVERY_STOP for row in effects)
+        self._requests = StoredRequests(writer.database, writer.run)
+        self._branches: dict[tuple[str, int], int] = {}
+        for key in {strand for strand, _ in self._unreplayed} - {""}:
+            parent, slot, index = fork_of(key)
+            self._branches[parent, slot] = max(self._branches.get((parent, slot), 0), index + 1)
+        self._ids = itertools.count(max((row.id for row in effects), default=0) + 1)
+        self.questions = {question.id: question for question in questions}
+        self._question_numbers = itertools.count(len(self.questions) + 1)
+        # The latest request of each step, from which its next is stored as a delta.
+        self._bases: dict[object, tuple[int, bytes]] = {}
+
+    def _set_aside(self, effects: list[EffectRecord]) -> None:
+        if any(row.state == "set_aside" for row in effects):
+            from engine.runtime.journal.set_aside import SetAside
+
+            self.set_aside = self.set_aside or SetAside(has_new_files=self._writer.new_snapshot is not None)
+            self.set_aside.add(effects)
+
+    def branches_started(self, strand: Strand) -> int:
+        """How many branches earlier owners are known to have started at the strand's next slot."""
+        return self._branches.get((strand.key, strand.slot), 0)
+
+    def first_unreplayed(self) -> EffectRecord | None:
+        return next(iter(self._unreplayed.values()), None)
+
+    def peek(self, strand: Strand) -> EffectRecord | None:
+        return self._unreplayed.get((strand.key, strand.slot)) if self._unreplayed else None
+
+    def got_further(self, strand: Strand) -> bool:
+        """Whether an earlier owner is known to have got past where the strand is, and no resume has gone back."""
+        if strand.has_ended_before or self.peek(strand):
+            return True
+        return strand.was_followed and (strand.key, strand.slot) not in self._left
+
+    def goes_on_in_older_release(self, strand: Strand) -> bool:
+        coming = self.peek(strand)
+        return strand.took_older_outcome and (coming.release < RELEASE if coming else strand.has_ended_before)
+
+    def take_slot(self, strand: Strand) -> EffectRecord | None:
+        """Move the strand on by one slot. Gives what an earlier owner recorded in the slot that it leaves."""
+        recorded = self._unreplayed.pop((strand.key, strand.slot), None) if self._unreplayed else None
+        if recorded is not None and recorded.clock and recorded.ended:
+            strand.catch_up(recorded.clock - max(recorded.ended - recorded.started, 0), recorded.clock)
+        strand.slot += 1
+        strand.ticks = 0
+        strand.replayed = recorded
+        if recorded is None or recorded.state == "started":
+            strand.replayed, strand.was_followed = None, False
+        strand.took_older_outcome = recorded is not None and recorded.release < RELEASE and recorded.state != "started"
+        if recorded is not None:
+            self.look_ahead(strand)
+        return recorded
+
+    def look_ahead(self, strand: Strand) -> None:
+        coming = self.peek(strand)
+        stop = strand.coming_stop = Stop(**self.value(coming)) if coming and coming.kind == TIMEOUT else None
+        strand.timeout_tick = stop.ticks if stop and stop.error is None else -1
+
+    def open(
+        self, strand: Strand, entry: Entry, kind: str, request: bytes, series: object, *, repeatable: bool, writes: bool
+    ) -> tuple[EffectRecord | None, EffectRecord | None]:
+        """For the strand's next slot: what an earlier owner recorded, or else a new record. Raises ReplayMismatch.
+
+        It gives both if an older release recorded another request of this kind. The caller then chooses.
+        """
+        compared = without_forms(request)
+        slot, mark = strand.slot, sha256(compared).hexdigest()[:24]
+        recorded = self.take_slot(strand)
+        if recorded is None:
+            if strand.has_ended_before:
+                raise ReplayMismatch(f"asks for a {kind} effect where its journal holds the end of the branch")
+        elif (recorded.kind, recorded.fingerprint) == (kind, mark):
+            # With a secret in it, the stored request may differ from this one.
+            if compared is request:
+                self._bases[series] = (recorded.id, request)
+            return recorded, None
+        elif recorded.kind != kind or recorded.release >= RELEASE:
+            raise _mismatch(kind, recorded)
+        key = (next(self._ids), strand.key, slot, entry.id, kind, mark, int(repeatable), int(writes))
+        record = EffectRecord(*key, "started", None, time.time(), None, 0.0, None)
+        base = self._bases.get(series) if len(request) > _SMALL_REQUEST else None
+        record.request = difference(base[1], request) if base else Delta(0, 0, request)
+        record.base = base[0] if base and len(record.request.middle) < len(request) else None
+        return recorded, record
+
+    def request(self, record: EffectRecord) -> Value:
+        """What an earlier owner asked for."""
+        try:
+            return self._decode(self._requests.read(record.id))
+        except UNREADABLE:
+            raise DamagedRun(self._writer.run.id, f"row {record.id} of its journal has no readable request") from None
+
+    def holds_later(self, record: EffectRecord, kind: str) -> bool:
+        """Whether the record's strand went on to an effect of this kind with the same request."""
+        wanted = (record.strand, kind, record.fingerprint)
+        return any((row.strand, row.kind, row.fingerprint) == wanted for row in list(self._unreplayed.values()))
+
+    def discard(self, record: EffectRecord) -> None:
+        record.state = "discarded"
+        self._withdraw_question(record)
+        self._writer.save_effect(record)
+
+    def leave_after(self, strand: Strand) -> None:
+        """The strand goes another way from here than its journal did. The writes on the old way are set aside."""
+        if self.peek(strand) is None and not strand.key:
+            return
+        later = rewind(list(self._unreplayed.values()), [Cause(strand.key, strand.slot, strand.slot)], force=True)
+        for record in later:
+            if not record.has_place:
+                self._unreplayed.pop((record.strand, record.slot), None)
+                self._withdraw_question(record)
+                self._writer.save_effect(record)
+        self._set_aside(later)
+        strand.has_ended_before = strand.was_followed = False
+        self.look_ahead(strand)
+
+    def _withdraw_question(self, record: EffectRecord) -> None:
+        question = self.questions.get(self.value(record) if record.kind == QUESTION else record.question or "")
+        if question and question.answer is None:
+            self.questions[question.id] = question._replace(answer="withdrawn", answered=time.time())
+            self._writer.save_question(self.questions[question.id])
+
+    def save_start(self, record: EffectRecord, request: bytes, series: object) -> None:
+        if record.repeatable:
+            # An older release may have begun it, but the outcome will be this one's.
+            record.release = RELEASE
+        is_new = record.request is not None
+        # First, because another branch may commit a delta from it as soon as it is a base.
+        self._writer.save_effect(record)
+        if is_new:
+            self._bases[series] = (record.id, request)
+
+    def close(self, record: EffectRecord, strand: Strand, value: Value, error: StepError | None = None) -> None:
+        outcome = {"value": value}
+        if error:
+            outcome["error"] = {"message": error.message} | {name: getattr(error, name) for name in _ERROR_FIELDS}
+        self.end(record, strand, outcome)
+
+    def end(self, record: EffectRecord, strand: Strand, outcome: dict[str, Value]) -> None:
+        record.outcome = keep(outcome, self._secrets, strand, in_journal=True)
+        record.state = "failed" if "error" in outcome else "finished"
+        record.ended, record.clock = time.time(), strand.clock()
+        self._writer.save_effect(record)
+
+    def note(self, strand: Strand, entry: Entry, kind: str, value: Value, request: Value = None) -> Value:
+        """Journal a decision of the runtime itself. Gives the recorded one, if there is one."""
+        encoded = encode(request, self._secrets)
+        recorded, new = self.open(strand, entry, kind, encoded, None, repeatable=True, writes=False)
+        # No step is given this.
+        strand.replayed = None
+        if recorded and new:
+            raise _mismatch(kind, recorded)
+        if recorded:
+            return self.value(recorded)
+        assert new is not None
+        self.close(new, strand, value)
+        return value
+
+    def recall(self, outcome: bytes | None, strand: Strand) -> dict[str, Value]:
+        """A stored outcome, for a step to use again. The strand learns its tokens and secrets from it again."""
+        try:
+            return recall(outcome or b"{}", self._secrets, strand)  # type: ignore[no-any-return]
+        except UsageError as changed_secret:
+            raise ReplayMismatch(str(changed_secret)) from None
+
+    def value(self, record: EffectRecord) -> Value:
+        return self._decode(record.outcome or b"{}").get("value")
+
+    def _decode(self, stored: bytes) -> Value:
+        try:
+            return decode(stored, self._secrets)
+        except UsageError as missing_secret:
+            raise ReplayMismatch(str(missing_secret)) from None
+
+    def ask(
+        self, kind: str, text: str, strand: Strand, lifetime: float | None = None, *, needs_value: bool = False
+    ) -> str:
+        """Record a question for a person. Gives its id."""
+        now, question_id = time.time(), f"q{next(self._question_numbers)}"
+        asked = (question_id, kind, self._secrets.mask_text(text), now, lifetime and now + lifetime)
+        question = self.questions[question_id] = Question(*asked, needs_value=int(needs_value), strand=strand.key)
+        self._writer.save_question(question)
+        return question_id
+
+
+def _mismatch(kind: str, recorded: EffectRecord) -> ReplayMismatch:
+    other = f"another {kind} request" if recorded.kind == kind else f"a {recorded.kind} effect"
+    return ReplayMismatch(f"asks for a {kind} effect where its journal holds {other} (row {recorded.id})")

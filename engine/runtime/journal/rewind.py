@@ -1,0 +1,84 @@
+"""Takes a failed run's journal back to the failure that ended it, so that a replay tries that again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from engine.errors import Cause, UsageError
+from engine.runtime.journal.strand import fork_of
+from engine.store.codec import decode
+from engine.store.records import EffectRecord
+
+# Format 1 recorded these as failures with a known outcome.
+_GATEWAY_TIMEOUTS = (504, 524)
+
+
+def rewind(effects: list[EffectRecord], causes: Iterable[Cause], *, force: bool) -> list[EffectRecord]:
+    """Discard the causes and all that followed from them. Gives the records that it changed.
+
+    A write among the latter that is unsafe to repeat is set aside instead, for when the run asks for it again.
+    """
+    own_slots: dict[str, set[int]] = {}
+    single_effects: set[tuple[str, int]] = set()
+    first_discarded: dict[str, int] = {}
+    for cause in causes:
+        own_slots.setdefault(cause.strand, set()).update(range(cause.slot, cause.until))
+        if cause.until == cause.slot + 1:
+            single_effects.add((cause.strand, cause.slot))
+        for strand, slot in _way_up(cause.strand, cause.slot):
+            # Siblings of the failed branch stay, and what came after they joined goes.
+            slot += strand != cause.strand
+            first_discarded[strand] = min(slot, first_discarded.get(strand, slot))
+    current = [effect for effect in effects if effect.has_place]
+    later = [effect for effect in current if _follows(effect, first_discarded)]
+    written = {
+        effect
+        for effect in later
+        if _may_have_written(effect)
+        and not any(slot in own_slots.get(strand, ()) for strand, slot in _way_up(effect.strand, effect.slot))
+    }
+    if written and not force:
+        kinds = ", ".join(sorted({effect.kind for effect in written}))
+        raise UsageError(
+            f"the run changed something after the failure ({kinds}), perhaps to undo its work."
+            " `studiolo logs --full` shows what; add --force to resume all the same"
+        )
+    for effect in current:
+        # The time that the failed turn used up is not held against the next.
+        effect.clock = 0.0
+    restarted: set[str] = set()
+    for effect in later:
+        is_cause = (effect.strand, effect.slot) in single_effects
+        is_doubted = is_cause and _may_have_written(effect) and effect.strand not in restarted
+        if (effect.repeatable and (is_cause or effect.state != "finished")) or not (effect in written or is_doubted):
+            effect.state = "discarded"
+            continue
+        if is_cause or effect.state != "finished":
+            effect.outcome, effect.ended = None, None
+        # Only the strand's first slot is sure to be reached again.
+        is_first = is_cause and effect.slot == first_discarded[effect.strand]
+        effect.state, effect.question = "started" if is_first else "set_aside", None
+        restarted.update([effect.strand] if is_first else [])
+    return current
+
+
+def _way_up(strand: str, slot: int) -> Iterator[tuple[str, int]]:
+    """The place, and then each fork that led to it."""
+    yield strand, slot
+    while strand:
+        strand, slot, _ = fork_of(strand)
+        yield strand, slot
+
+
+def _follows(effect: EffectRecord, first_discarded: dict[str, int]) -> bool:
+    way = _way_up(effect.strand, effect.slot)
+    return next((slot >= first_discarded[strand] for strand, slot in way if strand in first_discarded), False)
+
+
+def _may_have_written(effect: EffectRecord) -> bool:
+    if not effect.writes:
+        return False
+    if effect.state != "failed":
+        return True
+    error = decode(effect.outcome or b"")["error"]
+    return bool(error["outcome_unknown"]) or error["status"] in _GATEWAY_TIMEOUTS

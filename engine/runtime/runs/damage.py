@@ -1,0 +1,242 @@
+"""Looks through a stored run before anyone takes it over, so that a damaged row changes nothing.
+
+The journal has no checksums. This finds what cannot be read, has the wrong shape, or is missing between rows.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Mapping
+from types import NoneType
+from typing import Any
+
+from engine.errors import Cause, StepError, StoreError
+from engine.project.model.models import FORMAT
+from engine.runtime.journal.journal import QUESTION, TIMEOUT
+from engine.runtime.journal.signals import UNREADABLE, DamagedRun
+from engine.runtime.journal.stops import Stop
+from engine.runtime.runs.start import Start
+from engine.store.codec import decode
+from engine.store.database import Database
+from engine.store.records import RELEASE, RUN_STATUSES, RunRecord
+from engine.store.tables.effect_columns import query_effects
+from engine.store.tables.runs import Snapshot
+
+Row = dict[str, Any]
+# Whether a value is as it should be. It may also raise one of UNREADABLE.
+Test = Callable[[Any], object]
+
+_STRAND = re.compile(r"(?:/[0-9]{1,9}\.[0-9]{1,9})*")
+# SQLite keeps any bytes as text, and its driver then refuses the whole query.
+_NOT_TEXT = re.compile(r"decode to UTF-8 column '(\w+)'")
+# The first moment of the year 10000.
+_END_OF_TIME = 253_402_300_800
+
+
+def _of(*types: type) -> Test:
+    return lambda value: type(value) in types
+
+
+def _one_of(*choices: object) -> Test:
+    return lambda value: value in choices
+
+
+def _or_null(test: Test) -> Test:
+    return lambda value: value is None or test(value)
+
+
+def _stored(test: Test) -> Test:
+    return lambda data: isinstance(data, bytes | memoryview) and test(decode(bytes(data)))
+
+
+def _has(tests: Mapping[str, Test]) -> Test:
+    return lambda value: isinstance(value, dict) and all(test(value.get(key)) for key, test in tests.items())
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value >= 0
+
+
+def _is_time(value: Any) -> bool:
+    return math.isfinite(value) and 0 <= value < _END_OF_TIME
+
+
+def _is_outcome(outcome: Any) -> object:
+    return "value" in outcome.keys() and ("error" not in outcome or _TEXT(StepError(**outcome["error"]).message))  # noqa: SIM118
+
+
+def _is_start(start: Any) -> bool:
+    # A newer format is refused with its own advice.
+    return start["format"] > FORMAT or bool(Start(**start) and _START(start))
+
+
+_TEXT, _FLAG, _DICTIONARY = _of(str), _one_of(0, 1), _of(dict)
+_SOURCE = _has({"env": _of(str, NoneType), "was_given": _FLAG, "was_empty": _FLAG})
+_START = _has(
+    dict.fromkeys(("folder", "main", "operation", "seed"), _TEXT)
+    | {"inputs": _DICTIONARY, "values": _DICTIONARY, "not_in_environment": _of(list)}
+    | {"secrets": lambda sources: all(map(_SOURCE, sources.values()))}
+)
+_CAUSE = _has({"strand": _STRAND.fullmatch, "slot": _is_count, "until": _is_count})
+_STOP = _has(
+    {"ticks": _is_count, "level": _of(int, NoneType), "finished": _or_null(_is_count), "draws": _is_count}
+    | {"error": _of(str, NoneType)}
+)
+_RUN: dict[str, Test] = {
+    "status": _one_of(*RUN_STATUSES),
+    "epoch": _is_count,
+    "started": _is_time,
+    "ended": _or_null(_is_time),
+    "start": _stored(_is_start),
+    "outcome": _or_null(_stored(lambda end: all(_CAUSE(Cause(*one)._asdict()) for one in end.get("causes") or ()))),
+    "snapshot": _TEXT,
+}
+_EFFECT: dict[str, Test] = {
+    "id": _is_count,
+    "strand": _STRAND.fullmatch,
+    "slot": _is_count,
+    "entry": _is_count,
+    "kind": _TEXT,
+    "fingerprint": re.compile("[0-9a-f]{24}").fullmatch,
+    "repeatable": _FLAG,
+    "writes": _FLAG,
+    "state": _one_of("started", "finished", "failed", "discarded", "set_aside"),
+    "question": _or_null(_TEXT),
+    "started": _is_time,
+    "ended": _or_null(_is_time),
+    "clock": _is_time,
+    "release": _is_count,
+    "outcome": _or_null(_stored(_is_outcome)),
+}
+# What the runtime itself makes of these kinds' values.
+_VALUES: dict[str, Test] = {
+    TIMEOUT: lambda value: _STOP(Stop(**value)._asdict()),
+    QUESTION: _TEXT,
+    "join": _is_count,
+}
+_QUESTION: dict[str, Test] = {
+    "id": re.compile("q[0-9]{1,9}").fullmatch,
+    "kind": _one_of("approval", "in_doubt"),
+    "question": _TEXT,
+    "asked": _is_time,
+    "expires": _or_null(lambda time: math.isfinite(time) and time >= 0),
+    "answer": _one_of(None, "approved", "already_done", "rejected", "expired", "withdrawn"),
+    "answered_by": _or_null(_TEXT),
+    "reason": _or_null(_TEXT),
+    "answered": _or_null(_is_time),
+    "value": _or_null(_stored(lambda value: True)),
+    "needs_value": _FLAG,
+    "strand": _STRAND.fullmatch,
+}
+_ENTRY: dict[str, Test] = {
+    "id": _is_count,
+    "parent": _or_null(_is_count),
+    **dict.fromkeys(("strand", "type", "name", "status"), _TEXT),
+    "started": _is_time,
+    "ended": _or_null(_is_time),
+    "text": _or_null(_TEXT),
+    "detail": _or_null(_stored(_DICTIONARY)),
+}
+
+
+def _passes(test: Test, value: Any) -> bool:
+    try:
+        return bool(test(value))
+    except UNREADABLE:
+        return False
+
+
+def refuse_damage(database: Database, run: RunRecord) -> None:
+    """Raises DamagedRun."""
+    if fault := next(_faults(database, run), None):
+        raise DamagedRun(run.id, fault)
+
+
+def _faults(database: Database, run: RunRecord) -> Iterator[str]:
+    """Only the first counts: each look relies on what the earlier ones have found whole."""
+    (own,) = yield from _rows(database, run, "runs", "number", _RUN, "its row in the store")
+    if fault := _snapshot_fault(database, own["snapshot"]):
+        yield f"its snapshot of the project is {fault}"
+    yield from _rows(database, run, "entries", "run", _ENTRY, "row {} of its log")
+    questions = yield from _rows(database, run, "questions", "run", _QUESTION, "its question {}")
+    effects = yield from _rows(database, run, "effects", "run", _EFFECT, "row {} of its journal")
+    asked = {question["id"] for question in questions}
+    for row in effects:
+        if fault := _contradiction(row, asked):
+            yield f"row {row['id']} of its journal {fault}"
+    yield from _gaps(effects)
+
+
+def _snapshot_fault(database: Database, digest: str) -> str | None:
+    try:
+        rows = database.query("SELECT files FROM snapshots WHERE digest = ?", (digest,))
+    except StoreError as error:
+        if not _NOT_TEXT.search(str(error)):
+            raise
+        return "unreadable"
+    if not rows:
+        return "missing"
+    is_whole = _passes(lambda files: Snapshot.of(bytes(memoryview(files))).digest == digest, rows[0][0])
+    return None if is_whole else "not as it was stored"
+
+
+def _rows(
+    database: Database, run: RunRecord, table: str, key: str, tests: Mapping[str, Test], name: str
+) -> Generator[str, None, list[Row]]:
+    select = f"SELECT {{}} FROM {table} WHERE {key} = ?"
+    try:
+        if table == "effects":
+            rows = query_effects(database, run.number, tests)
+        else:
+            found = database.query(select.format(", ".join(tests)) + " ORDER BY id", (run.number,))
+            rows = [dict(zip(tests, columns, strict=True)) for columns in found]
+    except StoreError as error:
+        if not (named := _NOT_TEXT.search(str(error))):
+            raise
+        for number, data in database.query(select.format(f"id, CAST({named[1]} AS BLOB)"), (run.number,)):
+            if data and not _passes(bytes.decode, data):
+                yield f'{name.format(number)} has an unreadable "{named[1]}"'
+        raise
+    for row in rows:
+        for column, test in tests.items():
+            if not _passes(test, row[column]):
+                yield f'{name.format(row.get("id"))} has an unreadable "{column}"'
+    return rows
+
+
+def _contradiction(row: Row, asked: set[str]) -> str | None:
+    state, kind, question = row["state"], row["kind"], row["question"]
+    if state == "started":
+        if kind in _VALUES or (row["ended"] and not question and row["outcome"]):
+            return "has ended, but is marked as started"
+        return f'names the question "{question}", which is missing' if question and question not in asked else None
+    if state not in ("finished", "failed"):
+        return None
+    outcome = decode(row["outcome"]) if row["outcome"] and (kind in _VALUES or state == "failed") else {}
+    if not row["outcome"] or (state == "failed" and "error" not in outcome):
+        return f"is marked as {state}, but does not say how"
+    if kind in _VALUES and state == "finished" and not _passes(_VALUES[kind], outcome["value"]):
+        return 'has an unreadable "outcome"'
+    if kind == QUESTION and state == "finished" and outcome["value"] not in asked:
+        return f'names the question "{outcome["value"]}", which is missing'
+    return None
+
+
+def _gaps(effects: list[Row]) -> Iterator[str]:
+    """A replay would take a lost row for an effect that is still to be made, and repeat it."""
+    strands: dict[str, list[Row]] = defaultdict(list)
+    # An owner may have stopped between discarding an older release's row and writing its own.
+    replaced = {(row["strand"], row["slot"]) for row in effects if row["release"] < RELEASE}
+    for row in effects:
+        if row["state"] not in ("discarded", "set_aside"):
+            strands[row["strand"]].append(row)
+    for strand, rows in strands.items():
+        due = 0
+        for row in sorted(rows, key=lambda row: row["slot"]):
+            if row["slot"] < due:
+                yield f"row {row['id']} of its journal stands in the place of another"
+            if any((strand, slot) not in replaced for slot in range(due, row["slot"])):
+                yield f"a row of its journal is missing or out of place before row {row['id']}"
+            due = row["slot"] + 1

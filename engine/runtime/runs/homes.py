@@ -1,0 +1,108 @@
+"""Keeps a project to its own data: it is stopped if it would use another's, or start again without its own."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.errors import ProjectError, StepError, UsageError
+from engine.project.source.files import MAIN_FILE, ProjectFiles
+from engine.store.tables import homes, sessions
+from engine.store.tables.homes import Home, Keeps
+from engine.store.tables.restores import notice_restore
+
+if TYPE_CHECKING:
+    from engine.project.model.definition import Definition
+    from engine.runtime.journal.run_state import RunState
+    from engine.store.database import Database, Statements
+    from engine.store.tables.memory import Key
+
+
+@lru_cache(maxsize=32)
+def home_of(definition: Definition) -> Home:
+    files = definition.files
+    return Home(definition.name, definition.is_named, str(files.folder / files.main), files.texts.get(files.main, ""))
+
+
+def read_home(path: str | Path) -> Home:
+    """Reads no more than the name, so the project may have errors, and none of its code runs."""
+    from engine.project.source.yaml_reader import read_yaml
+
+    files = ProjectFiles.find(path)
+    main = files.folder / files.main
+    try:
+        top = read_yaml(files.main, files.read(files.main))
+    except (ValueError, ProjectError) as error:
+        advice = "mend it, or name the run by its id"
+        raise UsageError(f"cannot tell which project {main} is ({str(error).strip()}); {advice}") from None
+    name = top.get("name") if isinstance(top, dict) else None
+    is_named = isinstance(name, str | int) and name != ""
+    return Home(str(name) if is_named else files.folder.name, is_named, str(main), files.texts[files.main])
+
+
+def enclosing_project(folder: Path) -> Path | None:
+    # The working directory may have been removed, and a folder above it may be closed to this user.
+    with suppress(FileNotFoundError):
+        folder = folder.absolute()
+    return next((one for one in (folder, *folder.parents) if os.path.isfile(one / MAIN_FILE)), None)  # noqa: PTH113
+
+
+def admit(database: Database, definition: Definition, *, uses_events: bool) -> None:
+    """Before a project's first run in this process. Raises UsageError."""
+    notice_restore(database)
+    home, spaces = home_of(definition), _spaces(definition)
+    keeps = Keeps.MEMORY if spaces else Keeps.NOTHING
+    if uses_events or any(homes.READS_RUNS in text.lower() for text in definition.files.texts.values()):
+        keeps = Keeps.RUNS
+    if not homes.is_settled(database.query, home, keeps):
+        with database.transaction() as statements:
+            homes.settle(statements, home, keeps, set(definition.operations))
+    for space, kind in spaces.items():
+        if space.startswith(sessions.SESSION):
+            able = {step.owner.name for step in definition.loading.steps if step.kind is kind and step.owner}
+            _refuse_to_forget(database, home, space.removeprefix(sessions.SESSION), able)
+
+
+def _spaces(definition: Definition) -> dict[str, object]:
+    """The spaces of memory that the project's steps are known to use, each with the kind of step that does."""
+    return {
+        space: step.kind
+        for step in definition.loading.steps
+        if step.kind.keeps and step.owner and (space := step.kind.keeps(step.settings, step.owner.name))
+    }
+
+
+def _refuse_to_forget(database: Database, home: Home, operation: str, able: set[str]) -> None:
+    """An operation that has no sessions yet is taken for a renamed one if there are some that none could continue."""
+    if sessions.has_sessions(database.query, home.project, operation):
+        return
+    for old in sessions.operations_with_sessions(database.query, home.project):
+        paths = [] if old in able else sessions.last_homes(database.query, home.project, old)
+        if old not in able and (home.path in paths or not any(Path(path).exists() for path in paths)):
+            raise forgotten_sessions(home.project, old, operation)
+
+
+def forgotten_sessions(project: str, old: str, new: str) -> UsageError:
+    from shlex import join
+
+    which = ["--project", project]
+    return UsageError(
+        f'the store has the conversations of an agent in the operation "{old}", which this project no longer has,'
+        f' and "{new}" would start without them.'
+        f"\n  If it was renamed:     {join(['studiolo', 'sessions', 'move', old, new, *which])}"
+        f"\n  If they are not needed: {join(['studiolo', 'sessions', 'delete', '--all', '--operation', old, *which])}"
+    )
+
+
+def own_key(statements: Statements, run: RunState, key: Key) -> Key:
+    """Where the run's project keeps this key. A script or a chat may use memory that `admit` could not foresee."""
+    number, definition = run.writer.run.number, run.definition
+    if not homes.may_use_memory(statements, number):
+        try:
+            homes.settle(statements, home_of(definition), Keeps.MEMORY, set(definition.operations))
+        except UsageError as error:
+            raise StepError(str(error), retryable=False) from None
+    return sessions.as_moved(statements, key, number)

@@ -1,0 +1,185 @@
+"""The copy of a project's files that a run keeps, without the secrets that are written in them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from engine.data.values import as_text
+from engine.errors import UsageError
+from engine.project.credentials import Literal, credentials_of
+from engine.store.codec import TAG, SecretChanged, decode, dump, seal, tagged
+from engine.store.secrets.secrets import MASK, Secrets
+from engine.store.tables.runs import Snapshot
+
+if TYPE_CHECKING:
+    from engine.project.model.definition import Definition
+
+# A text, or the name of the secret that belongs there.
+Piece = str | tuple[str]
+_ANCHOR = re.compile(r"&\S+\s+")
+_NEAR_CHARS = 30
+
+
+class Holes:
+    """Where the files of a project spell out these secrets, or a default for them."""
+
+    def __init__(self, definition: Definition, names: Collection[str]) -> None:
+        credentials, files = credentials_of(definition), definition.files
+        self._texts = files.texts
+        self._yaml_files = {files.main, *files.operation_files()}
+        self._literals = {name: one for name, one in credentials.literals.items() if name in names}
+        self._defaults: dict[str, list[Literal]] = {}
+        self._files: set[str] = set()
+        for name, variable in definition.variables.items():
+            if name in names:
+                self._files.add(variable.file or "")
+                self._defaults[name] = list(_written_in(variable.default, (name, "default")))
+
+    def pieces(self, file: str) -> list[Piece]:
+        text = self._texts[file]
+        if file in self._files:
+            return [MASK]
+        if file not in self._yaml_files or not (self._literals or any(self._defaults.values())):
+            return [text]
+        pieces: list[Piece] = []
+        done = 0
+        for event, keys in _scalars(text):
+            if inner := self._within(event.value, keys, is_shared=bool(event.anchor)):
+                start, end = event.start_mark.index, event.end_mark.index
+                start = anchor.end() if event.anchor and (anchor := _ANCHOR.match(text, start)) else start
+                # In quotes, any secret can take its place. The lines stay, because errors name them.
+                lines = text.count("\n", start, end)
+                closing = '"' + "\n" * lines if event.style in ("|", ">") else "\\\n" * lines + '"'
+                pieces += [text[done:start] + '"', *(_escaped(one) if isinstance(one, str) else one for one in inner)]
+                pieces.append(closing)
+                done = end
+        return [*pieces, text[done:]]
+
+    def _within(self, value: str, keys: list[str], *, is_shared: bool) -> list[Piece] | None:
+        for name, literals in self._defaults.items():
+            if any(value == one.text and (is_shared or _is_default(keys, name, one)) for one in literals):
+                # The run has its own value for the variable. Only an alias elsewhere could need this one.
+                return [(name,)] if is_shared and len(literals) == 1 and literals[0].keys[-1] == "default" else [MASK]
+        pieces: list[Piece] = [value]
+        for name, one in self._literals.items():
+            if not one.before and value == one.text and (is_shared or keys[-1] in one.keys):
+                return [(name,)]
+            if one.before or (f"--{one.keys[-1]} {one.text}" in value):
+                before = one.before or f"--{one.keys[-1]} "
+                pieces = [part for piece in pieces for part in _split(piece, before, one.text, name)]
+        return pieces if len(pieces) > 1 else None
+
+    def filled(self, file: str, fill: Callable[[str], str]) -> str:
+        return "".join(piece if isinstance(piece, str) else fill(piece[0]) for piece in self.pieces(file))
+
+    def as_templates(self) -> list[str]:
+        """The files as if each of these secrets came from a variable."""
+        return [self.filled(file, lambda name: f"{{{{ {name} }}}}") for file in self._texts]
+
+
+def _written_in(default: Any, keys: tuple[str, ...]) -> Iterator[Literal]:
+    if isinstance(default, dict | list):
+        for key, part in default.items() if isinstance(default, dict) else ((None, item) for item in default):
+            yield from _written_in(part, (key,) if key else keys)
+    elif default not in (None, "") and not isinstance(default, bool):
+        yield Literal(getattr(default, "written", str(default)), "", keys)
+
+
+def _is_default(keys: list[str], name: str, default: Literal) -> bool:
+    # Outside "variables", it is in an anchor that a variable merges.
+    return keys[-1] in default.keys and (keys[:2] == ["variables", name] or keys[0].startswith("x-"))
+
+
+def _split(piece: Piece, before: str, text: str, name: str) -> list[Piece]:
+    if not isinstance(piece, str):
+        return [piece]
+    first, *others = re.split(rf"(?<={re.escape(before)}){re.escape(text)}(?![^\s@&;#\"'])", piece)
+    return [first, *(part for other in others for part in ((name,), other))]
+
+
+def _escaped(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
+
+
+def _scalars(text: str) -> Iterator[tuple[Any, list[str]]]:
+    """Each value of a YAML document that is no collection, with the keys that lead to it."""
+    # For each open collection: whether it is a mapping, and the key whose value comes next.
+    opened: list[list[Any]] = []
+    for event in yaml.parse(text, Loader=yaml.CSafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append([isinstance(event, yaml.MappingStartEvent), None])
+            continue
+        if isinstance(event, yaml.CollectionEndEvent):
+            opened.pop()
+        elif not isinstance(event, yaml.ScalarEvent | yaml.AliasEvent) or not opened:
+            continue
+        elif opened[-1] == [True, None]:
+            opened[-1][1] = getattr(event, "value", "")
+            continue
+        elif isinstance(event, yaml.ScalarEvent):
+            yield event, [key for _, key in opened if key is not None] or [""]
+        if opened:
+            opened[-1][1] = None
+
+
+def snapshot_of(definition: Definition, secrets: Secrets) -> Snapshot:
+    holes = Holes(definition, secrets.values)
+    # Anywhere else in the files, a secret's value stands by chance.
+    by_chance = Secrets(secrets.values, secrets.usage._replace(placed=frozenset()))
+    files = []
+    for file in definition.files.texts:
+        stored: list[Any] = []
+        for piece in holes.pieces(file):
+            text = (
+                tagged(piece, by_chance, sealed=True)
+                if isinstance(piece, str)
+                else {"value": [(*piece, "json-unicode")]}
+            )
+            stored += [text] if isinstance(text, str) else text["value"]
+        is_plain = all(isinstance(piece, str) for piece in stored)
+        files.append((file, "".join(stored) if is_plain else {TAG: "text", "value": stored}))
+    return Snapshot.of(dump(dict(files)))
+
+
+def read_snapshot(files: bytes, secrets: Secrets, today: Callable[[], Definition | None]) -> dict[str, str]:
+    """Text that was the same as a secret, which has changed since, is taken from today's files. Raises UsageError."""
+    try:
+        return decode(files, secrets)  # type: ignore[no-any-return]
+    except SecretChanged as changed:
+        stored, definition = json.loads(bytes(files).decode(errors="surrogatepass")), today()
+        holes = definition and Holes(definition, secrets.values)
+        lost: dict[str, str] = {}
+        texts = {file: text["value"] for file, text in stored.items() if isinstance(text, dict)}
+        for file, pieces in texts.items():
+            if definition and holes and file in definition.files.texts:
+                lost |= _recovered(pieces, holes.filled(file, lambda name: MASK))
+        for pieces in texts.values():
+            pieces[:] = [lost.get(one[2], one) if isinstance(one, list) and one[2:] else one for one in pieces]
+        try:
+            return decode(dump(stored), secrets)  # type: ignore[no-any-return]
+        except SecretChanged:
+            raise UsageError(
+                f'the run\'s copy of the project held the same text as the secret "{changed.variable}", which has'
+                " changed since; continue it on today's files with `studiolo resume --latest`"
+            ) from None
+
+
+def _recovered(pieces: list[Any], today: str) -> dict[str, str]:
+    """By their seals, the texts that today's file still has between the same neighbours."""
+    found: dict[str, str] = {}
+    for before, piece, after in zip(pieces, pieces[1:], pieces[2:], strict=False):
+        if isinstance(piece, list) and piece[2:] and piece[2] not in found:
+            left, right = (
+                as_text(before).rpartition("\n")[2][-_NEAR_CHARS:],
+                as_text(after).partition("\n")[0][:_NEAR_CHARS],
+            )
+            pattern = f"{re.escape(left) or '^'}(.+?){re.escape(right) or '$'}"
+            for text in list(dict.fromkeys(re.findall(pattern, today, re.MULTILINE)))[:5]:
+                if seal(text, piece[2].partition(":")[0]) == piece[2]:
+                    found[piece[2]] = text
+    return found

@@ -1,0 +1,196 @@
+"""What a run starts with. All of it but the secrets is stored, so that a replay starts the same way."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
+
+from engine.data.absent import with_nulls
+from engine.data.values import Value, as_text, from_json, to_value
+from engine.errors import UsageError, suggest
+from engine.project.credentials import credentials_of
+from engine.project.loading.context import Node
+from engine.project.model.inputs import bind_inputs
+from engine.project.model.models import FORMAT
+from engine.project.model.variables import Unset, like, value_of
+from engine.runtime.interpreter.variables import Variables
+from engine.runtime.runs.credentials import learn_used, secrets_of
+from engine.store.codec import dump, encode
+from engine.store.secrets.places import START
+from engine.store.secrets.secrets import Secrets
+
+if TYPE_CHECKING:
+    from engine.project.model.definition import Definition
+
+
+class InputError(UsageError):
+    """The inputs of a run are wrong. `faults` has a line for each."""
+
+    def __init__(self, message: str, faults: list[str]) -> None:
+        super().__init__(message)
+        self.faults = faults
+
+
+class SecretSource(TypedDict):
+    env: str | None
+    # By the caller, in place of the project's own.
+    was_given: bool
+    was_empty: bool
+    # The variable's value is not text, so the secret is its JSON.
+    is_data: NotRequired[bool]
+    overrides_default: NotRequired[bool]
+
+
+class Start(NamedTuple):
+    format: int
+    folder: str
+    main: str
+    operation: str
+    inputs: dict[str, Value]
+    # The plain variables and globals whose values the project's files alone do not give.
+    values: dict[str, Value]
+    # The plain variables that the environment gave nothing for. That of a later owner does not count.
+    not_in_environment: list[str]
+    # The secrets that had a value, and so need one again.
+    secrets: dict[str, SecretSource]
+    seed: str
+
+    def variables(self, definition: Definition, secrets: Secrets) -> Variables:
+        fallbacks = {name: value for name, value in _fallbacks(definition).items() if name in self.not_in_environment}
+        own = {name: self.typed(name, text) for name, text in secrets.values.items() if name in definition.variables}
+        values = definition.globals | definition.values | fallbacks | self.values | own
+        self.tell(secrets)
+        if paths := credentials_of(definition).all_paths:
+            learn_used(paths, Variables.starting_with(values | self.inputs), None, secrets, START)
+        return Variables.starting_with(values)
+
+    def typed(self, name: str, text: str) -> Value:
+        try:
+            return from_json(text) if name in self.secrets and self.secrets[name].get("is_data") else text
+        except ValueError:
+            return text
+
+    def tell(self, secrets: Secrets) -> None:
+        """Let them know the data that the run starts with. An input may have taken a secret variable's value."""
+        own = {(name.lower(), text) for name, text in secrets.values.items()}
+        for values in filter(None, (self.values, self.inputs)):
+            secrets.receive({k: v for k, v in values.items() if not isinstance(v, str) or (k.lower(), v) not in own})
+
+    def stored(self, secrets: Secrets) -> bytes:
+        """Only the data is searched for secrets. The folder's name, for one, must be read without them."""
+        fields = self._asdict()
+        inputs, values = (encode(fields.pop(name), secrets, sealed=True) for name in ("inputs", "values"))
+        return b'{"inputs":%s,"values":%s,%s' % (inputs, values, dump(fields)[1:])
+
+    def completed(self, definition: Definition) -> Start:
+        """With today's environment for the variables that are new or have had no value. The others stay."""
+        values, absent = dict(self.values), []
+        for name, fallback in _fallbacks(definition).items():
+            if name in values or name in self.secrets:
+                continue
+            is_kept = name in self.not_in_environment and not isinstance(fallback, Unset)
+            if is_kept or definition.values[name] == fallback:
+                absent.append(name)
+            else:
+                values[name] = definition.values[name]
+        return self._replace(values=values, not_in_environment=absent)
+
+
+def _fallbacks(definition: Definition) -> dict[str, Value]:
+    """What the plain variables that read the environment are without it."""
+    return {
+        name: value_of(name, variable, {}, definition.files.texts.get(variable.file or ""))
+        for name, variable in definition.variables.items()
+        if variable.env and not variable.secret
+    }
+
+
+def sources_of(definition: Definition, secrets: Secrets, given: Mapping[str, Value]) -> dict[str, SecretSource]:
+    """Without the members of variables, which follow from those."""
+    values, literals, sources = definition.values | dict(given), credentials_of(definition).literals, {}
+    for name, text in secrets.values.items():
+        if variable := definition.variables.get(name):
+            own = definition.values[name]
+            was_given = isinstance(own, Unset) or text != as_text(own)
+            source = sources[name] = SecretSource(env=variable.env, was_given=was_given, was_empty=not text)
+            if not variable.secret and not isinstance(values[name], str):
+                source["is_data"] = True
+            if variable.has_default and own != variable.default_value:
+                source["overrides_default"] = True
+        elif name in literals:
+            sources[name] = SecretSource(env=None, was_given=False, was_empty=False)
+    return sources
+
+
+def find_operation(definition: Definition, name: str | None) -> str:
+    if name is None:
+        return next(iter(definition.operations))
+    if name not in definition.operations:
+        raise UsageError(f'the project has no operation "{name}"{suggest(name, definition.operations)}')
+    return name
+
+
+def from_text(definition: Definition, operation: str, texts: Mapping[str, str]) -> dict[str, Value]:
+    """Text from a command line, converted to the declared types."""
+    inputs = {name.lower(): declared for name, declared in definition.operations[operation].inputs.items()}
+    examples = {name: variable.default_value for name, variable in definition.variables.items()} | definition.globals
+    examples = {name.lower(): example for name, example in examples.items()}
+    values = {}
+    for name, text in texts.items():
+        try:
+            declared = inputs.get(name.lower())
+            values[name] = declared.from_text(text) if declared else like(examples.get(name.lower()), text)
+        except ValueError as error:
+            place = definition.global_places[name.lower()]
+            raise UsageError(f'the value for "{name}" {error} ({place})') from None
+    return values
+
+
+def plan_start(
+    definition: Definition,
+    operation: str,
+    given: Mapping[str, object],
+    *,
+    from_globals: bool,
+    extra_globals: Mapping[str, Value],
+) -> tuple[Start, Secrets]:
+    """Sort the given values into inputs and overrides, and check them. Raises UsageError."""
+    declared = definition.operations[operation].inputs
+    spellings = {name.lower(): name for name in (*definition.globals, *definition.variables)}
+    input_names = {name.lower() for name in declared}
+    inputs, overrides = {}, {}
+    for name, raw in given.items():
+        try:
+            value = to_value(raw)
+        except ValueError as error:
+            raise InputError(f'the value for "{name}" cannot be used: {error}', [f"{name}: {error}"]) from None
+        if name.lower() in input_names:
+            inputs[name] = value
+        if name.lower() in spellings and (from_globals or name.lower() not in input_names):
+            overrides[spellings[name.lower()]] = value
+        elif name.lower() not in input_names:
+            hint = suggest(name, [*declared, *spellings.values()]) or '; declare it under its "inputs"'
+            raise UsageError(f'"{name}" is no input of "{operation}", no variable and no declared global{hint}')
+    secrets = secrets_of(definition, overrides)
+    values = {name: value for name, value in (overrides | dict(extra_globals)).items() if name not in secrets.values}
+    sources = sources_of(definition, secrets, overrides)
+    files, seed = definition.files, os.urandom(16).hex()
+    start = Start(FORMAT, str(files.folder), files.main, operation, {}, values, [], sources, seed).completed(definition)
+    start._replace(inputs=inputs).tell(secrets)
+    fallback = start.variables(definition, secrets).keep if from_globals and len(inputs) < len(declared) else None
+    named = {name.lower() for name in inputs}
+    inputs, faults = bind_inputs(declared, inputs, fallback)
+    if faults:
+        faults = secrets.mask(faults)
+        place = definition.nodes[Node("operation", operation)]
+        raise InputError(f'the inputs of "{operation}" ({place}) are wrong: {"; ".join(faults)}', faults)
+    # An input that was not given is left out, so that the run can tell it from a null that was.
+    inputs = {name: value for name, value in with_nulls(inputs).items() if value is not None or name.lower() in named}
+    # So is a default such as 2.10, as the store would not keep how it is written.
+    stored = {
+        name: to_value(value)
+        for name, value in inputs.items()
+        if not (hasattr(value, "written") and value is declared[name].default)
+    }
+    return start._replace(inputs=stored), secrets

@@ -1,0 +1,1 @@
+"""API triggers: from a request to a run, and back to a response."""

@@ -1,0 +1,52 @@
+"""Bodies of requests and responses. A bad one is refused before it costs much."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from engine.data.values import Value, from_json, to_json
+from engine.limits import MEBIBYTE
+
+DEFAULT_BODY_BYTES = MEBIBYTE
+_READ_SECONDS = 60
+
+
+async def read_body(request: Request) -> bytes:
+    limit = getattr(request.app.state, "max_body_bytes", DEFAULT_BODY_BYTES)
+    too_large = f"the body is larger than {limit:,} bytes"
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise HTTPException(413, too_large)
+    if request.headers.get("content-encoding", "identity").lower() != "identity":
+        raise HTTPException(415, "the body is compressed; send it without Content-Encoding")
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_READ_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > limit:
+                    raise HTTPException(413, too_large)
+    except TimeoutError:
+        raise HTTPException(408, f"the body did not arrive within {_READ_SECONDS} seconds") from None
+    except ClientDisconnect:
+        raise HTTPException(400, "the body is incomplete") from None
+    return bytes(body)
+
+
+def parse_json(body: bytes) -> Value:
+    try:
+        return from_json(body.decode())
+    except UnicodeDecodeError:
+        raise HTTPException(400, "the body is not UTF-8") from None
+    except ValueError as error:
+        # What follows a semicolon is Python's advice to programmers.
+        raise HTTPException(400, f"the body is not usable JSON: {str(error).partition(';')[0]}") from None
+
+
+def json_response(data: Value, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    # A lone surrogate becomes its JSON escape.
+    return Response(to_json(data).encode(errors="backslashreplace"), status, headers, "application/json")

@@ -1,0 +1,90 @@
+"""What an API caller hears of a run. It never includes the run's error."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from starlette.responses import Response
+
+from engine.data.values import Value
+from engine.errors import StoreError
+from engine.runtime.responses import Asked, Content, Headers, response_content
+from engine.server.triggers.bodies import json_response
+from engine.store.records import UNFINISHED
+
+if TYPE_CHECKING:
+    from engine import Run
+
+log = logging.getLogger(__name__)
+
+_FRAMING = ("connection", "content-length", "transfer-encoding", "upgrade")
+# Triggers share their origin with the log viewer, so a page that a run makes must not act as that origin.
+_SAFETY = {"x-content-type-options": "nosniff", "content-security-policy": "sandbox"}
+
+
+class Caller:
+    """Gets one response: from the first `respond` step, or else from the end of the run."""
+
+    def __init__(self, *, as_json: bool = True) -> None:
+        self.response: Future[Response] = Future()
+        self._as_json = as_json
+        self._first = threading.Lock()
+
+    def respond(self, status: int, headers: Headers, body: Value) -> bool:
+        """False if the run has responded before."""
+        if not self._first.acquire(blocking=False):
+            return False
+        self._send(_response(status, headers, response_content(body, headers)))
+        return True
+
+    def run_ended(self, run_id: str, ended: Future[Run]) -> None:
+        try:
+            if ended.exception() is None:
+                self.run_stopped(ended.result())
+            elif isinstance(ended.exception(), StoreError):
+                # The run goes on when the store is back, so a caller who sent it again would have it done twice.
+                self._send(json_response({"run": run_id}, 202))
+        finally:
+            self._send(json_response({"run": run_id}, 500))
+
+    def run_stopped(self, run: Run) -> None:
+        try:
+            if not self.response.done():
+                self._send(self._of_run(run))
+        except ValueError as error:
+            log.error("the run %s could not answer its caller: %s", run.id, error)
+            self._send(json_response({"run": run.id}, 500))
+
+    def _send(self, response: Response) -> None:
+        # The caller may have been answered, or have stopped waiting.
+        with suppress(InvalidStateError):
+            self.response.set_result(response)
+
+    def _of_run(self, run: Run) -> Response:
+        if run.status in UNFINISHED:
+            return json_response({"run": run.id}, 202)
+        asked = Asked.of(run.globals)
+        # A response that was prepared before the failure must not pass for a success.
+        if run.status != "success" and asked.status < 400:
+            return json_response({"run": run.id}, 500)
+        if run.status != "success" and asked.body is None:
+            headers = {name: value for name, value in asked.headers.items() if name != "content-type"}
+            asked = Asked(asked.status, headers, {"run": run.id})
+        return _response(asked.status, asked.headers, asked.content(run.result, as_json=self._as_json))
+
+
+def _response(status: int, headers: Headers, content: Content) -> Response:
+    lines = [
+        (name.encode(), line.encode())
+        for name, value in (_SAFETY | dict(headers)).items()
+        for line in (value if isinstance(value, list) else [value])
+        if name not in _FRAMING
+    ]
+    media_type = None if "content-type" in headers else content.media_type
+    response = Response(b"" if status in (204, 205, 304) else content.data, status, media_type=media_type)
+    response.raw_headers += lines
+    return response

@@ -1,0 +1,88 @@
+"""Tells a request that is delivered again from a new one, and answers it from the first run."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from engine.api.deliveries import FirstRun
+from engine.errors import StoreError, StudioloError, UsageError
+from engine.server.pool import Busy
+from engine.server.triggers.caller import Caller
+from engine.store.tables.deaths import standing_of
+from engine.store.tables.events import DELIVERY
+from engine.store.tables.runs import RunBusy
+
+if TYPE_CHECKING:
+    from starlette.requests import Request
+    from starlette.responses import Response
+
+    from engine import Store
+    from engine.server.pool import RunPool
+
+log = logging.getLogger(__name__)
+
+# A sender's own id comes before the general one, which a relay may make anew for each attempt.
+_ID_HEADERS = (
+    *("webhook-id", "svix-id", "x-github-delivery", "x-shopify-webhook-id", "x-shopify-event-id"),
+    "idempotency-key",
+)
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
+
+
+def event_of(request: Request, body: bytes) -> str | None:
+    """What all deliveries of one request have in common. None for a read, and for a request without an id."""
+    identity = next(filter(None, map(request.headers.get, _ID_HEADERS)), None)
+    if identity is None or request.method in ("GET", "HEAD"):
+        return None
+    named = ascii((identity, request.scope["raw_path"], request.scope["query_string"]))
+    return DELIVERY + sha256(named.encode() + body).hexdigest()[:32]
+
+
+async def answer_again(request: Request, store: Store, pool: RunPool, run_id: str) -> Response:
+    """The first run may be at work in any process, so this follows it in the store."""
+    first, caller, pause = FirstRun(store, run_id), Caller(), _SHORTEST_PAUSE_SECONDS
+    try:
+        taken_back = await asyncio.to_thread(_resume_if_stopped, first, store, pool)
+        while True:
+            is_last_look = pool.is_stopping or await request.is_disconnected()
+            await asyncio.to_thread(_look, first, taken_back, caller, is_last_look)
+            if caller.response.done():
+                return caller.response.result()
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+    except UsageError:
+        raise Busy("the run of the first delivery has just been removed; try again") from None
+
+
+def _resume_if_stopped(first: FirstRun, store: Store, pool: RunPool) -> set[int]:
+    """Gives the effects that no longer count."""
+    status, taken_back = first.now().status, set[int]()
+    if status not in ("error", "interrupted"):
+        return taken_back
+    # A sender that tries again must not get round the limit for a run that kills its server.
+    if status == "interrupted" and standing_of(store._database, first.id).is_suspect:
+        return taken_back
+    try:
+        taken_back = first.taken_back() if status == "error" else taken_back
+        pool.submit(lambda: store.reopen(first.id, only_if=status))
+    except RunBusy:
+        # Another delivery, or a person, was quicker.
+        pass
+    except (Busy, StoreError):
+        raise
+    except StudioloError as error:
+        log.error("the run %s was delivered again, but cannot be resumed: %s", first.id, error)
+        return set()
+    return taken_back
+
+
+def _look(first: FirstRun, taken_back: set[int], caller: Caller, is_last_look: bool) -> None:
+    # In this order, a run that responds and ends between the two looks is seen with its response.
+    run = first.now()
+    if early := first.response(but=taken_back):
+        caller.respond(early["status"], early["headers"], early["body"])
+    elif run.status != "running" or is_last_look:
+        caller.run_stopped(run)

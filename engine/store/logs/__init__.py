@@ -1,0 +1,1 @@
+"""Reads the operation log for people, with secrets masked."""

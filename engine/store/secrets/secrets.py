@@ -1,0 +1,264 @@
+"""Finds a run's secrets in text: the values of its secret variables, and the tokens that it has been given."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from engine.data.values import Value, json_writer
+from engine.limits import MIN_SECRET_LENGTH
+from engine.store.secrets.forms import forms_of, hints_of, parts_of
+from engine.store.secrets.places import START, Located, Place
+from engine.store.secrets.short_secrets import ShortSecret, is_short, short_secrets
+from engine.store.secrets.tokens import TELLING_CHARS, Tokens, find_tokens, may_hold_tokens, places_of
+
+MASK = "***"
+_PLAIN_RUN = re.compile(r"[A-Za-z0-9]{6,}")
+_roughly_as_json = json_writer(str)
+
+
+class Usage(NamedTuple):
+    """What a project says about its secrets."""
+
+    # Those that its steps read. The others are for connections alone.
+    placed: frozenset[str] = frozenset()
+    # Its files, without the credentials that are written in them.
+    texts: tuple[str, ...] = ()
+    # The members of data that it uses as credentials.
+    token_keys: frozenset[str] = frozenset()
+    salt: str = ""
+    forms_not_made: tuple[str, ...] = ()
+    # Those that are secrets by their use alone.
+    inferred: frozenset[str] = frozenset()
+
+
+class Secrets:
+    """Those of one run. Any thread may use it."""
+
+    def __init__(self, values: Mapping[str, str], usage: Usage = Usage()) -> None:  # noqa: B008
+        self.values = dict(values)
+        self.usage = usage
+        self.tokens = Tokens()
+        # The variables whose values have also come from outside, so that they may be there by chance.
+        self.in_data: set[str] = set()
+        index = _index(tuple(values.items()), usage)
+        self._references, self._texts, self._hints, self._needles, short = index
+        self._short = [one.for_run() for one in short]
+        self._hints_show_in_repr = _shows_in_repr(self._hints)
+        self._viewer: Place | None = None
+        # The short secrets whose text has come from outside. Until one has, all strands know the same.
+        self._came_from_outside: set[str] = set()
+
+    def at(self, strand: Located) -> Secrets:
+        """Without what other strands may or may not have learned by now. For all that a replay must repeat."""
+        if not self.tokens.longest and not self._came_from_outside:
+            return self
+        view = object.__new__(Secrets)
+        view.__dict__ = self.__dict__ | {"_viewer": Place(strand.key, strand.slot)}
+        return view
+
+    def without_tokens(self) -> Secrets:
+        """For what the project sends on purpose."""
+        view = object.__new__(Secrets)
+        view.__dict__ = self.__dict__ | {"tokens": Tokens()}
+        return view
+
+    def receive(self, value: Value, strand: Located = START) -> None:
+        """Note the tokens and secrets in data from outside, before anything is done with it."""
+        if not isinstance(value, str | bytes | list | dict | int):
+            return
+        text = _roughly_as_json(value)
+        if self.usage.placed:
+            # A step may change the letter case of data, or join it to other text, before it keeps it.
+            lower = text.lower()
+            self.in_data.update(name for name in self.usage.placed if self.values[name].strip().lower() in lower)
+        if may_hold_tokens(text, self.usage.token_keys):
+            for token in find_tokens(value, self.usage.token_keys):
+                self.learn(token, strand)
+        if self._needles and self.occur_in_json(text.encode(errors="surrogatepass")):
+            place = Place(strand.key, strand.slot)
+            for key, part in _texts_in(value, ""):
+                for short in self._short:
+                    if short.note(part, key, place):
+                        self._came_from_outside.add(short.variable)
+                self.in_data.update(variable for _, _, (variable, _) in self._find(part, key))
+
+    def learn(self, token: str, strand: Located = START) -> None:
+        # A variable's value must not be written down as a token.
+        if token.strip() not in map(str.strip, self.values.values()) and not self._find_long(token):
+            self.tokens.learn(token, Place(strand.key, strand.slot))
+
+    def follows_rotation(self, variable: str) -> bool:
+        """Whether only the project can have put the variable's value where it stands."""
+        if variable in self.in_data or variable not in self.usage.placed:
+            return False
+        return not any(found == variable for text in self.usage.texts for _, _, (found, _) in self._find_long(text))
+
+    def occur_in_json(self, data: bytes) -> bool:
+        """False if it holds no variable's value."""
+        for needle in self._needles:  # noqa: SIM110
+            if needle in data:
+                return True
+        return False
+
+    def split(self, text: str, key: str | None = "") -> Iterator[str | tuple[str, str]]:
+        """The text in pieces, with a (variable, form) pair in place of each variable's value.
+
+        `key` is that of the member whose value the text is, or None if the text is itself a key.
+        """
+        done = 0
+        for start, end, reference in self._find(text, key):
+            if start >= done:
+                yield text[done:start]
+                yield reference
+                done = end
+        yield text[done:]
+
+    def _find_long(self, text: str) -> list[tuple[int, int, tuple[str, str]]]:
+        if not any(map(text.__contains__, self._texts)):
+            return []
+        forms = self._references.items()
+        return [(at, at + len(form), origin) for form, origin in forms if form in text for at in places_of(form, text)]
+
+    def _find(self, text: str, key: str | None) -> list[tuple[int, int, tuple[str, str]]]:
+        found = self._find_long(text)
+        for short in () if key is None else self._short:
+            found += [(*span, (short.variable, form)) for *span, form in short.find(text, key or "", self._viewer)]  # type: ignore[misc]
+        return sorted(found, key=lambda one: (one[0], -one[1])) if len(found) > 1 else found
+
+    def _spans(self, text: str, key: str | None = "") -> list[tuple[int, int]]:
+        spans = [(start, end) for start, end, _ in self._find(text, key)]
+        if self.tokens.longest:
+            spans += [(start, end) for start, end, _, _ in self.tokens.find(text, self._viewer, key or "")]
+        return sorted(spans)
+
+    def tokens_in(self, value: Value) -> set[str]:
+        if not self.tokens.longest:
+            return set()
+        return {one[2] for key, text in _texts_in(value, "") for one in self.tokens.find(text, self._viewer, key)}
+
+    @property
+    def are_none(self) -> bool:
+        return not self._needles and not self.tokens.longest
+
+    def may_occur_in(self, value: Value) -> bool:
+        """A quick look at data, which spares most of it the work of `mask` and `receive`."""
+        if self.tokens.longest or not self._hints:
+            return bool(self.tokens.longest)
+        return not self._hints_show_in_repr or self._is_hinted(repr(value))
+
+    def _is_hinted(self, text: str) -> bool:
+        for hint in self._hints:  # noqa: SIM110 (this runs for each row of the log, and takes half the time of `any`)
+            if hint in text:
+                return True
+        return False
+
+    def mask_text(self, text: str, key: str | None = "") -> str:
+        if not self.tokens.longest and not self._is_hinted(text):
+            return text
+        pieces, done = [], 0
+        for start, end in self._spans(text, key):
+            pieces += [text[done:start], MASK] if start >= done else []
+            done = max(done, end)
+        return "".join([*pieces, text[done:]]) if pieces else text
+
+    def mask_error(self, text: str) -> str:
+        """Also masks the start of a secret, because other programs cut long values in their messages."""
+        text = self.mask_text(text)
+        for secret in self.values.values():
+            while len(secret) > TELLING_CHARS and (at := text.find(secret[:TELLING_CHARS])) >= 0:
+                length = next(n for n in range(len(secret), 0, -1) if text.startswith(secret[:n], at))
+                text = text[:at] + MASK + text[at + length :]
+        return text
+
+    def mask(self, value: Value, key: str = "") -> Value:
+        """A copy of the value that is safe to show."""
+        if isinstance(value, str):
+            return self.mask_text(value, key)
+        if isinstance(value, dict):
+            return {self.mask_text(name, None): self.mask(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.mask(item) for item in value]
+        if isinstance(value, bytes):
+            return self.mask_text(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        return MASK if type(value) is int and self._texts and str(value) in self._references else value
+
+    def cut(self, text: str, length: int) -> str:
+        """At most `length` characters. A secret is kept whole or not at all, so that masking still finds it."""
+        if len(text) <= length or not (self.tokens.longest or self._is_hinted(text)):
+            return text[:length]
+        longest = max(self.tokens.longest, MIN_SECRET_LENGTH * 4, *map(len, self._references))
+        return text[
+            : next((start for start, end in self._spans(text[: length + longest]) if start < length < end), length)
+        ]
+
+    def split_stream(self, text: str) -> tuple[str, str]:
+        """What can be shown of unfinished text, masked, and the rest, which may be the start of a secret."""
+        forms = [*self._references, *self.tokens.forms(), *(form for short in self._short for form in short.forms)]
+        starts = range(max(0, len(text) - max(map(len, forms), default=0) + 1), len(text))
+        held = next((at for at in starts if any(form.startswith(text[at:]) for form in forms)), len(text))
+        shown = self.cut(text, held)
+        return self.mask_text(shown), text[len(shown) :]
+
+
+def masking(tokens: Collection[str]) -> Secrets:
+    """For a reader of the store."""
+    secrets = Secrets({})
+    for token in tokens:
+        secrets.learn(token)
+    return secrets
+
+
+def _texts_in(value: Value, key: str) -> Iterator[tuple[str, str]]:
+    """Each with the key of its member."""
+    if isinstance(value, dict):
+        for name, member in value.items():
+            yield "", str(name)
+            yield from _texts_in(member, str(name))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts_in(item, "")
+    elif isinstance(value, str | bytes | int):
+        yield key, value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
+
+
+@lru_cache(maxsize=64)
+def _index(
+    secrets: tuple[tuple[str, str], ...], usage: Usage
+) -> tuple[dict[str, tuple[str, str]], list[str], tuple[str, ...], list[bytes], list[ShortSecret]]:
+    """Each long form's variable and name. Then a few texts, which are enough to tell that a text
+    has none: of the long forms, of all, and of all as they stand inside JSON. Last, the short secrets."""
+    references: dict[str, tuple[str, str]] = {}
+    hints: list[str] = []
+    without = usage.forms_not_made
+    for variable, value in secrets:
+        for part, text in parts_of(value).items():
+            if is_short(text, part, is_inferred=variable in usage.inferred):
+                continue
+            # No escape touches letters and digits, so one run of them stands for many forms.
+            hints += sorted(_PLAIN_RUN.findall(text), key=len)[-1:]
+            hints += [] if part.startswith("line") else hints_of(text, without)
+            for name, form in forms_of(value, part, without).items():
+                if len(form) >= MIN_SECRET_LENGTH:
+                    references.setdefault(form, (variable, name))
+    short = short_secrets(dict(secrets), usage.inferred, usage.placed, usage.texts)
+    texts = _shortest([*hints, *references])
+    hints = _shortest([*texts, *(form for one in short for form in one.forms)])
+    needles = [json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="surrogatepass") for text in hints]
+    return references, texts, tuple(hints), needles, short
+
+
+@lru_cache(maxsize=64)
+def _shows_in_repr(hints: tuple[str, ...]) -> bool:
+    return all(hint.isascii() and hint.isprintable() and not set(hint) & set("'\"\\") for hint in hints)
+
+
+def _shortest(forms: list[str]) -> list[str]:
+    """Without those that hold another."""
+    kept: list[str] = []
+    for form in sorted(forms, key=len):
+        kept += [] if any(other in form for other in kept) else [form]
+    return kept

@@ -1,0 +1,108 @@
+"""A short secret, such as "1234" or "admin", may also be an ordinary word in other text, which must stay as it is.
+
+Until that text has come from outside, only the project can have put it anywhere. From then on it counts as the secret
+only after the words that the project puts before it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from engine.limits import MIN_SECRET_LENGTH
+from engine.store.secrets.forms import forms_of, parts_of
+from engine.store.secrets.places import Learned, Place
+
+# From this length on, text is unlikely to be part of another word by chance.
+UNLIKELY_CHARS = 6
+_ESCAPE = re.compile(r"\\+[nrt]|%[0-9A-F]{2}")
+_WORD_BEFORE = re.compile(r"(\w+)\W*$")
+_BEFORE_PASSWORD = re.compile(r"://[^\s/:@]*:$")
+# Such as "postgres", "password" or "not-needed".
+_WORD = re.compile(r"(?=.{,10}$)[A-Z]?[a-z]+(?:-[a-z]+)?")
+_NEAR_CHARS = 40
+# The parts of a secret that are all of it.
+_WHOLE = ("", "trimmed")
+
+
+class ShortSecret:
+    def __init__(self, variable: str, secret: str, part: str, *, is_read: bool, project: Iterable[str]) -> None:
+        """`is_read` is false if only connections read the variable. They show it to nobody, and have no Base64."""
+        self.variable = variable
+        self._secret = secret
+        self._is_placed = is_read and part in _WHOLE
+        self.forms: dict[str, str] = {}
+        for name, form in forms_of(secret, part, () if is_read else ("base64", "hex")).items():
+            if "wrapped" not in name and (len(form) >= UNLIKELY_CHARS or not re.search("base64|hex", name)):
+                self.forms.setdefault(form, name)
+        self._pattern = re.compile("|".join(map(_standing_alone, sorted(self.forms, key=len, reverse=True))))
+        self._outside = Learned()
+        # The words after which the project puts it.
+        self._introductions = {re.split(r"[.]", variable)[-1].lower()}
+        use = re.compile(rf"(?:\{{\{{\W*|\$){re.escape(variable)}\b", re.IGNORECASE)
+        for text in project:
+            self._introductions.update(_before(text, found.start()) for found in use.finditer(text))
+        self._introductions.discard("")
+        self._is_in_project = any(self._is_other_text(text, "") for text in project)
+
+    def for_run(self) -> ShortSecret:
+        """A copy that has met no data yet."""
+        fresh = object.__new__(ShortSecret)
+        fresh.__dict__ = self.__dict__ | {"_outside": Learned()}
+        return fresh
+
+    def note(self, text: str, key: str, place: Place) -> bool:
+        """The text has come from outside, as the value of the member `key`. Gives whether it holds the same word."""
+        if is_there := self._is_other_text(text, key):
+            self._outside.add("", place)
+        return is_there
+
+    def _is_other_text(self, text: str, key: str) -> bool:
+        return not all(self._is_introduced(text, found, key) for found in self._pattern.finditer(text))
+
+    def find(self, text: str, key: str, viewer: Place | None) -> Iterator[tuple[int, int, str]]:
+        """Start, end and form, wherever the project has put it."""
+        for found in self._pattern.finditer(text):
+            if self._is_ours(text, found, key, viewer):
+                yield found.start(), found.end(), self.forms[found[0]]
+
+    def _is_ours(self, text: str, found: re.Match[str], key: str, viewer: Place | None) -> bool:
+        if text is self._secret or self._is_introduced(text, found, key):
+            return True
+        return self._is_placed and not self._is_in_project and not self._outside.has("", viewer)
+
+    def _is_introduced(self, text: str, found: re.Match[str], key: str) -> bool:
+        start, end = found.span()
+        if text[end : end + 1] == "@" and _BEFORE_PASSWORD.search(text, max(start - _NEAR_CHARS, 0), start):
+            return True
+        return (_before(text, start) or _before(key, len(key))) in self._introductions
+
+
+def is_short(text: str, part: str, *, is_inferred: bool) -> bool:
+    """A plain word counts too, as it is mostly a placeholder, unless it is all of what the project calls a secret."""
+    return len(text) < MIN_SECRET_LENGTH or ((is_inferred or part not in _WHOLE) and _WORD.fullmatch(text) is not None)
+
+
+def short_secrets(
+    values: Mapping[str, str], inferred: Collection[str], placed: Collection[str], project: Iterable[str]
+) -> list[ShortSecret]:
+    return [
+        ShortSecret(variable, value, part, is_read=variable in placed, project=project)
+        for variable, value in values.items()
+        for part, text in parts_of(value).items()
+        if is_short(text, part, is_inferred=variable in inferred)
+    ]
+
+
+def _standing_alone(form: str) -> str:
+    if len(form) >= UNLIKELY_CHARS and not _WORD.fullmatch(form):
+        return re.escape(form)
+    first, last = (
+        "[0-9]" if end.isdigit() else r"[^\W\d_]" if end.isalpha() else "(?!)" for end in (form[0], form[-1])
+    )
+    return rf"(?:(?<!{first})|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}})){re.escape(form)}(?!{last})"
+
+
+def _before(text: str, at: int) -> str:
+    found = _WORD_BEFORE.search(_ESCAPE.sub(" ", text[max(at - _NEAR_CHARS, 0) : at]))
+    return found[1].lower() if found else ""

@@ -1,0 +1,100 @@
+"""Runs that are in the hands of workers, and the note through which those and the run's caller talk."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection
+from hashlib import sha256
+from typing import NamedTuple
+
+from engine.data.values import Value
+from engine.store.codec import decode, encode
+from engine.store.database import Database
+from engine.store.records import UNFINISHED, EffectRecord, Entry, RunRecord
+from engine.store.secrets.secrets import Secrets
+
+_UNFINISHED = f"status IN {UNFINISHED}"
+
+
+class Note(NamedTuple):
+    # From the caller: the `journal_mark` of a failed run to try again, the files for `resume --latest`, and whether
+    # somebody waits for a `respond` step.
+    retry: str | None = None
+    files: bytes | None = None
+    has_caller: bool = False
+    # From a worker: the status, headers and body for that somebody, and why it could not work on the run.
+    response: list[Value] | None = None
+    problem: str | None = None
+
+    def stored(self) -> bytes:
+        return encode(self._asdict(), Secrets({}))
+
+
+class Handover(NamedTuple):
+    """`run` has its status as it is stored, whether or not its owner lives."""
+
+    run: RunRecord
+    queue: str | None
+    note: Note
+
+
+def journal_mark(effects: list[EffectRecord]) -> str:
+    """Changes with the journal, so that a worker knows whether another has begun the retry that a note asks for."""
+    return sha256(repr([(effect.id, effect.state, effect.ended) for effect in effects]).encode()).hexdigest()[:24]
+
+
+def read_handover(database: Database, run_id: str) -> Handover | None:
+    rows = database.query(f"SELECT {', '.join(RunRecord._fields)}, queue, handover FROM runs WHERE id = ?", (run_id,))
+    if not rows:
+        return None
+    *run, queue, note = rows[0]
+    return Handover(RunRecord(*run), queue, Note(**decode(note)) if note else Note())
+
+
+def hand_over(database: Database, run: RunRecord, queue: str, note: Note) -> None:
+    """For the run's owner. The new epoch makes a worker that has read the run before this read it again."""
+    sql = "UPDATE runs SET queue = ?, handover = ?, epoch = epoch + 1 WHERE number = ? AND epoch = ?"
+    _change(database, sql, queue, note.stored(), run.number, run.epoch)
+
+
+def write_note(database: Database, run: RunRecord, note: Note) -> None:
+    _change(
+        database, "UPDATE runs SET handover = ? WHERE number = ? AND epoch = ?", note.stored(), run.number, run.epoch
+    )
+
+
+def requeue(database: Database, run: RunRecord) -> None:
+    """A run that a stopping worker has interrupted is still running, as far as its people are concerned."""
+    sql = "UPDATE runs SET status = 'running', ended = NULL WHERE number = ? AND epoch = ? AND status = 'interrupted'"
+    _change(database, sql, run.number, run.epoch)
+
+
+def take_back(database: Database, run: RunRecord, status: str, problem: str | None = None) -> None:
+    """No worker will touch the run until it is handed over again."""
+    sql = (
+        "UPDATE runs SET status = ?, ended = ?, queue = NULL, handover = ?, epoch = epoch + 1"
+        f" WHERE number = ? AND epoch = ? AND {_UNFINISHED}"
+    )
+    _change(database, sql, status, time.time(), Note(problem=problem).stored(), run.number, run.epoch)
+
+
+def _change(database: Database, sql: str, *parameters: object) -> None:
+    with database.transaction() as statements:
+        statements.execute(sql, parameters)
+
+
+def runs_needing_workers(database: Database, queue: str) -> list[str]:
+    """The queue's runs that will move without a person: the others get a signal when they are answered."""
+    expiring = "SELECT 1 FROM questions WHERE run = runs.number AND answer IS NULL AND expires IS NOT NULL"
+    sql = f"SELECT id FROM runs WHERE queue = ? AND {_UNFINISHED} AND (status != 'waiting' OR EXISTS ({expiring}))"
+    return [run_id for (run_id,) in database.query(f"{sql} ORDER BY number", (queue,))]
+
+
+def read_news(database: Database, run: RunRecord, after: int, also: Collection[int]) -> list[Entry]:
+    """The rows of the log that follow this id, and those with these."""
+    sql = f"SELECT {', '.join(Entry.COLUMNS)}, detail FROM entries WHERE run = ? AND"
+    rows = database.query(
+        f"{sql} id > ? UNION ALL {sql} id = ANY(?) ORDER BY id",
+        (run.number, after, run.number, [one for one in also if one <= after]),
+    )
+    return [Entry(*row[:-1], detail=decode(row[-1]) if row[-1] else {}) for row in rows]

@@ -1,0 +1,303 @@
+"""Finding, creating and claiming runs."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from functools import partial
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from engine.errors import UsageError
+from engine.store.codec import decode, encode, storable
+from engine.store.database import Database, Ownership, Statements, lock
+from engine.store.records import RELEASE, UNFINISHED, EffectRecord, Question, RunRecord, in_item_order
+from engine.store.secrets.secrets import Secrets
+from engine.store.tables.effect_columns import LARGE_BYTES, if_small, read_column
+from engine.store.tables.homes import Keeps, Scope, in_todays_home
+from engine.store.tables.restores import may_have_run, notice_restore
+
+_COLUMNS = ", ".join(RunRecord._fields)
+_RUN = f"SELECT {_COLUMNS} FROM runs"
+# PostgreSQL cannot index much longer text.
+_EVENT_CHARS = 200
+_RELEASE_SECONDS = 3
+
+
+class RunBusy(UsageError):
+    """Another process or thread has the run, or has just changed it."""
+
+
+class DuplicateEvent(UsageError):
+    """The event has started a run already."""
+
+    def __init__(self, run_id: str) -> None:
+        super().__init__(f"this event has already started the run {run_id}")
+        self.run_id = run_id
+
+
+class Snapshot(NamedTuple):
+    digest: str
+    files: bytes
+
+    @classmethod
+    def of(cls, files: bytes) -> Snapshot:
+        return cls(sha256(files).hexdigest()[:32], files)
+
+    def keep(self, statements: Statements) -> None:
+        # Otherwise `prune` could remove it as unused before the run that uses it is committed.
+        lock(statements, "snapshots", shared=True)
+        if not list(statements.execute("SELECT 1 FROM snapshots WHERE digest = ?", (self.digest,))):
+            statements.execute("INSERT INTO snapshots VALUES (?, ?) ON CONFLICT DO NOTHING", self)
+
+
+def find_run(database: Database, name: str) -> RunRecord:
+    """The run with this id or unique prefix, or the newest for "last"."""
+    if name == "last":
+        rows = database.query(f"{_RUN} ORDER BY number DESC LIMIT 1")
+    else:
+        prefix = storable(name.strip().lower()) or "?"
+        rows = database.query(f"{_RUN} WHERE id >= ? AND id < ? LIMIT 4", (prefix, prefix + "z"))
+    if not rows:
+        what = "no run yet" if name == "last" else f'no run "{name}"'
+        raise UsageError(f"the store {database.location} has {what}; `studiolo logs` lists its runs")
+    if len(rows) > 1:
+        raise UsageError(f'several runs start with "{name}" ({", ".join(row[1] for row in rows)}); type more of the id')
+    return _as_it_is(database, RunRecord(*rows[0]))
+
+
+def _as_it_is(database: Database, run: RunRecord) -> RunRecord:
+    """A run that is stored as running, and has neither an owner nor workers to see to it, is interrupted."""
+    if run.status != "running" or database.is_owned(run.id):
+        return run
+    # It may have ended between the two looks.
+    rows = database.query(f"SELECT {_COLUMNS}, queue FROM runs WHERE number = ?", (run.number,))
+    now, queue = (RunRecord(*rows[0][:-1]), rows[0][-1]) if rows else (run, None)
+    return now._replace(status="interrupted") if now == run and queue is None else now
+
+
+def list_runs(
+    database: Database,
+    *,
+    limit: int,
+    status: str | None = None,
+    project: Scope | str | None = None,
+    operation: str | None = None,
+    text: str | None = None,
+    before: int | None = None,
+) -> list[RunRecord]:
+    """Newest first. `operation` matches any operation in the run, and `text` any message or error."""
+    has_entry = "EXISTS (SELECT 1 FROM entries WHERE entries.run = runs.number AND {})"
+    tests: list[tuple[str, Any]] = [
+        ("number < ?", before),
+        (has_entry.format("type = 'operation' AND LOWER(name) = LOWER(?)"), operation),
+        (has_entry.format("LOWER(text) LIKE LOWER(?) ESCAPE '!'"), text and _containing(text)),
+        ("status IN ('running', ?)" if status == "interrupted" else "status = ?", status),
+    ]
+    used = [(sql, storable(value) if isinstance(value, str) else value) for sql, value in tests if value]
+    scope = Scope(project) if isinstance(project, str) else project
+    its, values = scope.condition() if scope else ("TRUE", [])
+    where = " AND ".join([its, *(sql for sql, _ in used)])
+    # Only a look at its owner tells a running run from an interrupted one, so those two are cut afterwards.
+    cut = "" if status in ("running", "interrupted") else f" LIMIT {int(limit)}"
+    rows = database.query(f"{_RUN} WHERE {where} ORDER BY number DESC{cut}", [*values, *(value for _, value in used)])
+    runs = (_as_it_is(database, RunRecord(*row)) for row in rows)
+    return [run for run in runs if status in (None, run.status)][:limit]
+
+
+def latest_unfinished(database: Database, scopes: Sequence[Scope]) -> list[RunRecord]:
+    """One for each project that has any: of these, or else of all."""
+    conditions = [scope.condition() for scope in scopes]
+    among = " OR ".join(f"({sql})" for sql, _ in conditions) or "TRUE"
+    unnamed = "SELECT MIN(lineage) FROM homes WHERE project = runs.project AND lineage = runs.lineage AND named = 0"
+    latest = f"SELECT MAX(number) FROM runs WHERE status IN {UNFINISHED} AND ({among}) GROUP BY project, ({unnamed})"
+    values = [value for _, values in conditions for value in values]
+    rows = database.query(f"{_RUN} WHERE number IN ({latest}) ORDER BY number DESC", values)
+    return [_as_it_is(database, RunRecord(*row)) for row in rows]
+
+
+def is_in(database: Database, run: RunRecord, scope: Scope) -> bool:
+    its, values = scope.condition()
+    return bool(database.query(f"SELECT 1 FROM runs WHERE number = ? AND {its}", [run.number, *values]))
+
+
+def waiting_ids(database: Database, scope: Scope) -> set[str]:
+    its, values = scope.condition()
+    return {run_id for (run_id,) in database.query(f"SELECT id FROM runs WHERE status = 'waiting' AND {its}", values)}
+
+
+def _containing(text: str) -> str:
+    return "%" + text.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+
+
+def create_run(
+    database: Database,
+    project: str,
+    operation: str,
+    snapshot: Snapshot,
+    start: bytes,
+    event: str | None,
+    run_id: str | None = None,
+    *,
+    home: str = "",
+) -> tuple[RunRecord, Ownership]:
+    """`home` is the path of the project's main file. Without it, the run is of the project that has the schedules."""
+    notice_restore(database)
+    home = storable(home)
+    run_id, started = run_id or os.urandom(6).hex(), time.time()
+    ownership = database.own(run_id)
+    if ownership is None:
+        raise RunBusy(f"cannot lock a new run in the store {database.location}")
+    key = (storable(project), storable(operation), event and _stored_event(event))
+    try:
+        with database.transaction() as statements:
+            snapshot.keep(statements)
+            restored = int(event is not None and may_have_run(statements, event))
+            # Not the number, which would differ if the transaction had to be sent again.
+            added = list(
+                statements.execute(
+                    "INSERT INTO runs (project, operation, event, id, status, started, epoch, snapshot, start,"
+                    f" restored, release, lineage) VALUES (?, ?, ?, ?, 'running', ?, 1, ?, ?, ?, {RELEASE},"
+                    " (SELECT MIN(lineage) FROM homes WHERE project = ? AND (path = ? OR (? = '' AND keeps = ?))))"
+                    " ON CONFLICT (project, operation, event) WHERE event IS NOT NULL DO NOTHING RETURNING id",
+                    (*key, run_id, started, snapshot.digest, start, restored, key[0], home, home, int(Keeps.RUNS)),
+                )
+            )
+            if not added:
+                sql = "SELECT id FROM runs WHERE project = ? AND operation = ? AND event = ?"
+                raise DuplicateEvent(next(iter(statements.execute(sql, key)))[0])
+        (columns,) = database.query(f"{_RUN} WHERE id = ?", (run_id,))
+    except BaseException:
+        ownership.release()
+        raise
+    return RunRecord(*columns), ownership
+
+
+def _stored_event(event: str) -> str:
+    if len(event) <= _EVENT_CHARS:
+        return storable(event)
+    return f"{storable(event[:_EVENT_CHARS])}#{sha256(event.encode(errors='surrogatepass')).hexdigest()[:32]}"
+
+
+def claim_run(
+    database: Database, run: RunRecord, answers: Iterable[Question] = (), queue: str | None = None
+) -> tuple[RunRecord, Ownership]:
+    """Become the owner of a run that is still as it was seen, and record the answers in the same commit.
+
+    A worker names its `queue`. Anybody else takes the run out of the workers' hands.
+    """
+    busy = RunBusy(f"another process has taken over the run {run.id}; `studiolo logs {run.id}` shows how it goes")
+    notice_restore(database)
+    ownership = _own_when_released(database, run)
+    if ownership is None:
+        raise busy
+    try:
+        with database.transaction(synced=True) as statements:
+            sql = "UPDATE runs SET epoch = epoch + 1 WHERE number = ? AND epoch = ?"
+            ended_meanwhile = " AND status IN ('running', ?) RETURNING restored"
+            claimed = list(statements.execute(sql + ended_meanwhile, (run.number, run.epoch, run.status)))
+            if not claimed:
+                raise busy
+            # In one statement with the epoch, the store would take it for an older release's, and refuse it.
+            sql = f"UPDATE runs SET status = 'running', ended = NULL, queue = ?{'' if queue else ', handover = NULL'}"
+            statements.execute(f"{sql}, set_aside = 0 WHERE number = ?", (queue, run.number))
+            save_questions(statements, run, answers)
+    except BaseException:
+        ownership.release()
+        raise
+    return run._replace(status="running", epoch=run.epoch + 1, ended=None, restored=claimed[0][0]), ownership
+
+
+def _own_when_released(database: Database, run: RunRecord) -> Ownership | None:
+    """An owner says that the run has stopped a moment before it lets go."""
+    give_up, unclaimed = time.monotonic() + _RELEASE_SECONDS, "SELECT 1 FROM runs WHERE id = ? AND status != 'running'"
+    while (ownership := database.own(run.id)) is None:
+        if time.monotonic() > give_up or not database.query(unclaimed, (run.id,)):
+            break
+        time.sleep(0.01)
+    return ownership
+
+
+def cancel_run(database: Database, run: RunRecord) -> None:
+    """End an unfinished run that has no owner, or ask its owner to stop at the next checkpoint."""
+    unfinished = "WHERE number = ? AND status IN ('running', 'waiting', 'interrupted')"
+    notice_restore(database)
+    ownership = database.own(run.id)
+    try:
+        with database.transaction(synced=True) as statements:
+            if ownership:
+                sql = f"UPDATE runs SET status = 'cancelled', ended = ?, epoch = epoch + 1 {unfinished}"
+                statements.execute(sql, (time.time(), run.number))
+            else:
+                statements.execute(f"UPDATE runs SET cancel_requested = 1 {unfinished}", (run.number,))
+    finally:
+        if ownership:
+            ownership.release()
+
+
+def read_start(database: Database, run: RunRecord) -> tuple[bytes, Snapshot]:
+    sql = "SELECT start, digest, files FROM runs JOIN snapshots ON digest = snapshot WHERE number = ?"
+    ((start, digest, files),) = database.query(sql, (run.number,))
+    return in_todays_home(database, run.number, start), Snapshot(digest, bytes(files))
+
+
+def read_outcome(database: Database, run: RunRecord) -> bytes | None:
+    rows = database.query("SELECT outcome FROM runs WHERE number = ?", (run.number,))
+    return rows[0][0] if rows else None
+
+
+def read_effects(database: Database, run: RunRecord) -> list[EffectRecord]:
+    """A large outcome is read whenever it is asked for, and not held."""
+    columns = ", ".join(if_small(name) if name == "outcome" else name for name in EffectRecord.COLUMNS)
+    sql = f"SELECT {columns}, LENGTH(outcome) > {LARGE_BYTES} FROM effects WHERE run = ? ORDER BY id"
+    effects = []
+    for *row, is_large in database.query(sql, (run.number,)):
+        effects.append(effect := EffectRecord(*row))
+        if is_large:
+            effect.held = partial(read_column, database, run.number, "outcome", effect.id)
+    return effects
+
+
+def read_questions(database: Database, run: RunRecord) -> list[Question]:
+    sql = f"SELECT {', '.join(Question._fields)} FROM questions WHERE run = ?"
+    return in_item_order(Question(*row) for row in database.query(sql, (run.number,)))
+
+
+def without_secrets(answer: Question, secrets: Secrets) -> Question:
+    """What a person typed, as it may be stored."""
+    value = answer.value and encode(decode(answer.value), secrets)
+    return answer._replace(reason=secrets.mask(answer.reason), value=value)
+
+
+def expired(questions: Iterable[Question]) -> list[Question]:
+    """Those of these open questions whose time is up, answered so."""
+    now = time.time()
+    return [one._replace(answer="expired", answered=now) for one in questions if (one.expires or now) < now]
+
+
+def save_questions(statements: Statements, run: RunRecord, questions: Iterable[Question]) -> None:
+    statements.executemany(
+        f"INSERT INTO questions (run, {', '.join(Question._fields)}) VALUES (?{', ?' * len(Question._fields)})"
+        " ON CONFLICT (run, id) DO UPDATE SET answer = excluded.answer, answered_by = excluded.answered_by,"
+        " reason = excluded.reason, answered = excluded.answered, value = excluded.value,"
+        " needs_value = excluded.needs_value",
+        [
+            (run.number, *(storable(part) if isinstance(part, str) else part for part in row))
+            for row in (question._replace(needs_value=int(question.needs_value)) for question in questions)
+        ],
+    )
+
+
+def last_start(database: Database, run: RunRecord, operation: str) -> float | None:
+    """When the operation last started in an earlier run of the same project."""
+    sql = "SELECT lineage, MAX(named) FROM runs JOIN homes USING (project, lineage) WHERE number = ? GROUP BY lineage"
+    unnamed = tuple(lineage for lineage, named in database.query(sql, (run.number,)) if not named)
+    its, values = Scope(run.project, unnamed or None).condition()
+    rows = database.query(
+        "SELECT entries.started FROM runs JOIN entries ON entries.run = runs.number"
+        f" WHERE {its} AND number < ? AND type = 'operation' AND name = ?"
+        " ORDER BY number DESC, entries.id DESC LIMIT 1",
+        (*values, run.number, storable(operation)),
+    )
+    return rows[0][0] if rows else None

@@ -1,0 +1,223 @@
+"""All that a run's owner writes. Rows wait in memory until the next commit, and each commit checks the epoch.
+
+Waiting rows are safe to lose: they are log rows, which a replay writes again, and effects that nothing outside has
+seen the results of. The runtime commits before and after every effect that touches the world.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from operator import attrgetter
+from typing import TypeVar
+
+from engine.errors import StoreError
+from engine.store.codec import encode, storable
+from engine.store.database import Database, Ownership, Statements
+from engine.store.records import EffectRecord, Entry, Held, Question, RunRecord
+from engine.store.secrets.secrets import Secrets
+from engine.store.tables.effect_columns import LARGE_BYTES, read_column
+from engine.store.tables.runs import Snapshot, save_questions
+
+T = TypeVar("T")
+
+_SLOW_COMMIT_SECONDS = 1
+_EXIT_PATIENCE_SECONDS = 3
+_MASKED_ALREADY = Secrets({})
+_ADD_EFFECT = (
+    f"INSERT INTO effects (run, {', '.join(EffectRecord.COLUMNS)}, base, head, tail, request)"
+    f" VALUES (?{', ?' * (len(EffectRecord.COLUMNS) + 4)})"
+)
+_CHANGING = [name for name in EffectRecord.COLUMNS if name not in ("id", "kind")]
+_CHANGE_EFFECT = f"UPDATE effects SET {' = ?, '.join(_CHANGING)} = ? WHERE run = ? AND id = ?"
+_AROUND_OUTCOME = [name for name in _CHANGING if name != "outcome"]
+_CHANGE_AROUND_OUTCOME = f"UPDATE effects SET {' = ?, '.join(_AROUND_OUTCOME)} = ? WHERE run = ? AND id = ?"
+_all_columns, _changing_columns = attrgetter(*EffectRecord.COLUMNS), attrgetter(*_CHANGING)
+_SAVE_ENTRY = (
+    "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run, id) DO UPDATE SET"
+    " status = excluded.status, ended = excluded.ended, text = excluded.text, detail = excluded.detail"
+)
+
+
+class OwnershipLost(StoreError):
+    pass
+
+
+class RunWriter:
+    def __init__(self, database: Database, run: RunRecord, ownership: Ownership) -> None:
+        self.database = database
+        self.run = run
+        self.cancel_requested = False
+        self.committed_at = time.monotonic()
+        # A resumed run holds its rows back until it does something new, so one that cannot replay changes nothing.
+        self.defers_rows = False
+        self.new_snapshot: Snapshot | None = None
+        self.new_start: bytes | None = None
+        self._clears_restored = False
+        self._failure: str | None = None
+        self._ownership: Ownership | None = ownership
+        self._lock = threading.RLock()
+        self._effects: dict[int, EffectRecord] = {}
+        self._entries: dict[int, Entry] = {}
+        self._questions: dict[str, Question] = {}
+        self._fence = f"SELECT epoch, cancel_requested FROM runs WHERE number = ?{database.for_update}"
+
+    def save_effect(self, effect: EffectRecord) -> None:
+        with self._lock:
+            self._effects[effect.id] = effect
+
+    def held_outcome(self, effect: EffectRecord) -> Held:
+        """The outcome of an effect that has ended, for one who keeps it long. A large one is left to the store."""
+        held = effect.held
+        if not isinstance(held, bytes) or len(held) <= LARGE_BYTES:
+            return held
+        with self._lock:
+            if effect.id in self._effects:
+                if self.defers_rows:
+                    return held
+                self.commit()
+        return partial(read_column, self.database, self.run.number, "outcome", effect.id)
+
+    def save_entry(self, entry: Entry) -> None:
+        with self._lock:
+            self._entries[entry.id] = entry
+
+    def save_question(self, question: Question) -> None:
+        with self._lock:
+            self._questions[question.id] = question
+
+    def clear_restored(self) -> None:
+        """A person has said that the run went no further elsewhere than its journal shows."""
+        with self._lock:
+            self.run, self._clears_restored = self.run._replace(restored=0), True
+
+    def commit(self, *, synced: bool = False) -> None:
+        self.commit_with(lambda statements: None, synced=synced)
+
+    def commit_with(self, change: Callable[[Statements], T], *, synced: bool = False) -> T:
+        """Commit the waiting rows together with a change, which may save more of them."""
+        with self._lock:
+            if self._failure:
+                raise StoreError(self._failure)
+            began = time.monotonic()
+            try:
+                with self.database.transaction(synced=synced) as statements:
+                    self._check_owner(list(statements.execute(self._fence, (self.run.number,))))
+                    result = change(statements)
+                    self._write(statements)
+            except (StoreError, KeyboardInterrupt) as error:
+                # The waiting rows may tell of a change that was rolled back, so no other branch may commit them.
+                if not isinstance(error, OwnershipLost):
+                    self._failure = str(error) or "a write to the store was interrupted"
+                raise
+            for effect in self._effects.values():
+                effect.request = None
+            self._forget()
+            self.defers_rows = False
+            self.committed_at = time.monotonic()
+            if self.committed_at - began > _SLOW_COMMIT_SECONDS:
+                # The process may have been frozen until its lease ended, and is perhaps about to start an effect.
+                self._check_owner(self.database.query(self._fence, (self.run.number,)))
+            return result
+
+    def refresh(self) -> None:
+        """Let readers see the log so far, and learn whether the run is to be cancelled."""
+        if not self.defers_rows and (self._entries or self._effects):
+            self.commit()
+        else:
+            self._check_owner(self.database.query(self._fence, (self.run.number,)))
+            self.committed_at = time.monotonic()
+
+    def _check_owner(self, rows: list[tuple[int, ...]]) -> None:
+        if self._ownership is None or not rows or rows[0][0] != self.run.epoch:
+            raise OwnershipLost(f"another process has taken over the run {self.run.id}, so this one stopped")
+        self.cancel_requested = bool(rows[0][1])
+
+    def _write(self, statements: Statements) -> None:
+        number = self.run.number
+        added, changed = [], []
+        for row in self._effects.values():
+            if callable(row.held):
+                statements.execute(_CHANGE_AROUND_OUTCOME, (*attrgetter(*_AROUND_OUTCOME)(row), number, row.id))
+            elif row.request is None:
+                changed.append((*_changing_columns(row), number, row.id))
+            else:
+                added.append((number, *_all_columns(row), row.base, *row.request))
+        if added:
+            statements.executemany(_ADD_EFFECT, added)
+        if changed:
+            statements.executemany(_CHANGE_EFFECT, changed)
+        if self._entries:
+            statements.executemany(_SAVE_ENTRY, [self._entry_row(entry) for entry in self._entries.values()])
+        if self._questions:
+            save_questions(statements, self.run, self._questions.values())
+        if self.new_snapshot:
+            self.new_snapshot.keep(statements)
+            statements.execute("UPDATE runs SET snapshot = ? WHERE number = ?", (self.new_snapshot.digest, number))
+        if self.new_start:
+            statements.execute("UPDATE runs SET start = ? WHERE number = ?", (self.new_start, number))
+        if self._clears_restored:
+            statements.execute("UPDATE runs SET restored = 0 WHERE number = ?", (number,))
+
+    def _entry_row(self, row: Entry) -> tuple[object, ...]:
+        detail = encode(row.detail, _MASKED_ALREADY) if row.detail else None
+        place = (self.run.number, row.id, row.parent, row.strand, row.type, row.name)
+        return (*place, row.status, row.started, row.ended, row.text and storable(row.text), detail)
+
+    def _forget(self) -> None:
+        self._effects, self._entries, self._questions = {}, {}, {}
+        self.new_snapshot = self.new_start = None
+        self._clears_restored = False
+
+    def finish(self, status: str, outcome: bytes | None) -> str:
+        """End this ownership. Gives the status stored: a run that stops unfinished obeys a request to cancel."""
+
+        def change(statements: Statements) -> str:
+            final = "cancelled" if self.cancel_requested and status in ("waiting", "interrupted") else status
+            sql = (
+                "UPDATE runs SET status = ?, ended = ?, outcome = ?, cancel_requested = 0, deaths = 0 WHERE number = ?"
+            )
+            statements.execute(sql, (final, time.time(), outcome, self.run.number))
+            return final
+
+        try:
+            return self.commit_with(change)
+        finally:
+            self.release()
+
+    def give_back(self, before: RunRecord, answered: Iterable[Question]) -> None:
+        """Leave the run as it was found, with the questions open again that this owner came to answer."""
+        with self._lock:
+            self._forget()
+            for question in answered:
+                self.save_question(
+                    question._replace(answer=None, answered_by=None, reason=None, answered=None, value=None)
+                )
+            sql = "UPDATE runs SET status = ?, ended = ? WHERE number = ?"
+            try:
+                self.commit_with(
+                    lambda statements: statements.execute(sql, (before.status, before.ended, before.number))
+                )
+            finally:
+                self.release()
+
+    def release(self) -> None:
+        with self._lock:
+            ownership, self._ownership = self._ownership, None
+        if ownership:
+            ownership.release()
+
+
+def write_before_exit(write: Callable[[], object]) -> None:
+    """A process that is to stop does not wait long for its store, and stops all the same if that fails."""
+
+    def attempt() -> None:
+        with suppress(StoreError):
+            write()
+
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+    thread.join(_EXIT_PATIENCE_SECONDS)

@@ -1,1 +1,0 @@
-from tests.agent.conftest import any_desk, desk, no_backoff  # noqa: F401

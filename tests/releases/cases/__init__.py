@@ -1,0 +1,5 @@
+"""The runs that a release leaves in its stores. To add some for an old release, add a set."""
+
+from tests.releases.cases import agents, changed, control, effects
+
+SETS = {"effects": effects.CASES, "control": control.CASES, "changed": changed.CASES, "agents": agents.CASES}
