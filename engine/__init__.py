@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from engine.errors import StoreError as StoreError
     from engine.errors import StudioloError as StudioloError
     from engine.errors import UsageError as UsageError
+    from engine.errors import nearest as nearest
     from engine.errors import needs_extra as needs_extra
     from engine.errors import suggest as suggest
     from engine.project.checks.checks import StepCheck as StepCheck
@@ -89,7 +90,7 @@ _NAMES = {
     "data.elements": "as_elements element_name element_text is_element",
     "data.encoded": "is_encoded_query unencoded",
     "errors": "Position Problem ProjectError ScriptError StepError StoreError StudioloError UsageError"
-    " needs_extra suggest",
+    " nearest needs_extra suggest",
     "data.long_numbers": "quote_long_numbers unquote_long_numbers",
     "project.checks.checks": "StepCheck",
     "project.model.code": "Condition Expression JavaScript Script",

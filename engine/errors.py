@@ -90,8 +90,15 @@ class ScriptError(StepError):
     """A script has a syntax error, or failed while it ran."""
 
 
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that was most likely meant, if one is close."""
+    from engine.spelling import names_of
+
+    return names_of(tuple(known)).closest(name)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the closest known one, or the choices if they are few."""
+    """The end of a message about an unknown name: the nearest known one, or the choices if they are few."""
     from engine.spelling import names_of
 
     names = names_of(tuple(known))
