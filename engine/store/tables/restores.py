@@ -42,9 +42,9 @@ def may_have_run(statements: Statements, event: str) -> bool:
     """Whether the event is a schedule's slot from before a restore, which the original may have seen to."""
     from datetime import UTC, datetime
 
-    from engine.store.tables.schedules import EVENT_PREFIX, slot_event
+    from engine.store.tables.schedules import EVENT_PREFIX, due_time_event
 
     return event.startswith(EVENT_PREFIX) and any(
-        event <= slot_event(datetime.fromtimestamp(restored, UTC))
+        event <= due_time_event(datetime.fromtimestamp(restored, UTC))
         for (restored,) in statements.execute("SELECT restored FROM continuity WHERE restored IS NOT NULL")
     )

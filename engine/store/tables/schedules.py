@@ -1,4 +1,4 @@
-"""The schedules that workers see to, each with all that its runs start from."""
+"""The `schedules` table: the schedules that workers run, each with the files and inputs that its runs start from."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from engine.store.codec import storable
 from engine.store.database import Database, Statements
 
 EVENT_PREFIX = "schedule:"
-_SLOT_FORMAT = "%Y-%m-%dT%H:%MZ"
+_DUE_TIME_FORMAT = "%Y-%m-%dT%H:%MZ"
 
 
 class ScheduleRecord(NamedTuple):
@@ -24,17 +24,17 @@ class ScheduleRecord(NamedTuple):
     start: bytes
 
 
-def slot_event(slot: datetime) -> str:
-    """The event of a slot's run. It is the same whoever starts that, so the slot runs once."""
-    return f"{EVENT_PREFIX}{slot.astimezone(UTC):{_SLOT_FORMAT}}"
+def due_time_event(due_time: datetime) -> str:
+    """The event of the run for a due time. Every process computes the same one, so a due time starts one run."""
+    return f"{EVENT_PREFIX}{due_time.astimezone(UTC):{_DUE_TIME_FORMAT}}"
 
 
-def last_slot(statements: Statements, project: str, operation: str) -> datetime | None:
-    """The latest slot whose run the store still has."""
+def last_due_time(statements: Statements, project: str, operation: str) -> datetime | None:
+    """The latest due time whose run the store still has."""
     sql = "SELECT event FROM runs WHERE project = ? AND operation = ? AND event LIKE ? ORDER BY number DESC LIMIT 1"
     for (event,) in list(statements.execute(sql, (project, operation, f"{EVENT_PREFIX}%"))):
         with suppress(ValueError):
-            return datetime.strptime(event.removeprefix(EVENT_PREFIX), _SLOT_FORMAT).replace(tzinfo=UTC)
+            return datetime.strptime(event.removeprefix(EVENT_PREFIX), _DUE_TIME_FORMAT).replace(tzinfo=UTC)
     return None
 
 
@@ -61,8 +61,8 @@ def delete_schedule(database: Database, schedule_id: str) -> None:
         statements.execute("DELETE FROM schedules WHERE id = ?", (schedule_id,))
 
 
-def running_slot(database: Database, schedule: ScheduleRecord, other_than: str) -> str | None:
-    """The run of another slot that workers have not finished with."""
+def other_unfinished_run(database: Database, schedule: ScheduleRecord, other_than: str) -> str | None:
+    """The id of a run of this schedule, for an event `other_than` the given one, that workers have not finished."""
     rows = database.query(
         "SELECT id FROM runs WHERE status IN ('running', 'interrupted') AND queue IS NOT NULL"
         " AND project = ? AND operation = ? AND event LIKE ? AND event != ? LIMIT 1",
@@ -75,3 +75,6 @@ def run_of_event(database: Database, schedule: ScheduleRecord, event: str) -> st
     sql = "SELECT id FROM runs WHERE project = ? AND operation = ? AND event = ?"
     rows = database.query(sql, (schedule.project, schedule.operation, event))
     return rows[0][0] if rows else None
+
+
+slot_event, last_slot, running_slot = due_time_event, last_due_time, other_unfinished_run
