@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from engine.api.store import Store
+from engine.api.backend import Location
+from engine.api.store import Store, backend_of, for_project
 from engine.collector import collector_paused
 from engine.data.values import Value
 from engine.project.loader import load_definition
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from engine.store.tables.runs import Snapshot
 
 T = TypeVar("T")
-Location = str | os.PathLike[str]
 
 
 def load(path: Location, store: Location | Store | None = None) -> Project:
@@ -62,7 +61,7 @@ class Project:
         self.name = definition.name
         self.folder = definition.files.folder
         self.operations: Mapping[str, Operation] = definition.operations
-        self.store = store._for_home(home_of(definition))
+        self.store = for_project(store, home_of(definition))
         self._admitted: set[tuple[Database, bool]] = set()
 
     def run(self, operation: str | None = None, values: Mapping[str, object] | None = None, **options: Any) -> Run:
@@ -91,23 +90,22 @@ class Project:
 
         On a cluster the run goes to the workers at once, and the execution only waits for it.
         """
-        definition, store = self._definition, self.store
+        definition, backend = self._definition, backend_of(self.store)
         name = find_operation(definition, operation)
         start, secrets = plan_start(
             definition, name, values or {}, from_globals=from_globals, extra_globals=globals or {}
         )
-        self._admit(uses_events=event is not None)
+        admit_project(self, uses_events=event is not None)
         known = self._snapshot
         if known is None or known[0] != secrets.values:
             known = self._snapshot = (secrets.values, snapshot_of(definition, secrets))
-        if workers := store._workers:
+        if workers := backend.workers:
             return workers.begin(
                 definition, start, secrets, known[1], event=event, observer=observer, handed_down=handed_down
             )
-        database, connections = store._database, store._connections
         return begin(
-            database,
-            connections,
+            backend.database,
+            backend.connections,
             definition,
             start,
             secrets,
@@ -119,21 +117,19 @@ class Project:
 
     def hand_over_schedules(self) -> bool:
         """Let a cluster's workers start the scheduled runs from now on. False if there is no cluster."""
-        workers, definition = self.store._workers, self._definition
-        self._admit(uses_events=any(one.schedule or _is_signed(one) for one in self.operations.values()))
+        workers, definition = backend_of(self.store).workers, self._definition
+        admit_project(self, uses_events=any(one.schedule or _is_signed(one) for one in self.operations.values()))
         if workers:
             workers.connect()
         # A project that never had schedules would remove those of a namesake.
-        if workers and (definition.is_named or is_settled(self.store._database.query, home_of(definition), Keeps.RUNS)):
+        if workers and (
+            definition.is_named or is_settled(backend_of(self.store).database.query, home_of(definition), Keeps.RUNS)
+        ):
             workers.schedule(definition)
         return workers is not None
 
-    def _admit(self, *, uses_events: bool = False) -> None:
-        # A store that workers cannot share is refused before it is opened.
-        _, database = self.store._workers, self.store._database
-        if (database, uses_events) not in self._admitted:
-            admit(database, self._definition, uses_events=uses_events)
-            self._admitted.add((database, uses_events))
+    def _admit(self) -> None:
+        admit_project(self)
 
     def from_text(self, operation: str | None, texts: Mapping[str, str]) -> dict[str, Value]:
         """Values typed as text, such as those of `--set`, converted to their declared types."""
@@ -150,3 +146,22 @@ class Project:
         from engine.project.checks.graph import describe_graph
 
         return describe_graph(self._definition)
+
+
+def definition_of(project: Project) -> Definition:
+    return project._definition
+
+
+def admit_project(project: Project, *, uses_events: bool = False) -> None:
+    """Open the store, and raise UsageError if the project would use the wrong data there. `start` does this itself."""
+    backend = backend_of(project.store)
+    # The workers come first: they refuse a store that cannot be shared, before it is created.
+    _, database = backend.workers, backend.database
+    if (database, uses_events) not in project._admitted:
+        admit(database, project._definition, uses_events=uses_events)
+        project._admitted.add((database, uses_events))
+
+
+def values_from_text(project: Project, operation: str | None, texts: Mapping[str, str]) -> dict[str, Value]:
+    """Values typed as text, such as those of `--set`, converted to their declared types."""
+    return from_text(project._definition, find_operation(project._definition, operation), texts)

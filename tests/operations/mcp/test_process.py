@@ -76,7 +76,7 @@ def test_one_server_is_shared_replaced_when_dead_and_closed_with_the_store(works
     project = workspace.load(ABOUT, FILES)
     with ThreadPoolExecutor(6) as pool:
         (first,) = set(pool.map(lambda _: project.run().result["pid"], range(12)))
-    session = next(iter(workspace.store._connections._closable.values()))._session
+    session = next(iter(workspace.store._backend.connections._closable.values()))._session
     os.kill(first, signal.SIGKILL)
     eventually(lambda: session.is_over)
     second = project.run().result["pid"]

@@ -1,0 +1,173 @@
+"""The methods of `Store` that continue a run, answer its questions or cancel it."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from engine.api.backend import Backend
+from engine.data.values import Value, to_value
+from engine.errors import UsageError
+from engine.store.codec import decode, encode
+from engine.store.logs import logs
+from engine.store.records import UNFINISHED, Question, RunRecord
+from engine.store.secrets.secrets import Secrets
+from engine.store.tables import runs
+
+if TYPE_CHECKING:
+    from engine.runtime.log import Observer
+    from engine.runtime.runs.execution import Execution, Run
+
+_CANCEL_WAIT_SECONDS = 5
+
+
+class ContinuingMethods:
+    _backend: Backend
+
+    def resume(self, run: str, *, latest: bool = False, force: bool = False, **options: Any) -> Run:
+        """Continue an interrupted run, or try the failure that ended a failed one again."""
+        return self.reopen(run, latest=latest, force=force, **options).run()
+
+    def approve(
+        self,
+        run: str,
+        question: str | None = None,
+        *,
+        already_done: bool = False,
+        value: object = ...,
+        by: str | None = None,
+        **options: Any,
+    ) -> Run:
+        """Answer a question with yes, and continue the run. `value` is what a write that is `already_done` gave."""
+        answer = "already_done" if already_done else "approved"
+        return self.reopen(run, answer=answer, question=question, value=value, by=by, **options).run()
+
+    def reject(
+        self, run: str, question: str | None = None, *, reason: str | None = None, by: str | None = None, **options: Any
+    ) -> Run:
+        """Answer a question with no, which fails its step, and continue the run."""
+        return self.reopen(run, answer="rejected", question=question, reason=reason, by=by, **options).run()
+
+    def reopen(
+        self,
+        run: str,
+        *,
+        answer: str | None = None,
+        question: str | None = None,
+        reason: str | None = None,
+        value: object = ...,
+        by: str | None = None,
+        latest: bool = False,
+        force: bool = False,
+        only_if: str | None = None,
+        secrets: Mapping[str, Value] | None = None,
+        observer: Observer | None = None,
+    ) -> Execution:
+        """What `resume`, `approve` and `reject` begin with: take the run over and record the answer, if any.
+
+        `answer` is approved, already_done or rejected. `secrets` gives values that the environment does not.
+        `only_if` is a status: if the run has another by now, this raises RunBusy.
+        """
+        from engine.api.last import look_for_home
+        from engine.runtime.runs.damage import refuse_damage
+        from engine.runtime.runs.launch import reopen
+        from engine.runtime.runs.reload import cannot_travel
+
+        stored_value = _stored_value(value, answer)
+        record = self._backend.find_run(run, to_change=True)
+        if only_if not in (None, record.status):
+            raise runs.RunBusy(f"the run {record.id} is no longer {only_if}")
+        workers = self._backend.workers
+        if workers and secrets:
+            raise cannot_travel(next(iter(secrets)))
+        # If Temporal has lost a run, resuming it is the way to tell it again.
+        is_reminder = record.status == "running" and not (answer or latest)
+        if workers and is_reminder and (rejoined := workers.rejoin(record, observer)):
+            return rejoined
+        if record.status in ("success", "cancelled", "running") or (answer and record.status == "error"):
+            raise _cannot_continue(record)
+        refuse_damage(self._backend.database, record)
+        look_for_home(self._backend.database, record, self._backend.project)
+        waiting = logs.open_questions(self._backend.database, record)
+        now, answers = time.time(), {one.id: one for one in runs.expired(waiting)}
+        if answer and not waiting and self._backend.find_run(record.id).epoch != record.epoch:
+            raise runs.RunBusy(f"another process has just answered the run {record.id}")
+        if answer:
+            chosen = _choose(record, waiting, question, answer)
+            if answer == "already_done" and chosen.needs_value and stored_value is None:
+                advice = "give what the write returned with --value JSON (--value null if it returned nothing)"
+                raise UsageError(f"the run {record.id} saves the value of this step; {advice}")
+            given = chosen._replace(answer=answer, answered_by=by or _user_name(), reason=reason, answered=now)
+            answers.setdefault(chosen.id, given._replace(value=stored_value))
+        if workers:
+            return workers.reopen(record, list(answers.values()), latest=latest, force=force, observer=observer)
+        return reopen(
+            self._backend.database,
+            self._backend.connections,
+            record,
+            list(answers.values()),
+            latest=latest,
+            force=force,
+            given=secrets or {},
+            observer=observer,
+        )
+
+    def cancel(self, run: str) -> Run:
+        """End an unfinished run. A running one stops at its next checkpoint, and is given a few seconds for that."""
+        from engine.runtime.runs.execution import Run
+
+        workers, record = self._backend.workers, self._backend.find_run(run, to_change=True)
+        if record.status not in UNFINISHED:
+            raise _cannot_continue(record)
+        give_up = time.monotonic() + _CANCEL_WAIT_SECONDS
+        while record.status in UNFINISHED and time.monotonic() < give_up:
+            runs.cancel_run(self._backend.database, record)
+            record = self._backend.find_run(record.id)
+            time.sleep(0.05 if record.status in UNFINISHED else 0)
+        if workers:
+            workers.tell_cancelled(record.id)
+        stored = runs.read_outcome(self._backend.database, record) if record.status in ("success", "error") else None
+        outcome = decode(stored) if stored else {}
+        return Run(record.id, record.status, outcome.get("result"), outcome.get("error"))
+
+
+def _stored_value(value: object, answer: str | None) -> bytes | None:
+    if value is ...:
+        return None
+    if answer != "already_done":
+        raise UsageError("--value is what a write that has happened returned, so it needs --already-done")
+    try:
+        return encode(to_value(value), Secrets({}))
+    except ValueError as error:
+        raise UsageError(f"the value cannot be used: {error}") from None
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        return f"user {os.getuid()}"
+
+
+def _cannot_continue(run: RunRecord) -> UsageError:
+    if run.status == "running":
+        return runs.RunBusy(f"the run {run.id} is running in another process; try again when it waits or has ended")
+    ended = {"success": "has already succeeded", "cancelled": "was cancelled", "error": "has already failed"}
+    advice = "`studiolo resume` tries it again" if run.status == "error" else "start a new run instead"
+    return UsageError(f"the run {run.id} {ended[run.status]}; {advice}")
+
+
+def _choose(run: RunRecord, waiting: Sequence[Question], wanted: str | None, answer: str) -> Question:
+    if not waiting:
+        raise UsageError(f"the run {run.id} has no open question; `studiolo resume {run.id}` continues it")
+    matches = [question for question in waiting if wanted in (None, question.id)]
+    if len(matches) != 1:
+        problem = "has several open questions, so name one" if wanted is None else f'has no open question "{wanted}"'
+        listed = "".join(f"\n  {question.id}  {question.question}" for question in waiting)
+        raise UsageError(f"the run {run.id} {problem}:{listed}")
+    if answer == "already_done" and matches[0].kind != "in_doubt":
+        raise UsageError("--already-done answers only a question about a write in doubt, and this is an approval")
+    return matches[0]
