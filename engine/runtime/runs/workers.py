@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
 from engine.errors import UsageError
-from engine.store.database import is_shared
+from engine.store.opening import is_shared
 
 if TYPE_CHECKING:
     from engine.project.model.definition import Definition
