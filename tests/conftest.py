@@ -13,8 +13,10 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture
-def workspace(tmp_path):
-    opened = Workspace(tmp_path)
+def workspace(request, tmp_path):
+    """Its store is a SQLite file. A test that also uses `either_store` runs once on each kind of store."""
+    url = request.getfixturevalue("either_store") if "either_store" in request.fixturenames else None
+    opened = Workspace(tmp_path, url)
     yield opened
     opened.close()
 
@@ -33,6 +35,12 @@ def store_url(postgres_server):
     """An empty store in PostgreSQL. Dropping its schema is much quicker than making a database."""
     yield postgres_server.url()
     postgres_server.query(postgres_server.url(), "DROP SCHEMA IF EXISTS studiolo CASCADE")
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
+def either_store(request):
+    """The `store_url` of a `Workspace`: None for SQLite, then an empty store in PostgreSQL."""
+    return request.getfixturevalue("store_url") if request.param == "postgres" else None
 
 
 @pytest.fixture

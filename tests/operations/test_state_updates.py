@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.fakes.service import Reply
-from tests.harness import API, Workspace
+from tests.harness import API
+
+pytestmark = pytest.mark.usefixtures("either_store")
+
 
 COUNTER = """
     operations:
@@ -17,13 +20,6 @@ COUNTER = """
       Waiting: {steps: [{state: {get: n, default: 0}, save: n}, approval: Go?, CHANGE]}
 """
 SET = 'state: {set: n, value: "{{ n + 1 }}"}'
-
-
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
-def workspace(request, tmp_path):
-    opened = Workspace(tmp_path, request.getfixturevalue("store_url") if request.param == "postgres" else None)
-    yield opened
-    opened.close()
 
 
 def test_with_retry_every_increment_counts(workspace, service):

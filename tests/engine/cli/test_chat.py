@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from tests.engine.cli.test_terminal import Terminal
+from tests.engine.cli.terminal import Terminal
 from tests.fakes.desk import Desk
 from tests.fakes.providers import asks, call, fails, says
 from tests.fakes.service import Reply

@@ -3,7 +3,7 @@
 import pytest
 
 import engine
-from tests.engine.cli.test_terminal import Terminal
+from tests.engine.cli.terminal import Terminal
 from tests.fakes.service import Reply
 from tests.harness import API, SECRET
 

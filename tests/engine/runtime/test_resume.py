@@ -7,19 +7,18 @@ import time
 import pytest
 
 import engine
-from tests.engine.runtime.posts import counts, post
+from tests.engine.runtime.posts import counts, kill_during, post
+from tests.fakes.postgres import Postgres
 from tests.fakes.service import Reply, eventually
 from tests.harness import API
 
+pytestmark = pytest.mark.usefixtures("either_store")
 
-def kill_during(workspace, service, path, *command):
-    hold, before = threading.Event(), len(service.hits[path])
-    service.on(path, Reply(hold=hold))
-    process = workspace.start(*(command or ("run", workspace.project)))
-    service.wait_for(path, before + 1)
-    process.kill()
-    process.wait()
-    hold.set()
+
+def kill_and_end_the_lease(workspace, *arguments):
+    kill_during(workspace, *arguments)
+    if workspace.store_url:
+        Postgres.query(workspace.store_url, "UPDATE studiolo.leases SET length = INTERVAL '0'")
 
 
 def test_resume_retries_the_last_failure_and_replays_handled_ones(workspace, service):
@@ -80,10 +79,10 @@ def test_resuming_a_write_that_timed_out_asks_first(workspace, service):
 
 def test_each_repeat_of_a_write_in_doubt_needs_its_own_answer(workspace, service):
     workspace.write(f"operations: {{Main: {{steps: [{post('/charge')}]}}}}", API)
-    kill_during(workspace, service, "/charge")
+    kill_and_end_the_lease(workspace, service, "/charge")
     assert workspace.statuses() == [("Main", "interrupted")]
     assert workspace.store.resume("last").status == workspace.store.resume("last").status == "waiting"
-    kill_during(workspace, service, "/charge", "approve", "last")
+    kill_and_end_the_lease(workspace, service, "/charge", "approve", "last")
     assert [question["id"] for question in workspace.store.resume("last").waiting] == ["q2"]
     assert "no, twice" in workspace.store.reject("last", reason="no, twice").error["message"]
     assert counts(service) == {"/charge": 2}

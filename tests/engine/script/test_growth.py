@@ -17,8 +17,7 @@ from engine.script import globals as globals_module
 from engine.script.functions import arrays, strings, xml
 from engine.script.functions import json as json_functions
 from engine.script.javascript import conversion, loans
-from tests.engine.script.test_host import host_with, run
-from tests.engine.script.test_javascript import FakeHost, compiled
+from tests.engine.script.hosts import FakeHost, compiled, host_with, run
 
 
 def calls_of(monkeypatch, owner, name):

@@ -5,7 +5,6 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
-from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -15,17 +14,8 @@ from engine.limits import Limits
 from engine.script import ConnectionName, Lazy, Variable, compile_script, evaluate, functions, script_function
 from engine.script.functions import json as json_functions
 from engine.script.reference import function_reference
-from engine.script.standalone import StandaloneHost, locate_in
-
-
-def run(text, host=None, arguments=(), **bound):
-    return compile_script(text, partial(locate_in, text), bound=bound).run(host or StandaloneHost(), arguments, bound)
-
-
-def host_with(**members):
-    host = StandaloneHost()
-    vars(host).update(members)
-    return host
+from engine.script.standalone import StandaloneHost
+from tests.engine.script.hosts import host_with, run
 
 
 def raising(error):

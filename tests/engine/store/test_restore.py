@@ -12,7 +12,7 @@ import pytest
 
 import engine
 from engine.store.tables.schedules import slot_event
-from tests.engine.runtime.test_resume import kill_during
+from tests.engine.runtime.posts import kill_during
 from tests.fakes.postgres import PASSWORD, Postgres, find_programs
 from tests.fakes.service import Reply
 from tests.harness import API, Workspace

@@ -8,6 +8,7 @@ import engine
 from operations.models.providers.thinking import ThinkingFilter, split_thinking
 from tests.fakes.desk import Desk
 from tests.fakes.providers import asks, call, pauses, raw, says
+from tests.operations.models.gemini_pieces import piece
 
 OUTPUT = "output: {type: object, properties: {team: {type: string}}, required: [team]}"
 STREAMS = pytest.mark.parametrize("stream", ["false", "true"])
@@ -110,13 +111,6 @@ def test_the_texts_of_a_paused_turn_are_joined(workspace, service, stream):
         desk.model.script(pauses('{"team": '), says('"hr"}'), pauses("Searching."), says('{"team": "it"}'))
         assert [desk.run(f"stream: {stream}, {OUTPUT}").result["team"] for _ in "ab"] == ["hr", "it"]
         assert not desk.model.refusals
-
-
-def piece(text, token=None, stream="false"):
-    ending = {"finishReason": "CONTINUATION", "continuationToken": token} if token else {"finishReason": "STOP"}
-    usage = {"promptTokenCount": 10, "toolUsePromptTokenCount": 5, "candidatesTokenCount": 1}
-    body = {"candidates": [{"content": {"parts": [{"text": text}]}, **ending}], "usageMetadata": usage}
-    return raw([body] if stream == "true" else body)
 
 
 @STREAMS

@@ -4,7 +4,7 @@ import pytest
 
 from tests.fakes.desk import Desk
 from tests.fakes.providers import asks, call, fails, pauses, raw, says
-from tests.operations.models.test_answers import piece
+from tests.operations.models.gemini_pieces import piece
 
 NO_ROOM = raw({"choices": [{"message": {"content": "It"}, "finish_reason": "length"}], "timings": {}})
 REPLIES = {

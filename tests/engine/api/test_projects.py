@@ -55,11 +55,9 @@ class Projects(Workspace):
         return self.at(new)
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
-def projects(request, tmp_path):
-    with closing(
-        Projects(tmp_path, request.getfixturevalue("store_url") if request.param == "postgres" else None)
-    ) as it:
+@pytest.fixture
+def projects(either_store, tmp_path):
+    with closing(Projects(tmp_path, either_store)) as it:
         yield it
 
 

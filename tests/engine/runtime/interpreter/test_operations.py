@@ -8,6 +8,8 @@ import engine
 from tests.fakes.service import Reply
 from tests.harness import API
 
+pytestmark = pytest.mark.usefixtures("either_store")
+
 
 def test_a_chain_gives_its_last_result_and_nests_in_the_log(workspace):
     run = workspace.run("""

@@ -15,7 +15,7 @@ from engine.store.tables import runs
 from engine.store.tables.requests import StoredRequests
 from tests.engine.server.serving import ADMIN, serving
 from tests.fakes.service import Reply
-from tests.harness import API, SECRET, Workspace
+from tests.harness import API, SECRET
 from tests.peak import peak_of
 
 TOKEN = "made-up-Tok3n-0123456789"
@@ -34,13 +34,6 @@ GROWING = """
 """
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def either(request, tmp_path):
-    opened = Workspace(tmp_path, request.getfixturevalue("store_url") if request.param == "postgres" else None)
-    yield opened
-    opened.close()
-
-
 class Counting(io.TextIOBase):
     length = 0
 
@@ -54,15 +47,17 @@ def change(workspace, sql, *values):
         statements.execute(sql, values)
 
 
-def test_a_long_log_is_never_in_memory_as_a_whole(either, service):
-    project = either.load(GROWING, API)
+@pytest.mark.usefixtures("either_store")
+def test_a_long_log_is_never_in_memory_as_a_whole(workspace, service):
+    project = workspace.load(GROWING, API)
     run = project.run(None, {"rounds": 100, "size": 2000})
     service.hits.clear()
 
     def show(*flags):
         with redirect_stdout(Counting()) as out:
             logs.main(
-                [run.id, "--full", *flags, "--store", either.store_url or either.store_path], standalone_mode=False
+                [run.id, "--full", *flags, "--store", workspace.store_url or workspace.store_path],
+                standalone_mode=False,
             )
         return out.length
 
@@ -76,13 +71,14 @@ def test_a_long_log_is_never_in_memory_as_a_whole(either, service):
             assert length > 10_000_000 and peak < length / 2
 
 
-def test_the_pieces_are_the_json_of_the_whole_log_with_secrets_masked(either, service):
+@pytest.mark.usefixtures("either_store")
+def test_the_pieces_are_the_json_of_the_whole_log_with_secrets_masked(workspace, service):
     # The first answer holds the token before anything says that it is one.
     service.on("/talk", Reply({"steps": [], "echo": TOKEN, "price": 1.5}), Reply({"access_token": TOKEN}))
-    run = either.run(GROWING, API, rounds=3)
-    whole = either.store.log(run.id, full=True)
+    run = workspace.run(GROWING, API, rounds=3)
+    whole = workspace.store.log(run.id, full=True)
     for indent in (None, 2):
-        text = "".join(json_pieces(either.store.log(run.id, full=True, lazy=True), indent))
+        text = "".join(json_pieces(workspace.store.log(run.id, full=True, lazy=True), indent))
         assert text == to_json(whole, indent)
         assert '"***"' in text and TOKEN not in text and SECRET not in text
 

@@ -13,7 +13,7 @@ import engine
 from engine.store.database import open_database
 from engine.store.migrations import MIGRATIONS
 from engine.store.tables import memory, runs
-from tests.engine.runtime.test_resume import counts, kill_during, post
+from tests.engine.runtime.posts import counts, kill_during, post
 from tests.fakes.postgres import PASSWORD, Postgres
 from tests.fakes.service import Reply, eventually
 from tests.harness import API, Workspace

@@ -1,3 +1,5 @@
+"""A store in a file: its permissions, damage, a full disk, and rows that a test changes behind its back."""
+
 import os
 import resource
 import sqlite3
@@ -8,8 +10,7 @@ import pytest
 import engine
 from engine.store.database import open_database
 from engine.store.tables.runs import find_run
-from tests.fakes.service import Reply
-from tests.harness import API, SECRET
+from tests.harness import API
 
 POST = "operations: {Main: {steps: [http: {connection: Api, method: POST, path: /charge}]}}"
 
@@ -17,75 +18,6 @@ POST = "operations: {Main: {steps: [http: {connection: Api, method: POST, path: 
 def test_a_new_store_is_private(workspace):
     workspace.run_steps("- log: a")
     assert all(path.stat().st_mode & 0o077 == 0 for path in workspace.store_path.parent.iterdir())
-
-
-def test_no_form_of_a_secret_is_stored_or_shown(workspace, service):
-    service.on("/a", Reply("x" * 490 + SECRET, 500))
-    run = workspace.run(
-        """
-        operations:
-          Main:
-            steps:
-              - script: |
-                  $d = Dict(); $d[$apiKey] = Base64Encode("user:" + $apiKey);
-                  WriteToOperationLog(URLEncode($apiKey)); LPad($apiKey, 1010)
-              - {http: {connection: Api, method: POST, path: "/a", json: "{{ d }}"}, on_error: [log: "{{ error }}"]}
-              - script: RaiseError($apiKey)
-        """,
-        API,
-    )
-    shown = repr([run.to_dict(), workspace.store.log(run.id, full=True)])
-    assert SECRET in service.hits["/a"][0].text
-    for piece in ("made-up", "Zq81xT", "WnE4MXhU", "pxODF4V", "acTgxeF"):
-        assert piece not in shown
-        assert piece.encode() not in workspace.stored_bytes()
-
-
-def test_a_secret_written_in_the_project_is_not_in_the_snapshot(workspace, service):
-    text = "operations: {Main: {steps: [approval: Go, http: {url: '%s/a', headers: {key: '{{ key }}'}}]}}"
-    workspace.run(text % service.url, "variables: {key: {default: written-Zq81xT, secret: true}}\n")
-    assert workspace.store.approve("last").status == "success"
-    assert service.hits["/a"][0].headers["key"] == "written-Zq81xT"
-    assert b"Zq81xT" not in workspace.stored_bytes()
-
-
-def test_a_growing_request_is_stored_once_and_shown_whole(workspace, service):
-    workspace.run_steps(
-        """
-        - while:
-            condition: Length($talk) < 100000
-            steps:
-              - script: $talk += RandomString(1000)
-              - http: {connection: Api, method: POST, path: /a, json: {talk: "{{ talk }}", then: end}}
-        """,
-        API,
-    )
-    bodies = [
-        effect["request"]["body"]
-        for step in workspace.operations(full=True)[0]["steps"]
-        for effect in step.get("effects", ())
-    ]
-    assert bodies == [hit.text for hit in service.hits["/a"]]
-    workspace.store.close()
-    assert len(workspace.stored_bytes()) < sum(map(len, bodies)) / 8
-
-
-def test_runs_are_filtered_and_found(workspace):
-    project = workspace.load(
-        "operations: {A: {steps: [log: 100% sure]}, B: {steps: [run: C]}, C: {steps: [script: 1/0]}}"
-    )
-    a, b = project.run("A").id, project.run("B").id
-
-    def found(**filters):
-        return [run["run"] for run in workspace.store.runs(**filters)]
-
-    assert found() == [b, a]
-    assert found(status="error") == found(operation="c") == found(text="ZERO") == found(limit=1) == [b]
-    assert found(text="0% s") == found(before=b) == [a]
-    assert found(text="1_0") == found(project="other") == []
-    assert workspace.store.log(a[:8].upper())["run"] == a
-    with pytest.raises(engine.UsageError, match="no run"):
-        workspace.store.log("nothing")
 
 
 def test_pruning_by_age_keeps_unfinished_runs(workspace):
