@@ -27,7 +27,7 @@ from engine.runtime.journal.world import AlreadyDone, Effect, World
 from engine.runtime.log import Observer, RunLog
 from engine.runtime.runs.execution import Execution, Run
 from engine.store.codec import decode, encode, storable
-from engine.store.database import open_database
+from engine.store.opening import open_database
 from engine.store.tables import memory, runs
 from engine.store.tables.writer import RunWriter
 
