@@ -94,7 +94,7 @@ class Credentials:
             if operation.api and operation.api.auth:
                 self._template = 0
                 self._credential(operation.api.auth.key.written, ("slack", "hmac", "bearer", "secret", "auth"))
-        for step in definition.loading.steps:
+        for step in definition.steps:
             if getattr(step.settings, "connection", None) or getattr(step.settings, "url", None):
                 self._owner = step.owner.name if step.owner else ""
                 self._walk(step.settings, (), guarded=False)
@@ -229,7 +229,7 @@ class Credentials:
         followed: set[str] = set()
         while names := {".".join(path).lower() for path in self.all_paths} - followed:
             followed |= names
-            for step in self._definition.loading.steps:
+            for step in self._definition.steps:
                 self._owner = step.owner.name if step.owner else ""
                 for key, written in _given(step.settings):
                     if key.lower() in names and isinstance(written, str):

@@ -10,16 +10,19 @@ from typing import Any, TypeVar
 from engine.errors import Position, Problem, ProjectError
 from engine.limits import Limits
 from engine.mistakes import Mistake, fatal
-from engine.project.checks.checks import check_references, check_steps
 from engine.project.checks.globals import check_globals
-from engine.project.loading.context import Loading, Node, NodeKind, show
+from engine.project.checks.references import check_references
+from engine.project.checks.steps import check_steps
+from engine.project.checks.triggers import check_triggers
+from engine.project.loading.context import Loading
+from engine.project.loading.explain import show
+from engine.project.loading.facts import Node, NodeKind
 from engine.project.loading.hints import PROJECT_KEYS
 from engine.project.loading.settings import known_keys
 from engine.project.loading.yaml_traps import check_document
 from engine.project.model.definition import Definition
-from engine.project.model.models import FORMAT, Connection, NamedScript, Operation, ProjectFile
 from engine.project.model.names import GlobalName
-from engine.project.model.triggers import check_triggers
+from engine.project.model.project_file import FORMAT, Connection, NamedScript, Operation, ProjectFile
 from engine.project.model.variables import Variable, read_environment, value_of
 from engine.project.source.files import ProjectFiles, file_error, read_text
 from engine.project.source.yaml_nodes import Document, place_of, plain
@@ -27,6 +30,7 @@ from engine.project.source.yaml_reader import read_yaml
 from engine.project.templates.template import Template
 
 T = TypeVar("T")
+_PLACEHOLDER_SIGNS = ("{{", "${", "'$", "%$", "'[", "%[", "=[", "= [")
 
 
 def load_definition(
@@ -106,24 +110,28 @@ def read_definition(files: ProjectFiles, environment: Mapping[str, str] | None =
 
 def _check_placeholders(top: Any, definition: Definition) -> None:
     loading = definition.loading
-    listings = [listing for listing in loading.listings if listing.may_have_placeholder]
+    listings = [
+        listing for listing in loading.facts.scripts if any(sign in listing.text for sign in _PLACEHOLDER_SIGNS)
+    ]
     values = dict(top.get("globals") or {})
     for name, raw in (top.get("variables") or {}).items():
         if not definition.variables[name].secret:
             values[name] = raw.get("default") if isinstance(raw, dict) else raw
     values = {name: value for name, value in values.items() if "{{" in (text := str(value)) or "${" in text}
-    if not (loading.wordings or loading.listed_names or loading.queries or listings or values):
+    if not (
+        loading.facts.template_texts or loading.facts.bracketed_names or loading.facts.queries or listings or values
+    ):
         return
     from engine.project.checks.placeholders import Placeholders
 
     placeholders = Placeholders(definition)
-    for wording in loading.wordings:
+    for wording in loading.facts.template_texts:
         placeholders.check_template(wording)
-    for name in loading.listed_names:
+    for name in loading.facts.bracketed_names:
         placeholders.check_listed(name)
     for listing in listings:
         placeholders.check_script(listing)
-    for text, position in loading.queries:
+    for text, position in loading.facts.queries:
         placeholders.check_query(text, position, 'write :{name} without quotes, and give it under "params"')
     for name, value in values.items():
         placeholders.check_value(name, value)
@@ -187,18 +195,18 @@ def _read_nodes(
 ) -> None:
     loading = definition.loading
     for name, raw, position in entries:
-        node = loading.owner = Node(kind, str(name))
+        node = loading.facts.owner = Node(kind, str(name))
         if node in definition.nodes:
             loading.error(position, f'the {kind} "{name}" is already at {definition.nodes[node]}; rename one of them')
         definition.nodes.setdefault(node, position)
         if not name.strip():
             loading.error(position, f"this {kind} has an empty name; give it one")
-        loading.uses = loading.uses_by_node[node] = []
+        loading.facts.uses = loading.facts.uses_by_node[node] = []
         if kind == "operation" and (advice := _misplaced(name, raw)):
             loading.error(position, f'the operation "{name}" should be a mapping, not {show(raw)}; {advice}')
         elif (entry := loading.validate(shape, raw, position, f'the {kind} "{name}"')) is not None:
             into[node.name] = entry
-    loading.owner = None
+    loading.facts.owner = None
 
 
 def _misplaced(name: str, raw: Any) -> str | None:

@@ -10,7 +10,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from engine.project.loading.context import adapter_for
 from engine.project.loading.kinds import CONNECTIONS, STEPS, installed, load_kind
-from engine.project.model.models import ProjectFile
+from engine.project.model.project_file import ProjectFile
 from engine.project.model.steps import StepOptions
 from engine.project.templates.template import Template
 

@@ -3,25 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from engine.project.loading.context import Node
-    from engine.project.model.definition import Definition
-
-
-class Use(NamedTuple):
-    """`target` is a global's name, or the Node that is called.
-
-    A key such as `save` is read before the settings that give its value. It is "will set", and takes effect with the
-    next such key or the next "step". What stands between "if" and "end if" may be skipped.
-    """
-
-    kind: Literal["read", "set", "will set", "call", "step", "if", "end if"]
-    target: Any = None
-
-
-STEP = Use("step")
+from engine.project.loading.facts import STEP, Node, Use, starts_of
+from engine.project.model.definition import Definition
 
 
 class Footprint(NamedTuple):
@@ -57,12 +42,6 @@ def is_per_step(name: str) -> bool:
     return name.lower().startswith("jitterbit.") or name.lower().partition(".")[0] == "error"
 
 
-def starts_of(name: str) -> list[str]:
-    """`a.b.c` gives `a`, `a.b` and itself: the globals that it may be read from."""
-    parts = name.split(".")
-    return [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
-
-
 def _followed(uses: Iterable[Use], definition: Definition) -> list[Use]:
     """Without "call", in whose place stand the uses of each callee at its first call."""
     followed: list[Use] = []
@@ -80,7 +59,7 @@ def _followed(uses: Iterable[Use], definition: Definition) -> list[Use]:
             seen.add(node)
             called = definition.operations.get(node.name) if node.kind == "operation" else None
             bound = inputs.union(name.lower() for name in (called.inputs if called else ()))
-            stack.append((_in_effect(definition.loading.uses_by_node.get(node, ())), bound))
+            stack.append((_in_effect(definition.facts.uses_by_node.get(node, ())), bound))
     return followed
 
 

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from engine.errors import suggest
-from engine.project.checks.flow import starts_of
 from engine.project.checks.system_names import is_settable, is_system_name, nearest_system_name
+from engine.project.loading.facts import starts_of
 from engine.script.resolver import ASSIGNING_CONDITION
 
 if TYPE_CHECKING:
     from engine.errors import Position
-    from engine.project.checks.flow import Use
-    from engine.project.loading.context import Loading, Read
+    from engine.project.loading.context import Loading
+    from engine.project.loading.facts import Mention, Use
     from engine.project.model.definition import Definition
 
 # `studiolo chat` sets this one.
@@ -27,7 +27,7 @@ def check_globals(definition: Definition) -> None:
     _misspelt_settings(definition)
     _kept_in_tests(definition.loading)
     _called_source(definition.loading)
-    for node, uses in definition.loading.uses_by_node.items():
+    for node, uses in definition.facts.uses_by_node.items():
         operation = definition.operations.get(node.name) if node.kind == "operation" else None
         for name, declared in operation.inputs.items() if operation else ():
             if "object" in declared.schema.get("type", "object"):
@@ -35,18 +35,18 @@ def check_globals(definition: Definition) -> None:
 
 
 def _never_set(loading: Loading) -> None:
-    known = {*loading.times_written, _GIVEN}
-    unknown = [read for read in loading.reads if not _is_among(read.name, known) and not _is_given(read)]
+    known = {*loading.facts.times_written, _GIVEN}
+    unknown = [read for read in loading.facts.reads if not _is_among(read.name, known) and not _is_given(read)]
     if not unknown:
         return
-    for listing in loading.listings:
+    for listing in loading.facts.scripts:
         if listing.is_javascript:
             from engine.project.checks.javascript_writes import bound_names
 
             known.update(name.lower() for name in bound_names(listing.text))
     # Who asks whether a global is set expects that it may not be.
-    optional = {name.lower() for name in loading.optional}
-    own = [name for name in dict.fromkeys(loading.writes) if not is_system_name(name)]
+    optional = {name.lower() for name in loading.facts.optional_reads}
+    own = [name for name in dict.fromkeys(loading.facts.writes) if not is_system_name(name)]
     spellings = _Spellings(own)
     for name, locate, _ in unknown:
         if _is_among(name, known):
@@ -59,13 +59,13 @@ def _never_set(loading: Loading) -> None:
 
 def _only_updated(loading: Loading) -> None:
     """A counter may start from nothing, but `$amuont += 1` beside `amount` is a slip."""
-    times = Counter(read.name.lower() for read in loading.updates)
-    unset = {name for name in times if loading.times_written[name] == times[name]}
+    times = Counter(read.name.lower() for read in loading.facts.updates)
+    unset = {name for name in times if loading.facts.times_written[name] == times[name]}
     if not unset:
         return
-    others = {name for name in loading.times_written if name not in unset}
-    spellings = _Spellings(name for name in dict.fromkeys(loading.writes) if name.lower() in others)
-    for name, locate, _ in loading.updates:
+    others = {name for name in loading.facts.times_written if name not in unset}
+    spellings = _Spellings(name for name in dict.fromkeys(loading.facts.writes) if name.lower() in others)
+    for name, locate, _ in loading.facts.updates:
         if name.lower() in unset and not _is_among(name, others) and (meant := spellings.meant_by(name)):
             loading.mistake(locate(), f'the global "{name}" is changed but has no start{_advice(name, meant, [])}')
 
@@ -74,14 +74,14 @@ def _is_among(name: str, names: set[str]) -> bool:
     return not names.isdisjoint(starts_of(name.lower()))
 
 
-def _is_given(read: Read) -> bool:
+def _is_given(read: Mention) -> bool:
     return is_system_name(read.name) or (read.in_template and read.name.partition(".")[0] == "Source")
 
 
 def _may_be_computed(name: str, loading: Loading) -> bool:
     return any(
         part.startswith(start.lower()) and part.endswith(end.lower())
-        for start, end in loading.computed_writes
+        for start, end in loading.facts.computed_writes
         for part in starts_of(name.lower())
     )
 
@@ -135,7 +135,7 @@ def _is_one_slip(one: str, other: str) -> bool:
 
 
 def _misspelt_settings(definition: Definition) -> None:
-    for name, locate, _ in definition.loading.dotted_writes:
+    for name, locate, _ in definition.facts.dotted_writes:
         is_own = name.lower() in definition.global_places or name[0] not in "jJ" or is_settable(name)
         if not is_own and (nearest := nearest_system_name(name, 0.85)):
             message = f'setting "{name}" has no effect of its own; did you mean "{nearest}"?'
@@ -144,15 +144,17 @@ def _misspelt_settings(definition: Definition) -> None:
 
 def _kept_in_tests(loading: Loading) -> None:
     """`If($ok = Call(), ...)` keeps a result, unless `$ok` has a value from elsewhere to compare it with."""
-    scripts = Counter(read.name.lower() for read in loading.kept_in_tests)
-    for name, locate, _ in loading.kept_in_tests:
-        if loading.times_written[name.lower()] > scripts[name.lower()]:
+    scripts = Counter(read.name.lower() for read in loading.facts.assigned_in_conditions)
+    for name, locate, _ in loading.facts.assigned_in_conditions:
+        if loading.facts.times_written[name.lower()] > scripts[name.lower()]:
             loading.mistake(locate(), ASSIGNING_CONDITION)
 
 
 def _called_source(loading: Loading) -> None:
-    if loading.named_source and any(_is_given(read) and read.name[:6] == "Source" for read in loading.reads):
-        for position in loading.named_source:
+    if loading.facts.globals_named_source and any(
+        _is_given(read) and read.name[:6] == "Source" for read in loading.facts.reads
+    ):
+        for position in loading.facts.globals_named_source:
             loading.mistake(position, "templates read Source as the latest step's data; choose another name")
 
 
@@ -177,5 +179,5 @@ def _names_read(uses: Iterable[Use], loading: Loading) -> set[str]:
             names.update(starts_of(use.target.lower()))
         elif use.kind == "call" and use.target not in seen:
             seen.add(use.target)
-            pending += loading.uses_by_node.get(use.target, ())
+            pending += loading.facts.uses_by_node.get(use.target, ())
     return names

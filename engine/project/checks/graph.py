@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import networkx
 
-from engine.project.loading.context import Node
+from engine.project.loading.facts import Node
 
 if TYPE_CHECKING:
     from engine.project.model.definition import Definition
@@ -16,7 +16,7 @@ def build_graph(definition: Definition) -> networkx.MultiDiGraph[Node]:
     """Operations and named scripts. An edge's key is its kind."""
     graph: networkx.MultiDiGraph[Node] = networkx.MultiDiGraph()
     graph.add_nodes_from(Node(kind, name) for kind in ("operation", "script") for name in definition.names(kind))
-    for reference in definition.loading.references:
+    for reference in definition.facts.references:
         if reference.source and reference.source in graph and reference.target in graph:
             graph.add_edge(reference.source, reference.target, key=reference.edge)
     return graph
@@ -25,7 +25,7 @@ def build_graph(definition: Definition) -> networkx.MultiDiGraph[Node]:
 def unreached(definition: Definition) -> list[Node]:
     """The nodes to which no path leads from the first operation or from another that can be started."""
     graph = build_graph(definition)
-    for source, (kind, start) in definition.loading.computed:
+    for source, (kind, start) in definition.facts.computed_references:
         targets = [node for node in graph if node.kind == kind and node.name.startswith(start)]
         graph.add_edges_from((source, target) for target in targets if source)
     names = definition.names("operation")

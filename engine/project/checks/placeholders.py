@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from engine.project.checks.flow import starts_of
 from engine.project.checks.system_names import is_system_name
+from engine.project.loading.facts import starts_of
 from engine.project.source.yaml_nodes import Text
 from engine.script import lexer
 
 if TYPE_CHECKING:
     from engine.errors import Position
-    from engine.project.loading.context import Listing, Wording
+    from engine.project.loading.facts import ScriptText, TemplateText
     from engine.project.model.definition import Definition
 
 _NAME = r"(?P<name>[^\W\d]\w*+(?:\.[^\W\d]\w*+)*+)"
@@ -63,12 +63,12 @@ class Placeholders:
     def __init__(self, definition: Definition) -> None:
         self._loading = definition.loading
         self._variables = definition.variables
-        self._spellings = set(self._loading.writes)
+        self._spellings = set(self._loading.facts.writes)
         self._known = {name.lower() for name in self._spellings}
 
-    def check_template(self, wording: Wording) -> None:
+    def check_template(self, wording: TemplateText) -> None:
         text = _without(_CODE_IN_MARKDOWN, _without(_JINJA, wording.text))
-        found = [*self._dollars(text, wording.own), *self._brackets(text), *self._braces(text)]
+        found = [*self._dollars(text, wording.foreign), *self._brackets(text), *self._braces(text)]
         for match in found:
             if self._is_known(name := match["name"]) and not self._is_replaced(written := match[0]):
                 opening, _, rest = written.partition(name)
@@ -84,7 +84,7 @@ class Placeholders:
             advice = f'for the value of the global, write "{{{{ {name} }}}}", and for this very list ["{name}"]'
             self._loading.mistake(name.position, f"[{name}] is a list with the text {name}; {advice}")
 
-    def check_script(self, listing: Listing) -> None:
+    def check_script(self, listing: ScriptText) -> None:
         for start, end in _quoted(listing):
             text = listing.text[start:end]
             for match in (*re.finditer(_IN_SCRIPT, text), *re.finditer(_IN_QUOTES, text)):
@@ -130,7 +130,7 @@ class Placeholders:
         message = f'the value of "{owner}" is not a template, so it stays as it is; {advice}'
         self._loading.mistake(value.position, f"{message}. For this very text, {literal}")
 
-    def _check_nested_arrays(self, listing: Listing) -> None:
+    def _check_nested_arrays(self, listing: ScriptText) -> None:
         """Outside quotes, `{{ row.id }}` is an array in an array."""
         text = lexer.without_texts(listing.text)
         for match in re.finditer(rf"\{{\{{ *(?P<value>\$?{_NAME}) *\}}\}}", text):
@@ -250,7 +250,7 @@ def _without(pattern: str, text: str) -> str:
     return re.sub(pattern, lambda match: "~" * len(match[0]), text)
 
 
-def _quoted(listing: Listing) -> list[tuple[int, int]]:
+def _quoted(listing: ScriptText) -> list[tuple[int, int]]:
     """Where each text in quotes starts and ends."""
     if not listing.is_javascript:
         return lexer.quoted_spans(listing.text)

@@ -1,6 +1,6 @@
 """The globals under `jitterbit.` that mean something, so that `check` can tell a misspelt one."""
 
-from engine.project.checks.flow import starts_of
+from engine.project.loading.facts import starts_of
 
 _GROUPS = {
     "": "response chunk base64.encoded.string.no.wrap target.file.unflushed",

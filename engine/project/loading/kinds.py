@@ -3,44 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-if TYPE_CHECKING:
-    from engine.data.values import Value
-    from engine.project.checks.checks import StepCheck
+from engine.data.values import Value
 
 S = TypeVar("S")
 
 STEPS = "studiolo.steps"
 CONNECTIONS = "studiolo.connections"
+_all_entry_points = cache(entry_points)
 
 
-class StepKind(Generic[S]):
-    """A settings model and the function that runs it: `run(settings, step)`, whose docstring is the manual entry.
+@dataclass(eq=False, repr=False)
+class Kind(Generic[S]):
+    """The part of a `StepKind` that loading and running a step need. The rest depends on the whole project's model."""
 
-    `brings_data` makes the step's value the next `Source`, and may be a test of the settings. `sets` names the
-    globals that it sets, and `check` looks at the settings once the whole project is known. `keeps` takes the
-    settings and the operation's name, and gives the space of `step.memory` that the step will use, if any.
-    """
-
-    def __init__(
-        self,
-        settings: Any,
-        run: Callable[[S, Any], Value],
-        *,
-        brings_data: bool | Callable[[S], bool] = True,
-        sets: tuple[str, ...] = (),
-        check: Callable[[S, StepCheck], None] | None = None,
-        keeps: Callable[[S, str], str | None] | None = None,
-    ) -> None:
-        self.settings = settings
-        self.run = run
-        self.brings_data = brings_data
-        self.sets = sets
-        self.check = check
-        self.keeps = keeps
+    settings: Any
+    run: Callable[[S, Any], Value]
+    _: KW_ONLY
+    brings_data: bool | Callable[[S], bool] = True
+    sets: tuple[str, ...] = ()
+    keeps: Callable[[S, str], str | None] | None = None
 
 
 class ConnectionType(Generic[S]):
@@ -62,11 +48,6 @@ def installed(group: str) -> dict[str, EntryPoint]:
 
 
 @cache
-def _all_entry_points() -> Any:
-    return entry_points()
-
-
-@cache
 def load_kind(group: str, name: str) -> Any:
     """Raises ValueError, with words that follow the name, if its package is broken."""
     entry = installed(group)[name]
@@ -74,3 +55,11 @@ def load_kind(group: str, name: str) -> Any:
         return entry.load()
     except (ImportError, AttributeError) as error:
         raise ValueError(f"cannot be loaded from {entry.value}: {error}") from None
+
+
+def __getattr__(name: str) -> Any:  # MOVING
+    if name != "StepKind":
+        raise AttributeError(name)
+    from engine.project.checks.steps import StepKind
+
+    return StepKind

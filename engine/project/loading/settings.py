@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
 from pydantic_core import core_schema
 
 from engine.errors import suggest
-from engine.project.loading.context import Loading, show
+from engine.project.loading.context import Loading
+from engine.project.loading.explain import show
 
 if TYPE_CHECKING:
     from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, ValidationInfo

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 from engine.data.values import Value, as_text, describe
 from engine.errors import Position, Problem, ScriptError
 from engine.mistakes import fatal
-from engine.project.checks.flow import Use
-from engine.project.loading.context import Listing, Loading, Node, Read, show
+from engine.project.loading.context import Loading
+from engine.project.loading.explain import show
+from engine.project.loading.facts import Mention, Node, ScriptText, Use
 from engine.project.loading.settings import FieldType, known_keys
 from engine.project.source.yaml_nodes import Document, Text
 from engine.script import compile_script, to_bool
@@ -80,31 +81,39 @@ def _compile(
 ) -> Program:
     script: Any
     is_javascript = language == "javascript" or text.lstrip().startswith("<javascript>")
-    loading.listings.append(Listing(text, locate, is_javascript, bound))
+    loading.facts.scripts.append(ScriptText(text, locate, is_javascript, bound))
     if is_javascript:
         from engine.script.javascript import compile_javascript
 
         script = compile_javascript(text, locate, limits=loading.limits)
-        loading.computed_writes.update([("", "")] if script.writes_any else [])
+        loading.facts.computed_writes.update([("", "")] if script.writes_any else [])
     else:
         script = compile_script(
             text, locate, limits=loading.limits, bound=bound, value_used=value_used, is_condition=is_condition
         )
-        loading.computed += [(loading.owner, Node(kind, start)) for kind, start in script.computed]
-        loading.computed_writes |= script.computed_writes
-        loading.optional += script.optional
-        loading.kept_in_tests += [Read(name, partial(locate, offset)) for name, offset in script.kept_in_tests.items()]
+        loading.facts.computed_references += [
+            (loading.facts.owner, Node(kind, start)) for kind, start in script.computed
+        ]
+        loading.facts.computed_writes |= script.computed_writes
+        loading.facts.optional_reads += script.optional
+        loading.facts.assigned_in_conditions += [
+            Mention(name, partial(locate, offset)) for name, offset in script.kept_in_tests.items()
+        ]
     loading.problems += script.problems
-    loading.uses += [*(Use("read", name) for name in script.needs), *(Use("set", name) for name in script.changes)]
+    loading.facts.uses += [
+        *(Use("read", name) for name in script.needs),
+        *(Use("set", name) for name in script.changes),
+    ]
     for reference in script.references:
-        loading.refer(Node(reference.kind, reference.name), partial(locate, reference.offset))
-    loading.reads += [Read(name, partial(locate, offset)) for name, offset in script.reads.items()]
-    loading.writes += script.writes
-    loading.updates += [Read(name, partial(locate, script.reads.get(name, 0))) for name in script.writes & script.needs]
+        loading.facts.refer(Node(reference.kind, reference.name), partial(locate, reference.offset))
+    loading.facts.reads += [Mention(name, partial(locate, offset)) for name, offset in script.reads.items()]
+    loading.facts.writes += script.writes
+    loading.facts.updates += [
+        Mention(name, partial(locate, script.reads.get(name, 0))) for name in script.writes & script.needs
+    ]
     for name in script.writes:
         if "." in name:
-            loading.dotted_writes.append(Read(name, partial(locate, max(text.find(name) - 1, 0))))
-    loading.writes_any |= script.writes_any
+            loading.facts.dotted_writes.append(Mention(name, partial(locate, max(text.find(name) - 1, 0))))
     return script  # type: ignore[no-any-return]
 
 
@@ -141,7 +150,7 @@ class Script(FieldType):
         if "file" in raw:
             return cls(compile_file(raw["file"], loading, cls.language, value_used=loading.value_is_saved))
         position = loading.where(raw["name"])
-        loading.refer(Node("script", str(raw["name"])), lambda: position)
+        loading.facts.refer(Node("script", str(raw["name"])), lambda: position)
         return cls(_Named(str(raw["name"])))
 
 

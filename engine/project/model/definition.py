@@ -1,21 +1,22 @@
 """A loaded project. It does not change, so any number of runs can share it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from engine.data.values import Value
-    from engine.errors import Position
-    from engine.project.loading.context import Loading, Node
-    from engine.project.model.models import Connection, NamedScript, Operation
-    from engine.project.model.variables import Variable
-    from engine.project.templates.template import Template
+from engine.data.values import Value
+from engine.errors import Position
+from engine.project.loading.context import Loading
+from engine.project.loading.facts import Node
+from engine.project.model.project_file import Connection, NamedScript, Operation
+from engine.project.model.steps import Step
+from engine.project.model.variables import Variable
+from engine.project.templates.template import Template
 
 
 class Definition:
     def __init__(self, loading: Loading) -> None:
         self.loading = loading
+        self.facts = loading.facts
+        # Nested steps too, each before the step that holds it.
+        self.steps = loading.collection(Step)
+        loading.steps = self.steps  # type: ignore[attr-defined]  # MOVING
         self.files = loading.files
         self.limits = loading.limits
         self.name = self.files.folder.name

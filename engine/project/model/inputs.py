@@ -10,7 +10,8 @@ from engine.data.absent import NOT_GIVEN
 from engine.data.elements import is_element
 from engine.data.values import Value, from_json, is_decimal, to_json, to_value
 from engine.errors import suggest
-from engine.project.loading.context import Loading, show
+from engine.project.loading.context import Loading
+from engine.project.loading.explain import show
 from engine.project.loading.settings import FieldType, known_keys
 from engine.project.source.yaml_nodes import part_of, place_of, plain
 
@@ -179,9 +180,21 @@ def _moved(schema: Any, root: str) -> Any:
     return moved | {"$ref": root + reference[1:]} if isinstance(reference, str) and reference[:1] == "#" else moved
 
 
+class InputFault(str):
+    """A message about a missing or wrong input, with that input's declared name."""
+
+    input_name: str
+
+    @classmethod
+    def of(cls, input_name: str, message: str) -> Self:
+        fault = cls(message)
+        fault.input_name = input_name
+        return fault
+
+
 def bind_inputs(
     inputs: Mapping[str, Input], given: Mapping[str, Value], fallback: Callable[[str], Value] | None = None
-) -> tuple[dict[str, Value], list[str]]:
+) -> tuple[dict[str, Value], list[InputFault]]:
     """A value for each input, and what is wrong. An optional one that has none is NOT_GIVEN.
 
     `fallback` offers a value, or NOT_GIVEN, for one that `given` does not name.
@@ -195,9 +208,11 @@ def bind_inputs(
             value = value if declared.default is None else declared.default
             if declared.required:
                 kind = declared.schema.get("type")
-                faults.append(f"{name}: a value is required" + (f" (of type {kind})" if isinstance(kind, str) else ""))
+                of_type = f" (of type {kind})" if isinstance(kind, str) else ""
+                faults.append(InputFault.of(name, f"{name}: a value is required{of_type}"))
         else:
             value = declared.fitted(value)
-            faults += declared.faults(value, name)
+            for message in declared.faults(value, name):
+                faults.append(InputFault.of(name, message))
         values[str(name)] = value
     return values, faults

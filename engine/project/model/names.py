@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic_core import core_schema
 
-from engine.project.checks.flow import Use
-from engine.project.loading.context import Loading, Node, NodeKind, Read, show
+from engine.project.loading.context import Loading
+from engine.project.loading.explain import show
+from engine.project.loading.facts import Mention, Node, NodeKind, Use
 
 if TYPE_CHECKING:
     from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -43,7 +44,7 @@ class _Refers(_NameMarker):
 
     def declare(self, name: str, loading: Loading) -> None:
         position = loading.where(name)
-        loading.refer(Node(self.kind, str(name)), lambda: position, self.edge, self.types)
+        loading.facts.refer(Node(self.kind, str(name)), lambda: position, self.edge, self.types)
 
 
 class OperationReference(_Refers):
@@ -67,13 +68,13 @@ class ConnectionReference(_Refers):
 class _SetsGlobal(_NameMarker):
     def declare(self, name: str, loading: Loading) -> None:
         if name == "Source":
-            loading.named_source.append(loading.where(name))
+            loading.facts.globals_named_source.append(loading.where(name))
         if _GLOBAL_NAME.fullmatch(name):
-            loading.writes.append(name)
-            loading.uses.append(Use("will set", name))
+            loading.facts.writes.append(name)
+            loading.facts.uses.append(Use("will set", name))
             if "." in name:
                 position = loading.where(name)
-                loading.dotted_writes.append(Read(name, lambda: position))
+                loading.facts.dotted_writes.append(Mention(name, lambda: position))
         else:
             plain_name = re.sub(r"\s+", "_", name.strip("${} ")) or "name"
             loading.error(loading.where(name), f'"{name}" is not a name for a global; write "{plain_name}"')

@@ -7,10 +7,11 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 from pydantic import Field, field_validator
 
 from engine.errors import Position, suggest
-from engine.project.checks.flow import STEP, Use
-from engine.project.loading.context import Loading, Node, show
+from engine.project.loading.context import Loading
+from engine.project.loading.explain import show
+from engine.project.loading.facts import STEP, Node, Use
 from engine.project.loading.hints import STEP_KEYS, STEP_KINDS
-from engine.project.loading.kinds import STEPS, StepKind, installed, load_kind
+from engine.project.loading.kinds import STEPS, Kind, installed, load_kind
 from engine.project.loading.settings import Duration, FieldType, Settings, known_keys
 from engine.project.model.code import Condition
 from engine.project.model.names import GlobalName
@@ -18,7 +19,7 @@ from engine.project.source.yaml_nodes import part_of, place_of
 
 
 class Step(NamedTuple):
-    kind: StepKind[Any]
+    kind: Kind[Any]
     settings: Any
     options: StepOptions
     position: Position
@@ -41,14 +42,14 @@ class Steps(FieldType):
     def read(cls, raw: Any, loading: Loading) -> Self:
         if not isinstance(raw, list):
             raise ValueError(f'should be a list of steps, each starting with "- ", not {show(raw)}')
-        first = len(loading.uses)
+        first = len(loading.facts.uses)
         steps = []
         for index, item in enumerate(raw):
             is_conditional = isinstance(item, dict) and "if" in item
-            loading.uses += [STEP, Use("if")] * is_conditional
+            loading.facts.uses += [STEP, Use("if")] * is_conditional
             steps.append(_read_step(item, place_of(raw, [index], loading.position), loading))
-            loading.uses += [STEP, Use("end if")] * is_conditional
-        return cls([step for step in steps if step], loading.uses[first:])
+            loading.facts.uses += [STEP, Use("end if")] * is_conditional
+        return cls([step for step in steps if step], loading.facts.uses[first:])
 
 
 class ErrorHandler(Steps):
@@ -60,7 +61,7 @@ class ErrorHandler(Steps):
     def read(cls, raw: Any, loading: Loading) -> Self:
         if raw != "continue" and not isinstance(raw, list):
             raise ValueError(f'should be "continue" or a list of steps, not {show(raw)}')
-        loading.note_writes(["error"])
+        loading.facts.note_writes(["error"])
         return super().read([] if raw == "continue" else raw, loading)
 
 
@@ -102,7 +103,7 @@ _NO_OPTIONS = StepOptions.model_construct()
 
 def stand_in_step(name: str, position: Position) -> Step:
     """For what an operation does outside its steps, which is journaled and reported like a step."""
-    return Step(StepKind(Settings, lambda settings, step: None), None, _NO_OPTIONS, position, name, {})
+    return Step(Kind(Settings, lambda settings, step: None), None, _NO_OPTIONS, position, name, {})
 
 
 def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
@@ -114,7 +115,7 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
     advice = "; if it is a setting of the step's kind, indent it further" if has_kind else ""
     keys = [key for key in kinds if key in raw or not has_kind] + _OPTION_KEYS
     problems = len(loading.problems)
-    loading.uses.append(STEP)
+    loading.facts.uses.append(STEP)
     entries = known_keys(raw, keys, loading, advice, STEP_KEYS) if has_kind else _with_a_kind(raw, keys, loading)
     names = [key for key in entries if key in kinds]
     options = loading.validate(StepOptions, part_of(raw, entries, without=names), position, "the step")
@@ -128,11 +129,11 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
         return None
     name = str(names[0])
     try:
-        kind: StepKind[Any] = load_kind(STEPS, name)
+        kind: Kind[Any] = load_kind(STEPS, name)
     except ValueError as error:
         loading.error(position, f'the step kind "{name}" {error}')
         return None
-    loading.note_writes(kind.sets)
+    loading.facts.note_writes(kind.sets)
     outer, loading.value_is_saved = loading.value_is_saved, "save" in raw
     written = _without_options(entries[name], name, kind, loading)
     settings = loading.validate(kind.settings, written, place_of(raw, [name], position), f'"{name}"')
@@ -140,13 +141,14 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
     if options is None or settings is None:
         return None
     if options.save:
-        loading.uses.append(Use("set", options.save))
+        loading.facts.uses.append(Use("set", options.save))
     detail = {"kind": name, "file": position.file, "line": position.line}
-    loading.steps.append(Step(kind, settings, options, position, options.name or name, detail, loading.owner))
-    return loading.steps[-1]
+    step = Step(kind, settings, options, position, options.name or name, detail, loading.facts.owner)
+    loading.collection(Step).append(step)
+    return step
 
 
-def _without_options(raw: Any, name: str, kind: StepKind[Any], loading: Loading) -> Any:
+def _without_options(raw: Any, name: str, kind: Kind[Any], loading: Loading) -> Any:
     """Report the step's own options where they are indented as if they were the kind's."""
     fields = getattr(kind.settings, "model_fields", None)
     if fields is None or not isinstance(raw, dict):

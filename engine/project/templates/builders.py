@@ -23,8 +23,8 @@ from engine.data.values import MAX_DEPTH, Value, as_text, describe, from_json, i
 from engine.pace import paced, spend
 from engine.project.templates import numbers
 from engine.project.templates.lists import as_items
+from engine.project.templates.lookup import Inserted
 from engine.project.templates.sizes import CONTAINER_WEIGHT, Budget, too_deep
-from engine.project.templates.template import Inserted
 from engine.script.values import in_utc
 
 _PRINTF = re.compile(r"%(?:\(([^)]*)\))?([-#0 +]*)(\*|[0-9]*)(?:\.(\*|[0-9]*))?[hlL]?(.?)", re.DOTALL)

@@ -19,12 +19,11 @@ from engine.project.loading.context import Loading
 from engine.project.loading.hints import TEMPLATE_FUNCTIONS, TEMPLATE_SIGNS
 from engine.project.templates.builders import plain_data
 from engine.project.templates.lists import EmptyElement
-from engine.project.templates.lookup import NoElements
+from engine.project.templates.lookup import NoElements, whole_text
 from engine.project.templates.numbers import looks_like_number
 from engine.project.templates.sandbox import BUDGET, ENVIRONMENT, HOST
 from engine.project.templates.scopes import lost_assignments
 from engine.project.templates.sizes import Budget, Output, TooLarge
-from engine.project.templates.template import whole_text
 
 if TYPE_CHECKING:
     from engine.script.host import Host
@@ -218,7 +217,9 @@ class JinjaText:
         rewriter.visit(tree).set_environment(ENVIRONMENT)
         for path in rewriter.paths:
             found = re.search(rf"\{{[{{%][^}}]*?\b({re.escape(path)})\b", text)
-            loading.note_read(path, partial(locate, found.start(1) if found else 0), optional=path in rewriter.optional)
+            loading.facts.note_template_read(
+                path, partial(locate, found.start(1) if found else 0), optional=path in rewriter.optional
+            )
         self._assigned = rewriter.assigned
         if isinstance(inserted := _lone_expression(tree), nodes.Filter):
             expression = inserted.node

@@ -1,16 +1,21 @@
-"""How a template finds a global, and a member of a value."""
+"""What rendering with and without Jinja share: finding globals and members, and marking inserted text."""
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from engine.data.elements import is_element
+from engine.data.encoded import Encoded, joined
 from engine.data.rows import is_row, no_column
 from engine.data.values import Value, describe
 from engine.errors import StepError, suggest
 
 if TYPE_CHECKING:
     from engine.script.host import Host
+
+# Text such as `{#intro}` is no comment.
+COMMENT_START = re.compile(r"\{#(?=[\s-])")
 
 
 class Unresolved(Exception):
@@ -59,3 +64,32 @@ def no_member(owner: str, value: Value, member: str) -> str:
     if isinstance(value, list | str) and member in ("length", "size", "count"):
         advice = '; write "| length"'
     return f'{owner} is {describe(value)}, which has no member "{member}"{advice}'
+
+
+class Inserted(str):
+    """A piece of rendered text that came from a value, not from the project."""
+
+    def __str__(self) -> str:
+        return self
+
+
+class _InsertedEncoded(Inserted):
+    original: str
+
+
+def inserted(text: str) -> Inserted:
+    if not isinstance(text, Encoded):
+        return Inserted(text)
+    piece = _InsertedEncoded(text)
+    piece.original = text
+    return piece
+
+
+def text_in(piece: str) -> str:
+    return piece.original if type(piece) is _InsertedEncoded else piece[:]
+
+
+def whole_text(pieces: list[str]) -> str:
+    if _InsertedEncoded in map(type, pieces):
+        return joined(list(map(text_in, pieces)))
+    return "".join([*pieces, ""])

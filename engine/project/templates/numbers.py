@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 
 from engine.data.values import describe, read_number
-from engine.project.loading.context import show
+from engine.project.loading.explain import show
 from engine.project.templates.sizes import TooLarge
 from engine.script.operators import as_decimal
 from engine.script.strict import is_amount

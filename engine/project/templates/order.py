@@ -13,7 +13,7 @@ from typing import Any
 
 from engine.data.values import as_text, describe
 from engine.pace import paced, spend
-from engine.project.loading.context import show
+from engine.project.loading.explain import show
 from engine.project.templates.lists import is_element_text, two_readings
 from engine.project.templates.numbers import (
     READ_AMOUNT,

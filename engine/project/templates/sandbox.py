@@ -23,11 +23,18 @@ from engine.pace import spend
 from engine.project.templates.builders import Filter, add_texts, call_method, operate, repeat, text_of
 from engine.project.templates.filters import filters_for
 from engine.project.templates.lists import EmptyElement, as_items, is_element_text, two_readings
-from engine.project.templates.lookup import Unresolved, is_absent, is_empty_element, no_member, resolve
+from engine.project.templates.lookup import (
+    COMMENT_START,
+    Unresolved,
+    inserted,
+    is_absent,
+    is_empty_element,
+    no_member,
+    resolve,
+)
 from engine.project.templates.numbers import ARITHMETIC, calculate, is_number, require_numbers
 from engine.project.templates.order import COMPARISONS, TESTS, key_in
 from engine.project.templates.sizes import BULK, Output, weigh
-from engine.project.templates.template import COMMENT_START, inserted
 
 # A template cannot spell these names.
 HOST = "the host"

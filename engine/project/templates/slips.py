@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.project.loading.context import Loading, Wording
+from engine.project.loading.context import Loading
+from engine.project.loading.facts import TemplateText
 from engine.project.loading.yaml_traps import check_text
 from engine.project.source.yaml_nodes import Text
 
@@ -27,10 +28,10 @@ def _note(raw: Any, loading: Loading, own: frozenset[str] | None, *, is_free: bo
             own = own.union(*(raw[key] for key in _QUERY_VALUES if isinstance(raw.get(key), dict)))
         for key, part in raw.items():
             if part == [key] and isinstance(part[0], Text) and not part[0].style:
-                loading.listed_names.append(part[0])
+                loading.facts.bracketed_names.append(part[0])
             # Under an operator of MongoDB's, "$amount" is a field.
             _note(part, loading, None if key.startswith("$") and key not in _ODATA_OPTIONS else own)
     elif isinstance(raw, Text):
         check_text(raw, loading, is_free=is_free)
         if "$" in raw or "[" in raw or "/:" in raw or raw.count("{") > 2 * raw.count("{{"):
-            loading.wordings.append(Wording(raw, own))
+            loading.facts.template_texts.append(TemplateText(raw, own))

@@ -12,13 +12,25 @@ from pydantic_core import core_schema
 
 from engine.data.absent import NOT_GIVEN, absent_name
 from engine.data.elements import as_item, is_element
-from engine.data.encoded import Encoded, joined
 from engine.data.rows import key_for
 from engine.data.values import Value, as_text, describe
 from engine.errors import Position, StepError
-from engine.project.loading.context import Loading, adapter_for, explain, show
+from engine.project.loading.context import Loading, adapter_for
+from engine.project.loading.explain import explain, show
 from engine.project.source.yaml_nodes import Fraction, Text, plain
-from engine.project.templates.lookup import NoElements, Unresolved, is_absent, is_empty_element, no_member, resolve
+from engine.project.templates.lookup import (
+    COMMENT_START,
+    Inserted,
+    NoElements,
+    Unresolved,
+    inserted,
+    is_absent,
+    is_empty_element,
+    no_member,
+    resolve,
+    text_in,
+    whole_text,
+)
 from engine.project.templates.sizes import Budget, TooLarge, too_large
 from engine.project.templates.slips import note_slips
 
@@ -31,40 +43,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Renderer = Callable[["Host"], Value]
 
-# Text such as `{#intro}` is no comment.
-COMMENT_START = re.compile(r"\{#(?=[\s-])")
 MARKUP = re.compile(rf"\{{[{{%]|{COMMENT_START.pattern}")
 _PATH = re.compile(r"\{\{ *(?!(?i:true|false|none|null|not)\b)([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*) *\}\}")
 _NAME = re.compile(r"(?:\$\{?)?([A-Za-z_]\w*(?:\.\w+)*)\}?")
-
-
-class Inserted(str):
-    """A piece of rendered text that came from a value, not from the project."""
-
-    def __str__(self) -> str:
-        return self
-
-
-class _InsertedEncoded(Inserted):
-    original: str
-
-
-def inserted(text: str) -> Inserted:
-    if not isinstance(text, Encoded):
-        return Inserted(text)
-    piece = _InsertedEncoded(text)
-    piece.original = text
-    return piece
-
-
-def _text_in(piece: str) -> str:
-    return piece.original if type(piece) is _InsertedEncoded else piece[:]
-
-
-def whole_text(pieces: list[str]) -> str:
-    if _InsertedEncoded in map(type, pieces):
-        return joined(list(map(_text_in, pieces)))
-    return "".join([*pieces, ""])
 
 
 class CompiledText(Protocol):
@@ -86,7 +67,7 @@ class _PathsOnly:
         end = 0
         for match in _PATH.finditer(text):
             self._parts += [text[end : match.start()], (tuple(match[1].split(".")), match.start(1))]
-            loading.note_read(match[1], partial(locate, match.start(1)))
+            loading.facts.note_template_read(match[1], partial(locate, match.start(1)))
             end = match.end()
         self._parts = [part for part in (*self._parts, text[end:]) if part]
         first = self._parts[0]
@@ -179,9 +160,9 @@ def _compile_dictionary(raw: dict[Any, Any], loading: Loading) -> Renderer | Non
 
 def _compile_data(raw: Any, loading: Loading) -> Renderer | None:
     """Data that holds one value twice could double on each pass of a loop. Other data is spared the measuring."""
-    first, limit, position = len(loading.reads), loading.limits.value_size, loading.where(raw)
+    first, limit, position = len(loading.facts.reads), loading.limits.value_size, loading.where(raw)
     render = _compile(raw, loading)
-    names = [read.name.lower() for read in loading.reads[first:]]
+    names = [read.name.lower() for read in loading.facts.reads[first:]]
     if render is None or len(set(names)) == len(names):
         return render
 
@@ -291,7 +272,7 @@ class Template(Generic[T]):
         """The rendered text in pieces, each with whether it came from a value, for callers that escape those."""
         if self._text is None:
             return [(as_text(self._value), False)]
-        return [(_text_in(piece), isinstance(piece, Inserted)) for piece in self._text.pieces(host)]
+        return [(text_in(piece), isinstance(piece, Inserted)) for piece in self._text.pieces(host)]
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:

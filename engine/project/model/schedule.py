@@ -1,15 +1,18 @@
-"""Checks the `cron` line of a schedule."""
+"""The `schedule` of an operation, and the times at which it is due."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
 
-from pydantic import ValidationInfo
+from pydantic import AfterValidator, Field, ValidationInfo, WrapValidator
 
-from engine.project.loading.context import Loading, show
+from engine.errors import suggest
+from engine.project.loading.context import Loading
+from engine.project.loading.explain import show
+from engine.project.loading.settings import Settings
 
 _DAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _DAY_RANGE = rf"({'|'.join(_DAYS)}|[0-7])-({'|'.join(_DAYS)}|[0-7])(?:/0*([1-9][0-9]?))?"
@@ -30,7 +33,7 @@ _NICKNAMES = {
 }
 
 
-def read_cron(written: Any, as_text: Callable[[Any], str], info: ValidationInfo) -> str:
+def _read_cron(written: Any, as_text: Callable[[Any], str], info: ValidationInfo) -> str:
     """The line as cronsim reads it. This wraps pydantic's own check, which drops the text's position."""
     from cronsim import CronSim, CronSimError
 
@@ -64,3 +67,44 @@ def _through_sunday(term: str) -> str:
         return term
     days = range(first, last + len(_DAYS) + 1, int(found[3] or 1))
     return ",".join(_DAYS[day % len(_DAYS)] for day in days)
+
+
+def _zone(name: str) -> str:
+    from zoneinfo import ZoneInfo, available_timezones
+
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        zones = available_timezones()
+        city = next((zone for zone in sorted(zones) if zone.lower().endswith("/" + name.lower().replace(" ", "_"))), "")
+        hint = suggest(city or name, zones) or '; use a name such as "Europe/Berlin" or "UTC"'
+        raise ValueError(f"names the unknown zone {show(name)}{hint}") from None
+    return str(name)
+
+
+class Schedule(Settings):
+    shorthand = "cron"
+
+    cron: Annotated[str, WrapValidator(_read_cron)] = Field(
+        description="Minute, hour, day of month, month and day of week, such as `0 2 * * *`."
+    )
+    timezone: Annotated[str, AfterValidator(_zone)] = Field(
+        "UTC", description="The zone of those times, such as `Europe/Berlin`."
+    )
+    catch_up: bool = Field(True, description="Whether the latest slot runs late, if it came while nothing was up.")
+
+    def due_times(self, after: datetime) -> Iterator[datetime]:
+        """The times that are due after this one, in the schedule's zone."""
+        from zoneinfo import ZoneInfo
+
+        from cronsim import CronSim
+
+        # Started inside an hour that the clocks repeat, cronsim gives times of that hour's first pass.
+        due = CronSim(self.cron, (after.astimezone(UTC) - timedelta(hours=3)).astimezone(ZoneInfo(self.timezone)))
+        latest = after.timestamp()
+        for time in due:
+            if time.timestamp() > latest:
+                latest = time.timestamp()
+                yield time
+
+    slots = due_times  # MOVING

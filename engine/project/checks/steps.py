@@ -1,0 +1,105 @@
+"""Runs the `check` of each step's kind, once the whole project is known."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from engine.errors import suggest
+from engine.project.checks.globals import check_hidden
+from engine.project.loading.facts import Node, Reference
+from engine.project.loading.kinds import Kind, S
+from engine.project.model.definition import Definition
+from engine.project.model.inputs import bind_inputs
+from engine.project.model.project_file import Operation
+from engine.project.model.steps import Step, Steps
+from engine.project.source.yaml_nodes import position_of
+from engine.project.templates.template import Template
+
+
+class StepCheck:
+    """What a step kind's `check` sees. `at` is a name or a template from its settings; by default, the step."""
+
+    def __init__(self, step: Step, definition: Definition) -> None:
+        self._step = step
+        self._definition = definition
+
+    def operation(self, name: str) -> Operation | None:
+        """None if it is unknown or invalid, which has been reported already."""
+        return self._definition.operations.get(name)
+
+    def connection(self, name: str) -> Any:
+        """A connection's settings. None if it is unknown or invalid, which has been reported already."""
+        connection = self._definition.connections.get(name)
+        return connection.settings if connection else None
+
+    def error(self, message: str, at: Any = None) -> None:
+        self._definition.loading.error(position_of(at, self._step.position), message)
+
+    def mistake(self, message: str, at: Any = None) -> None:
+        """An error in a step that can run, but would not do what was meant. It stops new runs, and no stored one."""
+        self._definition.loading.mistake(position_of(at, self._step.position), message)
+
+    def warn(self, message: str, at: Any = None) -> None:
+        """Only for what cannot change a result, as a run does not show it."""
+        self._definition.loading.warn(position_of(at, self._step.position), message)
+
+    def refer(self, operation: str, edge: str, at: Any = None) -> None:
+        """Add an edge to the graph that no field type could declare, because it shows only now."""
+        position = position_of(at, self._step.position)
+        reference = Reference(self._step.owner, Node("operation", operation), edge, lambda: position)
+        self._definition.facts.references.append(reference)
+
+    def inputs(self, operation: str, given: Iterable[str]) -> None:
+        """Report the names in `given` that are not inputs of the operation, and constants that do not fit theirs."""
+        if (called := self.operation(operation)) is None:
+            return
+        declared = {name.lower(): schema for name, schema in called.inputs.items()}
+        for name in given:
+            if name.lower() not in declared:
+                hint = suggest(name, called.inputs) or '; declare it under its "inputs"'
+                self.error(f'the operation "{operation}" has no input "{name}"{hint}', name)
+            elif isinstance(given, Mapping) and isinstance(value := given[name], Template) and value.is_constant:
+                schema = declared[name.lower()]
+                for fault in bind_inputs({name: schema}, {name: value.constant})[1]:
+                    quotes = "; put it in quotes" if schema.wants_quotes(value.constant) else ""
+                    self.warn(f'"{operation}" will refuse this input: {fault}{quotes}', name)
+
+    def missing_inputs(self, operation: str, given: Iterable[str]) -> None:
+        """Warn of required inputs that are not given, and that no global of the project could give."""
+        called, facts = self.operation(operation), self._definition.facts
+        if called is None or facts.computed_writes:
+            return
+        names = {name.lower() for name in given}
+        for name, declared in called.inputs.items():
+            # The input's own declaration counts as one write.
+            if declared.required and name.lower() not in names and facts.times_written[name.lower()] < 2:
+                self.warn(f'nothing gives "{operation}" its input "{name}"; add "with: {{{name}: ...}}"', operation)
+
+    def query(self, text: str) -> None:
+        """Report the globals that this SQL names as if it were a template."""
+        if "$" in text or "[" in text:
+            self._definition.facts.queries.append((text, self._step.position))
+
+    def binds(self, name: str) -> None:
+        """Report the declared names that nested steps read, and that are out of sight while this one is bound."""
+        nested = [value for value in dict(self._step.settings).values() if isinstance(value, Steps)]
+        at = position_of(name, self._step.position)
+        check_hidden(name, at, [use for steps in nested for use in steps.uses], self._definition)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class StepKind(Kind[S]):
+    """A settings model and the function that runs it: `run(settings, step)`, whose docstring is the manual entry.
+
+    `brings_data` makes the step's value the next `Source`, and may be a test of the settings. `sets` names the
+    globals that it sets, and `check` looks at the settings once the whole project is known. `keeps` takes the
+    settings and the operation's name, and gives the space of `step.memory` that the step will use, if any.
+    """
+
+    check: Callable[[S, StepCheck], None] | None = None
+
+
+def check_steps(definition: Definition) -> None:
+    for step in definition.steps:
+        if isinstance(step.kind, StepKind) and step.kind.check:
+            step.kind.check(step.settings, StepCheck(step, definition))
