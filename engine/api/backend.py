@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from engine.errors import UsageError
 from engine.runtime.connections import Connections
 from engine.runtime.runs.workers import Workers, are_configured, find_workers, require_shared
-from engine.store.database import Database, open_database
+from engine.store.database import Database
+from engine.store.opening import open_database
 from engine.store.tables import runs
 from engine.store.tables.homes import Home, Scope
 
