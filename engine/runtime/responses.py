@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from engine.data.charsets import charset_of, encode_text
 from engine.data.values import Value, as_text, to_json
-from engine.project.model.triggers import HEADER_NAME
+from engine.project.model.api import HEADER_NAME
 from engine.store.tables.events import API_RESPONSE
 
 FORM = "application/x-www-form-urlencoded"
