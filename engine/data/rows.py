@@ -1,13 +1,13 @@
 """The rows of a table, from CSV or SQL. All have the same columns, so to read another one is a mistake.
 
-A row is a plain dictionary but for the class of its keys, so the mark goes wherever a copy does. A step marks its rows
-as it reads an effect's outcome, and a replay therefore gives the same.
+A row is a plain dictionary whose keys are of the class `Column`, so a copy of it is a row too. A step makes its rows
+from an effect's outcome, and not inside the effect, so that a replay gives rows too.
 """
 
 from collections.abc import Iterable
 from functools import lru_cache
 
-from engine.data.values import Value
+from engine.data.values import Value, quoted
 
 _MOST_NAMES_SHOWN = 40
 
@@ -34,12 +34,12 @@ def key_for(record: dict[str, Value], name: str) -> str | None:
 
 
 def no_column(row: dict[str, Value], name: str) -> str:
-    """The words for an error, when `key_for` has found nothing in a row."""
+    """The error message for when `key_for` has found nothing in a row."""
     if fitting := _fitting(tuple(row), name):
-        return f"{_shown(name)} could be the column {' or '.join(map(_shown, fitting))}; write one of them exactly"
-    names = [_shown(column) for column in list(row)[:_MOST_NAMES_SHOWN]]
+        return f"{quoted(name)} could be the column {' or '.join(map(quoted, fitting))}; write one of them exactly"
+    names = [quoted(column) for column in list(row)[:_MOST_NAMES_SHOWN]]
     more = f" and {len(row) - len(names):,} more" if len(row) > len(names) else ""
-    return f"the row has no column {_shown(name)}; its columns are {', '.join(names)}{more}"
+    return f"the row has no column {quoted(name)}; its columns are {', '.join(names)}{more}"
 
 
 @lru_cache(maxsize=256)
@@ -52,8 +52,3 @@ def _letters(name: str) -> str:
     from unicodedata import normalize
 
     return "".join(normalize("NFC", name.casefold()).replace("-", " ").replace("_", " ").split())
-
-
-def _shown(name: str) -> str:
-    """Long text is left out whole, because a cut secret could not be masked."""
-    return f'"{name}"' if len(name) <= 200 else f"({len(name):,} characters)"

@@ -1,11 +1,10 @@
 """The values that a run holds, and their JSON form.
 
-A value is null, a boolean, a number (int, float or Decimal), text, bytes, a date or time, a list, or a dictionary
-with text keys. Values are shared freely, so nobody changes one in place except through `Globals.edit`.
+A value is null, a boolean, an int, a float, text, a list, a dictionary with text keys, or of a type in `value_types`.
+Values are shared freely, so nobody changes one in place except through `Globals.edit`.
 """
 
 import json
-import math
 import sys
 from _json import encode_basestring, make_encoder
 from collections.abc import Callable, Mapping
@@ -13,11 +12,11 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any, NoReturn, TypeAlias
 
+from engine.data.value_types import decimal_text, type_of
+
 Value: TypeAlias = Any
 
 MAX_DEPTH = 200
-# Numbers beyond these powers of ten are written with an exponent, so that a short one cannot fill the memory.
-_PLAIN_EXPONENTS = range(-400, 401)
 _MAX_EXPONENT = 200_000
 
 
@@ -41,38 +40,26 @@ def read_number(text: str) -> Value:
     raise ValueError(f"a number has an exponent beyond {_MAX_EXPONENT:,}")
 
 
-def _decimal_text(number: Value) -> str:
-    return f"{number:f}" if number.adjusted() in _PLAIN_EXPONENTS else str(number)
-
-
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
 
 
-def _scalar_to_json(value: Value) -> str:
-    if isinstance(value, bytes):
-        from base64 import b64encode
-
-        return b64encode(value).decode()
-    return str(value.isoformat() if hasattr(value, "isoformat") else value)
+class NotPlainJson(Exception):
+    """A writer whose `default` is `refuse_other_types` has met a type that JSON lacks."""
 
 
-class _NeedsCare(Exception):
-    pass
-
-
-def _give_up(value: Value) -> NoReturn:
-    raise _NeedsCare
+def refuse_other_types(value: Value) -> NoReturn:
+    raise NotPlainJson
 
 
 def json_writer(default: Callable[[Value], Value], *, allow_nan: bool = True) -> Callable[[Value], str]:
-    """As a compact `JSONEncoder`, which would build this C encoder anew for each value: most of a small one's cost."""
+    """Writes compact JSON. `JSONEncoder` rebuilds this C encoder for each value, which dominates for a small one."""
     write = make_encoder(None, default, encode_basestring, None, ":", ",", False, False, allow_nan)
     return lambda value: "".join(write(value, 0))
 
 
 _decode = json.JSONDecoder(parse_float=read_number, parse_constant=_refuse_constant).decode
-_encode = json_writer(_give_up, allow_nan=False)
+_encode = json_writer(refuse_other_types, allow_nan=False)
 
 
 def from_json(text: str) -> Value:
@@ -98,34 +85,32 @@ def is_too_deep(value: Value) -> bool:
 
 def to_json(value: Value, indent: int | None = None) -> str:
     """JSON with real characters. Decimals keep every digit, dates are ISO text, bytes Base64, and NaN is null."""
-    if indent is None:
-        try:
+    try:
+        if not indent:
             return _encode(value)
-        except (_NeedsCare, ValueError):
-            pass
-    return _write(value, indent, 0)
+        return json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False, default=refuse_other_types)
+    except (NotPlainJson, ValueError):
+        # The standard library cannot write a number from its digits, or NaN as null. simplejson is slow to import.
+        import simplejson
 
+    def convert(other: Value) -> Value:
+        if (value_type := type_of(other)) is None:
+            return str(other)
+        return simplejson.RawJSON(value_type.show(other)) if value_type.is_number else value_type.show(other)
 
-def _write(value: Value, indent: int | None, level: int) -> str:
-    if isinstance(value, dict):
-        colon = ": " if indent else ":"
-        members = [_encode(str(key)) + colon + _write(item, indent, level + 1) for key, item in value.items()]
-        return _enclose("{}", members, indent, level)
-    if isinstance(value, list | tuple):
-        return _enclose("[]", [_write(item, indent, level + 1) for item in value], indent, level)
-    if is_decimal(value):
-        return _decimal_text(value) if value.is_finite() else "null"
-    if isinstance(value, float) and not math.isfinite(value):
-        return "null"
-    return _encode(value if value is None or isinstance(value, str | int | float) else _scalar_to_json(value))
-
-
-def _enclose(brackets: str, members: list[str], indent: int | None, level: int) -> str:
-    if not indent or not members:
-        return brackets[0] + ",".join(members) + brackets[1]
-    outer = "\n" + " " * indent * level
-    inner = outer + " " * indent
-    return brackets[0] + inner + f",{inner}".join(members) + outer + brackets[1]
+    text: str = simplejson.dumps(
+        value,
+        indent=indent or None,
+        separators=(",", ": " if indent else ":"),
+        ensure_ascii=False,
+        ignore_nan=True,
+        default=convert,
+        # These leave decimals and bytes to `convert`, and write a named tuple as a list.
+        use_decimal=False,
+        encoding=None,
+        namedtuple_as_object=False,
+    )
+    return text
 
 
 def is_decimal(value: Value) -> bool:
@@ -140,8 +125,8 @@ def as_text(value: Value) -> str:
         return value
     if value is None:
         return ""
-    if isinstance(value, bytes) or hasattr(value, "isoformat"):
-        return _scalar_to_json(value)
+    if value_type := type_of(value):
+        return value_type.show(value)
     if isinstance(value, float) and hasattr(value, "written"):
         # A number from a project's file, such as 2.10, remembers how it was written.
         return str(value.written)
@@ -149,7 +134,7 @@ def as_text(value: Value) -> str:
         from decimal import Decimal
 
         # Python would write these with an exponent.
-        return _decimal_text(Decimal(repr(value)))
+        return decimal_text(Decimal(repr(value)))
     return to_json(value)
 
 
@@ -168,12 +153,15 @@ def describe(value: Value) -> str:
         return "null"
     if isinstance(value, bool):
         return "a boolean"
-    if isinstance(value, int | float) or is_decimal(value):
-        return "a number"
-    for kind, words in ((str, "text"), (list, "a list"), (dict, "a dictionary"), (bytes, "binary data")):
+    for kind, words in ((int | float, "a number"), (str, "text"), (list, "a list"), (dict, "a dictionary")):
         if isinstance(value, kind):
             return words
-    return "a date" if hasattr(value, "isoformat") else f"a Python {type(value).__name__}"
+    return value_type.description if (value_type := type_of(value)) else f"a Python {type(value).__name__}"
+
+
+def quoted(text: str) -> str:
+    """Text for an error message. Long text is left out whole, because a cut secret could not be masked."""
+    return f'"{text}"' if len(text) <= 200 else f"({len(text):,} characters)"
 
 
 def to_value(given: object, depth: int = 0) -> Value:
@@ -190,12 +178,10 @@ def to_value(given: object, depth: int = 0) -> Value:
         return [to_value(item, depth + 1) for item in given]
     if isinstance(given, Enum):
         return to_value(given.value, depth + 1)
-    from datetime import date, time
-
-    if isinstance(given, date | time):
-        return given
     if isinstance(given, bytes | bytearray | memoryview):
         return bytes(given)
+    if type_of(given):
+        return given
     for kind in (str, int, float):
         if isinstance(given, kind):
             return kind(given)

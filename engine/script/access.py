@@ -10,22 +10,13 @@ from typing import Protocol
 
 from engine.data.elements import is_element
 from engine.data.rows import is_row, key_for, no_column
-from engine.data.values import MAX_DEPTH, Value
+from engine.data.values import MAX_DEPTH, Value, quoted
 from engine.errors import ScriptError
 from engine.script.frame import Frame
 from engine.script.members import assign, edit
 from engine.script.sharing import own
 from engine.script.sizes import CONTAINER_WEIGHT, ELEMENT_WEIGHT, KEY_WEIGHT, stored_weight, weigh
-from engine.script.values import (
-    CONTAINERS,
-    NUMERIC_PREFIX,
-    kind_of,
-    quoted,
-    to_int,
-    to_key,
-    to_text,
-    too_deep,
-)
+from engine.script.values import CONTAINERS, NUMERIC_PREFIX, kind_of, to_int, to_key, to_text, too_deep
 
 ARGUMENT_NAME = re.compile(r"_([1-9][0-9]{0,5})")
 _LONG_ARRAY = 50

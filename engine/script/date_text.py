@@ -8,8 +8,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
 
+from engine.data.values import quoted
 from engine.errors import ScriptError, suggest
-from engine.script.values import quoted
 
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905

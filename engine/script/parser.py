@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NoReturn
 
+from engine.data.values import quoted
 from engine.errors import Position, Problem, ScriptError
 from engine.script.lexer import Token, tokenize
 from engine.script.syntax import (
@@ -21,7 +22,7 @@ from engine.script.syntax import (
     Unparsed,
     variable_of,
 )
-from engine.script.values import number_in, quoted
+from engine.script.values import number_in
 
 _LOOSEST_FIRST = ("= += -=", "| ||", "& &&", "< > <= >= == !=", "+ -", "* /", "^")
 _LEVELS = {operator: level for level, operators in enumerate(_LOOSEST_FIRST) for operator in operators.split()}

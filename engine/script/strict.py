@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
 
-from engine.data.values import Value, is_decimal
+from engine.data.values import Value, is_decimal, quoted
 from engine.errors import ScriptError
 
 IS_STRICT = ContextVar("strict numbers", default=False)
@@ -33,10 +33,7 @@ def strict_numbers(is_strict: bool = True) -> Iterator[None]:
 
 
 def _shown(value: Value) -> str:
-    """Long text is left out whole, because a cut secret could not be masked."""
-    if not isinstance(value, str):
-        return str(value)
-    return f'"{value}"' if len(value) <= 200 else f"({len(value):,} characters)"
+    return quoted(value) if isinstance(value, str) else str(value)
 
 
 def _is_number(value: Value) -> bool:

@@ -3,8 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from engine.data.values import quoted
 from engine.errors import ScriptError
-from engine.script.values import quoted
 
 Kind = Literal["operation", "script", "connection"]
 

@@ -9,7 +9,8 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from typing import TYPE_CHECKING, TypeAlias
 
 from engine.data.elements import is_element
-from engine.data.values import MAX_DEPTH, Value, as_text, describe, is_decimal
+from engine.data.value_types import type_of
+from engine.data.values import MAX_DEPTH, Value, as_text, describe, is_decimal, quoted
 from engine.errors import ScriptError
 from engine.limits import Limits
 from engine.script.strict import IS_STRICT, require_boolean, require_number
@@ -30,11 +31,6 @@ _NEEDS_QUOTES = re.compile(r'[,{}"\r\n]')
 
 def kind_of(value: Value) -> str:
     return "an array" if isinstance(value, list) else describe(value)
-
-
-def quoted(text: str) -> str:
-    """Text for an error message. Long text is left out whole, because a cut secret could not be masked."""
-    return f'"{text}"' if len(text) <= 200 else f"({len(text):,} characters)"
 
 
 def too_large() -> ScriptError:
@@ -162,9 +158,9 @@ def to_text(value: Value) -> str:
         return value.hex() if 0 in value else value.decode(errors="replace")
     if isinstance(value, datetime):
         return in_utc(value).isoformat(" ", "milliseconds" if value.microsecond else "seconds")
-    if is_decimal(value) and abs(value.adjusted()) <= LARGEST_DIGITS:
-        return f"{value:f}"
-    return str(value)
+    if is_decimal(value):
+        return f"{value:f}" if abs(value.adjusted()) <= LARGEST_DIGITS else str(value)
+    return value_type.show(value) if (value_type := type_of(value)) else str(value)
 
 
 def _element_text(element: Value) -> str:
@@ -258,7 +254,7 @@ def to_moment(value: Value) -> datetime:
         from engine.script.date_text import read_date
 
         moment = read_date(value)
-        # The parser's own classes of zone could not be stored, and UTC itself must be within the calendar.
+        # dateutil's own zone classes could not be stored. `in_utc` raises if the time in UTC is outside the calendar.
         offset, _ = moment.utcoffset(), in_utc(moment)
         return moment if offset is None else moment.replace(tzinfo=timezone(offset))
     raise ScriptError(f"expected a date but got {kind_of(value)}")

@@ -3,8 +3,8 @@
 A secret is such an object too, and names its variable. Data that has the key itself is written as a list of pairs,
 so no data can pass for a reference.
 
-A reference reads as today's secret. That is wrong for data that held the same text by chance, so there it has a
-seal, which tells whether the secret is still the same.
+A reference is decoded as the secret's current value. That is wrong for data that held the same text by chance, so a
+reference in data also has a seal: a hash that tells whether the secret has changed.
 """
 
 from __future__ import annotations
@@ -13,22 +13,20 @@ import json
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any
 
 from engine.data.elements import ElementText, as_element, holds_elements, is_element
-from engine.data.values import Value, is_decimal, json_writer
+from engine.data.value_types import VALUE_TYPES, type_of
+from engine.data.values import NotPlainJson, Value, json_writer, refuse_other_types
 from engine.errors import UsageError
 from engine.store.secrets.forms import ESCAPING_FORMS, form_of
 from engine.store.secrets.places import START, Located, Place
 from engine.store.secrets.secrets import MASK, Secrets, masking
 
-if TYPE_CHECKING:
-    from datetime import datetime
-
 TAG = "$studiolo"
 _TAG_BYTES = f'"{TAG}"'.encode()
 _FORM_NAME = re.compile(rf'(?<="),"(?:{ESCAPING_FORMS})"(?=\],")'.encode())
-# How a value starts that lists tokens.
+# The start of an encoded value that comes with a list of tokens.
 WITH_TOKENS = f'{{"{TAG}":"tokens","tokens":'.encode()
 
 
@@ -40,15 +38,7 @@ class SecretChanged(UsageError):
         self.variable = variable
 
 
-class _NotPlainJson(Exception):
-    pass
-
-
-def _give_up(value: Value) -> NoReturn:
-    raise _NotPlainJson
-
-
-_dump = json_writer(_give_up)
+_dump = json_writer(refuse_other_types)
 
 
 def _has_tag(data: bytes) -> bool:
@@ -61,7 +51,7 @@ def encode(value: Value, secrets: Secrets, *, sealed: bool = False) -> bytes:
         data = _dump(value).encode(errors="surrogatepass")
         if not _has_tag(data) and not secrets.occur_in_json(data) and not holds_elements(value):
             return data
-    except _NotPlainJson:
+    except NotPlainJson:
         pass
     return dump(tagged(value, secrets, sealed=sealed))
 
@@ -71,7 +61,10 @@ def dump(with_tags: Any) -> bytes:
 
 
 def keep(value: Value, secrets: Secrets, strand: Located, *, in_journal: bool = False) -> bytes:
-    """Encode what a run will read again, with `recall`. It lists its tokens, and the journal lists all of them."""
+    """Encode what a run will read again, with `recall`, together with a list of the tokens in it.
+
+    With `in_journal`, the list also has the run's tokens that no earlier row of the journal lists.
+    """
     secrets = secrets.at(strand)
     data = encode(value, secrets, sealed=True)
     if not secrets.tokens.longest:
@@ -82,12 +75,12 @@ def keep(value: Value, secrets: Secrets, strand: Located, *, in_journal: bool = 
 
 
 def recall(data: bytes, secrets: Secrets, strand: Located = START) -> Value:
-    """Decode for a run, which learns from it as from new data. Raises UsageError."""
+    """Decode what `keep` wrote, and tell `secrets` of it as of new data from outside. Raises UsageError."""
     data = bytes(data)
     value = decode(data, secrets)
     for token in listed_tokens(data):
         secrets.learn(token, strand)
-    # A reference says by its seal whether it is data.
+    # References stay masked here, because `decode` has seen by their seals which of them came from outside.
     secrets.receive(_decode(data, None, masks_tokens=False) if _has_tag(data) else value, strand)
     return value
 
@@ -99,7 +92,7 @@ def listed_tokens(data: bytes) -> list[str]:
 
 
 def without_forms(data: bytes) -> bytes:
-    """For comparing. A secret that needs no escaping is stored as raw, and its successor may need some."""
+    """Drops the names of escaping forms, so that requests compare equal after a secret changes to one with escapes."""
     return _FORM_NAME.sub(b"", data) if _has_tag(data) else data
 
 
@@ -129,49 +122,12 @@ def tagged(value: Value, secrets: Secrets, *, sealed: bool) -> Any:
             return {TAG: "integer", "value": convert(str(value))}
         if value is None or isinstance(value, int | float):
             return value
-        if isinstance(value, bytes):
-            return {TAG: "bytes", "value": convert(value.decode(errors="surrogateescape"))}
-        return {TAG: "decimal", "value": str(value)} if is_decimal(value) else _tagged_time(value)
+        if (value_type := type_of(value)) is None:
+            raise TypeError(f"a {type(value).__name__} cannot be stored")
+        text = value_type.write(value)
+        return {TAG: value_type.tag, "value": convert(text) if value_type.may_hold_secrets else text}
 
     return convert(value)
-
-
-def _tagged_time(value: Value) -> dict[str, Any]:
-    from datetime import date, datetime, time
-
-    if isinstance(value, datetime):
-        return {TAG: "datetime", "value": write_moment(value)}
-    for kind in (date, time):
-        if isinstance(value, kind):
-            return {TAG: kind.__name__, "value": value.isoformat()}
-    raise TypeError(f"a {type(value).__name__} cannot be stored")
-
-
-def write_moment(moment: datetime) -> str:
-    """With the name of its zone in brackets, as in RFC 9557. The offset tells apart the hours that occur twice."""
-    zone = getattr(moment.tzinfo, "key", None)
-    return f"{moment.isoformat()}[{zone}]" if zone else moment.isoformat()
-
-
-def read_moment(text: str) -> datetime:
-    """Raises ValueError."""
-    from datetime import datetime
-
-    written, _, zone = text.removesuffix("]").partition("[")
-    moment = datetime.fromisoformat(written)
-    if not zone:
-        return moment
-    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-    try:
-        first = moment.replace(tzinfo=ZoneInfo(zone))
-    except ZoneInfoNotFoundError:
-        raise ValueError(f'this machine knows no time zone "{zone}"') from None
-    if moment.tzinfo is None:
-        return first
-    same = [one for one in (first, first.replace(fold=1)) if one.utcoffset() == moment.utcoffset()]
-    # The zone's rules may have been amended since.
-    return same[0] if same else moment.astimezone(first.tzinfo)
 
 
 @lru_cache(maxsize=256)
@@ -192,8 +148,6 @@ def _decode(data: bytes, secrets: Secrets | None, *, masks_tokens: bool, ignore_
     text = data.decode(errors="surrogatepass")
     if not _has_tag(data):
         return json.loads(text)
-    import datetime
-    import decimal
 
     def piece(part: str | list[str]) -> str:
         return part if isinstance(part, str) else _secret(secrets, *part[: 2 if ignore_seals else 3])
@@ -204,11 +158,7 @@ def _decode(data: bytes, secrets: Secrets | None, *, masks_tokens: bool, ignore_
         "pairs": dict,
         "element": as_element,
         "integer": lambda text: int(text) if text.lstrip("-").isdecimal() else text,
-        "bytes": lambda text: text.encode(errors="surrogateescape"),
-        "decimal": decimal.Decimal,
-        "datetime": read_moment,
-        "date": datetime.date.fromisoformat,
-        "time": datetime.time.fromisoformat,
+        **{value_type.tag: value_type.read for value_type in VALUE_TYPES},
     }
     return json.loads(text, object_hook=lambda entry: readers[entry[TAG]](entry["value"]) if TAG in entry else entry)
 
@@ -229,3 +179,6 @@ def _secret(secrets: Secrets | None, variable: str, form: str, sealed: str | Non
 def storable(text: str) -> str:
     """Text for a text column, which takes neither NUL nor half a surrogate pair."""
     return text.encode(errors="replace").decode().replace("\0", "\ufffd")
+
+
+write_moment, read_moment = VALUE_TYPES[1].write, VALUE_TYPES[1].read

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable
 from functools import cache
 
-from engine.data.values import Value, read_number
+from engine.data.values import Value, quoted, read_number
 from engine.errors import ScriptError
 from engine.script.signature import script_function
 from engine.script.strict import IS_STRICT
@@ -16,7 +16,6 @@ from engine.script.values import (
     from_hex,
     is_number,
     number_in,
-    quoted,
     tidy,
     to_bool,
     to_int,

@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 from dateutil.relativedelta import relativedelta
 
-from engine.data.values import Value
+from engine.data.values import Value, quoted
 from engine.errors import ScriptError, suggest
 from engine.script.date_text import find_zone, read_date, read_formatted, write_date
 from engine.script.host import Host
 from engine.script.signature import script_function
-from engine.script.values import in_utc, out_of_calendar, quoted, to_date, to_moment, to_text
+from engine.script.values import in_utc, out_of_calendar, to_date, to_moment, to_text
 
 _UNITS = {
     "yyyy": relativedelta(years=1),

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from datetime import date
 
-from engine.data.values import MAX_DEPTH, Value
+from engine.data.values import MAX_DEPTH, Value, quoted
 from engine.errors import ScriptError, suggest
 from engine.script.date_text import read_formatted, write_date
 from engine.script.frame import Frame
@@ -17,7 +17,6 @@ from engine.script.values import (
     NUMERIC_PREFIX,
     check_size,
     is_number,
-    quoted,
     to_bool,
     to_date,
     to_float,

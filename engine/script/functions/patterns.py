@@ -9,12 +9,13 @@ from functools import lru_cache
 
 import regex
 
+from engine.data.values import quoted
 from engine.errors import ScriptError
 from engine.script.host import Host
 from engine.script.members import assign
 from engine.script.replacement import expand, read_replacement
 from engine.script.signature import GlobalName, script_function
-from engine.script.values import check_size, quoted
+from engine.script.values import check_size
 
 _MOST_REPEATS = 100_000
 _PATTERN_PART = re.compile(r"\\[xpPNgk]\{\w*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{([0-9]{1,18})[0-9,]*\}|.", re.DOTALL)

@@ -8,12 +8,12 @@ from xml.sax.saxutils import escape, quoteattr
 
 from lxml import etree
 
-from engine.data.values import Value
+from engine.data.values import Value, quoted
 from engine.errors import ScriptError
 from engine.script.host import Host
 from engine.script.signature import script_function
 from engine.script.syntax import Markup
-from engine.script.values import quoted, tidy, to_bytes, to_text
+from engine.script.values import tidy, to_bytes, to_text
 
 # A node is plain text, so that it can be logged and stored: an element is its XML, an attribute is @name="value",
 # and text that could be taken for either is wrapped as CDATA.

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from engine.data.value_types import type_of
 from engine.data.values import Value, json_writer
 from engine.limits import MIN_SECRET_LENGTH
 from engine.store.secrets.forms import forms_of, hints_of, parts_of
@@ -68,7 +69,7 @@ class Secrets:
 
     def receive(self, value: Value, strand: Located = START) -> None:
         """Note the tokens and secrets in data from outside, before anything is done with it."""
-        if not isinstance(value, str | bytes | list | dict | int):
+        if not isinstance(value, str | list | dict | int) and _searched_text(value) is None:
             return
         text = _roughly_as_json(value)
         if self.usage.placed:
@@ -182,9 +183,11 @@ class Secrets:
             return {self.mask_text(name, None): self.mask(item, name) for name, item in value.items()}
         if isinstance(value, list):
             return [self.mask(item) for item in value]
-        if isinstance(value, bytes):
-            return self.mask_text(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-        return MASK if type(value) is int and self._texts and str(value) in self._references else value
+        if type(value) is int:
+            return MASK if self._texts and str(value) in self._references else value
+        if (value_type := type_of(value)) and value_type.may_hold_secrets:
+            return value_type.read(self.mask_text(value_type.write(value)))
+        return value
 
     def cut(self, text: str, length: int) -> str:
         """At most `length` characters. A secret is kept whole or not at all, so that masking still finds it."""
@@ -221,8 +224,15 @@ def _texts_in(value: Value, key: str) -> Iterator[tuple[str, str]]:
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _texts_in(item, "")
-    elif isinstance(value, str | bytes | int):
-        yield key, value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
+    elif isinstance(value, str | int):
+        yield key, str(value)
+    elif (text := _searched_text(value)) is not None:
+        yield key, text
+
+
+def _searched_text(value: Value) -> str | None:
+    """The text in which to look for secrets, if the value is of a type that JSON lacks and may hold any."""
+    return value_type.write(value) if (value_type := type_of(value)) and value_type.may_hold_secrets else None
 
 
 @lru_cache(maxsize=64)
