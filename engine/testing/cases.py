@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from engine.data.values import Value, as_text
 from engine.errors import Position, ProjectError, UsageError, suggest
 from engine.project.loader import in_order
-from engine.project.loading.context import Loading, show
+from engine.project.loading.context import Loading
+from engine.project.loading.explain import show
 from engine.project.model.variables import Unset
 from engine.project.source.files import file_error
 from engine.project.source.yaml_nodes import part_of, place_of, plain

@@ -219,7 +219,7 @@ def _changed_globals(setting: Setting, trace: Trace, *, texts_too: bool) -> dict
     """The small ones that the project itself has set. In a run with prompts, any text may be part of one."""
     definition, start = setting.definition, setting.start
     before = start.variables(definition, setting.secrets)
-    left_out = {name.lower() for step in definition.loading.steps for name in step.kind.sets}
+    left_out = {name.lower() for step in definition.steps for name in step.kind.sets}
     left_out |= {name.lower() for name in (*start.inputs, *setting.secrets.values)}
     return {
         name: value

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from engine.project.loading.context import show
+from engine.project.loading.explain import show
 from engine.project.loading.settings import Settings
 
 DEFAULT_SEED = "test"

@@ -8,31 +8,25 @@ from __future__ import annotations
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable
-from datetime import date, datetime, time
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from engine.data.value_types import VALUE_TYPES, type_of
 from engine.data.values import Value, as_text, from_json, to_json
 from engine.errors import Position, suggest
-from engine.project.loading.context import show
+from engine.project.loading.explain import show
 from engine.project.source.files import file_error
 from engine.project.source.yaml_nodes import plain, position_of
 from engine.project.source.yaml_reader import MAX_DEPTH, implicit_value
-from engine.store.codec import read_moment, write_moment
 from engine.store.secrets.forms import forms_of, parts_of
 from engine.store.secrets.secrets import Secrets
 
 UNSET = {"$unset": True}
-# The keys of a test file and the tags take some of the reader's levels.
+# Deeper values are written as `$json`. The rest of the YAML reader's depth is for the file's own keys and for tags.
 _DEEPEST = MAX_DEPTH - 16
-_HALF_A_PAIR = re.compile("([\ud800-\udfff])")
-_EXAMPLES = {
-    "$date": "2026-03-01",
-    "$datetime": "2026-03-01T09:30:00",
-    "$time": "09:30:00",
-    "$decimal": '"19.90"',
+_SURROGATE = re.compile("([\ud800-\udfff])")
+_EXAMPLES = {f"${kind.tag}": kind.example for kind in VALUE_TYPES} | {
     "$number": "nan",
-    "$bytes": "AAEC",
     "$character": "55357",
     "$json": '"[1]"',
     "$text": '["Bearer ", {$secret: apiKey}]',
@@ -68,12 +62,9 @@ def with_tags(value: Value, secrets: Secrets, depth: int = 0) -> Any:
         pieces = list(secrets.split(value.decode(errors="surrogateescape")))
         parts = [_in_base64(piece) if isinstance(piece, str) else _reference(*piece) for piece in pieces]
         return {"$bytes": parts if len(parts) > 1 else parts[0]}
-    if isinstance(value, Decimal):
-        return {"$decimal": str(value)}
-    if isinstance(value, datetime):
-        return {"$datetime": write_moment(value)}
-    kind = next(kind for kind in (date, time) if isinstance(value, kind))
-    return {f"${kind.__name__}": value.isoformat()}
+    kind = type_of(value)
+    assert kind
+    return {f"${kind.tag}": kind.write(value)}
 
 
 def _in_base64(piece: str) -> str:
@@ -90,7 +81,7 @@ def _text(text: str, secrets: Secrets) -> Any:
         if isinstance(piece, tuple):
             parts.append(_reference(*piece))
         else:
-            split = enumerate(_HALF_A_PAIR.split(piece))
+            split = enumerate(_SURROGATE.split(piece))
             parts += [{"$character": ord(part)} if index % 2 else part for index, part in split if part]
     return {"$text": parts} if len(parts) > 1 else parts[0] if parts else ""
 
@@ -115,9 +106,7 @@ def without_tags(node: Any, secrets: Secrets, position: Position) -> Value:
         return b64decode(part, validate=True) if isinstance(part, str) else str(inner(part)).encode()
 
     readers: dict[str, Callable[[Any], Value]] = {
-        "$date": date.fromisoformat,
-        "$datetime": lambda text: read_moment(str(text)),
-        "$time": time.fromisoformat,
+        **{f"${kind.tag}": kind.read for kind in VALUE_TYPES},
         "$decimal": lambda number: Decimal(getattr(number, "written", str(number))),
         "$number": lambda text: int(text) if str(text).lstrip("-").isdecimal() else float(text),
         "$bytes": lambda parts: b"".join(map(binary, parts if isinstance(parts, list) else [parts])),
@@ -127,7 +116,7 @@ def without_tags(node: Any, secrets: Secrets, position: Position) -> Value:
         "$pairs": lambda pairs: {as_text(inner(key)): inner(item) for key, item in pairs},
     }
     try:
-        return readers[tag](node[tag])
+        return readers[tag](str(node[tag]) if tag == "$datetime" else node[tag])
     except (ValueError, TypeError, OverflowError, InvalidOperation):
         message = f'"{tag}" cannot be {show(node[tag])}; write it like {{{tag}: {_EXAMPLES[tag]}}}'
         raise file_error(position, message) from None

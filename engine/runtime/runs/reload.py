@@ -12,7 +12,7 @@ from engine.errors import Cause, ProjectError, StoreError, UsageError
 from engine.project.credentials import credentials_of
 from engine.project.loader import load_definition, read_definition
 from engine.project.model.definition import Definition
-from engine.project.model.models import FORMAT
+from engine.project.model.project_file import FORMAT
 from engine.project.model.variables import Unset, read_environment
 from engine.project.source.files import MAIN_FILE, ProjectFiles
 from engine.runtime.journal.rewind import rewind

@@ -26,7 +26,7 @@ _NEAR_CHARS = 30
 
 
 class Holes:
-    """Where the files of a project spell out these secrets, or a default for them."""
+    """The places where a project's files spell out the secrets in `names`, or a default for one of them."""
 
     def __init__(self, definition: Definition, names: Collection[str]) -> None:
         credentials, files = credentials_of(definition), definition.files
@@ -52,7 +52,7 @@ class Holes:
             if inner := self._within(event.value, keys, is_shared=bool(event.anchor)):
                 start, end = event.start_mark.index, event.end_mark.index
                 start = anchor.end() if event.anchor and (anchor := _ANCHOR.match(text, start)) else start
-                # In quotes, any secret can take its place. The lines stay, because errors name them.
+                # The scalar is put in quotes, so that any secret fits. It keeps its number of lines, for errors.
                 lines = text.count("\n", start, end)
                 closing = '"' + "\n" * lines if event.style in ("|", ">") else "\\\n" * lines + '"'
                 pieces += [text[done:start] + '"', *(_escaped(one) if isinstance(one, str) else one for one in inner)]
@@ -63,7 +63,7 @@ class Holes:
     def _within(self, value: str, keys: list[str], *, is_shared: bool) -> list[Piece] | None:
         for name, literals in self._defaults.items():
             if any(value == one.text and (is_shared or _is_default(keys, name, one)) for one in literals):
-                # The run has its own value for the variable. Only an alias elsewhere could need this one.
+                # The run gets the variable's value elsewhere, so the default matters only to an alias of it.
                 return [(name,)] if is_shared and len(literals) == 1 and literals[0].keys[-1] == "default" else [MASK]
         pieces: list[Piece] = [value]
         for name, one in self._literals.items():
@@ -78,7 +78,7 @@ class Holes:
         return "".join(piece if isinstance(piece, str) else fill(piece[0]) for piece in self.pieces(file))
 
     def as_templates(self) -> list[str]:
-        """The files as if each of these secrets came from a variable."""
+        """The files with `{{ name }}` in each hole."""
         return [self.filled(file, lambda name: f"{{{{ {name} }}}}") for file in self._texts]
 
 
@@ -129,7 +129,7 @@ def _scalars(text: str) -> Iterator[tuple[Any, list[str]]]:
 
 def snapshot_of(definition: Definition, secrets: Secrets) -> Snapshot:
     holes = Holes(definition, secrets.values)
-    # Anywhere else in the files, a secret's value stands by chance.
+    # Outside the holes, a secret's text occurs only by chance, so every reference to it there is sealed.
     by_chance = Secrets(secrets.values, secrets.usage._replace(placed=frozenset()))
     files = []
     for file in definition.files.texts:
@@ -170,7 +170,7 @@ def read_snapshot(files: bytes, secrets: Secrets, today: Callable[[], Definition
 
 
 def _recovered(pieces: list[Any], today: str) -> dict[str, str]:
-    """By their seals, the texts that today's file still has between the same neighbours."""
+    """Finds the texts of sealed references in today's file, by the text around them. Gives them by seal."""
     found: dict[str, str] = {}
     for before, piece, after in zip(pieces, pieces[1:], pieces[2:], strict=False):
         if isinstance(piece, list) and piece[2:] and piece[2] not in found:
