@@ -43,6 +43,13 @@ def test_the_readme_lists_every_page():
     assert [page for page in ROOT.glob("docs/**/*.md") if f"({name_of(page)})" not in readme] == []
 
 
+def test_every_path_that_the_architecture_names_exists():
+    prose = BLOCK.sub("", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    paths = re.findall(r"`([\w.-]+/[\w./-]*|\w+\.(?:pyi?|js|toml))`", prose)
+    assert "engine/runtime/journal" in paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
 def test_every_public_name_is_described():
     text = (ROOT / "docs/python-api.md").read_text("utf-8") + (ROOT / "docs/extending.md").read_text("utf-8")
     assert [name for name in engine.__all__ if getattr(engine, name) and not re.search(rf"\b{name}\b", text)] == []
