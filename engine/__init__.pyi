@@ -1,7 +1,7 @@
 # All that `engine` exports. Type checkers read this, and so does __init__.py: keep to one name a line.
 
+from engine.api.checking import check as check
 from engine.api.project import Project as Project
-from engine.api.project import check as check
 from engine.api.project import load as load
 from engine.api.scripts import evaluate as evaluate
 from engine.api.store import Store as Store
@@ -38,10 +38,10 @@ from engine.errors import UsageError as UsageError
 from engine.errors import nearest as nearest
 from engine.errors import needs_extra as needs_extra
 from engine.errors import suggest as suggest
-from engine.project.checks.checks import StepCheck as StepCheck
+from engine.project.checks.steps import StepCheck as StepCheck
+from engine.project.checks.steps import StepKind as StepKind
 from engine.project.loading.context import Loading as Loading
 from engine.project.loading.kinds import ConnectionType as ConnectionType
-from engine.project.loading.kinds import StepKind as StepKind
 from engine.project.loading.settings import Duration as Duration
 from engine.project.loading.settings import FieldType as FieldType
 from engine.project.loading.settings import Settings as Settings
@@ -50,14 +50,14 @@ from engine.project.model.code import Expression as Expression
 from engine.project.model.code import JavaScript as JavaScript
 from engine.project.model.code import Script as Script
 from engine.project.model.inputs import Schema as Schema
-from engine.project.model.models import Approval as Approval
-from engine.project.model.models import Operation as Operation
 from engine.project.model.names import ConnectionReference as ConnectionReference
 from engine.project.model.names import GlobalName as GlobalName
 from engine.project.model.names import InputName as InputName
 from engine.project.model.names import OperationName as OperationName
 from engine.project.model.names import OperationReference as OperationReference
 from engine.project.model.names import tool_name as tool_name
+from engine.project.model.project_file import Approval as Approval
+from engine.project.model.project_file import Operation as Operation
 from engine.project.model.steps import Steps as Steps
 from engine.project.templates.template import Template as Template
 from engine.runtime.interpreter.context import StepContext as StepContext

@@ -1,1 +1,1 @@
-"""`Project` and `Store`: what programs and the fronts call."""
+"""What programs and the fronts call. Only the names that `engine` exports are public."""

@@ -6,7 +6,8 @@ import getpass
 import os
 import time
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 from engine.api.backend import Backend
 from engine.data.values import Value, to_value
@@ -27,9 +28,17 @@ _CANCEL_WAIT_SECONDS = 5
 class ContinuingMethods:
     _backend: Backend
 
-    def resume(self, run: str, *, latest: bool = False, force: bool = False, **options: Any) -> Run:
+    def resume(
+        self,
+        run: str,
+        *,
+        latest: bool = False,
+        force: bool = False,
+        secrets: Mapping[str, Value] | None = None,
+        observer: Observer | None = None,
+    ) -> Run:
         """Continue an interrupted run, or try the failure that ended a failed one again."""
-        return self.reopen(run, latest=latest, force=force, **options).run()
+        return self.reopen(run, latest=latest, force=force, secrets=secrets, observer=observer).run()
 
     def approve(
         self,
@@ -39,17 +48,29 @@ class ContinuingMethods:
         already_done: bool = False,
         value: object = ...,
         by: str | None = None,
-        **options: Any,
+        latest: bool = False,
+        secrets: Mapping[str, Value] | None = None,
+        observer: Observer | None = None,
     ) -> Run:
         """Answer a question with yes, and continue the run. `value` is what a write that is `already_done` gave."""
+        reopen = partial(self.reopen, run, latest=latest, secrets=secrets, observer=observer)
         answer = "already_done" if already_done else "approved"
-        return self.reopen(run, answer=answer, question=question, value=value, by=by, **options).run()
+        return reopen(answer=answer, question=question, value=value, by=by).run()
 
     def reject(
-        self, run: str, question: str | None = None, *, reason: str | None = None, by: str | None = None, **options: Any
+        self,
+        run: str,
+        question: str | None = None,
+        *,
+        reason: str | None = None,
+        by: str | None = None,
+        latest: bool = False,
+        secrets: Mapping[str, Value] | None = None,
+        observer: Observer | None = None,
     ) -> Run:
         """Answer a question with no, which fails its step, and continue the run."""
-        return self.reopen(run, answer="rejected", question=question, reason=reason, by=by, **options).run()
+        reopen = partial(self.reopen, run, latest=latest, secrets=secrets, observer=observer)
+        return reopen(answer="rejected", question=question, reason=reason, by=by).run()
 
     def reopen(
         self,
@@ -71,7 +92,7 @@ class ContinuingMethods:
         `answer` is approved, already_done or rejected. `secrets` gives values that the environment does not.
         `only_if` is a status: if the run has another by now, this raises RunBusy.
         """
-        from engine.api.last import look_for_home
+        from engine.api.last import follow_moved_project
         from engine.runtime.runs.damage import refuse_damage
         from engine.runtime.runs.launch import reopen
         from engine.runtime.runs.reload import cannot_travel
@@ -83,14 +104,14 @@ class ContinuingMethods:
         workers = self._backend.workers
         if workers and secrets:
             raise cannot_travel(next(iter(secrets)))
-        # If Temporal has lost a run, resuming it is the way to tell it again.
+        # On a cluster, resuming a running run sends it to the workers again, in case Temporal has lost it.
         is_reminder = record.status == "running" and not (answer or latest)
         if workers and is_reminder and (rejoined := workers.rejoin(record, observer)):
             return rejoined
         if record.status in ("success", "cancelled", "running") or (answer and record.status == "error"):
             raise _cannot_continue(record)
         refuse_damage(self._backend.database, record)
-        look_for_home(self._backend.database, record, self._backend.project)
+        follow_moved_project(self._backend.database, record, self._backend.project)
         waiting = logs.open_questions(self._backend.database, record)
         now, answers = time.time(), {one.id: one for one in runs.expired(waiting)}
         if answer and not waiting and self._backend.find_run(record.id).epoch != record.epoch:

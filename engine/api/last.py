@@ -1,4 +1,4 @@
-"""Says which project is meant, and so which run "last" is."""
+"""Finds the project that a name, a path or the working directory stands for, and so which run "last" is."""
 
 from __future__ import annotations
 
@@ -16,18 +16,23 @@ if TYPE_CHECKING:
     from engine.store.database import Database
     from engine.store.records import RunRecord
 
-Which = str | os.PathLike[str] | Home
+ProjectKey = str | os.PathLike[str] | Home
 
 
-def find_scope(database: Database, project: Which) -> Scope:
-    """Text is a name that the store knows, or else the path of a project."""
+def project_here() -> Path | None:
+    """The folder of the project that the working directory is, or lies in."""
+    return enclosing_project(Path())
+
+
+def find_scope(database: Database, project: ProjectKey) -> Scope:
+    """A string is taken for a path only if that path exists and the store knows no project of that name."""
     if isinstance(project, str) and (homes.knows(database, project) or not os.path.exists(project)):  # noqa: PTH110
         return Scope(project)
     return homes.scope_of(database, project if isinstance(project, Home) else read_home(Path(project)))
 
 
 def scopes_here(database: Database) -> list[Scope]:
-    """The project whose folder this is or lies in, and those that are single files here."""
+    """The project around the working directory, and the single-file projects in that directory."""
     try:
         folder = Path.cwd()
     except FileNotFoundError:
@@ -36,25 +41,25 @@ def scopes_here(database: Database) -> list[Scope]:
     try:
         around = [find_scope(database, enclosing)] if enclosing else []
     except UsageError:
-        # Its file is broken today, but it has run from there.
+        # The project file cannot be read today, so go by the projects that have run from its folder.
         if not (around := homes.scopes_in(database, enclosing or folder)):
             raise
     return list(dict.fromkeys([*around, *homes.scopes_in(database, folder)]))
 
 
-def look_for_home(database: Database, run: RunRecord, project: Which | None) -> None:
-    """If the run's project has moved and has not run since, it may be the one that is meant here."""
+def follow_moved_project(database: Database, run: RunRecord, project: ProjectKey | None) -> None:
+    """If the run's project has moved, and `project` or the one here has its name, record that as its new place."""
     if homes.living_homes(database, run.number):
         return
     with suppress(UsageError):
-        place = enclosing_project(Path()) if project is None else project
+        place = project_here() if project is None else project
         home = place if place is None or isinstance(place, Home) else read_home(Path(place))
         if home and home.project == run.project and not homes.is_settled(database.query, home, Keeps.NOTHING):
             with database.transaction() as statements:
                 homes.settle(statements, home, Keeps.NOTHING, set())
 
 
-def find_last(database: Database, project: Which | None, *, to_change: bool) -> RunRecord:
+def find_last(database: Database, project: ProjectKey | None, *, to_change: bool) -> RunRecord:
     scopes = scopes_here(database) if project is None else [find_scope(database, project)]
     if to_change and len(rivals := runs.latest_unfinished(database, scopes)) > 1:
         listed = "".join(f"\n  {run.id}  {run.project}  {run.operation}  {run.status}" for run in rivals)

@@ -1,4 +1,4 @@
-"""The public face of a project."""
+"""`Project`, and the functions on one that only the fronts need."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from engine.data.values import Value
 from engine.project.loader import load_definition
 from engine.project.source.files import ProjectFiles
 from engine.runtime.interpreter.variables import Variables
-from engine.runtime.runs.homes import admit, home_of
+from engine.runtime.runs.homes import admit, forgotten_sessions, home_of
 from engine.runtime.runs.launch import begin
 from engine.runtime.runs.snapshot import snapshot_of
 from engine.runtime.runs.start import find_operation, from_text, plan_start
@@ -20,9 +20,8 @@ from engine.script.standalone import StandaloneHost
 from engine.store.tables.homes import Keeps, is_settled
 
 if TYPE_CHECKING:
-    from engine.errors import Problem
     from engine.project.model.definition import Definition
-    from engine.project.model.models import Operation
+    from engine.project.model.project_file import Operation
     from engine.project.templates.template import Template
     from engine.runtime.log import Observer
     from engine.runtime.runs.execution import Execution, Run
@@ -39,13 +38,6 @@ def load(path: Location, store: Location | Store | None = None) -> Project:
     return Project(definition, store if isinstance(store, Store) else Store(store))
 
 
-def check(path: Location) -> list[Problem]:
-    """All errors and warnings of a project, in the order of its files."""
-    from engine.project.checks.warnings import find_problems
-
-    return find_problems(ProjectFiles.find(path))
-
-
 def _is_signed(operation: Operation) -> bool:
     """Such a trigger knows a delivery that it has had before."""
     auth = operation.api and operation.api.auth
@@ -57,6 +49,7 @@ class Project:
 
     def __init__(self, definition: Definition, store: Store) -> None:
         self._definition = definition
+        # The secrets of the latest run, and the snapshot of the files in which they are masked.
         self._snapshot: tuple[dict[str, str], Snapshot] | None = None
         self.name = definition.name
         self.folder = definition.files.folder
@@ -64,12 +57,19 @@ class Project:
         self.store = for_project(store, home_of(definition))
         self._admitted: set[tuple[Database, bool]] = set()
 
-    def run(self, operation: str | None = None, values: Mapping[str, object] | None = None, **options: Any) -> Run:
+    def run(
+        self,
+        operation: str | None = None,
+        values: Mapping[str, object] | None = None,
+        *,
+        observer: Observer | None = None,
+        event: str | None = None,
+    ) -> Run:
         """Run an operation (by default the first) with these inputs, variables and declared globals.
 
         A failed run is returned, not raised. Wrong values raise UsageError, and nothing runs.
         """
-        return self.start(operation, values, **options).run()
+        return self.start(operation, values, observer=observer, event=event).run()
 
     def start(
         self,
@@ -84,7 +84,7 @@ class Project:
     ) -> Execution:
         """Journal a new run without doing any of its work yet.
 
-        Without `from_globals`, inputs and globals of one name are kept apart, as they must be for an outside caller.
+        Without `from_globals`, an input neither comes from nor sets a global of its name, as an outside caller needs.
         `globals` adds undeclared ones. `event` names what triggered the run: a second start for it raises
         DuplicateEvent. `handed_down` is for steps to read, and is not there after a resume.
 
@@ -128,9 +128,6 @@ class Project:
             workers.schedule(definition)
         return workers is not None
 
-    def _admit(self) -> None:
-        admit_project(self)
-
     def from_text(self, operation: str | None, texts: Mapping[str, str]) -> dict[str, Value]:
         """Values typed as text, such as those of `--set`, converted to their declared types."""
         return from_text(self._definition, find_operation(self._definition, operation), texts)
@@ -160,6 +157,16 @@ def admit_project(project: Project, *, uses_events: bool = False) -> None:
     if (database, uses_events) not in project._admitted:
         admit(database, project._definition, uses_events=uses_events)
         project._admitted.add((database, uses_events))
+
+
+def refuse_lost_session(project: Project, operation: str, key: str) -> None:
+    """Raise UsageError if only operations that the project no longer has hold the session `key`.
+
+    `admit_project` cannot see this renaming, because an agent that only `chat --session` gives a key declares none.
+    """
+    holders = [one["operation"] for one in project.store.sessions(project=project.name) if one["key"] == key]
+    if holders and project.operations.keys().isdisjoint(holders):
+        raise forgotten_sessions(project.name, holders[0], operation)
 
 
 def values_from_text(project: Project, operation: str | None, texts: Mapping[str, str]) -> dict[str, Value]:

@@ -8,7 +8,7 @@ from engine.api.backend import Backend, Location
 from engine.errors import UsageError, suggest
 from engine.store.logs import logs
 from engine.store.logs.exchanges import Exchanges
-from engine.store.records import RUN_STATUSES
+from engine.store.records import RUN_STATUSES as RUN_STATUSES
 from engine.store.tables import runs
 
 

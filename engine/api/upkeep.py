@@ -7,6 +7,8 @@ from pathlib import Path
 from engine.api.backend import Backend, Location
 from engine.store.tables import retention
 
+DEFAULT_AGE_DAYS = 30
+
 
 class UpkeepMethods:
     _backend: Backend
@@ -17,7 +19,7 @@ class UpkeepMethods:
         With neither, `days` is 30. Unfinished runs, state and sessions always stay.
         """
         if keep is None and days is None:
-            days = retention.DEFAULT_AGE_DAYS
+            days = DEFAULT_AGE_DAYS
         age_seconds = None if days is None else days * 86_400
         return retention.prune(
             self._backend.database, keep=keep, age_seconds=age_seconds, project=self._backend.scope(project)

@@ -54,7 +54,7 @@ def studiolo() -> None:
 
 
 def main() -> None:
-    # Importing makes many objects and no garbage, and so does reading a large file.
+    # Collect garbage less often: importing, and reading a large file, make many objects and no garbage.
     gc.set_threshold(20_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -74,6 +74,6 @@ def main() -> None:
         # The reader, such as `head`, has what it wants. Without this, Python would complain when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 0
-    # This spares a last search for garbage on the way out.
+    # Python then skips its last garbage collection when it exits.
     gc.freeze()
     sys.exit(code)

@@ -1,4 +1,4 @@
-"""Stays with a run in the foreground: shows it, stops it on Ctrl-C, asks its questions and reports how it ended."""
+"""Runs an execution in the foreground: shows it, stops it on Ctrl-C, asks its questions and reports how it ended."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ import signal
 import sys
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from engine import Run
 from engine.cli.display.output import (
     FAILED,
     INTERRUPTED,
@@ -25,7 +27,6 @@ from engine.cli.display.output import (
 )
 from engine.cli.display.watch import Watcher
 from engine.cli.options import parse_value
-from engine.runtime.runs.execution import Run
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -38,13 +39,10 @@ _GRACE_SECONDS = 2
 
 
 class Foreground:
+    """With `outlives_run`, as in a chat, the process goes on after Ctrl-C even if a step is stuck."""
+
     def __init__(
-        self,
-        store: Store,
-        *,
-        as_json: bool,
-        watcher: Watcher | None = None,
-        outlives_run: bool = False,
+        self, store: Store, *, as_json: bool, watcher: Watcher | None = None, outlives_run: bool = False
     ) -> None:
         keep_stdout_for_results()
         self._outlives_run = outlives_run
@@ -85,23 +83,21 @@ class Foreground:
                 done.wait()
             except KeyboardInterrupt:
                 execution.interrupt()
-                _wait_briefly(done)
+                with suppress(KeyboardInterrupt):
+                    done.wait(_GRACE_SECONDS)
         if not ended and self._outlives_run:
-            # Its thread stops at the next checkpoint, unless the command ends first.
+            # The run's thread stops at the next checkpoint, unless the command ends first.
             click.get_current_context().call_on_close(execution.abandon)
             return Run(execution.id, "interrupted")
         if not ended:
-            self._abandon(execution)
+            # A step is stuck in I/O. Ending the process is safe: the journal knows what had begun.
+            execution.abandon()
+            self.report(Run(execution.id, "interrupted"), execution.folder)
+            sys.stdout.flush()
+            os._exit(INTERRUPTED)
         if isinstance(ended[0], BaseException):
             raise ended[0]
         return ended[0]
-
-    def _abandon(self, execution: Execution) -> None:
-        """A step is stuck in I/O. Ending the process is safe: the journal knows what had begun."""
-        execution.abandon()
-        self.report(Run(execution.id, "interrupted"), execution.folder)
-        sys.stdout.flush()
-        os._exit(INTERRUPTED)
 
     def _ask(self, run: Run, secrets: Mapping[str, str]) -> Execution | None:
         question = run.waiting[0]
@@ -164,15 +160,8 @@ def _watcher() -> Watcher:
     return LiveTree()
 
 
-def _wait_briefly(done: threading.Event) -> None:
-    try:
-        done.wait(_GRACE_SECONDS)
-    except KeyboardInterrupt:
-        return
-
-
 def _store_option() -> str:
-    """Without it, a command that is suggested for a copy of the store would act on the original."""
+    """This command's `--store`, to repeat in advice. Else advice about a copy of a store would act on the original."""
     from shlex import quote
 
     context = click.get_current_context(silent=True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -11,9 +11,6 @@ import engine
 from engine.cli.display.output import USAGE, print_problems
 from engine.data.values import Value, from_json
 from engine.errors import ProjectError
-
-if TYPE_CHECKING:
-    from engine import Project
 
 project_argument = click.argument("path", metavar="PROJECT")
 store_option = click.option(
@@ -24,19 +21,28 @@ store_option = click.option(
 project_option = click.option(
     "--project", metavar="PROJECT", help='The project that is meant, as by "last": its name, folder or file.'
 )
+project_filter = click.option(
+    "--project", metavar="PROJECT", help="Only runs of this project: its name, folder or file."
+)
 set_option = click.option(
     "--set", "assignments", multiple=True, metavar="NAME=VALUE", help="An input, variable or declared global."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
 
-def load_project(path: str, store: str | None = None) -> Project:
-    """Ends the command with all of the project's errors, if it has any."""
+@contextmanager
+def exit_on_problems(project: str) -> Iterator[None]:
+    """A ProjectError ends the command, with each of its errors printed."""
     try:
-        project = engine.load(path, store)
+        yield
     except ProjectError as error:
-        print_problems(error.problems, path)
+        print_problems(error.problems, project)
         raise click.exceptions.Exit(USAGE) from None
+
+
+def load_project(path: str, store: str | None = None) -> engine.Project:
+    with exit_on_problems(path):
+        project = engine.load(path, store)
     click.get_current_context().call_on_close(project.store.close)
     return project
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from engine.cli.display.output import harmless, print_json, say
+from engine.cli.display.output import harmless, print_outcome
 from engine.cli.options import json_option, open_store, store_option
 
 
@@ -18,7 +18,4 @@ def backup(file: Path, store: str | None, as_json: bool) -> None:
     For SQLite the copy is a store itself. For PostgreSQL it is an archive for pg_restore.
     """
     open_store(store).backup(file)
-    if as_json:
-        print_json({"file": str(file)})
-    else:
-        say(f"Wrote {harmless(str(file))}")
+    print_outcome(as_json, {"file": str(file)}, f"Wrote {harmless(str(file))}")

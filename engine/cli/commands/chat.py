@@ -8,25 +8,19 @@ import sys
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import click
 
-from engine.cli.display.output import INTERRUPTED, USAGE, complain, dim, harmless, notice
+from engine import Entry, InputError, Operation, Project, Run, UsageError
+from engine.api.project import refuse_lost_session, values_from_text
+from engine.cli.display.output import INTERRUPTED, USAGE, complain, dim, harmless, notice, shortened
 from engine.cli.display.watch import Watcher
 from engine.cli.foreground import Foreground
 from engine.cli.options import load_project, project_argument, set_option, split_assignments, store_option
 from engine.data.values import Value, as_text, to_json
-from engine.errors import UsageError
-from engine.runtime.runs.execution import Run
-from engine.runtime.runs.homes import forgotten_sessions
-from engine.runtime.runs.start import InputError
 
-if TYPE_CHECKING:
-    from engine import Operation, Project
-    from engine.store.records import Entry
-
-# A step that converses takes this as its session's key if it has none, and as the wish to stream.
+# If this global is set, an agent streams its answer, and uses the value as its session key unless it has its own.
 _SESSION_GLOBAL = "studiolo.chat.session"
 _SHOWN_CHARS = 160
 
@@ -46,15 +40,15 @@ def chat(
     Ctrl-C stops an answer, and Ctrl-D ends the chat.
     """
     project = load_project(path, store)
-    values = project.from_text(operation, split_assignments(assignments))
+    values = values_from_text(project, operation, split_assignments(assignments))
     operation = operation or next(iter(project.operations))
     into = into or _text_input(operation, project.operations[operation], values)
     if session:
-        _find_session(project, operation, session)
+        refuse_lost_session(project, operation, session)
     key, is_typed, exit_code = session or f"chat-{os.urandom(6).hex()}", sys.stdin.isatty(), 0
     try:
         for line in _typed_lines(project.name) if is_typed else _piped_lines():
-            code = _turn(project, operation, values | {into: line}, into, key)
+            code = _run_line(project, operation, values | {into: line}, into, key)
             if code == INTERRUPTED and not is_typed:
                 return code
             exit_code = exit_code or code
@@ -63,13 +57,6 @@ def chat(
             for name in project.operations:
                 project.store.delete_session(project.name, name, key)
     return 0 if is_typed else exit_code
-
-
-def _find_session(project: Project, operation: str, key: str) -> None:
-    """Nothing in the project says that such an agent has sessions, so its renaming shows only here."""
-    holders = [one["operation"] for one in project.store.sessions(project=project.name) if one["key"] == key]
-    if holders and project.operations.keys().isdisjoint(holders):
-        raise forgotten_sessions(project.name, holders[0], operation)
 
 
 def _text_input(name: str, operation: Operation, given: Collection[str]) -> str:
@@ -118,7 +105,7 @@ def _piped_lines() -> Iterator[str]:
             yield line
 
 
-def _turn(project: Project, operation: str, values: dict[str, Value], into: str, session: str) -> int:
+def _run_line(project: Project, operation: str, values: dict[str, Value], into: str, session: str) -> int:
     """Gives the exit code that `run` would."""
     transcript = _Transcript()
     foreground = Foreground(project.store, as_json=False, watcher=transcript, outlives_run=True)
@@ -162,7 +149,7 @@ class _Transcript(Watcher):
     def __exit__(self, *exception: object) -> None:
         with self._lock:
             self._end_reply()
-            # A run that is stuck in I/O when Ctrl-C comes may wake up during a later turn.
+            # A run that is stuck in I/O when Ctrl-C comes may wake up while a later line runs.
             self._is_watched = False
 
     def text(self, text: str) -> None:
@@ -215,5 +202,4 @@ class _Transcript(Watcher):
 
 
 def _shortened(value: Value) -> str:
-    text = " ".join(as_text(value).split())
-    return harmless(text[:_SHOWN_CHARS]) + ("…" if len(text) > _SHOWN_CHARS else "")
+    return harmless(shortened(as_text(value), _SHOWN_CHARS))

@@ -7,6 +7,7 @@ from itertools import islice
 
 import click
 
+from engine.api.checking import editor_schema, examine_project
 from engine.cli.display.output import USAGE, count, harmless, print_json, print_problems, say
 from engine.cli.options import json_option, load_project, project_argument
 
@@ -19,20 +20,17 @@ _TIMES_SHOWN = 3
 @json_option
 def check(path: str, strict: bool, as_json: bool) -> int:
     """Report all errors and warnings of a project and the next times of its schedules, and run nothing."""
-    from engine.project.checks.warnings import examine
-    from engine.project.source.files import ProjectFiles
-
-    problems, schedules = examine(ProjectFiles.find(path))
+    problems, schedules = examine_project(path)
     errors = sum(problem.severity == "error" for problem in problems)
-    coming = {name: list(islice(one.slots(datetime.now(UTC)), _TIMES_SHOWN)) for name, one in schedules.items()}
+    coming = {name: list(islice(one.due_times(datetime.now(UTC)), _TIMES_SHOWN)) for name, one in schedules.items()}
     if as_json:
         described = [{"severity": severity, **at._asdict(), "message": message} for severity, at, message in problems]
-        times = [{"operation": name, "next": slots} for name, slots in coming.items()]
+        times = [{"operation": name, "next": due} for name, due in coming.items()]
         print_json({"problems": described} | ({"schedules": times} if times else {}))
     else:
         print_problems(problems, path)
-        for name, slots in coming.items():
-            listed = ", ".join(f"{slot:%a %Y-%m-%d %H:%M}" for slot in slots)
+        for name, due in coming.items():
+            listed = ", ".join(f"{time:%a %Y-%m-%d %H:%M}" for time in due)
             say(f'"{harmless(name)}" is next due {listed} ({schedules[name].timezone}).')
         say(f"{count(errors, 'error')}, {count(len(problems) - errors, 'warning')}." if problems else "No problems.")
     return USAGE if errors or (strict and problems) else 0
@@ -55,9 +53,6 @@ def graph(path: str, language: str, as_json: bool) -> None:
 
 @click.command()
 @click.option("--operations", is_flag=True, help="The schema of the files in operations/ instead.")
-@click.option("--json", "as_json", is_flag=True, hidden=True)
-def schema(operations: bool, as_json: bool) -> None:
+def schema(operations: bool) -> None:
     """Print the JSON Schema of project files, for completion in editors."""
-    from engine.project.schema import project_schema
-
-    print_json(project_schema(operations_only=operations))
+    print_json(editor_schema(operations_only=operations))

@@ -1,19 +1,16 @@
 """The command `init`."""
 
-import os
 import shlex
-from contextlib import suppress
 from pathlib import Path
 
 import click
 
+from engine.api.checking import editor_schema
+from engine.api.naming import reserve_name
 from engine.cli.display.output import say
 from engine.cli.options import open_store, store_option
 from engine.data.values import to_json
-from engine.errors import StoreError, UsageError
-from engine.project.schema import project_schema
-from engine.store.codec import storable
-from engine.store.tables.homes import Home, name_line, reserve
+from engine.errors import UsageError
 
 _STARTER = Path(__file__).parents[1] / "starter"
 
@@ -31,8 +28,8 @@ def init(folder: Path, store: str | None) -> None:
     sources = sorted(path for path in _STARTER.rglob("*") if path.is_file())
     # Packaging tools leave dotfiles out, so the starter spells their dot.
     texts = {str(path.relative_to(_STARTER)).replace("dot-", "."): path.read_text("utf-8") for path in sources}
-    texts["project.yaml"] = texts["project.yaml"].replace("name: starter", name_line(_free_name(folder, store)), 1)
-    texts["project.schema.json"] = to_json(project_schema(), indent=2) + "\n"
+    texts["project.yaml"] = texts["project.yaml"].replace("name: starter", reserve_name(open_store(store), folder), 1)
+    texts["project.schema.json"] = to_json(editor_schema(), indent=2) + "\n"
     for name, text in texts.items():
         path = folder / name
         try:
@@ -50,14 +47,3 @@ def init(folder: Path, store: str | None) -> None:
     say(f"\nTry it:       studiolo run {project} --set name=Ada")
     say(f"With a model: studiolo run {project} Ask")
     say(f"Test it:      studiolo test {project}")
-
-
-def _free_name(folder: Path, store: str | None) -> str:
-    """Projects of one name share their data, so the name is taken at once, before either has run."""
-    folder = folder.resolve()
-    name = storable(folder.name) or "project"
-    # A project needs no store until it runs.
-    with suppress(StoreError):
-        if reserve(open_store(store)._database, Home(name, True, str(folder / "project.yaml"), "")):
-            return name
-    return f"{name}-{os.urandom(3).hex()}"

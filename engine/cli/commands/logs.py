@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import sys
 import time
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from engine.api.log_json import in_chunks, json_pieces
+from engine.api.reading import RUN_STATUSES
 from engine.cli.display.log_view import log_lines
-from engine.cli.display.output import coloured, dim, duration, harmless, notice, print_json, say, table
+from engine.cli.display.output import coloured, dim, duration, harmless, local_time, notice, print_json, say, table
 from engine.cli.display.tree import heading
-from engine.cli.options import json_option, open_store, store_option
+from engine.cli.options import json_option, open_store, project_filter, store_option
 from engine.data.values import to_json
-from engine.store.records import RUN_STATUSES
 
 if TYPE_CHECKING:
     from engine import Store
@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.3
 @click.argument("run", required=False)
 @click.option("--full", is_flag=True, help="With RUN: every step, request and response.")
 @click.option("--status", type=click.Choice(RUN_STATUSES), help="Only runs with this status.")
-@click.option("--project", metavar="PROJECT", help="Only runs of this project: its name, folder or file.")
+@project_filter
 @click.option("--operation", metavar="NAME", help="Only runs in which this operation ran.")
 @click.option("--text", "--search", metavar="TEXT", help="Only runs with this text in a message or an error.")
 @click.option("--limit", "-n", type=click.IntRange(1, 10**9), help="The most runs to list: 20, or 100 with --json.")
@@ -58,8 +58,6 @@ def logs(
 
 
 def _print_log(store: Store, run: str, full: bool, as_json: bool) -> None:
-    from engine.store.logs.log_json import in_chunks, json_pieces
-
     log = store.log(run, full=full, lazy=True)
     if as_json:
         sys.stdout.writelines(in_chunks(json_pieces(log, indent=2)))
@@ -78,9 +76,8 @@ def _note_if_queued(store: Store, log: dict[str, Any]) -> None:
 
 
 def _cells(run: dict[str, Any]) -> list[str]:
-    started = datetime.fromisoformat(run["started"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
     names = [harmless(run["project"]), harmless(run["operation"])]
-    return [run["run"], started, *names, coloured(run["status"]), duration(run["duration_ms"])]
+    return [run["run"], local_time(run["started"]), *names, coloured(run["status"]), duration(run["duration_ms"])]
 
 
 def _print_list(runs: list[dict[str, Any]], limit: int, filtered: bool) -> None:

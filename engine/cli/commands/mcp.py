@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from engine import tool_name
+from engine.api.project import admit_project
 from engine.cli.display.output import INTERRUPTED, harmless, notice
 from engine.cli.options import load_project, project_argument, store_option
 from engine.errors import UsageError, needs_extra
-from engine.project.model.names import tool_name
 
 if TYPE_CHECKING:
     from engine import Project
@@ -36,7 +37,7 @@ def mcp(path: str, workers: int, store: str | None) -> int:
     project = load_project(path, store)
     tools = _offered_tools(project)
     # A store that cannot be used should stop the server now, and not each call.
-    project._admit()
+    admit_project(project)
     import asyncio
 
     from engine.server.mcp import ToolServer

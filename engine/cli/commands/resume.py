@@ -6,10 +6,17 @@ from typing import Any
 
 import click
 
-from engine.cli.display.output import USAGE, notice, print_json, print_problems
+from engine.cli.display.output import notice, print_json
 from engine.cli.foreground import Foreground
-from engine.cli.options import json_option, open_store, parse_value, project_option, split_assignments, store_option
-from engine.errors import ProjectError
+from engine.cli.options import (
+    exit_on_problems,
+    json_option,
+    open_store,
+    parse_value,
+    project_option,
+    split_assignments,
+    store_option,
+)
 
 _secrets_option = click.option(
     "--set", "assignments", multiple=True, metavar="NAME=VALUE", help="A secret that the environment does not give."
@@ -23,11 +30,8 @@ def _continue(
 ) -> int:
     opened, secrets = open_store(store, project), split_assignments(assignments)
     foreground = Foreground(opened, as_json=as_json)
-    try:
+    with exit_on_problems("."):
         execution = opened.reopen(run, secrets=secrets, observer=foreground.observer, **how)
-    except ProjectError as error:
-        print_problems(error.problems, ".")
-        return USAGE
     return foreground.follow(execution)
 
 

@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-import json
-from pathlib import Path
-
 import click
 
+from engine import InputError, Run, UsageError
+from engine.api.project import values_from_text
 from engine.cli.display.output import print_result
 from engine.cli.foreground import Foreground
 from engine.cli.options import json_option, load_project, project_argument, set_option, split_assignments, store_option
-from engine.data.values import Value, from_json
-from engine.errors import UsageError
-from engine.limits import Limits
-from engine.project.source.files import read_text
-from engine.project.source.yaml_nodes import plain
-from engine.project.source.yaml_reader import read_yaml
-from engine.runtime.runs.execution import Run
-from engine.runtime.runs.start import InputError
 
 
 @click.command()
@@ -44,8 +35,11 @@ def run(
         raise UsageError(f"--detach needs workers to leave the run to; {settings}, and start `studiolo worker`")
     if operation and "=" in operation and operation not in project.operations:
         raise UsageError(f"to give a value, write --set {operation.partition('=')[0]}=...")
-    typed = project.from_text(operation, split_assignments(assignments))
-    values = (_read_values(input_file) if input_file else {}) | typed
+    values = values_from_text(project, operation, split_assignments(assignments))
+    if input_file:
+        from engine.api.command_input import read_values
+
+        values = read_values(input_file) | values
     foreground = Foreground(project.store, as_json=as_json)
     try:
         execution = project.start(operation, values, observer=foreground.observer)
@@ -55,17 +49,3 @@ def run(
         return foreground.follow(execution)
     print_result(Run(execution.id, "running").to_dict() if as_json else execution.id)
     return 0
-
-
-def _read_values(file: str) -> dict[str, Value]:
-    try:
-        text = read_text(Path("/dev/stdin" if file == "-" else file), Limits().file_bytes)
-        is_json = file.endswith(".json") or (text.lstrip().startswith("{") and not file.endswith((".yaml", ".yml")))
-        values = from_json(text) if is_json else plain(read_yaml(file, text))
-    except json.JSONDecodeError as error:
-        raise UsageError(f"{file}:{error.lineno}:{error.colno}: invalid JSON: {error.msg}") from None
-    except ValueError as error:
-        raise UsageError(f"the input file {file}: {error}") from None
-    if not isinstance(values, dict):
-        raise UsageError(f'the input file {file} should hold names with their values, such as {{"name": "Ada"}}')
-    return values

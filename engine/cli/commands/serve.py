@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from engine.api.command_input import read_viewer_token
+from engine.api.upkeep import DEFAULT_AGE_DAYS
 from engine.cli.display.output import INTERRUPTED, harmless, notice, table
 from engine.cli.display.service_log import ServiceLog
 from engine.cli.options import load_project, project_argument, store_option
 from engine.errors import UsageError, needs_extra
-from engine.limits import MEBIBYTE, MIN_SECRET_LENGTH
 from engine.server.pool import DEFAULT_QUEUE, DEFAULT_WORKERS, RunPool
 from engine.server.triggers.enabled import enabled_apis
-from engine.store.tables.retention import DEFAULT_AGE_DAYS
 
 if TYPE_CHECKING:
     from engine import Project
@@ -43,7 +43,7 @@ def _days(context: click.Context, option: click.Parameter, text: str) -> float |
 @click.option(
     "--queue", "queued", type=click.IntRange(0), metavar="N", default=DEFAULT_QUEUE, help="Runs that wait their turn."
 )
-@click.option("--max-body", type=click.IntRange(1), metavar="BYTES", default=MEBIBYTE, help="The largest request body.")
+@click.option("--max-body", type=click.IntRange(1), metavar="BYTES", default=2**20, help="The largest request body.")
 @click.option(
     "--retention",
     metavar="DAYS",
@@ -65,17 +65,13 @@ def serve(
     """Offer a project's API triggers, schedules and log viewer, and resume its interrupted runs."""
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise UsageError(f"`serve` {needs_extra('server')}")
-    from engine.project.model.variables import read_environment
     from engine.server.listening import allow_open_files, listen
     from engine.server.reporting import report_end
     from engine.server.service import Service
 
     project, pool = load_project(path, store), RunPool(workers, queued, report_end)
-    given = read_environment(project.folder).get(_TOKEN, "").strip()
+    given = read_viewer_token(project.folder, _TOKEN)
     token = given or secrets.token_urlsafe(24)
-    if len(token) < MIN_SECRET_LENGTH:
-        advice = f"use at least {MIN_SECRET_LENGTH} characters, or unset it to get a random one"
-        raise UsageError(f"{_TOKEN} is short enough to guess, and it opens every log; {advice}")
     allow_open_files(workers + queued)
     with listen(host, port) as listener, ServiceLog("engine.server", "uvicorn"):
         service = Service(project, pool, token, max_body_bytes=max_body, retention_days=retention)

@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from datetime import datetime
-from pathlib import Path
+from shlex import join
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from engine.cli.display.output import count, dim, harmless, notice, print_json, say, table
+from engine.api.last import project_here
+from engine.cli.display.output import (
+    count,
+    dim,
+    harmless,
+    local_time,
+    notice,
+    print_json,
+    print_outcome,
+    say,
+    shortened,
+    table,
+)
 from engine.cli.options import json_option, open_store, store_option
 from engine.errors import UsageError, suggest
-from engine.runtime.runs.homes import enclosing_project
 
 if TYPE_CHECKING:
     from engine import Store
@@ -47,7 +57,7 @@ def _select(options: Json) -> _Selection:
     options = _merged(options)
     store, project = open_store(options["store"]), options["project"]
     if not project and click.get_current_context().command is not sessions:
-        project = enclosing_project(Path())
+        project = project_here()
     found = store.sessions(project=project)
     found = [session for session in found if options["operation"] in (None, session["operation"])]
     return _Selection(store, found, bool(options["as_json"]))
@@ -79,7 +89,7 @@ def show(key: str, **options: Any) -> None:
     store, found, as_json = _select(options)
     session = _one(key, found)
     exchanges = [
-        # A provider's own form of a turn is kept for that provider alone.
+        # "raw" is the provider's own form of a model's reply, which only that provider needs.
         {"messages": [{name: part for name, part in one.items() if name != "raw"} for one in exchange["messages"]]}
         for exchange in store.session(session["project"], session["operation"], key)
     ]
@@ -98,10 +108,8 @@ def move(old: str, new: str, **options: Any) -> None:
     store, found, as_json = _select(options)
     project = _one_project(old, found)
     moved = store.move_sessions(project, old, new)
-    if as_json:
-        print_json({"project": project, "moved": moved})
-    else:
-        say(harmless(f'Moved {count(moved, "session")} of the project "{project}" from "{old}" to "{new}".'))
+    text = f'Moved {count(moved, "session")} of the project "{project}" from "{old}" to "{new}".'
+    print_outcome(as_json, {"project": project, "moved": moved}, harmless(text))
 
 
 @sessions.command()
@@ -117,10 +125,8 @@ def delete(key: str | None, everything: bool, **options: Any) -> None:
     if key is None:
         project = _one_project(operation, found)
         deleted = [one for one in found if store.delete_session(project, operation, one["key"])]
-        if as_json:
-            print_json({"deleted": deleted})
-        else:
-            say(harmless(f'Deleted {count(len(deleted), "session")} of the operation "{operation}".'))
+        text = f'Deleted {count(len(deleted), "session")} of the operation "{operation}".'
+        print_outcome(as_json, {"deleted": deleted}, harmless(text))
         return
     session = _one(key, found)
     store.delete_session(session["project"], session["operation"], key)
@@ -137,8 +143,6 @@ def _one(key: str, found: list[Json]) -> Json:
         hint = suggest(key, [session["key"] for session in found]) or "; `studiolo sessions` lists them"
         raise UsageError(f'there is no session "{key}"{hint}')
     if len(matches) > 1:
-        from shlex import join
-
         choices = (join(["--project", one["project"], "--operation", one["operation"]]) for one in matches)
         raise UsageError("\n  ".join([f'several sessions have the key "{key}"; add one of:', *choices]))
     return matches[0]
@@ -150,25 +154,21 @@ def _one_project(operation: str, found: list[Json]) -> str:
         hint = suggest(operation, {session["operation"] for session in found}) or "; `studiolo sessions` lists them"
         raise UsageError(f'there are no sessions of an operation "{operation}"{hint}')
     if len(projects) > 1:
-        from shlex import join
-
         choices = (join(["--project", project]) for project in projects)
         raise UsageError("\n  ".join([f'several projects have sessions of "{operation}"; add one of:', *choices]))
     return str(projects[0])
 
 
 def _cells(session: Json) -> list[str]:
-    updated = datetime.fromisoformat(session["updated"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
     names = [" ".join(harmless(session[name]).split("\n")) for name in ("key", "project", "operation")]
-    return [*names, f"{session['exchanges']:,}", updated]
+    return [*names, f"{session['exchanges']:,}", local_time(session["updated"])]
 
 
 def _lines(messages: list[Json]) -> Iterator[str]:
     for message in messages:
         text = harmless(message["text"])
         if message["role"] == "tool":
-            text = " ".join(text.split())
-            yield dim(f"  ← {text[:_RESULT_CHARS]}{'…' if len(text) > _RESULT_CHARS else ''}")
+            yield dim(f"  ← {shortened(text, _RESULT_CHARS)}")
         elif text:
             yield click.style(f"{message['role']}: ", bold=True) + text.replace("\n", "\n  ")
         for call in message.get("calls", ()):

@@ -10,19 +10,18 @@ import click
 
 from engine.cli.display.output import (
     FAILED,
-    USAGE,
     complain,
     count,
     dim,
     duration,
+    folder_of,
     harmless,
     path_from_here,
     print_json,
-    print_problems,
     say,
 )
-from engine.cli.options import json_option, project_argument, store_option
-from engine.errors import ProjectError, UsageError
+from engine.cli.options import exit_on_problems, json_option, project_argument, store_option
+from engine.errors import UsageError
 from engine.testing import Verdict, record_test, run_tests
 
 _MARKS = {"- ": "red", "+ ": "green"}
@@ -50,25 +49,19 @@ def test(
         raise click.UsageError("--from writes one test and runs none, so it takes at most one NAME and no --junit")
     if run is None and prompts:
         raise click.UsageError('--prompts goes with --from; in a test file, write "prompts: true"')
-    folder = Path(path) if Path(path).is_dir() else Path(path).parent
-    try:
+    folder = folder_of(path)
+    with exit_on_problems(path):
         if run is not None:
             file, notes = record_test(path, run, store, name=names[0] if names else None, prompts=prompts)
             _show_recording(path_from_here(file.parent, file.name), notes, as_json)
             return 0
         verdicts = run_tests(path, names, report=None if as_json else partial(_show_verdict, folder))
-    except ProjectError as error:
-        print_problems(error.problems, path)
-        return USAGE
     failed = sum(not verdict.passed for verdict in verdicts)
+    total = count(len(verdicts), "test")
     if as_json:
         print_json({"passed": len(verdicts) - failed, "failed": failed, "tests": list(map(_describe, verdicts))})
     else:
-        say(
-            f"{failed:,} of {count(len(verdicts), 'test')} failed."
-            if failed
-            else f"{count(len(verdicts), 'test')} passed."
-        )
+        say(f"{failed:,} of {total} failed." if failed else f"{total} passed.")
     if junit:
         _write_junit(junit, folder.resolve().name, verdicts)
     return FAILED if failed else 0
@@ -89,7 +82,7 @@ def _show_verdict(folder: Path, verdict: Verdict) -> None:
     for position, message, details in verdict.failures:
         say(harmless(f"  {position._replace(file=path_from_here(folder, position.file))}: {message}"))
         for line in details:
-            # Deeper down, a dash is that of a list in YAML to paste.
+            # Only a dash near the margin marks a difference. A deeper one starts an item of suggested YAML.
             say("    " + click.style(harmless(line), fg=_MARKS.get(line.removeprefix("  ")[:2])))
     if verdict.failures:
         say()

@@ -17,7 +17,7 @@ from engine.cli.display.tree import Branch, draw, heading
 from engine.cli.display.watch import Watcher
 
 if TYPE_CHECKING:
-    from engine.store.records import Entry
+    from engine import Entry
 
 # A long loop shows its latest rows. `logs` has them all.
 _MOST_CHILDREN = 12
@@ -31,12 +31,12 @@ class _Row:
         self.parent = parent
         self.children: list[_Row] = []
         self.dropped = 0
-        self.doing: Entry | None = None
+        self.step: Entry | None = None
         self.progress: dict[int, tuple[int, int]] = {}
         self.is_chained = False
 
-    def is_before(self, entry: Entry) -> bool:
-        """Whether this operation has ended, and an action of it has started the other."""
+    def is_followed_by(self, entry: Entry) -> bool:
+        """Whether this operation has ended, and its `on_success` or `on_failure` has started `entry`."""
         return self.entry is not None and self.entry.id == entry.parent and self.entry.status != "running"
 
 
@@ -73,12 +73,12 @@ class LiveTree(Watcher):
             elif entry.type == "operation":
                 if entry.id not in self._rows:
                     row = self._rows[entry.id] = self._add(_place_for(owner, entry), entry)
-                    row.is_chained = owner.is_before(entry)
+                    row.is_chained = owner.is_followed_by(entry)
             elif entry.status == "running":
-                self._rows[entry.id], owner.doing = owner, entry
+                self._rows[entry.id], owner.step = owner, entry
             else:
                 self._rows.setdefault(entry.id, owner).progress.pop(entry.id, None)
-                if owner.doing is entry:
+                if owner.step is entry:
                     del self._rows[entry.id]
 
     def _add(self, parent: _Row, entry: Entry) -> _Row:
@@ -111,7 +111,7 @@ class LiveTree(Watcher):
 
 def _place_for(owner: _Row, entry: Entry) -> _Row:
     """The third operation of a chain and those after it stand beside the second, so that a cycle stays narrow."""
-    return owner.parent if owner.parent and owner.is_chained and owner.is_before(entry) else owner
+    return owner.parent if owner.parent and owner.is_chained and owner.is_followed_by(entry) else owner
 
 
 def _branch(row: _Row) -> Branch:
@@ -128,7 +128,7 @@ def _label(row: _Row) -> str:
     if entry.type == "message":
         line = harmless(" ".join((entry.text or "")[:_MESSAGE_CHARS].split()))
         return click.style(line, fg="yellow") if entry.name == "warning" else dim(line)
-    notes = [harmless(row.doing.name)] if row.doing and row.doing.status == "running" else []
+    notes = [harmless(row.step.name)] if row.step and row.step.status == "running" else []
     for done, total in row.progress.values():
         filled = _BAR_WIDTH * done // max(total, 1)
         notes.append(f"{'━' * filled}{'╌' * (_BAR_WIDTH - filled)} {done:,}/{total:,}")

@@ -1,24 +1,21 @@
-"""One run's log as text. Steps show where they fail or hold something, and all of them with `full`."""
+"""One run's log as text. A step that succeeded has no line of its own, unless `full` is set."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from engine.cli.display.output import dim, harmless
+from engine.cli.display.output import dim, harmless, local_time, shortened
 from engine.cli.display.tree import Branch, draw, heading
 from engine.data.values import Value, to_json
-
-if TYPE_CHECKING:
-    from engine.store.logs.exchanges import Exchange
 
 Json = dict[str, Any]
 
 _LINE_CHARS = 200
+# The keys of a row that `_Tree` shows in a form of their own, or not at all.
 _COMMON = {
     *("id", "parent", "step", "name", "status", "error", "started", "duration_ms", "kind", "file", "line"),
     *("log", "effects", "steps", "messages", "totals", "role", "tool", "model", "provider"),
@@ -26,8 +23,8 @@ _COMMON = {
 
 
 def log_lines(log: Json, full: bool) -> Iterator[str]:
-    """The log is a lazy one."""
-    started = datetime.fromisoformat(log["started"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
+    """`log` comes from `Store.log(lazy=True)`."""
+    started = local_time(log["started"])
     yield heading(f"run {log['run']}", log["status"], log["duration_ms"], harmless(log["project"]), started)
     yield ""
     yield from draw(_Tree(log, full).roots)
@@ -46,34 +43,34 @@ class _Tree:
     def __init__(self, log: Json, full: bool) -> None:
         self._full = full
         self.roots: list[Branch] = []
-        # Where the children of each row hang: on its own branch, or for a hidden step on its parent's.
-        self._homes: dict[int | None, list[Branch]] = {None: self.roots}
+        # By row id, the list that its children join: that of its own branch, or for a hidden step its parent's.
+        self._children_of: dict[int | None, list[Branch]] = {None: self.roots}
         rows = [row for operation in log["operations"] for row in (operation, *operation["steps"])]
         self._parents = {step["id"]: step["parent"] or row["id"] for row in log["operations"] for step in row["steps"]}
         self._parents |= {row["id"]: row["step"] or row["parent"] for row in log["operations"]}
         # A failure passes up through its callers, and is spelt out only where it happened.
         self._passed_on = {(self._parents[row["id"]], row["error"]) for row in rows if row["error"]}
-        self._chain_homes: dict[int, list[Branch]] = {}
+        self._chain_siblings: dict[int, list[Branch]] = {}
         for row in sorted(rows, key=lambda row: row["id"]):
             self._add(row)
 
     def _add(self, row: Json) -> None:
         parent = self._parents[row["id"]]
-        home = self._homes[parent]
+        siblings = self._children_of[parent]
         if "steps" in row and row["parent"] is not None and row["step"] is None:
             # The third operation of a chain and those after it stand beside the second, so a cycle stays narrow.
-            home = self._chain_homes[row["id"]] = self._chain_homes.get(parent, home)
+            siblings = self._chain_siblings[row["id"]] = self._chain_siblings.get(parent, siblings)
         if self._full or "kind" not in row or row["status"] != "success":
             branch = Branch("\n".join(self._lines(row)), row["id"])
-            home.append(branch)
-            home = branch.children
-        self._homes[row["id"]] = home
+            siblings.append(branch)
+            siblings = branch.children
+        self._children_of[row["id"]] = siblings
         for message in row.get("log", ()):
             colour = "yellow" if message["level"] == "warning" else None
-            home.append(Branch(_styled(harmless(message["text"]), colour), message["id"]))
+            siblings.append(Branch(_styled(harmless(message["text"]), colour), message["id"]))
         for effect in row.get("effects", ()):
             if effect.kind not in ("fork", "join"):
-                home.append(Branch(partial(_effect_text, effect), row["id"]))
+                siblings.append(Branch(partial(_effect_text, effect.read), row["id"]))
 
     def _lines(self, row: Json) -> Iterator[str]:
         name = f"step {row['name']}" if "kind" in row else row["name"]
@@ -93,8 +90,8 @@ def _is_shown_below(key: str, row: Json) -> bool:
     return key == "result" and any(step.get("output") == row[key] for step in row.get("steps", ()))
 
 
-def _effect_text(effect: Exchange) -> str:
-    return "\n".join(_effect_lines(effect.read()))
+def _effect_text(read: Callable[[], Json]) -> str:
+    return "\n".join(_effect_lines(read()))
 
 
 def _effect_lines(effect: Json) -> Iterator[str]:
@@ -108,10 +105,7 @@ def _effect_lines(effect: Json) -> Iterator[str]:
 
 def _field(label: str, value: Value, full: bool) -> str:
     text = value if isinstance(value, str) else to_json(value)
-    if not full:
-        text = " ".join(text.split())
-        text = text if len(text) <= _LINE_CHARS else text[:_LINE_CHARS] + "…"
-    return dim(f"{harmless(label)}: ") + harmless(text)
+    return dim(f"{harmless(label)}: ") + harmless(text if full else shortened(text, _LINE_CHARS))
 
 
 def _totals(totals: Json) -> str:

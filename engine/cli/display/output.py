@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import TextIO
@@ -31,7 +32,7 @@ _COLOURS = {
 
 
 def harmless(text: str) -> str:
-    """Anyone's text, made safe for a terminal."""
+    """Untrusted text with its control characters escaped, so that it is safe to print."""
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
@@ -58,7 +59,7 @@ def complain(message: str, place: str = "", severity: str = "error") -> None:
 
 @cache
 def keep_stdout_for_results() -> None:
-    """A program that a step starts inherits descriptor 1, so that becomes stderr, and results get another."""
+    """Point descriptor 1 at stderr, because programs that steps start inherit it. `sys.stdout` keeps the real one."""
     sys.stdout.flush()
     sys.stdout = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8", errors="backslashreplace")
     os.dup2(2, 1)
@@ -66,6 +67,13 @@ def keep_stdout_for_results() -> None:
 
 def print_json(data: Value) -> None:
     print(to_json(data, indent=2))
+
+
+def print_outcome(as_json: bool, data: Value, text: str) -> None:
+    if as_json:
+        print_json(data)
+    else:
+        say(text)
 
 
 def print_result(value: Value) -> None:
@@ -83,10 +91,24 @@ def path_from_here(folder: Path, file: str) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def print_problems(problems: Iterable[Problem], project: str | Path) -> None:
-    folder = Path(project) if Path(project).is_dir() else Path(project).parent
+def folder_of(project: str) -> Path:
+    return Path(project) if Path(project).is_dir() else Path(project).parent
+
+
+def print_problems(problems: Iterable[Problem], project: str) -> None:
+    folder = folder_of(project)
     for severity, position, message in problems:
         complain(message, str(position._replace(file=path_from_here(folder, position.file))), severity)
+
+
+def shortened(text: str, length: int) -> str:
+    """The text on one line, cut to `length` characters."""
+    line = " ".join(text.split())
+    return line if len(line) <= length else line[:length] + "…"
+
+
+def local_time(timestamp: str) -> str:
+    return datetime.fromisoformat(timestamp).astimezone().strftime("%Y-%m-%d %H:%M:%S")
 
 
 def duration(milliseconds: float | None) -> str:

@@ -8,7 +8,7 @@ from engine.cli.display.output import coloured, dim, duration, harmless
 
 
 class Branch:
-    """One or more lines of styled text, and what hangs below them. Long text is made only when it is drawn."""
+    """One or more lines of styled text, and their children. A callable `text` is called only when it is drawn."""
 
     def __init__(self, text: str | Callable[[], str], order: int = 0) -> None:
         self.text = text

@@ -1,19 +1,16 @@
-"""The least that a command watches for: operations that fail, which is worth a line even if the run succeeds."""
+"""The base of the commands' observers. It collects failed operations, which are reported even if the run succeeds."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from engine.runtime.log import Observer
-
-if TYPE_CHECKING:
-    from engine.store.records import Entry
+from engine import Entry, Observer
 
 _MOST_FAILURES = 20
 
 
 class Watcher(Observer):
-    """Used as a context manager around each stretch of a run's work."""
+    """`Foreground` enters it while an execution works, and leaves it before asking a question."""
 
     def __init__(self) -> None:
         # A failure that passes through several operations is named once, by the first.
