@@ -29,7 +29,7 @@ class Problem(NamedTuple):
 
 
 class Cause(NamedTuple):
-    """The journal slots that made a failure, to which `resume` goes back. With `until` at `slot`, no effect did."""
+    """The effects that caused a failure, and that `resume` tries again: slots `slot` up to but not including `until`."""
 
     strand: str
     slot: int
@@ -52,9 +52,31 @@ class UsageError(StudioloError):
     """The request was wrong (an unknown operation or run, a bad input), so nothing ran."""
 
 
+class InputError(UsageError):
+    """The values for a run are wrong. `faults` has a line for each fault, and `names` the names that have one."""
+
+    def __init__(self, message: str, faults: list[str], names: list[str]) -> None:
+        super().__init__(message)
+        self.faults = faults
+        self.names = names
+
+
+class RunBusy(UsageError):
+    """Another process or thread has the run, or has just changed it."""
+
+
+class DuplicateEvent(UsageError):
+    """The event has started a run already."""
+
+    def __init__(self, run_id: str) -> None:
+        super().__init__(f"this event has already started the run {run_id}")
+        self.run_id = run_id
+
+
 class StoreError(StudioloError):
     """The store cannot be opened or written. No step can catch it, because nothing may run unjournaled."""
 
+    # True if a run had begun, and is now interrupted.
     during_run = False
 
 
@@ -78,7 +100,7 @@ class StepError(StudioloError):
         self.retryable = retryable
         self.retry_after = retry_after
         self.outcome_unknown = outcome_unknown
-        # The runtime fills in these two: where it happened, and the journal slots that `resume` goes back to.
+        # The runtime fills in these two.
         self.operation: str | None = None
         self.causes: list[Cause] = []
 
