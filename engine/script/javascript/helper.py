@@ -1,7 +1,7 @@
 """The helper process: runs one script after another, each in a fresh QuickJS context.
 
 It is started as a file without `site`, and imports only built-in modules, because a cold run waits for it.
-It ends with its parent: when idle it reads the end of its input, and when busy it fails to send a tick.
+Its main thread only waits for the parent to end, so even a script that never returns cannot keep it alive.
 """
 
 import _thread
@@ -37,19 +37,18 @@ class Parent:
         self.send(message)
         return self.receive()
 
-    def tick(self) -> None:
+    def keep_ticking(self) -> None:
         """Report the CPU time of the running script, so that the parent can decide to stop it."""
-        with self._writing:
-            if (started := self.script_started) is not None:
-                self._write(f'["tick",{time.process_time() - started}]')
+        while True:
+            time.sleep(TICK_SECONDS)
+            with self._writing:
+                if (started := self.script_started) is not None:
+                    self._write(f'["tick",{time.process_time() - started}]')
 
     def _write(self, message: str) -> None:
         data = message.encode()
-        try:
-            self._output.write(len(data).to_bytes(8) + data)
-            self._output.flush()
-        except OSError:
-            os._exit(0)
+        self._output.write(len(data).to_bytes(8) + data)
+        self._output.flush()
 
 
 def run_next_script(parent: Parent, prelude: str) -> None:
@@ -97,15 +96,19 @@ def serve(parent: Parent, prelude: str) -> None:
         os._exit(1)
 
 
-def main(quickjs_folder: str) -> None:
-    sys.path += [quickjs_folder, os.path.dirname(__file__)]  # noqa: PTH120
+def main(parent_pid: str, *import_folders: str) -> None:
+    sys.path += import_folders
     parent = Parent()
     _thread.stack_size(THREAD_STACK_BYTES)
     _thread.start_new_thread(serve, (parent, parent.receive()))
-    while True:
-        time.sleep(TICK_SECONDS)
-        parent.tick()
+    _thread.start_new_thread(parent.keep_ticking, ())
+    # A cold run's first script should not have to wait for this import.
+    time.sleep(TICK_SECONDS)
+    from orphans import wait_until_orphaned  # type: ignore[import-not-found]
+
+    wait_until_orphaned(int(parent_pid))
+    os._exit(0)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
