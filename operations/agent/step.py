@@ -13,7 +13,8 @@ from operations.agent.loop import Loop
 from operations.agent.loop_globals import LOOP_GLOBALS, set_loop_globals
 from operations.agent.model import Model
 from operations.agent.settings import AgentSettings
-from operations.agent.tools import CALL_GLOBALS, Offered, OperationTool, offered_tools
+from operations.agent.tools import CALL_GLOBALS, Offered, OperationTool
+from operations.agent.toolset import offered_tools
 from operations.models import providers
 from operations.models.providers import CHOICE_KEYWORDS, Message, user_message
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
 
-from engine import StepError, suggest
+from engine import StepError, nearest
 from operations.file.errors import FileFault, quoted
 
 _APPENDING = threading.Lock()
@@ -20,8 +20,8 @@ class Missing(FileNotFoundError):
 
     def __init__(self, path: Path) -> None:
         beside = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
-        closest = suggest(path.name, [name for name in beside if not name.startswith(".")])
-        super().__init__("it does not exist" + (closest if closest.endswith("?") else ""))
+        closest = nearest(path.name, [name for name in beside if not name.startswith(".")])
+        super().__init__("it does not exist" + (f'; did you mean "{closest}"?' if closest else ""))
 
 
 def _refuse_special(path: Path) -> None:

@@ -119,15 +119,3 @@ class JsonLines(Format):
 
 def format_of(path: str) -> FormatName:
     return _EXTENSIONS.get(PurePath(path).suffix.lower(), "text")
-
-
-def open_format(name: FormatName, options: Options) -> Format:
-    if name == "csv":
-        from operations.file.csv_format import Csv
-
-        return Csv(options)
-    if name == "xml":
-        from operations.file.xml_format import Xml
-
-        return Xml(options)
-    return {"text": Format, "json": Json, "jsonl": JsonLines}[name](options)

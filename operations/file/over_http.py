@@ -3,7 +3,8 @@
 from engine import StepContext, Template, Value
 from operations.http.addresses import fill_path
 from operations.http.links import PAGES, URL
-from operations.http.step import HttpStep, request
+from operations.http.settings import HttpStep
+from operations.http.step import request
 
 _BODY = "jitterbit.response"
 _STATUS, _HEADERS = "jitterbit.target.http.status_code", "jitterbit.target.http.headers"

@@ -11,7 +11,7 @@ from engine import Settings, StepCheck, StepContext, StepError, StepKind, Templa
 from operations.file import disk
 from operations.file.effects import FileEffect, change
 from operations.file.errors import FileFault, naming, quoted
-from operations.file.formats import Format, FormatName, Options, format_of, open_format
+from operations.file.formats import Format, FormatName, Json, JsonLines, Options, format_of
 from operations.file.paths import confined, fill_path
 from operations.file.text import Existing, known_encoding
 
@@ -129,6 +129,18 @@ def use_file(settings: FileSettings, step: StepContext) -> Value:
 
     change(step, request, perform, repeatable=action == "write")
     return None
+
+
+def open_format(name: FormatName, options: Options) -> Format:
+    if name == "csv":
+        from operations.file.csv_format import Csv
+
+        return Csv(options)
+    if name == "xml":
+        from operations.file.xml_format import Xml
+
+        return Xml(options)
+    return {"text": Format, "json": Json, "jsonl": JsonLines}[name](options)
 
 
 def _refuse_mistakes(action: str, path: str, content: Value, *, has_format: bool) -> None:

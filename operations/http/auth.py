@@ -12,7 +12,8 @@ from pydantic import Field, model_validator
 
 from engine import Settings, StepContext, StepError, Template, Value, from_json
 from operations.http.addresses import encode_fields, with_fields
-from operations.http.transport import Outgoing, Response, checked_header, retry_after, send
+from operations.http.statuses import is_transient, retry_after
+from operations.http.transport import Outgoing, Response, checked_header, send
 
 _EXPIRY_MARGIN_SECONDS = 30
 _LOOK_SECONDS = 0.25
@@ -146,8 +147,8 @@ class _Tokens(Credentials):
             basic = self._request.headers.get("authorization", "").removeprefix("Basic ")
             body = step.mask(response["body"], basic) if basic else response["body"]
             message = f"no OAuth2 token: {self._request.url} answered {status}: {step.cut(body, 300)}"
-            is_passing = status in (408, 429) or status >= 500
-            raise StepError(message, status=status, retryable=is_passing, retry_after=retry_after(response["headers"]))
+            delay = retry_after(response["headers"])
+            raise StepError(message, status=status, retryable=is_transient(status), retry_after=delay)
         try:
             grant = from_json(response["body"])
             token, lifetime = grant["access_token"], float(grant.get("expires_in") or 3600)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import parse_qsl, urlsplit
 
-from engine import EffectKind, Value, as_text, from_json, suggest, to_json
+from engine import EffectKind, Value, as_text, from_json, nearest, to_json
 from operations.http.model_calls import REPLY_KEYS, completion, is_model_call, tool_results
 from operations.http.transport import Response
 
@@ -114,8 +114,8 @@ class HttpExchange(EffectKind):
             raise ValueError(f"should be a mapping with some of: {', '.join(_ANSWER_KEYS[: -len(_NOTES)])}")
         for key in answer:
             if key not in _ANSWER_KEYS:
-                hint = suggest(key, _ANSWER_KEYS)
-                advice = hint if "did you mean" in hint else '; the data of a response goes under "json"'
+                meant = nearest(key, _ANSWER_KEYS)
+                advice = f'; did you mean "{meant}"?' if meant else '; the data of a response goes under "json"'
                 raise ValueError(f'has the unknown key "{key}"{advice}')
         status, given = answer.get("status", 200), answer.get("headers", {})
         if type(status) is not int or not 100 <= status <= 999 or not isinstance(given, dict):

@@ -2,81 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal, Self
-
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
-
-from engine import (
-    ConnectionReference,
-    Settings,
-    StepContext,
-    StepError,
-    StepKind,
-    Template,
-    Value,
-    as_text,
-    codec_of,
-    to_json,
-    without_absent,
-)
+from engine import StepContext, StepError, StepKind, Value, as_text, to_json, without_absent
 from operations.http import addresses, bodies, links
-from operations.http.checks import check, refuse_json_text, refuse_other_type
 from operations.http.connection import HttpConnection, header_texts
 from operations.http.exchange import media_type, promised_json, value_of
 from operations.http.links import HEADERS, RESPONSE, URL
-from operations.http.transport import READS, NotText, Response, after_write, in_doubt, retry_after
+from operations.http.settings import HttpStep, check, refuse_json_text, refuse_other_type
+from operations.http.statuses import is_transient, retry_after
+from operations.http.transport import READS, NotText, Response, after_write, in_doubt
 
-Method = Annotated[
-    Literal["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"],
-    BeforeValidator(lambda method: method.upper() if isinstance(method, str) else method),
-]
 _EXCERPT_CHARS = 500
 # The gateway has stopped waiting, but the service behind it may still be at work.
 _GATEWAY_TIMEOUTS = (504, 524)
 _STATUS = "jitterbit.target.http.status_code"
 _FORM = "application/x-www-form-urlencoded"
-
-
-def _known_charset(label: str) -> str:
-    try:
-        codec_of(label)
-    except ValueError:
-        raise ValueError(f'should be a charset such as windows-1252, Shift_JIS or utf-16, not "{label}"') from None
-    return label
-
-
-class HttpStep(Settings):
-    shorthand = "url"
-    hints = {  # noqa: RUF012
-        "auth": 'credentials belong to a connection: declare one under "connections", with "auth", and name it here',
-        "base_url": 'that belongs to a connection; without one, give the whole address as "url"',
-        "params": 'the parameters of the address go under "query"',
-        "data": 'a body goes under "json", "form" or "body"',
-    }
-
-    connection: Annotated[str, ConnectionReference("http")] | None = Field(None, description="The connection to use.")
-    path: Template[str] | None = Field(None, description="Added to the connection's `base_url`. Values are encoded.")
-    url: Template[str] | None = Field(None, description="An address or link. It must be on a connection's host.")
-    method: Template[Method] = Field(Template("GET"), description="The method.")
-    query: Template[dict[str, Any]] = Field(Template({}), description="A list repeats its name; null is left out.")
-    headers: Template[dict[str, Any]] = Field(Template({}), description="Added to the connection's.")
-    json_: Template[Any] | None = Field(None, alias="json", description="A body built as data and sent as JSON.")
-    body: Template[Any] | None = Field(None, description="Sent as it is. Data is JSON, or a form under that type.")
-    form: Template[dict[str, Any]] | None = Field(None, description="A body of URL-encoded fields.")
-    response: Literal["auto", "text"] = Field("auto", description="With `text`, the response is not parsed as JSON.")
-    encoding: Annotated[str, AfterValidator(_known_charset)] | None = Field(
-        None, description="The charset of the response, for a service that names none or the wrong one."
-    )
-
-    @model_validator(mode="after")
-    def _is_one_request(self) -> Self:
-        if self.url and self.path:
-            raise ValueError('takes "url" or "path", not both')
-        if not self.url and not self.connection:
-            raise ValueError('needs "connection" with "path", or "url"')
-        if sum(body is not None for body in (self.json_, self.body, self.form)) > 1:
-            raise ValueError('takes only one of "json", "body" and "form"')
-        return self
 
 
 def request(settings: HttpStep, step: StepContext) -> Value:
@@ -201,9 +140,7 @@ def _refuse_status(sent: dict[str, Value], repeatable: bool, step: StepContext, 
         return
     excerpt = step.cut(response["body"].strip(), _EXCERPT_CHARS)
     message = f"{_name(sent)} answered {status}" + (f": {excerpt}" if excerpt else "")
-    error = StepError(
-        message, status=status, retryable=status in (408, 429) or status >= 500, retry_after=retry_after(headers)
-    )
+    error = StepError(message, status=status, retryable=is_transient(status), retry_after=retry_after(headers))
     if "follows_write" in response:
         raise after_write(error)
     raise in_doubt(error) if status in _GATEWAY_TIMEOUTS and not repeatable else error

@@ -256,17 +256,3 @@ def in_doubt(error: StepError) -> StepError:
     error.message = f"{error.message.rstrip('.')}. The request was sent, so its outcome is unknown; {advice}"
     error.outcome_unknown = True
     return error
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The server's delay in seconds, from a number or a date."""
-    text = headers.get("retry-after", "").strip()
-    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text):
-        return float(text)
-    from email.utils import mktime_tz, parsedate_tz
-
-    date = parsedate_tz(text)
-    try:
-        return max(mktime_tz(date) - time.time(), 0) if date else None
-    except (ValueError, OverflowError):
-        return None

@@ -18,7 +18,8 @@ from engine import StepContext, StepError, Value
 from operations.http.addresses import origin_of
 from operations.http.auth import Credentials
 from operations.http.network import SOCKET_OPTIONS, proxy_for, tls_context
-from operations.http.transport import Outgoing, retry_after
+from operations.http.statuses import is_transient, retry_after
+from operations.http.transport import Outgoing
 from operations.mcp.numbers import quote_response, unquote_request
 from operations.mcp.session import Request, Session, TurnedAway, reason_of, unfinished
 
@@ -136,6 +137,5 @@ def _status_error(response: httpx2.Response, reason: str, repeatable: bool) -> S
     status = response.status_code
     what = f"answered {status}: {_ADVICE.get(status) or reason}"
     error = unfinished(what, repeatable or status < 500 or status == 503)
-    error.status, error.retry_after = status, retry_after(response.headers)
-    error.retryable = status in (408, 429) or status >= 500
+    error.status, error.retryable, error.retry_after = status, is_transient(status), retry_after(response.headers)
     return error

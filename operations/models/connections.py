@@ -13,8 +13,7 @@ from pydantic import Field, PositiveInt
 from engine import ConnectionType, EffectKind, StepContext, StepError, Template, Value
 from operations.http.auth import Credentials
 from operations.http.connection import CommonSettings, HttpConnection, header_texts
-from operations.http.exchange import HTTP_EXCHANGE
-from operations.models.exchange import MODEL_EXCHANGE
+from operations.http.exchange import HTTP_EXCHANGE, HttpExchange
 from operations.models.providers import provider
 
 if TYPE_CHECKING:
@@ -36,6 +35,18 @@ class EmbeddableSettings(ModelSettings):
     model_file: Template[str] = Field(Template(""), description="With `base_url: local`: a GGUF file of your own.")
     threads: Template[PositiveInt] = Field(Template(1), description="With `base_url: local`: threads for the model.")
     context_tokens: Template[PositiveInt] = Field(Template(4096), description="With `base_url: local`: its context.")
+
+
+class ModelExchange(HttpExchange):
+    """A model call that an `http` step makes on a model connection, as project tests see it."""
+
+    example: Value = {"text": "What the model says."}  # noqa: RUF012
+
+    def asks_a_model(self, parts: dict[str, Value]) -> bool:
+        return True
+
+
+MODEL_EXCHANGE = ModelExchange("http")
 
 
 class ModelConnection(HttpConnection):

@@ -17,7 +17,7 @@ from operations.sql.dialects import dialects_of
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
 
-    from operations.sql.drivers import Driver
+    from operations.sql.drivers.base import Driver
 
 _URL_FORMS = '"sqlite:///data.db" or "postgresql://user@host/database"'
 
@@ -38,7 +38,8 @@ class Database:
 
     engine: Engine
     driver: Driver
-    turns: threading.Semaphore
+    # One for each connection that may be open.
+    permits: threading.Semaphore
 
     def __init__(self, settings: SqlSettings, url: str, password: str | None, folder: Path) -> None:
         self.settings = settings
@@ -57,7 +58,8 @@ class Database:
     def start(self) -> None:
         with self._lock:
             if not hasattr(self, "engine"):
-                _require_extra()
+                if not find_spec("sqlalchemy"):
+                    raise StepError(f"a database {needs_extra('sql')}", retryable=False)
                 self._create_engine(self._read_url())
 
     def _read_url(self) -> URL:
@@ -78,8 +80,6 @@ class Database:
     def _create_engine(self, url: URL) -> None:
         from sqlalchemy import create_engine, event, exc, pool
 
-        from operations.sql.drivers import driver_for
-
         most = self.settings.max_connections
         options: dict[str, Any] = {"pool_size": most, "pool_pre_ping": True}
         if url.get_backend_name() == "sqlite":
@@ -96,9 +96,9 @@ class Database:
                 self._has_file = url.query.get("mode") != "memory" and url.query.get("vfs") != "memdb"
         try:
             dialect = url.get_dialect()
-            self.driver = driver = driver_for(dialect.name, dialect.driver)(
-                dialect.name, dialect.import_dbapi().paramstyle
-            )
+            # First, because it raises the ImportError that names a missing library.
+            paramstyle = dialect.import_dbapi().paramstyle
+            self.driver = driver = _driver_for(dialect.name, dialect.driver)(dialect.name, paramstyle)
             connect_options = driver.connect_options(self.settings.timeout)
             connect_options = {key: value for key, value in connect_options.items() if key not in url.query}
             engine = create_engine(url, connect_args=connect_options, **options)
@@ -117,7 +117,7 @@ class Database:
         )
         arguments, named = engine.dialect.create_connect_args(engine.url)
         driver.connect = partial(engine.dialect.connect, *arguments, **{**named, **connect_options})
-        self.turns, self.engine = threading.Semaphore(most), engine
+        self.permits, self.engine = threading.Semaphore(most), engine
 
     def _in_project(self, path: str) -> str:
         if not path.startswith("file:"):
@@ -147,14 +147,21 @@ class Database:
             self.engine.dispose()
 
 
+def _driver_for(database: str, library: str) -> type[Driver]:
+    from operations.sql.drivers import base, mysql, sqlite
+
+    if library == "psycopg":
+        from operations.sql.drivers.postgres import Postgres
+
+        return Postgres
+    if database in ("mysql", "mariadb"):
+        return mysql.Pymysql if library == "pymysql" else mysql.Mysql
+    return sqlite.Sqlite if library == "pysqlite" else base.Driver
+
+
 def file_of(name: str) -> Path:
     """SQLite takes a path or a `file:` URI."""
     return Path(unquote(urlsplit(name).path) if name.startswith("file:") else name)
-
-
-def _require_extra() -> None:
-    if not find_spec("sqlalchemy"):
-        raise StepError(f"a database {needs_extra('sql')}", retryable=False)
 
 
 def open_database(settings: SqlSettings, step: StepContext) -> Database:

@@ -10,7 +10,7 @@ from operator import length_hint
 from typing import Any, cast
 
 from engine import StepError, Value, to_value
-from operations.sql.drivers import PLAIN, Adapter, Driver, RowFailed, Sources, TooLarge
+from operations.sql.drivers.base import PLAIN, Adapter, Driver, RowFailed, Sources, TooLarge
 from operations.sql.effect import no_result
 from operations.sql.statement import Parameter, Statement
 

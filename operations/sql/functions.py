@@ -8,11 +8,11 @@ from engine import ConnectionName, StepContext, StepError, Value, Variable, scri
 from operations.sql.connection import find_database
 from operations.sql.effect import ROWS_AFFECTED
 from operations.sql.execution import Execution
-from operations.sql.loading import checked_name, load_statements, names_in
+from operations.sql.load_statements import checked_name, load_statements, names_in
 from operations.sql.procedures import OUTPUT, RETURNED, call_procedure
-from operations.sql.scripting import Databases
 from operations.sql.session import Job
 from operations.sql.statement import Statement
+from operations.sql.transactions import Databases
 
 # A variable, or any other value.
 InOut: TypeAlias = Variable

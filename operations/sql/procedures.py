@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from engine import StepError, Value
-from operations.sql.drivers import Postgres
 from operations.sql.execution import Execution
 from operations.sql.statement import Statement
 
@@ -19,7 +18,7 @@ OUTPUT = "out_"
 
 
 def call_procedure(execution: Execution, name: str, arguments: list[Value]) -> None:
-    if not isinstance(execution.driver, Postgres):
+    if not execution.driver.calls_procedures:
         advice = "with another database, write the call in DBExecute"
         raise StepError(f"CallStoredProcedure works with PostgreSQL; {advice}", retryable=False)
     result = execution.result

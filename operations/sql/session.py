@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from engine import StepContext, StepError
 from operations.deadline import Worker
 from operations.sql.connection import Database, file_of
-from operations.sql.drivers import RowFailed, TooLarge
+from operations.sql.drivers.base import RowFailed, TooLarge
 from operations.sql.effect import Result
 from operations.sql.execution import Execution
 
@@ -91,7 +91,7 @@ class Session:
             # The interruption may still be on its way, and would hit the next user of the connection.
             is_spent = self._abandoned or self._is_changed or self._database.is_closed
             connection.invalidate() if is_spent and connection.is_valid else connection.close()
-            self._database.turns.release()
+            self._database.permits.release()
 
     def _abandon(self, work: threading.Thread) -> None:
         with self._lock:
@@ -183,12 +183,12 @@ class Session:
 
     def _connect(self, job: Job) -> PoolProxiedConnection:
         database = self._database
-        while not database.turns.acquire(timeout=_GRACE_SECONDS):
+        while not database.permits.acquire(timeout=_GRACE_SECONDS):
             self._go_on(committing=False)
         try:
             self._connection = connection = database.engine.raw_connection()
         except Exception as error:
-            database.turns.release()
+            database.permits.release()
             what = f"cannot open {database.file}" if database.file else "cannot connect"
             cause = database.driver.explain(getattr(error, "orig", error))
             cause = "its folder does not exist; create it first" if database.lacks_folder else cause

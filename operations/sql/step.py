@@ -20,7 +20,7 @@ from engine import (
     Template,
     Value,
     describe,
-    suggest,
+    nearest,
 )
 from operations.sql.connection import SqlSettings, find_database
 from operations.sql.dialects import ANY_DIALECT, dialects_of
@@ -134,8 +134,8 @@ def _fault(query: Statement, params: Value) -> str | None:
         missing = next(name for name in query.names if name not in given)
         unused = [name for name in given if name not in needed]
         has = f"; it has: {', '.join(unused[:20])}" if unused else ""
-        closest = suggest(missing, unused)
-        return f'the query uses :{missing}, but {where} has no "{missing}"{closest if "?" in closest else has}'
+        hint = f'; did you mean "{meant}"?' if (meant := nearest(missing, unused)) else has
+        return f'the query uses :{missing}, but {where} has no "{missing}"{hint}'
     return None
 
 

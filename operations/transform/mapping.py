@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, ClassVar, Self
 
-from engine import Condition, Expression, FieldType, Loading, Value, describe, suggest
+from engine import Condition, Expression, FieldType, Loading, Value, describe, nearest
 from operations.transform.nodes import UNMAPPED, Conditional, Constant, Elements, Fields, Leaf, Loop, Node
 from operations.transform.state import Transformation
 
@@ -92,8 +92,8 @@ class _Reader:
         escape = r"for a target field that is called each, write \each"
         unknown = [key for key in raw if key not in _LOOP_KEYS]
         for key in unknown:
-            hint = suggest(key, _LOOP_KEYS)
-            advice = hint if hint.endswith("?") else f'; the fields of a loop go under "map"; {escape}'
+            meant = nearest(key, _LOOP_KEYS)
+            advice = f'; did you mean "{meant}"?' if meant else f'; the fields of a loop go under "map"; {escape}'
             self._error(key, f'unknown key "{key}" beside "each"{advice}')
         if "map" not in raw and not unknown:
             self._error(_key(raw, "each"), f'a loop needs "map", which says what each record becomes; {escape}')

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from engine import from_json, to_json
+from operations.http.statuses import retry_after
 
 MAX_DELAY_SECONDS = 120
 MAX_QUOTED_CHARS = 1000
@@ -109,7 +110,8 @@ _STATUS_BY_LABEL = (
     (500, r"server_?error|api_error|internal"),
     (400, r"invalid|bad_?request|precondition|policy|image|mismatch"),
 )
-_PASSING_CAUSES = ("bad_generation", "rate_limit", "overloaded", "timeout", "server")
+# For a model, the cause decides about a retry, and not the status: an empty account's 429 lasts, and a 409 does not.
+_TRANSIENT_CAUSES = ("bad_generation", "rate_limit", "overloaded", "timeout", "server")
 
 
 def error_from_response(status: int, headers: Mapping[str, str], text: str) -> ProviderError:
@@ -156,11 +158,9 @@ def _classify(error: Any, status: int | None, headers: Mapping[str, str]) -> Pro
     effective_status = status or _implied_status(fields, labels.lower())
     cause = _cause(f"{labels} {words} {to_json(details)}".lower(), effective_status)
 
-    retryable = cause in _PASSING_CAUSES
+    retryable = cause in _TRANSIENT_CAUSES
     retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), retryable)
-    delay = _delay_in_headers(headers)
-    if delay is None:
-        delay = _delay_in_details(details)
+    delay = _delay(headers, details)
     if retryable and delay is not None and delay > MAX_DELAY_SECONDS:
         retryable = False
         words = f"{words} (the server asks to wait {delay:.0f} s, and the most we wait is {MAX_DELAY_SECONDS} s)"
@@ -186,26 +186,12 @@ def _cause(evidence: str, status: int | None) -> str:
     return _CAUSE_BY_STATUS.get(status, "server" if status >= 500 else "rejected")
 
 
-def _delay_in_headers(headers: Mapping[str, str]) -> float | None:
+def _delay(headers: Mapping[str, str], details: list[Any]) -> float | None:
+    """Beside `Retry-After`, OpenAI has a finer header of its own, and Google puts the delay into the error."""
     if (milliseconds := _number(headers.get("retry-after-ms", ""))) is not None:
         return milliseconds / 1000
-    hint = headers.get("retry-after", "")
-    seconds = _number(hint)
-    if seconds is not None or not hint:
+    if (seconds := retry_after(headers)) is not None:
         return seconds
-
-    import time
-    from email.utils import mktime_tz, parsedate_tz
-
-    try:
-        until, sent = parsedate_tz(hint), parsedate_tz(headers.get("date", ""))
-        # The server's own clock is the better reference, since ours may differ from it.
-        return max(0.0, mktime_tz(until) - (mktime_tz(sent) if sent else time.time())) if until else None
-    except (ValueError, OverflowError):
-        return None
-
-
-def _delay_in_details(details: list[Any]) -> float | None:
     for detail in details:
         if isinstance(detail, dict) and "retryDelay" in detail:
             return _number(str(detail["retryDelay"]).removesuffix("s"))

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from operations.file.errors import FileFault
-from operations.file.formats import Options, open_format
+from operations.file.formats import Options
+from operations.file.step import open_format
 
 PEOPLE = [{"name": "Zoë", "zip": "01234"}, {"name": "Bo", "zip": "9"}]
 

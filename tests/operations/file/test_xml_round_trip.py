@@ -4,7 +4,8 @@ import pytest
 from lxml import etree
 
 from operations.file.errors import FileFault
-from operations.file.formats import Options, open_format
+from operations.file.formats import Options
+from operations.file.step import open_format
 
 XSI = 'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"'
 DOCUMENTS = {

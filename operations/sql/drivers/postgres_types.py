@@ -5,6 +5,8 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import Any
 
+from psycopg.pq import ExecStatus
+
 from engine import Value
 
 _JSON_TYPES = {114: "json", 3802: "json", 199: "json[]", 3807: "json[]"}
@@ -28,8 +30,6 @@ def _type_of(value: Value) -> int:
 
 
 def _describe(connection: Any, sql: str, given: list[int] | None) -> list[int] | None:
-    from psycopg.pq import ExecStatus
-
     if connection.autocommit:
         return None
     # A statement that the server cannot prepare would otherwise spoil the transaction.

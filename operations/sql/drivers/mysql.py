@@ -12,7 +12,7 @@ from typing import Any
 
 from engine import StepError
 from operations.sql.dialects import Dialect
-from operations.sql.drivers import Driver, RowFailed
+from operations.sql.drivers.base import Driver, RowFailed
 from operations.sql.statement import Statement
 
 # What `SQLEscape` notes in a run when it is given a backslash.

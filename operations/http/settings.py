@@ -1,15 +1,12 @@
-"""What `check` finds in an `http` step."""
-
-from __future__ import annotations
+"""What an `http` step looks like in a project, and the mistakes that are found in it."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import Annotated, Any, Literal, Self
 
-from engine import StepCheck, StepError, Value, from_json
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from engine import ConnectionReference, Settings, StepCheck, StepError, Template, Value, codec_of, from_json
 from operations.http import addresses
-
-if TYPE_CHECKING:
-    from operations.http.step import HttpStep
 
 _JSON_TEXT = (
     r"""(?sx) \s* (?: \{ \s* (?: ["'}] | \w+\s*: | \{% )"""
@@ -17,6 +14,52 @@ _JSON_TEXT = (
     r""" | \{\{ [^}]* \| \s* tojson \s* (?: \([^()]*\) \s* )? \}\} \s*\Z )"""
 )
 _ONE_STRING = 'If that is meant, write body: "{{ text | tojson }}", with the header Content-Type: application/json'
+Method = Annotated[
+    Literal["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"],
+    BeforeValidator(lambda method: method.upper() if isinstance(method, str) else method),
+]
+
+
+def _known_charset(label: str) -> str:
+    try:
+        codec_of(label)
+    except ValueError:
+        raise ValueError(f'should be a charset such as windows-1252, Shift_JIS or utf-16, not "{label}"') from None
+    return label
+
+
+class HttpStep(Settings):
+    shorthand = "url"
+    hints = {  # noqa: RUF012
+        "auth": 'credentials belong to a connection: declare one under "connections", with "auth", and name it here',
+        "base_url": 'that belongs to a connection; without one, give the whole address as "url"',
+        "params": 'the parameters of the address go under "query"',
+        "data": 'a body goes under "json", "form" or "body"',
+    }
+
+    connection: Annotated[str, ConnectionReference("http")] | None = Field(None, description="The connection to use.")
+    path: Template[str] | None = Field(None, description="Added to the connection's `base_url`. Values are encoded.")
+    url: Template[str] | None = Field(None, description="An address or link. It must be on a connection's host.")
+    method: Template[Method] = Field(Template("GET"), description="The method.")
+    query: Template[dict[str, Any]] = Field(Template({}), description="A list repeats its name; null is left out.")
+    headers: Template[dict[str, Any]] = Field(Template({}), description="Added to the connection's.")
+    json_: Template[Any] | None = Field(None, alias="json", description="A body built as data and sent as JSON.")
+    body: Template[Any] | None = Field(None, description="Sent as it is. Data is JSON, or a form under that type.")
+    form: Template[dict[str, Any]] | None = Field(None, description="A body of URL-encoded fields.")
+    response: Literal["auto", "text"] = Field("auto", description="With `text`, the response is not parsed as JSON.")
+    encoding: Annotated[str, AfterValidator(_known_charset)] | None = Field(
+        None, description="The charset of the response, for a service that names none or the wrong one."
+    )
+
+    @model_validator(mode="after")
+    def _is_one_request(self) -> Self:
+        if self.url and self.path:
+            raise ValueError('takes "url" or "path", not both')
+        if not self.url and not self.connection:
+            raise ValueError('needs "connection" with "path", or "url"')
+        if sum(body is not None for body in (self.json_, self.body, self.form)) > 1:
+            raise ValueError('takes only one of "json", "body" and "form"')
+        return self
 
 
 def is_json_text(written: Value) -> bool:
