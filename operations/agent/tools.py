@@ -48,11 +48,11 @@ class OperationTool(Offered):
         if self._fixed:
             # The model could do nothing about these.
             faults = self._operation.check_inputs(self._fixed)[1]
-            if own := [fault for fault in faults if _field_of(fault) in self._fixed]:
+            if own := [fault for fault in faults if fault.input_name.lower() in self._fixed]:
                 raise StepError(f"the fixed inputs of {self.source} are wrong: {'; '.join(own)}", retryable=False)
 
     def faults(self, arguments: dict[str, Value]) -> list[str]:
-        return self._operation.check_inputs(self._open(arguments) | self._fixed)[1]
+        return list(self._operation.check_inputs(self._open(arguments) | self._fixed)[1])
 
     def mended(self, arguments: dict[str, Value]) -> dict[str, Value]:
         inputs = {name.lower(): declared for name, declared in self._operation.inputs.items()}
@@ -81,10 +81,6 @@ class OperationTool(Offered):
         if not self._fixed:
             return arguments
         return {name: value for name, value in arguments.items() if name.lower() not in self._fixed}
-
-
-def _field_of(fault: str) -> str:
-    return fault.partition(":")[0].partition("[")[0].partition(".")[0].lower()
 
 
 def clash(name: str, first: str, second: str) -> str:
