@@ -1,4 +1,4 @@
-"""How far a schedule has got. This outlives its runs, so it tells which slots were missed, even after pruning."""
+"""How far a schedule has got. It is stored apart from the runs, so missed due times are known even after pruning."""
 
 from __future__ import annotations
 
@@ -17,19 +17,19 @@ from engine.store.tables.homes import Keeps, is_settled
 
 if TYPE_CHECKING:
     from engine.project.model.definition import Definition
-    from engine.project.model.triggers import Schedule
+    from engine.project.model.schedule import Schedule
 
 _SPACE = "schedule"
-# A slot that nothing has seen to for this long was missed.
+# A due time counts as missed if no run was started within this long.
 _LATE = timedelta(minutes=5)
-_NAMED_SLOTS = 10
+_MOST_NAMED = 10
 
 
 class Progress(NamedTuple):
     cron: str
     timezone: str
     catch_up: bool
-    # Unix seconds: when these times came into force, and the latest slot that was started or left out.
+    # Unix seconds: when these times came into force, and the latest due time that was started or left out.
     since: float
     settled: float
 
@@ -38,14 +38,18 @@ class Progress(NamedTuple):
         return datetime.fromtimestamp(max(self.since, self.settled), UTC)
 
 
-def is_late(slot: datetime, now: datetime) -> bool:
-    return now - slot > _LATE
+def is_late(due: datetime, now: datetime) -> bool:
+    return now - due > _LATE
+
+
+def owns_schedules(database: Database, definition: Definition) -> bool:
+    """False if the schedules under the project's name may be those of another project with that name."""
+    return definition.is_named or is_settled(database.query, home_of(definition), Keeps.RUNS)
 
 
 def forget_removed(database: Database, definition: Definition) -> None:
-    """A schedule that was taken out of the project is new if it comes back."""
-    # Otherwise the schedules are those of a namesake.
-    if not (definition.is_named or is_settled(database.query, home_of(definition), Keeps.RUNS)):
+    """Reset the schedules that the project no longer has, so that one that comes back makes nothing up."""
+    if not owns_schedules(database, definition):
         return
     kept = {storable(name) for name, operation in definition.operations.items() if operation.schedule}
     for key, _, _ in memory.list_keys(database, _SPACE):
@@ -64,14 +68,14 @@ class Timetable:
         self._schedule = schedule
 
     def register(self, now: datetime) -> Progress:
-        """Times that are new, or have changed, count from now."""
+        """Store the schedule. If it is new or its times have changed, earlier due times do not count as missed."""
         times, catch_up = (self._schedule.cron, self._schedule.timezone), self._schedule.catch_up
         with self._database.transaction() as statements:
-            known, last = self._read(statements), schedules.last_slot(statements, self._key.project, self._key.key)
-            # A server may have died between starting a slot and noting that.
+            known, last = self._read(statements), schedules.last_due_time(statements, self._key.project, self._key.key)
+            # A server may have died between starting a run and recording that.
             settled = max(known.settled if known else 0, last.timestamp() if last else 0)
             if known is None:
-                since = last if last and next(self._slots(last - timedelta(seconds=1), last), None) else now
+                since = last if last and next(self._times(last - timedelta(seconds=1), last), None) else now
                 progress = Progress(*times, catch_up, since.timestamp(), settled)
             elif (known.cron, known.timezone) == times:
                 progress = known._replace(catch_up=catch_up, settled=settled)
@@ -86,33 +90,33 @@ class Timetable:
         return known or self.register(now)
 
     def latest_missed(self, now: datetime) -> datetime | None:
-        return next(iter(deque(self._slots(self.progress(now).until, now), maxlen=1)), None)
+        return next(iter(deque(self._times(self.progress(now).until, now), maxlen=1)), None)
 
-    def settle(self, slot: datetime, *, left_out: bool = False) -> str | None:
-        """Note that nothing up to this slot is to be started any more. Gives a message if that leaves slots out."""
+    def settle(self, due: datetime, *, left_out: bool = False) -> str | None:
+        """Record that no run is to be started for this due time or earlier ones. Gives a message if any are missed."""
         with self._database.transaction() as statements:
             known = self._read(statements)
-            if known is None or known.settled >= slot.timestamp():
+            if known is None or known.settled >= due.timestamp():
                 return None
-            _write(statements, self._key, known._replace(settled=slot.timestamp()))
-        missed = list(self._slots(known.until, slot - timedelta(seconds=1))) + ([slot] if left_out else [])
+            _write(statements, self._key, known._replace(settled=due.timestamp()))
+        missed = list(self._times(known.until, due - timedelta(seconds=1))) + ([due] if left_out else [])
         if not missed:
             return None
         why = "catch_up is off" if left_out else "only the latest is made up"
-        return f'the schedule of "{self._operation}" leaves out {self.name_slots(missed)}, because {why}'
+        return f'the schedule of "{self._operation}" leaves out {self.name_times(missed)}, because {why}'
 
-    def name_slots(self, slots: list[datetime]) -> str:
+    def name_times(self, times: list[datetime]) -> str:
         from zoneinfo import ZoneInfo
 
         zone = self._schedule.timezone
-        shown = slots if len(slots) <= _NAMED_SLOTS else [slots[0], slots[-1]]
-        times = [f"{slot.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M}" for slot in shown]
-        if len(slots) > _NAMED_SLOTS:
-            return f"the {len(slots):,} slots from {times[0]} to {times[1]} ({zone})"
-        return f"the slot{'s' if slots[1:] else ''} of {', '.join(times)} ({zone})"
+        shown = times if len(times) <= _MOST_NAMED else [times[0], times[-1]]
+        texts = [f"{time.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M}" for time in shown]
+        if len(times) > _MOST_NAMED:
+            return f"the {len(times):,} slots from {texts[0]} to {texts[1]} ({zone})"
+        return f"the slot{'s' if times[1:] else ''} of {', '.join(texts)} ({zone})"
 
-    def _slots(self, after: datetime, until: datetime) -> Iterator[datetime]:
-        return takewhile(until.__ge__, (slot.astimezone(UTC) for slot in self._schedule.slots(after)))
+    def _times(self, after: datetime, until: datetime) -> Iterator[datetime]:
+        return takewhile(until.__ge__, (due.astimezone(UTC) for due in self._schedule.due_times(after)))
 
     def _read(self, statements: Statements) -> Progress | None:
         lock(statements, f"memory {self._key}")

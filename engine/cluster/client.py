@@ -1,48 +1,33 @@
-"""Hands runs to the workers. It needs neither their secrets nor, after a run's start, the project's folder."""
+"""The `Dispatcher` that talks to Temporal."""
 
 from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from datetime import datetime
 
+from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from engine.cluster import schedules
-from engine.cluster.remote import RemoteExecution
-from engine.cluster.temporal import Settings, TemporalError
+from engine.api.cluster.handover import DispatchError
+from engine.cluster.schedules import delete_schedule, put_schedule
+from engine.cluster.temporal import Settings
 from engine.cluster.workflows import CANCEL, wake, workflow_id
 from engine.errors import UsageError
-from engine.runtime.runs import reload
-from engine.runtime.runs.credentials import secrets_of
-from engine.runtime.runs.homes import home_of
-from engine.store.database import lease_seconds
-from engine.store.tables import runs
-from engine.store.tables.handovers import Note, hand_over, journal_mark, read_handover, take_back
-
-if TYPE_CHECKING:
-    from temporalio.client import Client
-
-    from engine.project.model.definition import Definition
-    from engine.runtime.log import Observer
-    from engine.runtime.runs.start import Start
-    from engine.store.database import Database, Ownership
-    from engine.store.records import Question, RunRecord
-    from engine.store.secrets.secrets import Secrets
 
 # Long enough for a restart of Temporal.
 _PATIENCE_SECONDS = 30
 _CANCEL_SECONDS = 3
-_PASSING = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED, RPCStatusCode.UNKNOWN)
+_RETRIED = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED, RPCStatusCode.UNKNOWN)
 
 
-class Cluster:
-    """The runtime's `Workers`. Temporal's client is asynchronous, so it lives on a thread of its own."""
+class TemporalDispatcher:
+    """Temporal's client is asynchronous, so it lives on a thread of its own."""
 
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database = database
+    def __init__(self, settings: Settings) -> None:
+        self.queue = settings.queue
         self._settings = settings
         self._lock = threading.Lock()
         self._client: Client | None = None
@@ -50,88 +35,21 @@ class Cluster:
         self._thread = threading.Thread(target=self._loop.run_forever, name="temporal", daemon=True)
         self._thread.start()
 
-    def connect(self) -> None:
-        self._connected()
-
-    def begin(
-        self,
-        definition: Definition,
-        start: Start,
-        secrets: Secrets,
-        snapshot: runs.Snapshot,
-        *,
-        event: str | None,
-        observer: Observer | None,
-        handed_down: Mapping[str, object] | None,
-    ) -> RemoteExecution:
-        for name, _ in secrets.values.items() - secrets_of(definition, {}).values.items():
-            raise reload.cannot_travel(name)
-        self._connected()
-        stored, caller = start.stored(secrets), (handed_down or {}).get("caller")
-        home = home_of(definition).path
-        run, ownership = runs.create_run(
-            self._database, definition.name, start.operation, snapshot, stored, event, home=home
-        )
-        self._hand_over(run, ownership, self._settings.queue, Note(has_caller=caller is not None))
-        return RemoteExecution(self._database, run, start.folder, observer, caller=caller)
-
-    def reopen(
-        self, found: RunRecord, answers: Sequence[Question], *, latest: bool, force: bool, observer: Observer | None
-    ) -> RemoteExecution:
-        database = self._database
-        start = reload.masked_start(database, found)
-        files = reload.todays_snapshot(start, runs.read_start(database, found)[1]).files if latest else None
-        note = Note(files=files)
-        if found.status == "error":
-            effects = runs.read_effects(database, found)
-            note = note._replace(retry=journal_mark(effects))
-            # Only so that it is refused here if it needs --force. The worker goes back in the journal itself.
-            reload.rewind_failure(database, found, effects, force)
-        secrets = reload.secrets_at_hand(start)
-        answers = [runs.without_secrets(answer, secrets) for answer in answers]
-        self._connected()
-        execution = RemoteExecution(database, found, start.folder, observer, is_new=False)
-        # The workers of another queue may have other secrets or code, so a run stays with its own.
-        handover = read_handover(database, found.id)
-        queue = (handover and handover.queue) or self._settings.queue
-        self._hand_over(*runs.claim_run(database, found, answers), queue, note)
-        return execution
-
-    def rejoin(self, found: RunRecord, observer: Observer | None) -> RemoteExecution | None:
-        handover = read_handover(self._database, found.id)
-        if handover is None or handover.queue is None:
-            return None
-        self._wake(found.id, handover.queue)
-        folder = reload.masked_start(self._database, found).folder
-        return RemoteExecution(self._database, found, folder, observer, is_new=False)
-
-    def _hand_over(self, run: RunRecord, ownership: Ownership, queue: str, note: Note) -> None:
-        """The run stays owned until Temporal has confirmed, so it shows as interrupted if this process dies first."""
-        try:
-            self._wake(run.id, queue)
-            hand_over(self._database, run, queue, note)
-        except (TemporalError, KeyboardInterrupt) as error:
-            take_back(self._database, run, "error" if note.retry else "interrupted")
-            if isinstance(error, TemporalError):
-                error.during_run = True
-                error.add_note(f"The run is saved, but no worker has it. To hand it over: studiolo resume {run.id}")
-            raise
-        finally:
-            ownership.release()
-
-    def _wake(self, run_id: str, queue: str) -> None:
-        self._call(lambda client: wake(client, queue, run_id, lease_seconds()))
+    def wake(self, run_id: str, queue: str, lease_seconds: float) -> None:
+        self._call(lambda client: wake(client, queue, run_id, lease_seconds))
 
     def tell_cancelled(self, run_id: str) -> None:
-        """The store has the last word, so a failure here leaves no more than an idle workflow."""
-        with suppress(TemporalError):
+        """The run is already cancelled in the store, so a failure here only leaves an idle workflow."""
+        with suppress(DispatchError):
             self._call(lambda client: client.get_workflow_handle(workflow_id(run_id)).signal(CANCEL), _CANCEL_SECONDS)
 
-    def schedule(self, definition: Definition) -> None:
-        records = schedules.plan(definition, self._settings.queue)
-        self._call(lambda client: schedules.register(client, self._settings.queue, self._database, definition, records))
+    def put_schedule(self, schedule_id: str, cron: str, timezone: str, missed: datetime | None) -> None:
+        self._call(lambda client: put_schedule(client, self.queue, schedule_id, cron, timezone, missed))
 
-    def _connected(self) -> Client:
+    def delete_schedule(self, schedule_id: str) -> None:
+        self._call(lambda client: delete_schedule(client, schedule_id))
+
+    def connect(self) -> Client:
         with self._lock:
             if self._loop.is_closed():
                 raise UsageError("the store has been closed")
@@ -140,8 +58,8 @@ class Cluster:
             return self._client
 
     def _call(self, request: Callable[[Client], Awaitable[None]], seconds: float | None = None) -> None:
-        """The request must be safe to repeat."""
-        client = self._connected()
+        """Sends the request again while Temporal is out of reach, so it must be safe to repeat."""
+        client = self.connect()
 
         async def persist() -> None:
             async with self._settings.explaining(seconds or _PATIENCE_SECONDS):
@@ -149,7 +67,7 @@ class Cluster:
                     try:
                         return await request(client)
                     except RPCError as error:
-                        if error.status not in _PASSING:
+                        if error.status not in _RETRIED:
                             raise
                     await asyncio.sleep(0.2)
 

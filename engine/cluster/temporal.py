@@ -1,4 +1,4 @@
-"""The way to Temporal: its settings, and failures in words that hold no key."""
+"""The connection to Temporal: its settings, and messages for its failures that never show a key."""
 
 from __future__ import annotations
 
@@ -16,16 +16,13 @@ from temporalio.client import Client
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
-from engine.errors import StoreError, UsageError
-from engine.runtime.runs.workers import ADDRESS
+from engine.api.cluster.handover import DispatchError
+from engine.api.workers import ADDRESS
+from engine.errors import UsageError
 
 _CONNECT_SECONDS = 15
 _HOST_AND_PORT = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})", re.ASCII)
 _TLS_FILES = {"server_root_ca_cert": "TLS_CA", "client_cert": "TLS_CERT", "client_private_key": "TLS_KEY"}
-
-
-class TemporalError(StoreError):
-    """Temporal cannot be reached, or refuses."""
 
 
 @dataclass(frozen=True)
@@ -65,14 +62,14 @@ class Settings:
 
     @asynccontextmanager
     async def explaining(self, seconds: float) -> AsyncIterator[None]:
-        """Gives the block this long, and raises its failures as TemporalError."""
+        """Gives the block this long, and raises its failures as DispatchError."""
         try:
             async with asyncio.timeout(seconds):
                 yield
         except (RPCError, RuntimeError, TimeoutError) as error:
             cause = self._cause(error) or f"no answer came within {seconds:g} seconds"
             cause = cause.replace(self.api_key, "***") if self.api_key else cause
-            raise TemporalError(f"cannot use Temporal at {self.address}: {cause}") from None
+            raise DispatchError(f"cannot use Temporal at {self.address}: {cause}") from None
 
     def _cause(self, error: Exception) -> str:
         text, status = str(error), getattr(error, "status", None)

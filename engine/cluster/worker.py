@@ -16,16 +16,17 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
-from engine.cluster.activities import NotNow, Turns, UnknownRun
-from engine.cluster.schedules import start_slot
-from engine.cluster.temporal import Settings, TemporalError
-from engine.cluster.workflows import START_SLOT, TAKE_TURN, Pause, RunWorkflow, SlotWorkflow, wake
+from engine.api.cluster.activity import Activities, UnknownRun
+from engine.api.cluster.handover import DispatchError
+from engine.api.cluster.schedules import NotNow
+from engine.cluster.temporal import Settings
+from engine.cluster.workflows import START_SCHEDULED, WORK_ON_RUN, Pause, RunWorkflow, ScheduledWorkflow, wake
 from engine.errors import StudioloError
-from engine.store.database import Database, lease_seconds
-from engine.store.tables.handovers import runs_needing_workers
 
 if TYPE_CHECKING:
     from temporalio.client import Client
+
+    from engine import Store
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -35,21 +36,23 @@ _WORKFLOW_TASKS = 4
 # An unknown run has been pruned, or is in another store. In that case another worker may know it.
 _ATTEMPTS_AT_UNKNOWN_RUN = 20
 _GOODBYE_SECONDS = 5
+# A command that does not reach Temporal may end a waiting run, whose workflow would then sleep for ever.
+_LONGEST_PAUSE_SECONDS = 86_400.0
 
 
 class RunWorker:
-    def __init__(self, database: Database, settings: Settings, slots: int) -> None:
-        self._database = database
+    def __init__(self, store: Store, settings: Settings, most_runs: int) -> None:
         self._settings = settings
-        self._slots = slots
-        self._lease_seconds = lease_seconds()
-        self._turns = Turns(database, settings.queue)
-        self._threads = ThreadPoolExecutor(slots, thread_name_prefix="run")
+        self._most_runs = most_runs
+        self._activities = Activities(store, settings.queue, log)
+        self._lease_seconds = self._activities.lease_seconds
+        self.store_location = self._activities.store_location
+        self._threads = ThreadPoolExecutor(most_runs, thread_name_prefix="run")
         self._stopping = asyncio.Event()
         self._stopped_by = 0
 
     async def work(self, on_ready: Callable[[], None]) -> int:
-        """Until SIGINT or SIGTERM, which it gives."""
+        """Works until SIGINT or SIGTERM, and gives the number of that signal."""
         self._client: Client = await self._settings.connect()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, self._stop, number)
@@ -59,32 +62,31 @@ class RunWorker:
         on_ready()
         await asyncio.wait([polling, stopping], return_when=asyncio.FIRST_COMPLETED)
         restoring.cancel()
-        if await asyncio.to_thread(self._turns.interrupt):
+        if await asyncio.to_thread(self._activities.interrupt):
             log.info("Stopping once the steps under way have ended. A second signal stops at once.")
         leaving = asyncio.create_task(worker.shutdown())
         await asyncio.to_thread(self._threads.shutdown)
-        await asyncio.to_thread(self._turns.close)
-        # If Temporal is away, it learns from the missing heartbeats.
+        # If Temporal is out of reach now, it learns of the stop from the missing heartbeats.
         await asyncio.wait([leaving], timeout=_GOODBYE_SECONDS)
         if not self._stopped_by:
             async with self._settings.explaining(_GOODBYE_SECONDS):
                 await polling
-            raise TemporalError(f"Temporal at {self._settings.address} has ended this worker")
+            raise DispatchError(f"Temporal at {self._settings.address} has ended this worker")
         return self._stopped_by
 
     def _worker(self) -> Worker:
         return Worker(
             self._client,
             task_queue=self._settings.queue,
-            workflows=[RunWorkflow, SlotWorkflow],
-            activities=[self.take_turn, self.start_slot],
+            workflows=[RunWorkflow, ScheduledWorkflow],
+            activities=[self.work_on_run, self.start_scheduled],
             workflow_runner=UnsandboxedWorkflowRunner(),
             workflow_task_executor=ThreadPoolExecutor(1, thread_name_prefix="workflow"),
             # No workflow is tied to this worker, so a waiting run costs it nothing, and none waits for it if it dies.
             max_cached_workflows=0,
             max_concurrent_workflow_tasks=_WORKFLOW_TASKS,
-            max_concurrent_activities=self._slots,
-            # Each open poll of a frozen worker swallows a task for the length of a lease.
+            max_concurrent_activities=self._most_runs,
+            # A frozen worker gets one task for each open poll, and each is then stuck until its lease ends.
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             disable_eager_activity_execution=True,
             max_heartbeat_throttle_interval=timedelta(seconds=self._lease_seconds / _HEARTBEATS_PER_LEASE),
@@ -99,38 +101,36 @@ class RunWorker:
         self._stopping.set()
 
     async def _restore_workflows(self) -> None:
-        """A Temporal server that has lost its data has lost nothing that the store does not know."""
+        """Start a workflow for each unfinished run that has none, as after Temporal has lost its data."""
         queue = self._settings.queue
         try:
-            for run_id in await asyncio.to_thread(runs_needing_workers, self._database, queue):
+            for run_id in await asyncio.to_thread(self._activities.unfinished_runs):
                 await wake(self._client, queue, run_id, self._lease_seconds, signal=False)
         except (StudioloError, RPCError) as error:
             log.warning("could not check that Temporal knows all unfinished runs (%s)", type(error).__name__)
 
-    @activity.defn(name=TAKE_TURN)
-    async def take_turn(self, run_id: str) -> Pause | None:
-        def take() -> Pause | None:
+    @activity.defn(name=WORK_ON_RUN)
+    async def work_on_run(self, run_id: str) -> Pause | None:
+        def work() -> float | None:
             try:
-                return self._turns.take(run_id)
+                return self._activities.work_on(run_id)
             except UnknownRun:
                 if attempt == 1:
                     causes = "it has been pruned, or the command that started it has another STUDIOLO_STORE"
-                    log.warning("the store %s has no run %s: %s", self._database.location, run_id, causes)
+                    log.warning("the store %s has no run %s: %s", self.store_location, run_id, causes)
                 if attempt < _ATTEMPTS_AT_UNKNOWN_RUN:
                     raise
                 return None
 
         attempt = activity.info().attempt
-        return await self._on_thread(take, run_id)
+        seconds = await self._on_thread(work, run_id)
+        return None if seconds is None else Pause(min(seconds, _LONGEST_PAUSE_SECONDS))
 
-    @activity.defn(name=START_SLOT)
-    async def start_slot(self, schedule_id: str, slot: float) -> None:
-        queue, due = self._settings.queue, datetime.fromtimestamp(slot, UTC)
-        run_id = await self._on_thread(
-            lambda: start_slot(self._database, queue, schedule_id, due, datetime.now(UTC)), schedule_id
-        )
-        if run_id:
-            await wake(self._client, queue, run_id, self._lease_seconds)
+    @activity.defn(name=START_SCHEDULED)
+    async def start_scheduled(self, schedule_id: str, timestamp: float) -> None:
+        due = datetime.fromtimestamp(timestamp, UTC)
+        if run_id := await self._on_thread(lambda: self._activities.start_scheduled(schedule_id, due), schedule_id):
+            await wake(self._client, self._settings.queue, run_id, self._lease_seconds)
 
     async def _on_thread(self, work: Callable[[], T], subject: str) -> T:
         """Heartbeats meanwhile. A failure makes Temporal try again, and tells it nothing of the cause."""

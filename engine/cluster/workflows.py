@@ -1,4 +1,4 @@
-"""All that Temporal knows of Studiolo. Its histories outlive releases, so these names and their order of steps stay."""
+"""The two workflows. Their histories outlive releases, so the names that Temporal sees and the order of calls stay."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from temporalio import workflow
 from temporalio.client import Client
 from temporalio.common import RetryPolicy, SearchAttributeKey, WorkflowIDConflictPolicy
 
-RUN, TAKE_TURN = "studiolo.run", "studiolo.take_turn"
-SLOT, START_SLOT = "studiolo.slot", "studiolo.start_slot"
+RUN, WORK_ON_RUN = "studiolo.run", "studiolo.take_turn"
+SCHEDULED, START_SCHEDULED = "studiolo.slot", "studiolo.start_slot"
 CONTINUE, CANCEL = "continue", "cancel"
 
 _FOR_EVER = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=5))
 # Operations have time limits of their own. Temporal only insists on one.
-_LONGEST_TURN = timedelta(days=365)
+_LONGEST_ACTIVITY = timedelta(days=365)
 # If a worker dies with a workflow's task, this is how long the run stands still.
 _TASK_TIMEOUT = timedelta(seconds=5)
 _SCHEDULED_FOR = SearchAttributeKey.for_datetime("TemporalScheduledStartTime")
@@ -24,7 +24,7 @@ _SCHEDULED_FOR = SearchAttributeKey.for_datetime("TemporalScheduledStartTime")
 
 @dataclass
 class Pause:
-    """A run waits for an answer, and gets another turn after this time at the latest."""
+    """A run waits for an answer, and a worker looks at it again after this time at the latest."""
 
     seconds: float
 
@@ -32,6 +32,7 @@ class Pause:
 @workflow.defn(name=RUN, sandboxed=False)
 class RunWorkflow:
     def __init__(self) -> None:
+        # Whether the run has changed in the store since the last activity began.
         self._is_stale = False
 
     @workflow.signal(name=CONTINUE)
@@ -48,10 +49,10 @@ class RunWorkflow:
         while True:
             self._is_stale = False
             pause: Pause | None = await workflow.execute_activity(
-                TAKE_TURN,
+                WORK_ON_RUN,
                 run_id,
                 result_type=Pause | None,  # type: ignore[arg-type]
-                start_to_close_timeout=_LONGEST_TURN,
+                start_to_close_timeout=_LONGEST_ACTIVITY,
                 heartbeat_timeout=timedelta(seconds=lease_seconds),
                 retry_policy=_FOR_EVER,
             )
@@ -64,14 +65,14 @@ class RunWorkflow:
                 workflow.continue_as_new(args=[run_id, lease_seconds])
 
 
-@workflow.defn(name=SLOT, sandboxed=False)
-class SlotWorkflow:
+@workflow.defn(name=SCHEDULED, sandboxed=False)
+class ScheduledWorkflow:
     @workflow.run
     async def run(self, schedule_id: str) -> None:
-        slot: datetime = workflow.info().typed_search_attributes.get(_SCHEDULED_FOR) or workflow.now()
+        due: datetime = workflow.info().typed_search_attributes.get(_SCHEDULED_FOR) or workflow.now()
         await workflow.execute_activity(
-            START_SLOT,
-            args=[schedule_id, slot.timestamp()],
+            START_SCHEDULED,
+            args=[schedule_id, due.timestamp()],
             start_to_close_timeout=timedelta(seconds=30),
             retry_policy=_FOR_EVER,
         )
@@ -82,7 +83,7 @@ def workflow_id(run_id: str) -> str:
 
 
 async def wake(client: Client, queue: str, run_id: str, lease_seconds: float, *, signal: bool = True) -> None:
-    """See to it that the run has a workflow, and with `signal` that this gives it another turn."""
+    """Start the run's workflow unless it has one. `signal` makes an existing one ask a worker again."""
     await client.start_workflow(
         RUN,
         args=[run_id, lease_seconds],

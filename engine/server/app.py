@@ -11,12 +11,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from engine.api.serving.openapi import describe_api
 from engine.errors import StoreError, UsageError
 from engine.server.health import Health
 from engine.server.pool import Busy, RunPool
 from engine.server.triggers.api import Triggers
 from engine.server.triggers.bodies import DEFAULT_BODY_BYTES, json_response
-from engine.server.triggers.openapi import describe_api
 from engine.server.viewer import is_admin, viewer_routes
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ async def _busy(request: Request, error: Exception) -> Response:
 
 
 async def _unable(request: Request, error: Exception) -> Response:
-    """Nothing ran, for a reason that only the server's own people can mend, or may hear."""
+    """Nothing ran. The reason goes only to the server's log, as the caller can neither mend it nor may see it."""
     log.error("%s", error)
     return json_response({"error": "the server cannot do this now; try again later"}, 503, {"Retry-After": "30"})
 

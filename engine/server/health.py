@@ -1,15 +1,15 @@
-"""Whether the store takes writes, which it is asked by making one."""
+"""The check behind /healthz: whether the store takes a write."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
-import os
 import threading
 import time
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
+from engine.api.serving.recovery import try_writing
 from engine.errors import StoreError
 
 if TYPE_CHECKING:
@@ -17,26 +17,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# About what the start of a run needs. A disk that has refused one often has room for a single page.
-_PROBE_BYTES = 1 << 16
-_PROBE = "health"
 _PATIENCE_SECONDS = 5
-# Anyone may ask, so this bounds the writing that they can cause.
+# /healthz needs no key, so this bounds the writing that a stranger can cause.
 _PAUSE_SECONDS = 0.25
 
 
-def try_writing(store: Store) -> None:
-    """Raises StoreError. No run uses the row, so `prune` removes it."""
-    database = store._database
-    if ownership := database.own(_PROBE):
-        ownership.release()
-    with database.transaction() as statements:
-        sql = "INSERT INTO snapshots VALUES (?, ?) ON CONFLICT (digest) DO UPDATE SET files = excluded.files"
-        statements.execute(sql, (_PROBE, os.urandom(_PROBE_BYTES)))
-
-
 class Health:
-    """For one event loop. All who ask at the same time share one write."""
+    """For one event loop. Requests that arrive at the same time share one write."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -13,8 +13,9 @@ import anyio
 from mcp.server import Server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
 
-from engine import StudioloError, UsageError, Value, as_text
-from engine.runtime.runs.start import InputError
+from engine import InputError, StudioloError, UsageError
+from engine.api.serving.replies import tool_answer
+from engine.data.values import Value, as_text
 from engine.server.mcp_pipes import exact_stdio_server, for_sdk, from_sdk
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from engine.server.pool import RunPool
 
 _ERROR_CHARS = 4000
-_ANSWER = "function_resp"
 
 
 class ToolServer:
@@ -69,13 +69,13 @@ class ToolServer:
         if name not in self._tools:
             return _failure(f"There is no such tool. The tools are: {', '.join(self._tools)}.")
         operation = self._tools[name]
-        # Any other name could set a variable or a global.
+        # Only declared inputs are passed on, because any other name could set a variable or a global.
         declared = {key.lower(): one for key, one in self._project.operations[operation].inputs.items()}
         given = from_sdk(params.arguments or {})
         inputs = {key: declared[key.lower()].mended(value) for key, value in given.items() if key.lower() in declared}
         begin = partial(self._project.start, operation, inputs, from_globals=False)
         try:
-            # A cancellation waits for this, so that no run is left without anyone to cancel it.
+            # This cannot be cancelled midway, so the run's id is known when a cancellation arrives.
             submitted = await anyio.to_thread.run_sync(self._pool.submit, begin)
         except InputError as error:
             return _failure(f"{name} did not run, because its arguments are wrong: {'; '.join(error.faults)}")
@@ -84,29 +84,17 @@ class ToolServer:
         try:
             run = await asyncio.wrap_future(submitted.future)
         except asyncio.CancelledError:
-            # A client that leaves has not asked for this, so its runs are interrupted and can be resumed.
+            # A client that just leaves has not cancelled its runs, so they are interrupted and can be resumed.
             if not self._client_has_left:
                 asyncio.get_running_loop().run_in_executor(None, self._cancel, submitted.id)
             raise
         except Exception:
             # The text of a bug may hold a secret.
             return _failure(f"{name} stopped on an internal error, and may have done some work (run {submitted.id}).")
-        return _result_of(run, name, self._answer_of(operation, run))
-
-    def _answer_of(self, operation: str, run: Run) -> Value:
-        """As for an agent, `$function_resp` is the answer, unless the project has its own use for that."""
-        definition = self._project._definition
-        is_read = any(read.name.lower().split(".")[0] == _ANSWER for read in definition.loading.reads)
-        if is_read or definition.operations[operation].result is not None:
-            return run.result
-        before, after = (
-            next((value for name, value in values.items() if name.lower() == _ANSWER), None)
-            for values in (definition.globals, run.globals)
-        )
-        return run.result if after == before else after
+        return _result_of(run, name, tool_answer(self._project, operation, run))
 
     def _cancel(self, run_id: str) -> None:
-        # It may just have ended.
+        # The run may just have ended.
         with suppress(UsageError):
             self._project.store.cancel(run_id)
 

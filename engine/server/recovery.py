@@ -5,16 +5,12 @@ from __future__ import annotations
 import logging
 import time
 from concurrent.futures import Future
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from engine.api.trials import Trials
-from engine.errors import StoreError
-from engine.server.health import try_writing
+from engine import RunBusy, StoreError
+from engine.api.serving.recovery import Backlog, try_writing
 from engine.server.pool import Busy
 from engine.server.reporting import explain, report_end
-from engine.store.tables.deaths import Standing, left_behind, standing_of
-from engine.store.tables.runs import RunBusy
 
 if TYPE_CHECKING:
     from engine import Execution, Project, Run
@@ -27,7 +23,7 @@ _LONGEST_PAUSE_SECONDS = 30
 
 
 class _Setback(NamedTuple):
-    """The store has failed a run, which is tried again later."""
+    """A run has stopped on a StoreError, and is tried again after a pause."""
 
     message: str
     pause_seconds: float
@@ -40,11 +36,7 @@ class Recovery:
     def __init__(self, project: Project, pool: RunPool) -> None:
         self._project = project
         self._pool = pool
-        self._database = project.store._database
-        self._trials = Trials()
-        # The runs to continue, oldest first, each with the status that it was found in.
-        self.backlog = dict.fromkeys(self._left_behind(also_stopped=True), "interrupted")
-        self._standings: dict[str, Standing] = {}
+        self.backlog = Backlog(project)
         self._at_work: set[str] = set()
         self._set_aside: set[str] = set()
         self._setbacks: dict[str, _Setback] = {}
@@ -54,41 +46,24 @@ class Recovery:
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + _LOOK_SECONDS
             self._look()
-        for run in sorted(self.backlog, key=self._turn):
+        for run in self.backlog.in_order():
             if not self._continue(run):
                 return
 
-    def _left_behind(self, *, also_stopped: bool = False) -> list[str]:
-        scope = self._project.store._scope(self._project.name)
-        assert scope
-        return left_behind(self._database, scope, also_stopped=also_stopped)
-
     def _look(self) -> None:
-        # In this order, a run that is set aside meanwhile is in one of the two.
+        # In this order, a run that another thread moves from `_at_work` to `_set_aside` is seen in one of them.
         known = set(self._at_work)
         known |= (set_aside := set(self._set_aside))
-        found = dict.fromkeys(self._left_behind(), "interrupted") | dict.fromkeys(self._expired(), "waiting")
-        # Somebody has seen to the others.
-        self._set_aside -= set_aside - found.keys()
-        self.backlog.update((run, status) for run, status in found.items() if run not in known)
-
-    def _expired(self) -> list[str]:
-        now, questions = datetime.now(UTC), self._project.store.questions(project=self._project.name)
-        return [one["run"] for one in questions if one["expires"] and datetime.fromisoformat(one["expires"]) < now]
-
-    def _turn(self, run: str) -> tuple[int, int]:
-        """Suspects go first. The newest is the likeliest cause, and after a further death the order is reversed."""
-        if run not in self._standings:
-            self._standings[run] = standing_of(self._database, run)
-        number, deaths, _ = standing = self._standings[run]
-        return (-deaths, number if deaths % 2 else -number) if standing.is_suspect else (0, number)
+        found = self.backlog.add_due(but=known)
+        # A run that was set aside and is no longer found has been resumed or cancelled by a person.
+        self._set_aside -= set_aside - found
 
     def _continue(self, run: str) -> bool:
         """False if the pool is full."""
-        standing, status = self._standings[run], self.backlog[run]
-        if standing.is_set_aside:
-            self._put_aside(run, standing.reason)
-        elif not (self._is_due(run) and self._trials.begin(run, standing)):
+        status = self.backlog.runs[run]
+        if reason := self.backlog.why_set_aside(run):
+            self._put_aside(run, reason)
+        elif not (self._may_retry(run) and self.backlog.begin(run)):
             return True
         else:
             self._at_work.add(run)
@@ -102,15 +77,15 @@ class Recovery:
                 self._ended(run)
             except Exception as error:
                 # One damaged run must not hold up the others.
-                will_pass = self._failed(run, error)
+                will_retry = self._failed(run, error)
                 self._ended(run)
-                if will_pass:
+                if will_retry:
                     return True
-        del self.backlog[run], self._standings[run]
+        self.backlog.remove(run)
         return True
 
-    def _is_due(self, run: str) -> bool:
-        """Raises StoreError while the store that failed the run takes no writes."""
+    def _may_retry(self, run: str) -> bool:
+        """False during the pause after a setback. After that, raises StoreError while the store takes no writes."""
         setback = self._setbacks.get(run)
         if setback and time.monotonic() < setback.until:
             return False
@@ -129,11 +104,11 @@ class Recovery:
         future.add_done_callback(ended)
 
     def _ended(self, run: str) -> None:
-        self._trials.end(run)
+        self.backlog.end(run)
         self._at_work.discard(run)
 
     def _failed(self, run: str, error: BaseException) -> bool:
-        """Gives whether the cause may pass."""
+        """Log the failure, and give whether the run will be tried again."""
         if not isinstance(error, StoreError):
             self._put_aside(run, explain(error))
             return False

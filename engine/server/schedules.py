@@ -1,49 +1,21 @@
-"""Starts operations when their schedules are due. The store, not this process, knows which slots have run."""
+"""Starts operations when their schedules are due. The store, not this process, knows which due times have run."""
 
 from __future__ import annotations
 
 import logging
-import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from engine.api.timetable import Timetable, forget_removed, is_late
-from engine.errors import UsageError
+from engine import DuplicateEvent, UsageError
+from engine.api.serving.schedules import Cursor, open_cursors
 from engine.server.pool import Busy
-from engine.store.tables.runs import DuplicateEvent
-from engine.store.tables.schedules import EVENT_PREFIX, slot_event
 
 if TYPE_CHECKING:
     from engine import Execution, Project
-    from engine.project.model.triggers import Schedule
     from engine.server.pool import RunPool
 
 log = logging.getLogger(__name__)
-
-
-class _Cursor:
-    """This server's place in a schedule. Slots are in UTC, because two times of one zone compare by wall clock."""
-
-    def __init__(self, timetable: Timetable, schedule: Schedule, now: datetime) -> None:
-        self.timetable = timetable
-        self.catch_up = schedule.catch_up
-        self.due: datetime | None = None
-        # Whether the due slot came while this server was down or asleep.
-        self.was_missed = False
-        self._started = now
-        self._slots = (slot.astimezone(UTC) for slot in schedule.slots(timetable.register(now).until))
-        self._coming = next(self._slots, None)
-
-    def advance(self, now: datetime) -> None:
-        """Of several slots that have passed, the latest is due."""
-        while self._coming and self._coming <= now:
-            self.due, self._coming = self._coming, next(self._slots, None)
-            self.was_missed = self.due < self._started or is_late(self.due, now)
-
-    def settle(self, slot: datetime, *, left_out: bool = False) -> None:
-        if message := self.timetable.settle(slot, left_out=left_out):
-            log.warning("%s", message)
 
 
 class Scheduler:
@@ -60,60 +32,51 @@ class Scheduler:
         self._pool = pool
         self._will_resume = will_resume
         self._clock = clock
-        database = project.store._database
-        self._cursors = {
-            name: _Cursor(Timetable(database, project.name, name, schedule), schedule, clock())
-            for name, operation in project.operations.items()
-            if (schedule := operation.schedule)
-        }
-        forget_removed(database, project._definition)
+        self._cursors = open_cursors(project, clock)
 
     def start_due(self) -> None:
-        for operation, cursor in self._cursors.items():
+        for cursor in self._cursors:
             cursor.advance(self._clock())
-            if cursor.due and self._see_to(operation, cursor, cursor.due):
+            if cursor.due and self._settle(cursor, cursor.due):
                 cursor.due = None
 
-    def _see_to(self, operation: str, cursor: _Cursor, slot: datetime) -> bool:
-        """False if the slot stays due."""
-        if slot.timestamp() <= cursor.timetable.progress(self._clock()).settled:
+    def _settle(self, cursor: Cursor, due: datetime) -> bool:
+        """Start the run for a due time, or leave it out. False if that has to be tried again."""
+        if due.timestamp() <= cursor.timetable.progress(self._clock()).settled:
             return True
         left_out = cursor.was_missed and not cursor.catch_up
         try:
-            if not left_out and not self._start(operation, cursor, slot):
+            if not left_out and not self._start(cursor, due):
                 return False
         except Busy:
             return False
         except DuplicateEvent:
             pass
         except UsageError as error:
-            log.error('the schedule of "%s" could not start it: %s', operation, error)
-            # It is not settled, so a server that is started with the fault mended makes it up.
+            log.error('the schedule of "%s" could not start it: %s', cursor.operation, error)
+            # The store does not hear of this, so the run is made up if the server is restarted with the fault mended.
             return True
-        cursor.settle(slot, left_out=left_out)
+        if message := cursor.timetable.settle(due, left_out=left_out):
+            log.warning("%s", message)
         return True
 
-    def _start(self, operation: str, cursor: _Cursor, slot: datetime) -> bool:
-        """False for a missed slot that waits for the run of an earlier one."""
-        event, named = slot_event(slot), cursor.timetable.name_slots([slot])
+    def _start(self, cursor: Cursor, due: datetime) -> bool:
+        """False for a missed due time that has to wait for the run of an earlier one."""
+        operation, named = cursor.operation, cursor.timetable.name_times([due])
 
         def begin() -> Execution:
-            execution = self._project.start(operation, event=event)
+            execution = self._project.start(operation, event=cursor.event)
             if cursor.was_missed:
                 log.info('The schedule of "%s" makes up %s.', operation, named)
             return execution
 
-        # In this order, a run that is resumed between the two looks is seen by the second.
-        unfinished = [run for run in self._scheduled(operation, "interrupted") if self._will_resume(run["run"])]
-        unfinished += self._scheduled(operation, "running")
+        # In this order, a run that is resumed between the two queries is seen by the second.
+        unfinished = [run for run in cursor.runs("interrupted") if self._will_resume(run["run"])]
+        unfinished += cursor.runs("running")
         if not unfinished:
             self._pool.submit(begin)
-        elif all(run["event"] != event for run in unfinished):
+        elif all(run["event"] != cursor.event for run in unfinished):
             if cursor.was_missed:
                 return False
             log.warning('the schedule of "%s" skips %s: its run %s still runs', operation, named, unfinished[0]["run"])
         return True
-
-    def _scheduled(self, operation: str, status: str) -> list[dict[str, str]]:
-        runs = self._project.store.runs(project=self._project.name, status=status, limit=sys.maxsize)
-        return [run for run in runs if run["operation"] == operation and (run["event"] or "").startswith(EVENT_PREFIX)]

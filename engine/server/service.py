@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
-from engine.api.trials import excuse_in_time
+from engine.api.serving.schedules import hand_over_schedules
+from engine.api.suspects import excuse_runs
 from engine.errors import StudioloError
 from engine.server.app import create_app
 from engine.server.recovery import Recovery
@@ -32,7 +33,7 @@ _LAST_RESPONSES_SECONDS = 3
 
 
 class Service(uvicorn.Server):
-    """Making one finds what would stop it: a missing key, a broken store, or a cluster that is out of reach.
+    """The constructor raises for what would stop it: a missing key, a broken store, or a cluster that is out of reach.
 
     It starts nothing in this process yet, but it gives a cluster the project's schedules.
     """
@@ -57,13 +58,13 @@ class Service(uvicorn.Server):
         self._scheduler: Scheduler | None = None
         self._stopping = threading.Event()
         self._jobs: list[threading.Thread] = []
-        if not project.hand_over_schedules():
-            self._scheduler = Scheduler(project, pool, self._recovery.backlog.__contains__)
+        if not hand_over_schedules(project):
+            self._scheduler = Scheduler(project, pool, self._recovery.backlog.runs.__contains__)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        if self._recovery.backlog:
-            log.info("Interrupted runs: %d", len(self._recovery.backlog))
+        if self._recovery.backlog.runs:
+            log.info("Interrupted runs: %d", len(self._recovery.backlog.runs))
         self._repeat(self._recovery.work, 0.2)
         if self._scheduler:
             self._repeat(self._scheduler.start_due, 0.5)
@@ -95,7 +96,7 @@ class Service(uvicorn.Server):
     def _excuse(self, run_ids: frozenset[str]) -> None:
         store = self._project.store
         if run_ids and not store.has_workers:
-            excuse_in_time(store._database, run_ids)
+            excuse_runs(store, run_ids)
 
     def _hang_up(self) -> None:
         for connection in list(self.server_state.connections):
@@ -118,7 +119,7 @@ class Service(uvicorn.Server):
                     job()
                     last_failure = None
                 except Exception as error:
-                    # A full disk is said once, and the job goes on when there is space again.
+                    # A lasting failure, such as a full disk, is logged once, and the job keeps trying.
                     if repr(error) != last_failure:
                         log.error("%s", error, exc_info=not isinstance(error, StudioloError))
                     last_failure = repr(error)

@@ -5,18 +5,14 @@ from __future__ import annotations
 import asyncio
 import os
 import signal
-from contextlib import closing
 
 import click
 
+from engine.api.workers import ADDRESS, are_configured, require_shared
 from engine.cli.display.output import INTERRUPTED, harmless, notice
 from engine.cli.display.service_log import ServiceLog
 from engine.cli.options import load_project, store_option
-from engine.cluster import require_extra
 from engine.errors import UsageError
-from engine.runtime.runs.workers import ADDRESS, are_configured, require_shared
-from engine.store.database import open_database
-from engine.store.tables.restores import notice_restore
 
 
 @click.command(context_settings={"show_default": True})
@@ -29,6 +25,10 @@ def worker(paths: list[str], address: str | None, slots: int, store: str | None)
 
     Each run brings its project's files along. Name a PROJECT only to set its schedules, as `serve` does.
     """
+    from engine import Store
+    from engine.api.serving.schedules import hand_over_schedules
+    from engine.cluster.plugin import require_extra
+
     require_extra()
     if address:
         os.environ[ADDRESS] = address
@@ -39,16 +39,16 @@ def worker(paths: list[str], address: str | None, slots: int, store: str | None)
     from engine.cluster.worker import RunWorker
 
     settings, projects = Settings.read(), [load_project(path, store) for path in paths]
-    with closing(open_database(store)) as database, ServiceLog("engine.cluster"):
-        notice_restore(database)
+    with Store(store) as opened, ServiceLog("engine.cluster"):
+        run_worker = RunWorker(opened, settings, slots)
         for project in projects:
             with project.store:
-                project.hand_over_schedules()
+                hand_over_schedules(project)
             scheduled = [name for name, operation in project.operations.items() if operation.schedule]
             notice(harmless(f'Scheduled in "{project.name}": {", ".join(scheduled) or "nothing"}'))
         ready = (
             f'Working on the queue "{settings.queue}" at {settings.address} with {slots} slots.'
-            f" The store is {database.location}"
+            f" The store is {run_worker.store_location}"
         )
-        stopped_by = asyncio.run(RunWorker(database, settings, slots).work(lambda: notice(harmless(ready))))
+        stopped_by = asyncio.run(run_worker.work(lambda: notice(harmless(ready))))
     return INTERRUPTED if stopped_by == signal.SIGINT else 0

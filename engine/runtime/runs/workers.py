@@ -67,5 +67,5 @@ def require_shared(location: str | os.PathLike[str] | None) -> None:
 
 
 def find_workers(database: Database) -> Workers:
-    workers: Workers = import_module("engine.cluster").connect(database)
+    workers: Workers = import_module("engine.api.workers").find_workers(database)
     return workers

@@ -4,36 +4,28 @@ from __future__ import annotations
 
 import asyncio
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 from urllib.parse import unquote_to_bytes
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from engine.runtime.runs.start import InputError
+from engine import DuplicateEvent, InputError
+from engine.api.serving.triggers import Trigger, enabled_apis
 from engine.server.triggers import deliveries, slack
 from engine.server.triggers.bodies import json_response, read_body
 from engine.server.triggers.caller import Caller
-from engine.server.triggers.credentials import Guard, refuse_other_pages
-from engine.server.triggers.enabled import enabled_apis
+from engine.server.triggers.credentials import check_body, check_head
 from engine.server.triggers.incoming import Incoming
-from engine.store.tables.runs import DuplicateEvent
 
 if TYPE_CHECKING:
     from starlette.types import Receive, Scope, Send
 
     from engine import Project
-    from engine.project.model.triggers import Api
     from engine.server.pool import RunPool
 
 RUN_HEADER = "Studiolo-Run"
-
-
-class _Trigger(NamedTuple):
-    operation: str
-    api: Api
-    guard: Guard | None
 
 
 class Triggers:
@@ -42,12 +34,9 @@ class Triggers:
     def __init__(self, project: Project, pool: RunPool) -> None:
         self._project = project
         self._pool = pool
-        triggers = [
-            _Trigger(name, api, Guard(api.auth, project, name) if api.auth else None)
-            for name, api in enabled_apis(project).items()
-        ]
+        triggers = [Trigger(project, name, api) for name, api in enabled_apis(project).items()]
         # /orders/new is tried before /orders/{id}.
-        self._triggers = sorted(triggers, key=lambda trigger: [part is None for part in trigger.api.path.shape])
+        self._triggers = sorted(triggers, key=lambda trigger: [part is None for part in trigger.path.shape])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         response = await self._answer(Request(scope, receive))
@@ -56,34 +45,31 @@ class Triggers:
     async def _answer(self, request: Request) -> Response:
         arrived = asyncio.get_running_loop().time()
         trigger, parameters = self._find(request)
-        guard, headers = trigger.guard, request.headers
-        is_slack = bool(trigger.api.auth and trigger.api.auth.slack)
+        headers = request.headers
+        is_slack = bool(trigger.auth and trigger.auth.slack)
         body = await read_body(request) if is_slack and slack.may_be_ssl_check(headers) else None
         if body and slack.is_ssl_check(body):
             return Response()
-        if guard:
-            guard.check_head(headers)
-        refuse_other_pages(headers, has_key=guard is not None)
+        check_head(trigger, headers)
         body = await read_body(request) if body is None else body
-        if guard:
-            guard.check_body(headers, body)
+        check_body(trigger, headers, body)
         incoming = Incoming(request, body, parameters)
         try:
             if is_slack:
                 return await self._answer_slack(trigger, incoming, arrived + slack.PATIENCE_SECONDS)
             caller = Caller()
             # Without a key, nothing tells one caller from another, and one must not get another's result.
-            event = deliveries.event_of(request, body) if guard else None
+            event = deliveries.event_of(request, body) if trigger.auth else None
             run_id = await asyncio.to_thread(self._start, trigger, incoming, caller, event)
         except DuplicateEvent as first:
             answer = await deliveries.answer_again(request, self._project.store, self._pool, first.run_id)
             return _naming(first.run_id, answer)
         except InputError as error:
-            # Its own message names the project's files.
+            # The error's own message would name the project's files.
             return json_response({"error": f"the inputs are wrong: {'; '.join(error.faults)}"}, 422)
         return _naming(run_id, await asyncio.wrap_future(caller.response))
 
-    async def _answer_slack(self, trigger: _Trigger, incoming: Incoming, deadline: float) -> Response:
+    async def _answer_slack(self, trigger: Trigger, incoming: Incoming, deadline: float) -> Response:
         if probed := slack.answer_probe(incoming):
             return probed
         incoming.forget("token")
@@ -94,7 +80,7 @@ class Triggers:
             return _naming(duplicate.run_id, Response())
         return _naming(run_id, await slack.acknowledge(incoming, caller, deadline))
 
-    def _find(self, request: Request) -> tuple[_Trigger, dict[str, str]]:
+    def _find(self, request: Request) -> tuple[Trigger, dict[str, str]]:
         # The path is split before it is decoded, so that a parameter may hold a slash.
         try:
             segments = [unquote_to_bytes(part).decode() for part in request.scope["raw_path"].split(b"/") if part]
@@ -102,8 +88,8 @@ class Triggers:
             raise HTTPException(400, "the path is not UTF-8") from None
         methods: set[str] = set()
         for trigger in self._triggers if segments[:1] == ["api"] else ():
-            if (parameters := trigger.api.path.match(segments[1:])) is not None:
-                methods |= {"GET", "HEAD"} if trigger.api.method == "GET" else {trigger.api.method}
+            if (parameters := trigger.path.match(segments[1:])) is not None:
+                methods |= {"GET", "HEAD"} if trigger.method == "GET" else {trigger.method}
                 if request.method in methods:
                     return trigger, parameters
         if not methods:
@@ -111,14 +97,14 @@ class Triggers:
         allowed = ", ".join(sorted(methods))
         raise HTTPException(405, f"this path takes {allowed}", {"Allow": allowed})
 
-    def _start(self, trigger: _Trigger, incoming: Incoming, caller: Caller, event: str | None) -> str:
-        signed = trigger.api.auth and trigger.api.auth.hmac
+    def _start(self, trigger: Trigger, incoming: Incoming, caller: Caller, event: str | None) -> str:
+        signed = trigger.auth and trigger.auth.hmac
         run_id, ended = self._pool.submit(
             lambda: self._project.start(
                 trigger.operation,
-                incoming.inputs(self._project.operations[trigger.operation].inputs),
+                incoming.inputs(self._project.operations[trigger.operation]),
                 from_globals=False,
-                globals=incoming.globals(signed.header if signed else None),
+                globals=incoming.globals(signed.header if signed else ""),
                 event=event,
                 handed_down={"caller": caller},
             )

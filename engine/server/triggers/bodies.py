@@ -10,9 +10,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from engine.data.values import Value, from_json, to_json
-from engine.limits import MEBIBYTE
 
-DEFAULT_BODY_BYTES = MEBIBYTE
+DEFAULT_BODY_BYTES = 1024 * 1024
 _READ_SECONDS = 60
 
 

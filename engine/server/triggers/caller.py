@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import logging
 import threading
+from collections.abc import Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from starlette.responses import Response
 
+from engine import Run, response_content
+from engine.api.serving.replies import Reply, final_reply
 from engine.data.values import Value
 from engine.errors import StoreError
-from engine.runtime.responses import Asked, Content, Headers, response_content
 from engine.server.triggers.bodies import json_response
-from engine.store.records import UNFINISHED
-
-if TYPE_CHECKING:
-    from engine import Run
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +31,11 @@ class Caller:
         self._as_json = as_json
         self._first = threading.Lock()
 
-    def respond(self, status: int, headers: Headers, body: Value) -> bool:
+    def respond(self, status: int, headers: Mapping[str, str | list[str]], body: Value) -> bool:
         """False if the run has responded before."""
         if not self._first.acquire(blocking=False):
             return False
-        self._send(_response(status, headers, response_content(body, headers)))
+        self._send(_response(Reply(status, headers, response_content(body, headers))))
         return True
 
     def run_ended(self, run_id: str, ended: Future[Run]) -> None:
@@ -54,7 +51,8 @@ class Caller:
     def run_stopped(self, run: Run) -> None:
         try:
             if not self.response.done():
-                self._send(self._of_run(run))
+                reply = final_reply(run, as_json=self._as_json)
+                self._send(_response(reply) if isinstance(reply, Reply) else json_response({"run": run.id}, reply))
         except ValueError as error:
             log.error("the run %s could not answer its caller: %s", run.id, error)
             self._send(json_response({"run": run.id}, 500))
@@ -64,20 +62,9 @@ class Caller:
         with suppress(InvalidStateError):
             self.response.set_result(response)
 
-    def _of_run(self, run: Run) -> Response:
-        if run.status in UNFINISHED:
-            return json_response({"run": run.id}, 202)
-        asked = Asked.of(run.globals)
-        # A response that was prepared before the failure must not pass for a success.
-        if run.status != "success" and asked.status < 400:
-            return json_response({"run": run.id}, 500)
-        if run.status != "success" and asked.body is None:
-            headers = {name: value for name, value in asked.headers.items() if name != "content-type"}
-            asked = Asked(asked.status, headers, {"run": run.id})
-        return _response(asked.status, asked.headers, asked.content(run.result, as_json=self._as_json))
 
-
-def _response(status: int, headers: Headers, content: Content) -> Response:
+def _response(reply: Reply) -> Response:
+    status, headers, content = reply
     lines = [
         (name.encode(), line.encode())
         for name, value in (_SAFETY | dict(headers)).items()

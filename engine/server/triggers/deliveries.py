@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from hashlib import sha256
 from typing import TYPE_CHECKING
 
-from engine.api.deliveries import FirstRun
-from engine.errors import StoreError, StudioloError, UsageError
+from engine import RunBusy, StoreError, StudioloError, UsageError
+from engine.api.serving.deliveries import FirstRun, delivery_event
 from engine.server.pool import Busy
 from engine.server.triggers.caller import Caller
-from engine.store.tables.deaths import standing_of
-from engine.store.tables.events import DELIVERY
-from engine.store.tables.runs import RunBusy
 
 if TYPE_CHECKING:
     from starlette.requests import Request
@@ -38,17 +34,17 @@ def event_of(request: Request, body: bytes) -> str | None:
     if identity is None or request.method in ("GET", "HEAD"):
         return None
     named = ascii((identity, request.scope["raw_path"], request.scope["query_string"]))
-    return DELIVERY + sha256(named.encode() + body).hexdigest()[:32]
+    return delivery_event(named.encode() + body)
 
 
 async def answer_again(request: Request, store: Store, pool: RunPool, run_id: str) -> Response:
     """The first run may be at work in any process, so this follows it in the store."""
     first, caller, pause = FirstRun(store, run_id), Caller(), _SHORTEST_PAUSE_SECONDS
     try:
-        taken_back = await asyncio.to_thread(_resume_if_stopped, first, store, pool)
+        rewound = await asyncio.to_thread(_resume_if_stopped, first, store, pool)
         while True:
             is_last_look = pool.is_stopping or await request.is_disconnected()
-            await asyncio.to_thread(_look, first, taken_back, caller, is_last_look)
+            await asyncio.to_thread(_look, first, rewound, caller, is_last_look)
             if caller.response.done():
                 return caller.response.result()
             await asyncio.sleep(pause)
@@ -58,15 +54,15 @@ async def answer_again(request: Request, store: Store, pool: RunPool, run_id: st
 
 
 def _resume_if_stopped(first: FirstRun, store: Store, pool: RunPool) -> set[int]:
-    """Gives the effects that no longer count."""
-    status, taken_back = first.now().status, set[int]()
+    """Gives the ids of the effects that the resume discards, whose response must not be sent again."""
+    status, rewound = first.now().status, set[int]()
     if status not in ("error", "interrupted"):
-        return taken_back
+        return rewound
     # A sender that tries again must not get round the limit for a run that kills its server.
-    if status == "interrupted" and standing_of(store._database, first.id).is_suspect:
-        return taken_back
+    if status == "interrupted" and first.is_suspect():
+        return rewound
     try:
-        taken_back = first.taken_back() if status == "error" else taken_back
+        rewound = first.rewound() if status == "error" else rewound
         pool.submit(lambda: store.reopen(first.id, only_if=status))
     except RunBusy:
         # Another delivery, or a person, was quicker.
@@ -76,13 +72,13 @@ def _resume_if_stopped(first: FirstRun, store: Store, pool: RunPool) -> set[int]
     except StudioloError as error:
         log.error("the run %s was delivered again, but cannot be resumed: %s", first.id, error)
         return set()
-    return taken_back
+    return rewound
 
 
-def _look(first: FirstRun, taken_back: set[int], caller: Caller, is_last_look: bool) -> None:
+def _look(first: FirstRun, rewound: set[int], caller: Caller, is_last_look: bool) -> None:
     # In this order, a run that responds and ends between the two looks is seen with its response.
     run = first.now()
-    if early := first.response(but=taken_back):
+    if early := first.response(but=rewound):
         caller.respond(early["status"], early["headers"], early["body"])
     elif run.status != "running" or is_last_look:
         caller.run_stopped(run)

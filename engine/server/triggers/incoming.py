@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qs
 
 from starlette.exceptions import HTTPException
 
+from engine.api.serving.fields import Fields, typed
+from engine.api.serving.request_globals import mask_field, masked_headers, request_globals
 from engine.data.charsets import UTF_8, charset_of, codec_of, decode_text
 from engine.data.values import Value
-from engine.project.model.triggers import REQUEST, is_credential_header
-from engine.runtime.responses import FORM
 from engine.server.triggers.bodies import parse_json
-from engine.server.triggers.fields import Fields, typed
-from engine.store.secrets.secrets import MASK
 
 if TYPE_CHECKING:
     from starlette.requests import Request
 
-    from engine.project.model.inputs import Input
+    from engine import Operation
 
+_FORM = "application/x-www-form-urlencoded"
 _MOST_FIELDS = 1000
 _ESCAPED_MARK = "%EF%BB%BF"
 
@@ -42,11 +40,11 @@ class Incoming:
         kind, label = content_type.partition(";")[0].strip().lower(), charset_of(content_type, body)
         self.text = _decode(body, label, "the body")
         # `curl -d` calls everything a form.
-        undeclared_json = kind in ("", FORM) and self.text.lstrip()[:1] in ("{", "[")
+        undeclared_json = kind in ("", _FORM) and self.text.lstrip()[:1] in ("{", "[")
         if body and (undeclared_json or kind.endswith(("/json", "+json"))):
             data = parse_json(self.text.encode())
             self.json = data if isinstance(data, dict) else {}
-        elif kind == FORM:
+        elif kind == _FORM:
             self.form = _fields(self.text, label or UTF_8, "the form")
         elif kind == "multipart/form-data" and body:
             self.form = _parts(body, content_type, label)
@@ -58,8 +56,9 @@ class Incoming:
             except HTTPException as fault:
                 self._json_fault = fault
 
-    def inputs(self, declared: Mapping[str, Input]) -> dict[str, Value]:
+    def inputs(self, operation: Operation) -> dict[str, Value]:
         """Only what is declared. The path counts before the body, and the body before the query."""
+        declared = operation.inputs
         names = {name.lower(): str(name) for name in declared}
         from_json = {names[field.lower()]: value for field, value in self.json.items() if field.lower() in names}
         from_path = typed({name: [text] for name, text in self._path_parameters.items()}, declared)
@@ -77,37 +76,21 @@ class Incoming:
         """Keep a field of the body that is a credential out of the run."""
         for value in self.form.pop(field, None) or [self.json.pop(field, None)]:
             if isinstance(value, str) and value:
-                named = rf'(\b{field}=|"{field}"\s*:\s*"){re.escape(value)}'
-                self.text = re.sub(named, rf"\1{MASK}", self.text)
+                self.text = mask_field(self.text, field, value)
 
-    def globals(self, signature_header: str | None) -> dict[str, Value]:
+    def globals(self, signature_header: str) -> dict[str, Value]:
+        request, scope = self._request, self._request.scope
+        headers = masked_headers(request.headers.items(), signature_header)
+        target = scope["raw_path"] + (b"?" if scope["query_string"] else b"") + scope["query_string"]
         groups: dict[str, dict[str, Value]] = {
             "body": {name: texts[-1] for name, texts in self.form.items()},
-            "headers": self._headers(signature_header),
+            "headers": headers
+            | {"fulluri": f"{scope['scheme']}://{headers.get('host', '')}{target.decode('latin-1')}"},
             "parameters": {name: texts[-1] for name, texts in self._query.items()} | dict(self._path_parameters),
             "mvparameters": dict(self._query),
         }
         # The run for a HEAD is that for a GET in every way.
-        method = "GET" if self._request.method == "HEAD" else self._request.method
-        values: dict[str, Value] = {f"{REQUEST}.method": method, f"{REQUEST}.body": self.text}
-        for group, members in groups.items():
-            named = {f"{REQUEST}.{group}.{name}": value for name, value in members.items()}
-            values |= named | {f"{REQUEST}.enum.{group}": list(named)}
-        return values
-
-    def _headers(self, signature_header: str | None) -> dict[str, Value]:
-        headers: dict[str, Value] = {}
-        for written, value in self._request.headers.items():
-            name = written.replace("-", "_")
-            if is_credential_header(name) or written == (signature_header or "").lower():
-                headers[name] = MASK
-            else:
-                headers[name] = f"{headers[name]}, {value}" if name in headers else value
-        scope = self._request.scope
-        target = (scope["raw_path"] + (b"?" if scope["query_string"] else b"") + scope["query_string"]).decode(
-            "latin-1"
-        )
-        return headers | {"fulluri": f"{scope['scheme']}://{headers.get('host', '')}{target}"}
+        return request_globals("GET" if request.method == "HEAD" else request.method, self.text, groups)
 
 
 def _fields(encoded: str, label: str, subject: str) -> Fields:

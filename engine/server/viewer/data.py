@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from starlette.exceptions import HTTPException
 
 from engine import Project, UsageError, suggest
+from engine.api.project import values_from_text
 
 if TYPE_CHECKING:
     from engine.server.pool import RunPool
@@ -75,7 +76,8 @@ class ProjectData:
         # `Project.start` would also take variables and globals, which a form must not set.
         for unknown in given.keys() - declared.keys():
             raise HTTPException(422, f'"{unknown}" is no input of "{name}"{suggest(unknown, declared)}')
-        inputs = given | project.from_text(name, {key: text for key, text in given.items() if isinstance(text, str)})
+        texts = {key: text for key, text in given.items() if isinstance(text, str)}
+        inputs = given | values_from_text(project, name, texts)
         return {"run": self._pool.submit(lambda: project.start(name, inputs, from_globals=False)).id}
 
     def approve(self, body: Json, run: str) -> Json:

@@ -11,14 +11,13 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import BaseRoute, Route
 
-from engine import Project, ProjectError, UsageError
-from engine.runtime.runs.start import InputError
+from engine import InputError, Project, ProjectError, UsageError
+from engine.api.log_json import in_chunks, json_pieces
 from engine.server.triggers.bodies import json_response, parse_json, read_body
 from engine.server.viewer import pages
 from engine.server.viewer.access import is_admin
 from engine.server.viewer.data import Json, ProjectData
 from engine.store.logs.damage import DamagedRow
-from engine.store.logs.log_json import in_chunks, json_pieces
 
 if TYPE_CHECKING:
     from engine.server.pool import RunPool

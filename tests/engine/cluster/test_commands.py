@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 import engine
-from tests.engine.runtime.test_resume import counts, post
+from tests.engine.runtime.posts import counts, post
 from tests.fakes.service import Reply, eventually
 from tests.harness import API, SECRET, Workspace
 

@@ -10,6 +10,7 @@ CLUSTER = (
     "temporalio",
     "psycopg",
     "engine.cluster",
+    "engine.api.cluster",
     "engine.store.postgres.database",
     "engine.store.postgres.leases",
     "asyncio",
@@ -20,7 +21,8 @@ def test_the_embedded_default_imports_nothing_of_the_cluster(workspace):
     program = (
         "import sys, engine, engine.cli.commands.run, engine.cli.commands.resume; project = engine.load(sys.argv[1]);"
         "project.store.approve(project.run().id); project.store.cancel(project.run().id);"
-        "assert not project.hand_over_schedules(); print(*sys.modules)"
+        "from engine.api.serving.schedules import hand_over_schedules;"
+        "assert not hand_over_schedules(project); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", program, workspace.write(PROJECT)], text=True).split()
     assert "engine.store.sqlite.database" in modules

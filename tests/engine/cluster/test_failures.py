@@ -12,9 +12,9 @@ import pytest
 import engine
 from engine.cluster import client
 from tests.engine.cluster.pool import SHORT_LEASE_SECONDS, Pool
-from tests.engine.runtime.test_resume import counts, post
-from tests.engine.server.test_recovery import FILES as KILLING_FILES
-from tests.engine.server.test_recovery import PROJECT as KILLING
+from tests.engine.runtime.posts import counts, post
+from tests.engine.server.killing import FILES as KILLING_FILES
+from tests.engine.server.killing import PROJECT as KILLING
 from tests.fakes.postgres import Postgres
 from tests.fakes.providers import FakeProvider, asks, call, says
 from tests.fakes.service import Reply, eventually

@@ -3,6 +3,8 @@
 import pytest
 
 import engine
+from engine.api.serving.schedules import hand_over_schedules
+from engine.api.store import backend_of
 from engine.store.tables.schedules import schedule_ids
 from tests.fakes.service import Reply
 from tests.harness import API, SECRET
@@ -24,11 +26,11 @@ def test_a_value_reaches_the_worker_without_its_secret_being_stored(pool, servic
 
 
 def test_a_namesake_leaves_the_schedules_alone(pool):
-    pool.load("operations: {A: {schedule: '0 0 1 1 *', steps: [log: a]}}").hand_over_schedules()
+    hand_over_schedules(pool.load("operations: {A: {schedule: '0 0 1 1 *', steps: [log: a]}}"))
     other = pool.project / "other.yaml"
     other.write_text("operations: {B: {steps: [log: b]}}")
-    engine.load(other, pool.store).hand_over_schedules()
+    hand_over_schedules(engine.load(other, pool.store))
     other.write_text("operations: {B: {schedule: '0 0 2 1 *', steps: [log: b]}}")
     with pytest.raises(engine.UsageError, match="Add a `name`"):
-        engine.load(other, pool.store).hand_over_schedules()
-    assert len(schedule_ids(pool.store._database, "project")) == 1
+        hand_over_schedules(engine.load(other, pool.store))
+    assert len(schedule_ids(backend_of(pool.store).database, "project")) == 1

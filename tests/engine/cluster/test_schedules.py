@@ -1,6 +1,7 @@
 """Project schedules as Temporal schedules."""
 
 import itertools
+import logging
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -10,10 +11,10 @@ from temporalio.api.workflowservice.v1 import ListScheduleMatchingTimesRequest
 from temporalio.client import ScheduleBackfill, ScheduleOverlapPolicy
 from temporalio.service import RPCError
 
+from engine.api.cluster.schedules import NotNow, start_scheduled_run
+from engine.api.serving.schedules import hand_over_schedules
 from engine.api.timetable import Timetable
-from engine.cluster.activities import NotNow
-from engine.cluster.schedules import start_slot
-from engine.store.database import open_database
+from engine.store.opening import open_database
 from tests.fakes.service import eventually
 from tests.harness import API, SECRET
 
@@ -54,10 +55,10 @@ def test_a_slot_runs_once_on_a_worker(pool, service):
 def test_temporal_fires_at_every_slot_and_follows_changes(pool):
     crons = ["30 2 * * *", "0 9 13 * 5", "0 0 L * *", "15 8 * * 1#5,2#4,5L", "0 12 * * 7", "*/20 1-3 * 3,10 0"]
     entry = "  S{}: {{schedule: {{cron: '{}', timezone: Europe/Berlin}}, steps: [log: a]}}\n"
-    pool.load("operations:\n" + "".join(entry.format(n, "0 0 1 1 *") for n in range(7))).hand_over_schedules()
+    hand_over_schedules(pool.load("operations:\n" + "".join(entry.format(n, "0 0 1 1 *") for n in range(7))))
     before = scheduled(pool)
     project = pool.load("operations:\n" + "".join(entry.format(*pair) for pair in enumerate(crons)))
-    assert project.hand_over_schedules()
+    assert hand_over_schedules(project)
     with pytest.raises(RPCError):
         pool.temporal.ask(lambda client: client.get_schedule_handle(before.pop("S6")).describe())
     assert scheduled(pool) == before
@@ -72,23 +73,25 @@ def test_temporal_fires_at_every_slot_and_follows_changes(pool):
         return slot.timestamp() in {time.seconds for time in found.start_time}
 
     for name, operation in project.operations.items():
-        slots = itertools.takewhile(last.__gt__, operation.schedule.slots(first))
+        slots = itertools.takewhile(last.__gt__, operation.schedule.due_times(first))
         # The weeks in which Europe's clocks change.
         slots = [slot.astimezone(UTC) for slot in slots if slot.month in (3, 10) and slot.day > 24]
         assert slots
         for slot in slots:
             eventually(partial(fired, before[name], slot))
-    pool.load("operations: {A: {steps: [log: a]}}").hand_over_schedules()
+    hand_over_schedules(pool.load("operations: {A: {steps: [log: a]}}"))
     assert scheduled(pool) == {}
 
 
 def test_a_worker_starts_only_a_slot_that_is_due(pool):
-    pool.load("operations: {A: {schedule: '0 0 L 1 *', steps: [log: a]}}").hand_over_schedules()
+    hand_over_schedules(pool.load("operations: {A: {schedule: '0 0 L 1 *', steps: [log: a]}}"))
     with closing(open_database(pool.store_url)) as database:
 
         def start(year, day, late=timedelta()):
             slot = datetime(year, 1, day, tzinfo=UTC)
-            return start_slot(database, pool.queue, scheduled(pool)["A"], slot, slot + late)
+            return start_scheduled_run(
+                database, pool.queue, scheduled(pool)["A"], slot, slot + late, logging.getLogger()
+            )
 
         assert start(2020, 30) is start(2020, 31, late=timedelta(days=400)) is None
         run = start(2020, 31)
@@ -122,12 +125,14 @@ def test_what_was_missed_before_temporal_had_the_schedule_is_made_up(pool):
 
 
 def test_a_late_slot_waits_for_the_last_run_and_outlives_pruning(pool):
-    pool.load("operations: {A: {schedule: '0 0 1 1 *', steps: [log: a]}}").hand_over_schedules()
+    hand_over_schedules(pool.load("operations: {A: {schedule: '0 0 1 1 *', steps: [log: a]}}"))
     with closing(open_database(pool.store_url)) as database:
 
         def start(year):
             slot = datetime(year, 1, 1, tzinfo=UTC)
-            return start_slot(database, pool.queue, scheduled(pool)["A"], slot, slot + timedelta(days=1))
+            return start_scheduled_run(
+                database, pool.queue, scheduled(pool)["A"], slot, slot + timedelta(days=1), logging.getLogger()
+            )
 
         first = start(2020)
         with pytest.raises(NotNow):

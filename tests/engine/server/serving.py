@@ -9,7 +9,7 @@ import httpx
 from engine.server.listening import listen
 from engine.server.pool import RunPool
 from engine.server.service import Service
-from tests.fakes.service import eventually
+from tests.fakes.service import Reply, eventually
 from tests.harness import SECRET
 
 TOKEN = "made-up-admin-token"
@@ -51,3 +51,19 @@ def start_serve(workspace, *flags, token=TOKEN):
 def run_statuses(workspace):
     """Oldest first."""
     return [run["status"] for run in reversed(workspace.store.runs())]
+
+
+def hold_open(service, path):
+    hold = threading.Event()
+    service.handlers[path] = lambda hit: Reply(hold=hold)
+    return hold
+
+
+def interrupted_run(project):
+    execution = project.start()
+    execution.interrupt()
+    return execution.run().id
+
+
+def read_until(process, words):
+    assert any(words in line for line in process.stderr)

@@ -12,41 +12,16 @@ import httpx
 import pytest
 
 from engine.server import recovery
-from tests.engine.server.serving import run_statuses, start_serve
-from tests.engine.server.test_service import hold_open, interrupted_run, read_until
+from tests.engine.server.killing import FILES, PROJECT
+from tests.engine.server.serving import hold_open, interrupted_run, read_until, run_statuses, start_serve
 from tests.fakes.service import Reply, eventually
 from tests.harness import API, Workspace
 
-PROJECT = """
-    operations:
-      Slow:
-        api: {path: /slow, auth: none}
-        steps: [respond: {status: 202}, http: {connection: Api, path: /slow}]
-      Pay:
-        api: {path: /pay, auth: none}
-        steps:
-          - http: {connection: Api, path: /slow}
-          - http: {connection: Api, method: POST, path: /charge}
-      Kill:
-        api: {path: /kill, auth: none}
-        steps: [{python: "tools.py:die", idempotent: true}]
-"""
-FILES = {
-    "tools.py": """
-        import os, pathlib, signal
 
-        def die():
-            if not pathlib.Path(__file__).with_name("mended").exists():
-                os.kill(os.getpid(), signal.SIGKILL)
-    """
-}
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def either(request, tmp_path, service, monkeypatch):
+@pytest.fixture
+def either(either_store, tmp_path, service, monkeypatch):
     monkeypatch.setenv("STUDIOLO_LEASE_SECONDS", "3")
-    url = request.getfixturevalue("store_url") if request.param == "postgres" else None
-    with closing(Workspace(tmp_path, url)) as workspace:
+    with closing(Workspace(tmp_path, either_store)) as workspace:
         workspace.write(PROJECT, API, FILES)
         yield workspace
 

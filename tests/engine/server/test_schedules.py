@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from engine.api.serving.schedules import hand_over_schedules
 from engine.server.pool import RunPool
 from engine.server.schedules import Scheduler
 from tests.engine.server.serving import run_statuses
@@ -16,7 +17,7 @@ class Server:
 
     def __init__(self, project, start, pool, will_resume):
         self.project, self.now, self.pool = project, datetime.fromisoformat(start), pool
-        assert not project.hand_over_schedules()
+        assert not hand_over_schedules(project)
         self._scheduler = Scheduler(project, pool, will_resume, lambda: self.now)
 
     def at(self, time, wait=True):

@@ -6,13 +6,12 @@ import socket
 import sqlite3
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import engine
-from tests.engine.server.serving import run_statuses, start_serve
-from tests.fakes.service import Reply, eventually
+from tests.engine.server.serving import hold_open, interrupted_run, read_until, run_statuses, start_serve
+from tests.fakes.service import eventually
 from tests.harness import API, SECRET
 
 PROJECT = """
@@ -32,22 +31,6 @@ PROJECT = """
         api: {path: /fail, auth: none}
         steps: [script: 'RaiseError("no\\nluck " + $apiKey)']
 """
-
-
-def hold_open(service, path):
-    hold = threading.Event()
-    service.handlers[path] = lambda hit: Reply(hold=hold)
-    return hold
-
-
-def interrupted_run(project):
-    execution = project.start()
-    execution.interrupt()
-    return execution.run().id
-
-
-def read_until(process, words):
-    assert any(words in line for line in process.stderr)
 
 
 def test_beyond_pool_and_queue_nothing_is_journaled(serve, service, workspace):

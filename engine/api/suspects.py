@@ -1,4 +1,4 @@
-"""Keeps apart the runs that may be killing their process, so that the next death shows which one it is."""
+"""A suspect is a run whose process has died more than once, so it may be the cause, as by using up the memory."""
 
 from __future__ import annotations
 
@@ -6,27 +6,24 @@ import math
 import threading
 import time
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
+from engine.api.store import Store, backend_of
 from engine.store.tables.deaths import SUSPECT_DEATHS, Standing, excuse
 from engine.store.tables.writer import write_before_exit
 
-if TYPE_CHECKING:
-    from engine.store.database import Database
-
-# How long a suspect has the process to itself, by its deaths. A long, harmless step must not hold up the others.
+# How long other suspects wait for one, by the number of deaths. A long but harmless step must not block them for ever.
 _SECONDS_APART = {SUSPECT_DEATHS: 5.0, SUSPECT_DEATHS + 1: 60.0}
 
 
-class Trials:
-    """Safe from many threads."""
+class Suspects:
+    """Runs a process's suspects one at a time, so that its next death shows which is the cause. Thread-safe."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._at_work: dict[str, tuple[int, float]] = {}
 
     def begin(self, run_id: str, standing: Standing) -> bool:
-        """False if the run has to wait for another."""
+        """False if the run is a suspect and has to wait for another."""
         if not standing.is_suspect:
             return True
         with self._lock:
@@ -42,6 +39,10 @@ class Trials:
             self._at_work.pop(run_id, None)
 
 
-def excuse_in_time(database: Database, run_ids: Collection[str]) -> None:
-    """At worst, one death too many is counted."""
+def excuse_runs(store: Store, run_ids: Collection[str]) -> None:
+    """Record that this process was told to stop, so that its end does not count as a death of these runs.
+
+    It does not wait long for the store: at worst, one death too many is counted.
+    """
+    database = backend_of(store).database
     write_before_exit(lambda: excuse(database, run_ids))

@@ -1,4 +1,4 @@
-"""Waits for a run that works on another machine, and follows its log. All of that comes from the store."""
+"""Waits for a run that works on another machine, and follows its log. It reads both from the store."""
 
 from __future__ import annotations
 

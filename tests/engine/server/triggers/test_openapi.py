@@ -1,7 +1,7 @@
 import jsonschema_rs
 
 from engine import from_json, to_json
-from engine.server.triggers.openapi import describe_api
+from engine.api.serving.openapi import describe_api
 
 PROJECT = """
     name: shop

@@ -1,49 +1,44 @@
-"""What a worker does when Temporal names a run: replay its journal, and work until it ends or waits.
+"""A worker's activity on a run: replay its journal, and work until it ends or waits.
 
-Temporal's word is only a hint. A run is taken only once its lease has ended, and every write checks the epoch, so a
-worker that wakes from a freeze with old tasks finds nothing to do twice.
+A task from the dispatcher is only a hint. A run is taken only once its lease has ended, and every write checks the
+epoch, so a worker that wakes from a freeze with old tasks finds nothing to do twice.
 """
 
 from __future__ import annotations
 
-import logging
 import socket
 import threading
 import time
 import traceback
+from datetime import UTC, datetime
+from logging import Logger
 from typing import TYPE_CHECKING
 
-from engine.api.trials import Trials, excuse_in_time
-from engine.cluster.workflows import Pause
+from engine.api.cluster.schedules import NotNow, start_scheduled_run
+from engine.api.due import due
+from engine.api.store import Store, backend_of
+from engine.api.suspects import Suspects, excuse_runs
 from engine.errors import ProjectError, StoreError, UsageError
-from engine.runtime.connections import Connections
 from engine.runtime.runs import launch, reload
+from engine.store.database import Database, lease_seconds
 from engine.store.logs import logs
-from engine.store.tables import runs
+from engine.store.tables import handovers, runs
 from engine.store.tables.deaths import standing_of
-from engine.store.tables.handovers import Handover, journal_mark, read_handover, requeue, take_back, write_note
+from engine.store.tables.handovers import Handover
+from engine.store.tables.restores import notice_restore
 
 if TYPE_CHECKING:
     from engine.data.values import Value
     from engine.runtime.responses import Headers
     from engine.runtime.runs.execution import Execution
-    from engine.store.database import Database
     from engine.store.records import Question, RunRecord
 
-log = logging.getLogger(__name__)
-
-# A caller lets go of a run a moment after Temporal has heard of it.
+# The process that hands a run over releases it a moment after the dispatcher has confirmed.
 _OWNER_WAIT_SECONDS = 1
-# A command that does not reach Temporal may end a waiting run, whose workflow would then sleep for ever.
-_LONGEST_PAUSE_SECONDS = 86_400.0
-
-
-class NotNow(Exception):
-    """The run is not done with, and some worker should look at it again."""
 
 
 class UnknownRun(NotNow):
-    pass
+    """The store has no run with this id."""
 
 
 class _RelayedCaller:
@@ -58,39 +53,52 @@ class _RelayedCaller:
     def respond(self, status: int, headers: Headers, body: Value) -> bool:
         if self._note.response or not self._first.acquire(blocking=False):
             return False
-        write_note(self._database, self._run, self._note._replace(response=[status, headers, body]))
+        handovers.write_note(self._database, self._run, self._note._replace(response=[status, headers, body]))
         return True
 
 
-class Turns:
-    """Safe from many threads."""
+class Activities:
+    """The tasks of one worker. Thread-safe."""
 
-    def __init__(self, database: Database, queue: str) -> None:
-        self._database = database
+    def __init__(self, store: Store, queue: str, log: Logger) -> None:
+        self._store = store
+        self._database = backend_of(store).database
+        notice_restore(self._database)
+        self.store_location = self._database.location
+        self.lease_seconds = lease_seconds()
         self._queue = queue
-        self._connections = Connections()
+        self._log = log
         self._lock = threading.Lock()
         self._executions: set[Execution] = set()
-        self._trials = Trials()
+        self._suspects = Suspects()
         self._stopping = False
 
-    def take(self, run_id: str) -> Pause | None:
-        """None if the workers have no more to do with the run. Raises NotNow and StoreError."""
+    def unfinished_runs(self) -> list[str]:
+        """The ids of the queue's runs that will move without a person."""
+        return handovers.runs_needing_workers(self._database, self._queue)
+
+    def start_scheduled(self, schedule_id: str, due_time: datetime) -> str | None:
+        return start_scheduled_run(self._database, self._queue, schedule_id, due_time, datetime.now(UTC), self._log)
+
+    def work_on(self, run_id: str) -> float | None:
+        """Gives the seconds until the run is next due, or None if the workers are done with it.
+
+        Raises NotNow and StoreError.
+        """
         give_up = time.monotonic() + _OWNER_WAIT_SECONDS
         while not self._stopping:
-            handover = read_handover(self._database, run_id)
+            handover = handovers.read_handover(self._database, run_id)
             if handover is None:
                 raise UnknownRun
             run = handover.run
-            if run.status not in ("running", "waiting") and not (run.status == "interrupted" and handover.queue):
-                return None
             questions = logs.open_questions(self._database, run)
-            expired = runs.expired(questions)
-            if run.status == "waiting" and not expired:
-                left = [question.expires - time.time() for question in questions if question.expires]
-                return Pause(max(min([*left, _LONGEST_PAUSE_SECONDS]), 0.01))
+            # An interrupted run without a queue has been given back, and waits for a person.
+            if (at := due(run.status, questions)) is None or (run.status == "interrupted" and not handover.queue):
+                return None
+            if (seconds := at - time.time()) >= 0:
+                return max(seconds, 0.01)
             if not self._database.is_owned(run_id):
-                self._try(handover, expired)
+                self._try(handover, runs.expired(questions))
             elif time.monotonic() < give_up:
                 time.sleep(0.01)
             else:
@@ -102,15 +110,15 @@ class Turns:
         standing = standing_of(self._database, run.id)
         if standing.is_set_aside:
             problem = f"it is set aside for `studiolo resume` or `cancel`: {standing.reason}"
-            log.error("%s  %s: %s", run.id, run.operation, problem)
+            self._log.error("%s  %s: %s", run.id, run.operation, problem)
             self._give_back(run, "interrupted", problem)
             return
-        if not self._trials.begin(run.id, standing):
+        if not self._suspects.begin(run.id, standing):
             raise NotNow
         try:
             self._work(handover, expired)
         finally:
-            self._trials.end(run.id)
+            self._suspects.end(run.id)
 
     def _work(self, handover: Handover, expired: list[Question]) -> None:
         database, (run, _, note), began = self._database, handover, time.monotonic()
@@ -120,7 +128,7 @@ class Turns:
             loaded = reload.reload_on_worker(database, run, note.files)
             execution = launch.take_over(
                 database,
-                self._connections,
+                backend_of(self._store).connections,
                 run,
                 loaded,
                 expired,
@@ -134,33 +142,36 @@ class Turns:
         except runs.RunBusy:
             return
         except (UsageError, ProjectError) as error:
-            # Trying again would not help, and the run's people have to hear of it.
+            # Trying again would not help, so the run goes back to its caller with the reason.
             problem = str(error)
             if isinstance(error, ProjectError):
                 folder = reload.masked_start(database, run).folder
                 problem += f"\nEach worker needs the project's Python files in {folder}, and its packages installed."
-            log.error("%s  %s: %s", run.id, run.operation, problem)
+            self._log.error("%s  %s: %s", run.id, run.operation, problem)
             self._give_back(run, "error" if self._is_retry_due(handover) else "interrupted", problem)
             return
         except StoreError:
             raise
         except Exception as bug:
-            # Its text may hold a secret. If the run had begun, it has failed, and its log has the text, masked.
+            # The exception's text may hold a secret. A run that had begun has failed, and its log has that, masked.
             problem = f"internal error ({type(bug).__name__})"
-            log.error("%s: %s\n%s", run.id, problem, "".join(traceback.format_tb(bug.__traceback__)))
+            self._log.error("%s: %s\n%s", run.id, problem, "".join(traceback.format_tb(bug.__traceback__)))
             self._give_back(run, "interrupted", problem)
             return
         if status == "interrupted":
-            requeue(database, run)
+            handovers.requeue(database, run)
         outcome = "left to another worker" if status == "interrupted" else status
-        log.info("%s  %s  %s  %.2f s", run.id, run.operation, outcome, time.monotonic() - began)
+        self._log.info("%s  %s  %s  %.2f s", run.id, run.operation, outcome, time.monotonic() - began)
 
     def _give_back(self, run: RunRecord, status: str, problem: str) -> None:
-        take_back(self._database, run, status, f"a worker on {socket.gethostname()} gave the run back: {problem}")
+        handovers.take_back(
+            self._database, run, status, f"a worker on {socket.gethostname()} gave the run back: {problem}"
+        )
 
     def _is_retry_due(self, handover: Handover) -> bool:
+        """Whether the caller has asked to retry a failed run, and no worker has begun that yet."""
         mark = handover.note.retry
-        return mark is not None and mark == journal_mark(runs.read_effects(self._database, handover.run))
+        return mark is not None and mark == handovers.journal_mark(runs.read_effects(self._database, handover.run))
 
     def _run(self, execution: Execution) -> str:
         execution.stores_globals = True
@@ -181,8 +192,5 @@ class Turns:
             for execution in self._executions:
                 execution.interrupt()
             run_ids = [execution.id for execution in self._executions]
-        excuse_in_time(self._database, run_ids)
+        excuse_runs(self._store, run_ids)
         return len(run_ids)
-
-    def close(self) -> None:
-        self._connections.close()

@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Container
-from typing import TYPE_CHECKING
+from hashlib import sha256
 
+from engine.api.store import Store, backend_of
 from engine.data.values import Value
 from engine.runtime.runs.execution import Run
 from engine.runtime.runs.reload import rewind_failure
 from engine.store.codec import decode
 from engine.store.tables import runs
+from engine.store.tables.deaths import standing_of
+from engine.store.tables.events import DELIVERY
 from engine.store.tables.requests import StoredRequests
-
-if TYPE_CHECKING:
-    from engine.api.store import Store
 
 # The effect with which a run answers its caller before it ends.
 _RESPONSE = "respond"
 
 
+def delivery_event(identity: bytes) -> str:
+    """The event for the run of a request. `identity` is the same for all deliveries of it."""
+    return DELIVERY + sha256(identity).hexdigest()[:32]
+
+
 class FirstRun:
-    """Its methods raise UsageError if the run has been pruned."""
+    """The run of a request's first delivery. Its methods raise UsageError if the run has been pruned."""
 
     def __init__(self, store: Store, run_id: str) -> None:
         self.id = run_id
-        self._database = store._database
+        self._database = backend_of(store).database
 
     def now(self) -> Run:
         record = runs.find_run(self._database, self.id)
@@ -32,15 +37,18 @@ class FirstRun:
         outcome = decode(runs.read_outcome(self._database, record) or b"{}") if has_ended else {}
         return Run(self.id, record.status, outcome.get("result"), read_globals=lambda: outcome.get("globals", {}))
 
-    def taken_back(self) -> set[int]:
-        """The effects that a resume would take back. They stay in the store until the resumed run first commits."""
+    def is_suspect(self) -> bool:
+        return standing_of(self._database, self.id).is_suspect
+
+    def rewound(self) -> set[int]:
+        """The ids of the effects that a resume would discard. They stay stored until the resumed run first commits."""
         record = runs.find_run(self._database, self.id)
         effects = runs.read_effects(self._database, record)
         rewind_failure(self._database, record, effects, False)
         return {effect.id for effect in effects if not effect.has_place}
 
     def response(self, but: Container[int]) -> dict[str, Value] | None:
-        """The status, headers and body with which it has answered early. Secrets are masked, as they were then."""
+        """The status, headers and body of its first `respond` step, with secrets masked as when it was sent."""
         sql = (
             "SELECT effects.id FROM runs JOIN effects ON effects.run = runs.number"
             " WHERE runs.id = ? AND kind = ? AND state = 'finished' ORDER BY effects.ended, effects.id"

@@ -7,12 +7,13 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from engine.api.serving.triggers import SLACK_SIGNATURE, enabled_apis
 from engine.data.values import to_json
-from engine.server.triggers.enabled import enabled_apis
 
 if TYPE_CHECKING:
-    from engine import Operation, Project
-    from engine.project.model.triggers import Api, Auth, Route
+    from engine.api.project import Project
+    from engine.project.model.api import Api, Auth, Route
+    from engine.project.model.project_file import Operation
 
 Json = dict[str, Any]
 
@@ -93,7 +94,7 @@ def _security(auth: Auth | None) -> Json:
         return {}
     if auth.bearer:
         return {"bearer": {"type": "http", "scheme": "bearer"}}
-    header, description = "X-Slack-Signature", "Slack's signature of the timestamp and the body."
+    header, description = SLACK_SIGNATURE, "Slack's signature of the timestamp and the body."
     if form := auth.hmac:
         header, description = form.header, f"HMAC-{form.algorithm.upper()} of the body, in {form.encoding}"
         description += f', after "{form.signature_prefix}".' if form.signature_prefix else "."
