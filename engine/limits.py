@@ -1,4 +1,4 @@
-"""What stops a runaway. A project changes these under `limits`, and each error names its key."""
+"""The limits that stop a runaway project. It changes them under `limits`, and each error names its key."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -10,8 +10,8 @@ from engine.errors import Position, Problem
 class Mistake(Problem):
     """An error in something that can run, but would not do what was meant.
 
-    A stored run cannot be edited, and may have begun before the mistake was looked for. So what has one must still be
-    read and compiled whole.
+    A stored run cannot be edited, and may have begun under a release without the check. So a project with a mistake
+    must still load and compile completely.
     """
 
     @classmethod
@@ -20,5 +20,5 @@ class Mistake(Problem):
 
 
 def fatal(problems: Iterable[Problem]) -> list[Problem]:
-    """The errors with which nothing can run."""
+    """The errors that stop stored runs too."""
     return [problem for problem in problems if problem.severity == "error" and not isinstance(problem, Mistake)]

@@ -5,15 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from engine.data.values import Value, as_text
+from engine.project.model.definition import Definition
 from engine.project.templates.template import Template
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
 
 Path = tuple[str, ...]
 
@@ -29,7 +27,7 @@ _HARMLESS = re.compile(
 )
 _MARKUP = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 _QUOTED = re.compile(r"""\[\s*["'](\w+)["']\s*\]|"[^"]*"|'[^']*'|\|\s*\w+""")
-# What only chooses among credentials is none.
+# An index or a condition only chooses among credentials, so the names in it are not credentials.
 _INDEX = re.compile(r"(?<=[\w\]])\[[^\]]*\]")
 _CONDITION = re.compile(r"\b(?:el)?if\b.*?(?:\belse\b|[%}]\})", re.DOTALL)
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.[A-Za-z_]\w*\b(?!\())*")
@@ -42,7 +40,7 @@ _ASSIGNMENT = re.compile(r"\$([\w.]+)\s*=(?!=)([^;\n]*)")
 
 
 class Literal(NamedTuple):
-    """A credential that is written in the project: after `before`, or else as all of a value under one of `keys`."""
+    """A credential written in the project. It follows the text `before`, or is the whole value at the path `keys`."""
 
     text: str
     before: str
@@ -76,13 +74,13 @@ def _paths_in(text: str) -> list[Path]:
 
 
 class Credentials:
-    """`variables` are those that are used so, each with the members that are meant. `addresses` are variables that
-    are credentials if their value holds one. `paths` is what each template reads as one, by the template's id."""
-
     def __init__(self, definition: Definition) -> None:
+        # The variables that are used as credentials, each with the paths of the members that are.
         self.variables: dict[str, set[Path]] = {}
+        # The variables used in addresses. They are credentials if their value holds one.
         self.addresses: set[str] = set()
         self.literals: dict[str, Literal] = {}
+        # The dotted names that each template reads as credentials, by the template's id.
         self.paths: dict[int, list[Path]] = {}
         self.all_paths: set[Path] = set()
         self._definition = definition
@@ -107,11 +105,11 @@ class Credentials:
 
     @property
     def member_names(self) -> set[str]:
-        """Data has a credential under these names."""
+        """The member names under which a run's data holds credentials."""
         return {path[-1] for path in self.all_paths if is_likely(path[-1]) and path[-1].lower() != "key"}
 
     def _walk(self, node: Any, keys: Path, *, guarded: bool) -> None:
-        """Among `guarded` settings, such as headers, a likely name is enough. Others carry the project's data."""
+        """In `guarded` settings (connections, headers) a likely name is enough. Elsewhere it must be certain."""
         guarded = guarded or keys[-1:] == ("headers",)
         if isinstance(node, Template):
             self._template = id(node)
@@ -173,7 +171,7 @@ class Credentials:
                 self.addresses.add(str(variable))
 
     def _vague(self, written: Value, keys: Path) -> None:
-        """A header such as `X-Tenant-Key` may as well carry data. What it is given tells which."""
+        """A header such as `X-Tenant-Key` may as well carry data. Its value tells which it is."""
         if not (paths := _paths_in(as_text(written))) and re.search(r"\d", as_text(written)):
             self._credential(written, keys)
         for path in paths:
@@ -185,18 +183,18 @@ class Credentials:
         text = getattr(written, "written", None) or as_text(written)
         if _MARKUP.search(text):
             paths = _paths_in(text)
-            # Beside a password, a user's name is none.
+            # If some names look like credentials, the others, such as a user's name, are not.
             named = [path for path in paths if any(map(is_likely, path))]
-            # Data that is only part of a credential, such as a name and a year, is none by itself.
+            # Otherwise a lone name counts, and a declared one. Data that is only a part, such as a year, does not.
             for path in named or [one for one in paths if len(paths) == 1 or self._split(one)[0]]:
                 self._use(path)
         elif literal and text.strip() and text != "***":
             scheme = None if before else _SCHEME.match(text)
-            self._write_down(
+            self._add_literal(
                 Literal(text[scheme.end() :], scheme[0], keys) if scheme else Literal(str(text), before, keys)
             )
 
-    def _write_down(self, literal: Literal) -> None:
+    def _add_literal(self, literal: Literal) -> None:
         name = stem = f"{self._owner}.{literal.keys[-1]}"
         number = 1
         while name in self.literals and self.literals[name] != literal:
@@ -225,7 +223,7 @@ class Credentials:
             self._owner = owner
 
     def _follow_copies(self) -> None:
-        """What `set`, `with` or a script gives to a name that is used as a credential is one too."""
+        """A value that `set`, `with` or a script assigns to a credential's name is a credential too."""
         followed: set[str] = set()
         while names := {".".join(path).lower() for path in self.all_paths} - followed:
             followed |= names
@@ -258,7 +256,7 @@ def _given(settings: Any) -> Iterator[tuple[str, Value]]:
 
 
 def texts_at(value: Value, members: Path) -> Iterator[tuple[Path, str]]:
-    """The credential that these members lead to. If that is a dictionary, each that it holds."""
+    """The text at the path `members`, with its path. If that is a dictionary, the credentials in it."""
     if isinstance(value, dict):
         meant = members[:1] or [name for name in value if is_likely(name)] or list(value)
         for name in meant:

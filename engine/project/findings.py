@@ -1,19 +1,13 @@
-"""What `check` adds to the errors: warnings, which cannot change a result."""
+"""All that `check` reports: the problems of loading, and the parts of the project that nothing reaches."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from engine.errors import Problem, ProjectError
 from engine.mistakes import fatal
 from engine.project.checks.graph import unreached
 from engine.project.loader import in_order, read_definition
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
-    from engine.project.model.schedule import Schedule
-    from engine.project.source.files import ProjectFiles
+from engine.project.model.schedule import Schedule
+from engine.project.source.files import ProjectFiles
 
 
 class Findings(NamedTuple):
@@ -33,14 +27,9 @@ def examine(files: ProjectFiles) -> Findings:
         return Findings(error.problems, {})
     problems = list(definition.loading.problems)
     # A part with errors is only half read, so what it calls is unknown.
-    if not fatal(problems):
-        problems += _unreached(definition)
+    for node in () if fatal(problems) else unreached(definition):
+        advice = 'call it, or add "entry: true" if people start it' if node.kind == "operation" else "run or remove it"
+        message = f'nothing reaches the {node.kind} "{node.name}"; {advice}'
+        problems.append(Problem("warning", definition.nodes[node], message))
     schedules = {name: operation.schedule for name, operation in definition.operations.items() if operation.schedule}
     return Findings(in_order(problems), schedules)
-
-
-def _unreached(definition: Definition) -> Iterator[Problem]:
-    nodes = unreached(definition)
-    for node in nodes:
-        advice = 'call it, or add "entry: true" if people start it' if node.kind == "operation" else "run or remove it"
-        yield Problem("warning", definition.nodes[node], f'nothing reaches the {node.kind} "{node.name}"; {advice}')

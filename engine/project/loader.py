@@ -38,8 +38,8 @@ def load_definition(
 ) -> Definition:
     """Raises ProjectError with all errors, if there are any.
 
-    A snapshot's mistakes do not count. `stored` is the snapshot that these files replace in a run, and the mistakes
-    that it has too do not count either.
+    A `Mistake` does not count in a snapshot. Nor does it in files that replace the snapshot `stored` in a run, if
+    that snapshot has it too.
     """
     definition = read_definition(files, environment)
     errors = [problem for problem in in_order(definition.loading.problems) if problem.severity == "error"]
@@ -96,7 +96,7 @@ def read_definition(files: ProjectFiles, environment: Mapping[str, str] | None =
     complete = all([_read_operation_file(file, definition) for file in files.operation_files(data_files)])  # noqa: C419
     if complete and not definition.names("operation") and not loading.problems:
         loading.error(Position(files.main), 'the project has no operations; add some under the key "operations"')
-    # Without a file's names, every reference to one of them would be reported too.
+    # If a file could not be read, every reference to its operations would be reported too.
     if complete:
         check_references(definition)
     check_steps(definition)
@@ -109,32 +109,18 @@ def read_definition(files: ProjectFiles, environment: Mapping[str, str] | None =
 
 
 def _check_placeholders(top: Any, definition: Definition) -> None:
-    loading = definition.loading
-    listings = [
-        listing for listing in loading.facts.scripts if any(sign in listing.text for sign in _PLACEHOLDER_SIGNS)
-    ]
+    """The check is slow to import, so look first for any text that could hold a placeholder."""
+    facts = definition.facts
+    scripts = [script for script in facts.scripts if any(sign in script.text for sign in _PLACEHOLDER_SIGNS)]
     values = dict(top.get("globals") or {})
     for name, raw in (top.get("variables") or {}).items():
         if not definition.variables[name].secret:
             values[name] = raw.get("default") if isinstance(raw, dict) else raw
     values = {name: value for name, value in values.items() if "{{" in (text := str(value)) or "${" in text}
-    if not (
-        loading.facts.template_texts or loading.facts.bracketed_names or loading.facts.queries or listings or values
-    ):
-        return
-    from engine.project.checks.placeholders import Placeholders
+    if facts.template_texts or facts.bracketed_names or facts.queries or scripts or values:
+        from engine.project.checks.placeholders import check_placeholders
 
-    placeholders = Placeholders(definition)
-    for wording in loading.facts.template_texts:
-        placeholders.check_template(wording)
-    for name in loading.facts.bracketed_names:
-        placeholders.check_listed(name)
-    for listing in listings:
-        placeholders.check_script(listing)
-    for text, position in loading.facts.queries:
-        placeholders.check_query(text, position, 'write :{name} without quotes, and give it under "params"')
-    for name, value in values.items():
-        placeholders.check_value(name, value)
+        check_placeholders(definition, scripts, values)
 
 
 def _read_document(file: str, loading: Loading) -> Any:
@@ -155,7 +141,7 @@ def _read_top(loading: Loading) -> Any:
     if raw.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
         message = f"this Studiolo reads format {FORMAT}, not {show(raw['format'])}; upgrade Studiolo"
         raise file_error(place_of(raw, ["format"], loading.position), message)
-    # Keys that start with "x-" are a home for anchors.
+    # Keys that start with "x-" are ignored, so that they can hold YAML anchors.
     keys = [*ProjectFile.model_fields, *(key for key in raw if key.startswith("x-"))]
     return known_keys(raw, keys, loading, hints=PROJECT_KEYS)
 
@@ -172,6 +158,7 @@ def _entries(raw: Any, subject: str, position: Position, loading: Loading) -> It
 
 
 def _read_operation_file(file: str, definition: Definition) -> bool:
+    """Whether the file could be read as YAML."""
     loading = definition.loading
     try:
         raw = _read_document(file, loading)

@@ -68,7 +68,7 @@ def _connection(name: str, settings: Json, description: str | None) -> Json:
 
 
 def _linked(schema: Any) -> Any:
-    """Steps and connections depend on what is installed, so their field types leave a mark for a reference."""
+    """Replace the marks "x-steps" and "x-connection", which those field types leave, with references."""
     if isinstance(schema, list):
         return [_linked(part) for part in schema]
     if not isinstance(schema, dict):

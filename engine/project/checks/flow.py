@@ -1,4 +1,4 @@
-"""The order in which steps use globals, for telling one that carries a value over from one that starts afresh."""
+"""Works out which globals some steps read before they set them, and which they change."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ class Footprint(NamedTuple):
 
 
 def footprint(uses: Iterable[Use], definition: Definition) -> Footprint:
-    """What is called counts too. Apart from a step's `if`, the branches of a condition count in written order."""
+    """Called operations and scripts count too. All branches count as run in order, except a step with an `if`."""
     needs: set[str] = set()
     changes: set[str] = set()
-    # Those that are sure to have been set by now, for each `if` that is open.
+    # For each open `if`, the globals that are sure to have been set by now.
     fresh = [set[str]()]
-    for kind, name in _followed(uses, definition):
+    for kind, name in _with_calls_inlined(uses, definition):
         if kind == "if":
             fresh.append(set(fresh[-1]))
         elif kind == "end if":
@@ -38,12 +38,12 @@ def footprint(uses: Iterable[Use], definition: Definition) -> Footprint:
 
 
 def is_per_step(name: str) -> bool:
-    """Such a global tells of the latest step or sets up the next, and carries nothing from one item to another."""
+    """Whether the global only describes the latest step or configures the next, and so carries no data on."""
     return name.lower().startswith("jitterbit.") or name.lower().partition(".")[0] == "error"
 
 
-def _followed(uses: Iterable[Use], definition: Definition) -> list[Use]:
-    """Without "call", in whose place stand the uses of each callee at its first call."""
+def _with_calls_inlined(uses: Iterable[Use], definition: Definition) -> list[Use]:
+    """The uses, with the first "call" of each node replaced by its own uses, apart from those of its inputs."""
     followed: list[Use] = []
     seen: set[Node] = set()
     # A chain can be longer than Python's stack.
@@ -64,6 +64,7 @@ def _followed(uses: Iterable[Use], definition: Definition) -> list[Use]:
 
 
 def _in_effect(uses: Iterable[Use]) -> Iterator[Use]:
+    """The uses, with each "will set" turned into a "set" at the place where it takes effect."""
     pending: list[Use] = []
     for use in (*uses, STEP):
         if use.kind in ("step", "will set"):

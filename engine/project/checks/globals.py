@@ -4,38 +4,34 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from engine.errors import suggest
+from engine.errors import Position, nearest
 from engine.project.checks.system_names import is_settable, is_system_name, nearest_system_name
-from engine.project.loading.facts import starts_of
+from engine.project.loading.context import Loading
+from engine.project.loading.facts import Mention, Use, starts_of
+from engine.project.model.definition import Definition
 from engine.script.resolver import ASSIGNING_CONDITION
 
-if TYPE_CHECKING:
-    from engine.errors import Position
-    from engine.project.loading.context import Loading
-    from engine.project.loading.facts import Mention, Use
-    from engine.project.model.definition import Definition
-
-# `studiolo chat` sets this one.
-_GIVEN = "studiolo.chat.session"
+# `studiolo chat` sets this global.
+_CHAT_SESSION = "studiolo.chat.session"
 
 
 def check_globals(definition: Definition) -> None:
-    _never_set(definition.loading)
-    _only_updated(definition.loading)
+    loading = definition.loading
+    _never_set(loading)
+    _only_updated(loading)
     _misspelt_settings(definition)
-    _kept_in_tests(definition.loading)
-    _called_source(definition.loading)
+    _set_in_conditions(loading)
+    _named_source(loading)
     for node, uses in definition.facts.uses_by_node.items():
         operation = definition.operations.get(node.name) if node.kind == "operation" else None
         for name, declared in operation.inputs.items() if operation else ():
             if "object" in declared.schema.get("type", "object"):
-                check_hidden(name, definition.loading.where(name), uses, definition)
+                check_hidden(name, loading.where(name), uses, definition)
 
 
 def _never_set(loading: Loading) -> None:
-    known = {*loading.facts.times_written, _GIVEN}
+    known = {*loading.facts.times_written, _CHAT_SESSION}
     unknown = [read for read in loading.facts.reads if not _is_among(read.name, known) and not _is_given(read)]
     if not unknown:
         return
@@ -44,7 +40,7 @@ def _never_set(loading: Loading) -> None:
             from engine.project.checks.javascript_writes import bound_names
 
             known.update(name.lower() for name in bound_names(listing.text))
-    # Who asks whether a global is set expects that it may not be.
+    # A project that asks whether a global is set expects that it may not be.
     optional = {name.lower() for name in loading.facts.optional_reads}
     own = [name for name in dict.fromkeys(loading.facts.writes) if not is_system_name(name)]
     spellings = _Spellings(own)
@@ -58,7 +54,7 @@ def _never_set(loading: Loading) -> None:
 
 
 def _only_updated(loading: Loading) -> None:
-    """A counter may start from nothing, but `$amuont += 1` beside `amount` is a slip."""
+    """A counter may start from nothing, but `$amuont += 1` beside `amount` is a typo."""
     times = Counter(read.name.lower() for read in loading.facts.updates)
     unset = {name for name in times if loading.facts.times_written[name] == times[name]}
     if not unset:
@@ -89,14 +85,13 @@ def _may_be_computed(name: str, loading: Loading) -> bool:
 def _advice(name: str, meant: str | None, own: list[str]) -> str:
     if name.lower().partition(".")[0] == "source":
         return "; for the latest step's data, write Source, with a capital and without $"
-    meant = meant or nearest_system_name(name, 0.6)
-    hint = f'; did you mean "{meant}"?' if meant else suggest(name, own)
+    meant = meant or nearest_system_name(name, 0.6) or nearest(name, own)
     declare = 'declare it under "variables", "globals" or "inputs"'
-    return f"{hint} If not, {declare}" if hint.endswith("?") else f"; {declare}"
+    return f'; did you mean "{meant}"? If not, {declare}' if meant else f"; {declare}"
 
 
 class _Spellings:
-    """Finds the known name that is one slip of the fingers away. Two such names have a shortened form in common."""
+    """Finds the known name that is one typo away. Two such names are equal once each loses at most one letter."""
 
     def __init__(self, known: Iterable[str]) -> None:
         self._by_form: dict[str, list[str]] = {}
@@ -107,7 +102,7 @@ class _Spellings:
     def meant_by(self, name: str) -> str | None:
         for part in map(_folded, starts_of(name)):
             for other in (other for form in _shortened(part) for other in self._by_form.get(form, ())):
-                if _is_one_slip(part, _folded(other)):
+                if _is_one_typo(part, _folded(other)):
                     return other
         return None
 
@@ -120,7 +115,7 @@ def _shortened(name: str) -> list[str]:
     return [name[:index] + name[index + 1 :] for index in range(len(name) + 1)]
 
 
-def _is_one_slip(one: str, other: str) -> bool:
+def _is_one_typo(one: str, other: str) -> bool:
     """Names that differ in a digit, a plural or their first letter are often both meant."""
     short, long = sorted((one, other), key=len)
     if len(long) < 4 or len(long) - len(short) > 1 or long == f"{short}s":
@@ -137,20 +132,20 @@ def _is_one_slip(one: str, other: str) -> bool:
 def _misspelt_settings(definition: Definition) -> None:
     for name, locate, _ in definition.facts.dotted_writes:
         is_own = name.lower() in definition.global_places or name[0] not in "jJ" or is_settable(name)
-        if not is_own and (nearest := nearest_system_name(name, 0.85)):
-            message = f'setting "{name}" has no effect of its own; did you mean "{nearest}"?'
+        if not is_own and (meant := nearest_system_name(name, 0.85)):
+            message = f'setting "{name}" has no effect of its own; did you mean "{meant}"?'
             definition.loading.mistake(locate(), f'{message} If not, declare it under "globals"')
 
 
-def _kept_in_tests(loading: Loading) -> None:
+def _set_in_conditions(loading: Loading) -> None:
     """`If($ok = Call(), ...)` keeps a result, unless `$ok` has a value from elsewhere to compare it with."""
-    scripts = Counter(read.name.lower() for read in loading.facts.assigned_in_conditions)
-    for name, locate, _ in loading.facts.assigned_in_conditions:
+    scripts = Counter(read.name.lower() for read in loading.facts.set_in_conditions)
+    for name, locate, _ in loading.facts.set_in_conditions:
         if loading.facts.times_written[name.lower()] > scripts[name.lower()]:
             loading.mistake(locate(), ASSIGNING_CONDITION)
 
 
-def _called_source(loading: Loading) -> None:
+def _named_source(loading: Loading) -> None:
     if loading.facts.globals_named_source and any(
         _is_given(read) and read.name[:6] == "Source" for read in loading.facts.reads
     ):
@@ -159,7 +154,7 @@ def _called_source(loading: Loading) -> None:
 
 
 def check_hidden(bound: str, at: Position, uses: Iterable[Use], definition: Definition) -> None:
-    """Report each declared `bound.member` that is read here, where the member of the bound value is found instead."""
+    """Report each declared global `bound.member` that `uses` read: they would get the bound value's member instead."""
     start = f"{bound.lower()}."
     hidden = [name for name in (*definition.variables, *definition.globals) if name.lower().startswith(start)]
     read = _names_read(uses, definition.loading) if hidden else ()
@@ -170,7 +165,7 @@ def check_hidden(bound: str, at: Position, uses: Iterable[Use], definition: Defi
 
 
 def _names_read(uses: Iterable[Use], loading: Loading) -> set[str]:
-    """Also by what is called."""
+    """The globals that these uses read, or the operations and scripts that they call."""
     names: set[str] = set()
     pending, seen = list(uses), set()
     while pending:

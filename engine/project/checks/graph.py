@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx
 
 from engine.project.loading.facts import Node
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
+from engine.project.model.definition import Definition
 
 
 def build_graph(definition: Definition) -> networkx.MultiDiGraph[Node]:
@@ -28,8 +26,8 @@ def unreached(definition: Definition) -> list[Node]:
     for source, (kind, start) in definition.facts.computed_references:
         targets = [node for node in graph if node.kind == kind and node.name.startswith(start)]
         graph.add_edges_from((source, target) for target in targets if source)
-    names = definition.names("operation")
-    starts = names[:1] + [name for name, operation in definition.operations.items() if operation.starts_runs]
+    names, operations = definition.names("operation"), definition.operations.items()
+    starts = names[:1] + [name for name, one in operations if one.entry or one.mcp or one.api or one.schedule]
     layers = networkx.bfs_layers(graph, list({Node("operation", name) for name in starts}))
     reached = {node for layer in layers for node in layer}
     return [node for node in graph if node not in reached]

@@ -10,11 +10,11 @@ _BEFORE_A_TEST = ("if", "while", "for", "switch", "with")
 
 
 def bound_names(code: str) -> set[str]:
-    """Those of parameters, patterns, loops, methods and lists of declarations, and those under `typeof`."""
+    """The `$names` of parameters, patterns, loops, methods and lists of declarations, and those under `typeof`."""
     tokens = [Token("sign", ";", 0), *tokenize(without_tags(code)), *[Token("sign", ";", 0)] * 2]
     names: list[str] = []
     opened: list[int] = []
-    # The depths at which a declaration goes on.
+    # The bracket depths at which a `var`, `let` or `const` has not ended yet.
     declaring: set[int] = set()
     for index, (kind, text, _) in enumerate(tokens[1:-2], 1):
         before, after = tokens[index - 1].text, tokens[index + 1].text

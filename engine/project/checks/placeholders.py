@@ -1,4 +1,4 @@
-"""A known name in the syntax of another language, which would go out as it is written.
+"""Reports a global's name in another language's placeholder syntax, such as `${id}`, which nothing would fill in.
 
 Text in which that syntax means something else, such as GraphQL, a shell command or a link, is left alone.
 """
@@ -8,17 +8,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from engine.errors import Position
 from engine.project.checks.system_names import is_system_name
-from engine.project.loading.facts import starts_of
+from engine.project.loading.facts import ScriptText, TemplateText, starts_of
+from engine.project.model.definition import Definition
 from engine.project.source.yaml_nodes import Text
 from engine.script import lexer
-
-if TYPE_CHECKING:
-    from engine.errors import Position
-    from engine.project.loading.facts import ScriptText, TemplateText
-    from engine.project.model.definition import Definition
 
 _NAME = r"(?P<name>[^\W\d]\w*+(?:\.[^\W\d]\w*+)*+)"
 _JINJA = r"(?s)\{%[-+]? *raw *[-+]?%\}.*?endraw *[-+]?%\}|\{\{.*?\}\}|\{%.*?%\}|\{#[\s-].*?#\}"
@@ -41,34 +38,36 @@ _QUOTING_SQL = r"(?is)\bselect\b.*\bfrom\s+\[|\b(?:update|insert\s+into|delete\s
 
 _GRAPHQL = r"\b(?:query|mutation|subscription)\b\s*\w*\s*(?:\((?:\s|#.*\n)*\$|\{)|\bfragment\s+\w+\s+on\b"
 _ODATA_SEGMENTS = ("all", "batch", "count", "each", "entity", "filter", "links", "metadata", "query", "ref", "value")
-_SHELL_NAMES = (
-    "HOME",
-    "HOSTNAME",
-    "LANG",
-    "LOGNAME",
-    "PATH",
-    "PWD",
-    "RANDOM",
-    "SHELL",
-    "TERM",
-    "TMPDIR",
-    "UID",
-    "USER",
-)
+_SHELL_NAMES = "HOME HOSTNAME LANG LOGNAME PATH PWD RANDOM SHELL TERM TMPDIR UID USER".split()  # noqa: SIM905
 _SHELL = r"\b(?:echo|export|printf|curl|sudo|exec|cd) | && | \| "
 _LOG_LEVELS = ("debug", "error", "info", "warn", "warning")
 
 
-class Placeholders:
+def check_placeholders(definition: Definition, scripts: list[ScriptText], values: dict[str, Any]) -> None:
+    """`values` are the written values of variables and declared globals."""
+    placeholders, facts = _Placeholders(definition), definition.facts
+    for template_text in facts.template_texts:
+        placeholders.check_template(template_text)
+    for bracketed in facts.bracketed_names:
+        placeholders.check_bracketed(bracketed)
+    for script in scripts:
+        placeholders.check_script(script)
+    for text, position in facts.queries:
+        placeholders.check_query(text, position, 'write :{name} without quotes, and give it under "params"')
+    for name, value in values.items():
+        placeholders.check_value(name, value)
+
+
+class _Placeholders:
     def __init__(self, definition: Definition) -> None:
         self._loading = definition.loading
         self._variables = definition.variables
         self._spellings = set(self._loading.facts.writes)
         self._known = {name.lower() for name in self._spellings}
 
-    def check_template(self, wording: TemplateText) -> None:
-        text = _without(_CODE_IN_MARKDOWN, _without(_JINJA, wording.text))
-        found = [*self._dollars(text, wording.foreign), *self._brackets(text), *self._braces(text)]
+    def check_template(self, template: TemplateText) -> None:
+        text = _without(_CODE_IN_MARKDOWN, _without(_JINJA, template.text))
+        found = [*self._dollars(text, template.foreign), *self._brackets(text), *self._braces(text)]
         for match in found:
             if self._is_known(name := match["name"]) and not self._is_replaced(written := match[0]):
                 opening, _, rest = written.partition(name)
@@ -76,37 +75,37 @@ class Placeholders:
                 name = re.sub(r"\.(?:csv|jsonl?|txt|xml|pdf)$", "", name)
                 advice = f'for the value of the global, write "{{{{ {name} }}}}", and for this very text "{literal}"'
                 message = f"a template does not fill in {written}, so it stays as it is; {advice}"
-                self._loading.mistake(wording.text.locate(match.start()), message)
+                self._loading.mistake(template.text.locate(match.start()), message)
 
-    def check_listed(self, name: Text) -> None:
+    def check_bracketed(self, name: Text) -> None:
         """`id: [id]` without quotes is a list to YAML."""
         if self._is_known(name):
             advice = f'for the value of the global, write "{{{{ {name} }}}}", and for this very list ["{name}"]'
             self._loading.mistake(name.position, f"[{name}] is a list with the text {name}; {advice}")
 
-    def check_script(self, listing: ScriptText) -> None:
-        for start, end in _quoted(listing):
-            text = listing.text[start:end]
+    def check_script(self, script: ScriptText) -> None:
+        for start, end in _quoted(script):
+            text = script.text[start:end]
             for match in (*re.finditer(_IN_SCRIPT, text), *re.finditer(_IN_QUOTES, text)):
                 name, written = match["name"], match[0]
-                is_local = name.partition(".")[0] in ("Source", *listing.bound)
+                is_local = name.partition(".")[0] in ("Source", *script.bound)
                 if (is_local or self._is_known(name)) and not self._is_replaced(written):
                     value = name if is_local else f"${name}"
                     literal = f'"{written[0]}" + "{written[1:]}"'
                     advice = f"for the value, write {value} outside quotes, and for this very text {literal}"
                     message = f"this is a script, not a template, so {written} stays as it is; {advice}"
-                    self._loading.mistake(listing.locate(start + match.start()), message)
+                    self._loading.mistake(script.locate(start + match.start()), message)
             if re.search(_SQL, text):
-                self.check_query(text, listing.locate(start), "join in SQLEscape(${name}), outside the script's quotes")
-        if not listing.is_javascript:
-            self._check_nested_arrays(listing)
+                self.check_query(text, script.locate(start), "join in SQLEscape(${name}), outside the script's quotes")
+        if not script.is_javascript:
+            self._check_nested_arrays(script)
 
-    def check_query(self, text: str, position: Position, cure: str) -> None:
-        """`cure` says how to give the query the value of `{name}`."""
+    def check_query(self, text: str, position: Position, remedy: str) -> None:
+        """`remedy` says how to give the query the value of `{name}`."""
         for match in (match for pattern in _IN_SQL for match in re.finditer(pattern, text)):
             name, written = match["name"], match.groupdict().get("written", match[0])
             if self._is_known(name) and not self._is_replaced(written):
-                advice = f"for the value of the global, {cure.format(name=name)}; give this very text in the same way"
+                advice = f"for the value of the global, {remedy.format(name=name)}; give this very text in the same way"
                 self._loading.mistake(position, f"SQL does not fill in {written}, so it stays as it is; {advice}")
 
     def check_value(self, owner: str, value: Any) -> None:
@@ -130,21 +129,21 @@ class Placeholders:
         message = f'the value of "{owner}" is not a template, so it stays as it is; {advice}'
         self._loading.mistake(value.position, f"{message}. For this very text, {literal}")
 
-    def _check_nested_arrays(self, listing: ScriptText) -> None:
+    def _check_nested_arrays(self, script: ScriptText) -> None:
         """Outside quotes, `{{ row.id }}` is an array in an array."""
-        text = lexer.without_texts(listing.text)
+        text = lexer.without_texts(script.text)
         for match in re.finditer(rf"\{{\{{ *(?P<value>\$?{_NAME}) *\}}\}}", text):
             value = match["value"]
-            if value.partition(".")[0] in ("Source", *listing.bound) or match[0] == text.strip():
+            if value.partition(".")[0] in ("Source", *script.bound) or match[0] == text.strip():
                 advice = f"for the value, write {value} alone, and for the arrays {{ {{{value}}} }}"
                 message = f"this is a script, not a template, so {{{{ {value} }}}} is an array in an array; {advice}"
-                self._loading.mistake(listing.locate(match.start()), message)
+                self._loading.mistake(script.locate(match.start()), message)
 
     def _is_known(self, name: str) -> bool:
         return not self._known.isdisjoint(starts_of(name.lower())) or is_system_name(name) or name[:7] == "Source."
 
     def _could_be_meant(self, name: str, owner: str) -> bool:
-        """A global starts as any data, so there only a plain variable's name is taken for a template."""
+        """A declared global may hold any data, so there only the name of a variable that is not secret counts."""
         if owner in self._variables:
             return self._is_known(name)
         return any(name.lower() == other.lower() and not one.secret for other, one in self._variables.items())
@@ -157,7 +156,7 @@ class Placeholders:
         forms = [rf"{re.escape(placeholder)}['\"/]\w*\s*,"]
         opening = re.match(r"\W+?(?=[\s\w])", placeholder)
         if opening:
-            # The rest is joined on, or is a pattern.
+            # Code that replaces all of a form has the opening, and then "+ name" or a pattern.
             escaped = "".join(rf"\\*{re.escape(sign)}" for sign in opening[0])
             forms.append(rf"{escaped} ?(?:['\"]\s*\+|\(|\\+s|\$\{{)")
         pattern = rf"(?is)replace\w*\s*\(.{{0,500}}?['\"/`](?:{'|'.join(forms)})"
@@ -167,10 +166,10 @@ class Placeholders:
     def _texts_that_replace(self) -> list[str]:
         return [text for text in self._loading.files.texts.values() if "replace" in text.lower()]
 
-    def _dollars(self, text: str, own: frozenset[str] | None) -> Iterator[re.Match[str]]:
-        # Such a key is an operator of MongoDB's, in JSON text.
+    def _dollars(self, text: str, foreign: frozenset[str] | None) -> Iterator[re.Match[str]]:
+        # Leave alone shell scripts, JSON with MongoDB's operators as keys, and GraphQL fragments.
         if (
-            own is None
+            foreign is None
             or "$" not in text
             or text.startswith("#!")
             or re.search(r'"\$\w+"\s*:|\bfragment \w+ on ', text)
@@ -179,7 +178,7 @@ class Placeholders:
         for match in self._known_in(_DOLLAR, text):
             name, (before, after) = match["name"].partition(".")[0], _around(match)
             is_odata = (before == "/" and name in _ODATA_SEGMENTS) or (before in "?&(;" and after == "=")
-            if not (name in own or is_odata or self._is_of_a_shell(name, text) or _declares(text, name)):
+            if not (name in foreign or is_odata or self._is_of_a_shell(name, text) or _declares(text, name)):
                 yield match
 
     def _is_of_a_shell(self, name: str, text: str) -> bool:
@@ -216,12 +215,12 @@ class Placeholders:
 
 
 def _around(match: re.Match[str]) -> tuple[str, str]:
-    """The characters before and after it."""
+    """The characters before and after the match."""
     return match.string[match.start() - 1 : match.start()], match.string[match.end() : match.end() + 1]
 
 
 def _in_braces(text: str) -> Iterator[re.Match[str]]:
-    # Among other braces, they are most likely those of GraphQL or of code.
+    # Among other braces, `{name}` is most likely GraphQL or code.
     stands_alone = "{" not in re.sub(_BRACES, "", text) and not re.search(_GRAPHQL, text)
     for match in re.finditer(_BRACES, text):
         if stands_alone or _around(match) == ('"', '"'):
@@ -246,15 +245,15 @@ def _declares(text: str, name: str) -> bool:
 
 
 def _without(pattern: str, text: str) -> str:
-    """The same text with filler, so that offsets hold."""
+    """The text with filler in place of each match, so that offsets stay the same."""
     return re.sub(pattern, lambda match: "~" * len(match[0]), text)
 
 
-def _quoted(listing: ScriptText) -> list[tuple[int, int]]:
+def _quoted(script: ScriptText) -> list[tuple[int, int]]:
     """Where each text in quotes starts and ends."""
-    if not listing.is_javascript:
-        return lexer.quoted_spans(listing.text)
+    if not script.is_javascript:
+        return lexer.quoted_spans(script.text)
     from engine.script.javascript.source import tokenize, without_tags
 
-    tokens = tokenize(without_tags(listing.text))
+    tokens = tokenize(without_tags(script.text))
     return [(offset, offset + len(text)) for kind, text, offset in tokens if kind in ("text", "template")]

@@ -22,6 +22,7 @@ class StepCheck:
     def __init__(self, step: Step, definition: Definition) -> None:
         self._step = step
         self._definition = definition
+        self._loading = definition.loading
 
     def operation(self, name: str) -> Operation | None:
         """None if it is unknown or invalid, which has been reported already."""
@@ -33,18 +34,18 @@ class StepCheck:
         return connection.settings if connection else None
 
     def error(self, message: str, at: Any = None) -> None:
-        self._definition.loading.error(position_of(at, self._step.position), message)
+        self._loading.error(position_of(at, self._step.position), message)
 
     def mistake(self, message: str, at: Any = None) -> None:
         """An error in a step that can run, but would not do what was meant. It stops new runs, and no stored one."""
-        self._definition.loading.mistake(position_of(at, self._step.position), message)
+        self._loading.mistake(position_of(at, self._step.position), message)
 
     def warn(self, message: str, at: Any = None) -> None:
-        """Only for what cannot change a result, as a run does not show it."""
-        self._definition.loading.warn(position_of(at, self._step.position), message)
+        """Only for what cannot change a result, because only `check` shows warnings."""
+        self._loading.warn(position_of(at, self._step.position), message)
 
     def refer(self, operation: str, edge: str, at: Any = None) -> None:
-        """Add an edge to the graph that no field type could declare, because it shows only now."""
+        """Add an edge to the graph that no field type could declare, such as one that a template names."""
         position = position_of(at, self._step.position)
         reference = Reference(self._step.owner, Node("operation", operation), edge, lambda: position)
         self._definition.facts.references.append(reference)
@@ -81,7 +82,7 @@ class StepCheck:
             self._definition.facts.queries.append((text, self._step.position))
 
     def binds(self, name: str) -> None:
-        """Report the declared names that nested steps read, and that are out of sight while this one is bound."""
+        """Report each declared `name.member` that the nested steps read, as binding the global `name` hides it."""
         nested = [value for value in dict(self._step.settings).values() if isinstance(value, Steps)]
         at = position_of(name, self._step.position)
         check_hidden(name, at, [use for steps in nested for use in steps.uses], self._definition)

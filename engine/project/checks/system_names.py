@@ -18,12 +18,12 @@ SYSTEM_NAMES = frozenset(f"jitterbit.{group}{name}" for group, names in _GROUPS.
 
 
 def is_system_name(name: str) -> bool:
-    """Whether it is one of them, or a member of one."""
+    """Whether it is one of SYSTEM_NAMES, or a member of one."""
     return not SYSTEM_NAMES.isdisjoint(starts_of(name.lower()))
 
 
 def is_settable(name: str) -> bool:
-    """Whether setting it has an effect: of most, a member means nothing."""
+    """Whether setting it has an effect. Only those in _WITH_MEMBERS have members that mean something."""
     *owners, whole = starts_of(name.lower())
     return whole in SYSTEM_NAMES or any(owner in SYSTEM_NAMES and owner.endswith(_WITH_MEMBERS) for owner in owners)
 
@@ -36,6 +36,6 @@ def nearest_system_name(name: str, likeness: float) -> str | None:
 
     if not get_close_matches(group, ["jitterbit"], cutoff=0.8):
         return None
-    # The start that all share would make any two look alike.
+    # The common "jitterbit." would make any two look alike.
     known = [known.partition(".")[2] for known in SYSTEM_NAMES]
     return next((f"jitterbit.{found}" for found in get_close_matches(rest[:200], known, 1, likeness)), None)

@@ -1,9 +1,6 @@
 """Checks of what starts an operation from outside: an API request, a schedule or an MCP client."""
 
-from collections.abc import Iterator
-
-from engine.errors import Problem, suggest
-from engine.mistakes import Mistake
+from engine.errors import suggest
 from engine.project.loading.context import Loading
 from engine.project.loading.facts import Node
 from engine.project.model.api import REQUEST, Api, Route, is_credential_header
@@ -12,16 +9,17 @@ from engine.project.model.names import tool_name
 from engine.project.model.project_file import Operation
 from engine.project.source.yaml_nodes import position_of
 
+_HEADER_ADVICE = 'check a key with the trigger\'s "auth", and have other values sent as inputs or under another name'
+
 
 def check_triggers(definition: Definition) -> None:
-    """What shows only with the operation's inputs, or with the other operations."""
     loading = definition.loading
-    loading.problems += _tool_problems(definition)
-    loading.problems += _hidden_header_problems(loading)
+    _check_tools(definition, loading)
+    _check_hidden_headers(loading)
     taken: dict[object, tuple[str, Route]] = {}
     for name, operation in definition.operations.items():
         if api := operation.api:
-            loading.problems += _api_problems(api, operation)
+            _check_api(api, operation, loading)
             first, route = taken.setdefault((api.method, api.path.shape), (name, api.path))
             if first != name:
                 clash = f'{api.method} {route.text} already starts "{first}" ({route.position})'
@@ -32,45 +30,42 @@ def check_triggers(definition: Definition) -> None:
                 loading.error(position, f'a schedule cannot give the input "{input_name}"; give it a "default"')
 
 
-def _hidden_header_problems(loading: Loading) -> Iterator[Problem]:
+def _check_hidden_headers(loading: Loading) -> None:
     """A header such as X-Partition-Key is masked for its name alone, and its reader would take the mask for data."""
     for read in loading.facts.reads:
         header = read.name.lower().partition(f"{REQUEST}.headers.")[2].partition(".")[0]
         if header != "authorization" and is_credential_header(header):
-            advice = (
-                'check a key with the trigger\'s "auth", and have other values sent as inputs or under another name'
-            )
-            message = f'the header "{header}" is named like a credential, so a run sees only *** for it; {advice}'
-            yield Mistake.at(read.locate(), message)
+            message = f'the header "{header}" is named like a credential, so a run sees only *** for it'
+            loading.mistake(read.locate(), f"{message}; {_HEADER_ADVICE}")
 
 
-def _tool_problems(definition: Definition) -> Iterator[Problem]:
+def _check_tools(definition: Definition, loading: Loading) -> None:
     taken: dict[str, str] = {}
     for name, operation in definition.operations.items():
         if not operation.mcp:
             continue
         at, tool = definition.nodes[Node("operation", name)], tool_name(name)
         if (first := taken.setdefault(tool, name)) != name:
-            yield Problem("error", at, f'"{first}" and "{name}" would both be the tool "{tool}"; rename one of them')
+            loading.error(at, f'"{first}" and "{name}" would both be the tool "{tool}"; rename one of them')
         if not operation.description:
-            yield Problem("warning", at, f'"{name}" is offered over MCP; give it a "description" for models to read')
+            loading.warn(at, f'"{name}" is offered over MCP; give it a "description" for models to read')
 
 
-def _api_problems(api: Api, operation: Operation) -> Iterator[Problem]:
+def _check_api(api: Api, operation: Operation, loading: Loading) -> None:
     at, inputs = api.path.position, {name.lower() for name in operation.inputs}
     for name in api.path.parameters:
         if name.lower() not in inputs:
             hint = suggest(name, operation.inputs) or '; declare it under "inputs"'
-            yield Problem("error", at, f'the path names "{name}", which is no input of this operation{hint}')
+            loading.error(at, f'the path names "{name}", which is no input of this operation{hint}')
     if api.path.shape[:1] == ("api",):
-        yield Problem("warning", at, f'this is served as /api{api.path.text}, because "/api" is added to every path')
+        loading.warn(at, f'this is served as /api{api.path.text}, because "/api" is added to every path')
     if api.auth is None:
         return
     if api.method == "GET" and api.auth.bearer is None:
-        yield Problem("error", at, "a signature covers the body, and a GET has none; use POST, or a bearer token")
+        loading.error(at, "a signature covers the body, and a GET has none; use POST, or a bearer token")
     if (key := api.auth.key).is_constant:
         advice = 'declare a variable such as "key: {env: API_KEY, secret: true}", and write "{{ key }}" here'
         if str(key.written).strip():
-            yield Problem("warning", key.position or at, f"this key is written in the project; {advice}")
+            loading.warn(key.position or at, f"this key is written in the project; {advice}")
         else:
-            yield Problem("error", key.position or at, f"this key is empty; {advice}")
+            loading.error(key.position or at, f"this key is empty; {advice}")

@@ -6,6 +6,7 @@ from pydantic_core import ErrorDetails
 
 from engine.data.values import describe
 
+LONGEST_SHOWN = 80
 _WANTED = {
     "string_type": "text",
     "list_type": 'a list (each item starts with "- ")',
@@ -33,9 +34,9 @@ def explain(error: ErrorDetails, subject: str) -> str:
 
 
 def show(value: Any) -> str:
-    """A wrong value for a message. Long text is not quoted, because cutting it could expose part of a secret."""
+    """A wrong value for a message. Long text is left out, because cutting it could expose part of a secret."""
     if isinstance(value, str):
-        return f'"{value}"' if len(value) <= 80 else "a long text"
+        return f'"{value}"' if len(value) <= LONGEST_SHOWN else "a long text"
     if isinstance(value, bool | int | float):
         return str(value).lower()
     return "empty" if value is None else describe(value)

@@ -88,7 +88,7 @@ class Facts:
         self.dotted_writes: list[Mention] = []
         # The globals that a script sets from their own earlier value, as with +=.
         self.updates: list[Mention] = []
-        self.assigned_in_conditions: list[Mention] = []
+        self.set_in_conditions: list[Mention] = []
         self.globals_named_source: list[Position] = []
         # These four may hold a global's name in another language's syntax: see checks/placeholders.py.
         self.template_texts: list[TemplateText] = []

@@ -49,7 +49,7 @@ def installed(group: str) -> dict[str, EntryPoint]:
 
 @cache
 def load_kind(group: str, name: str) -> Any:
-    """Raises ValueError, with words that follow the name, if its package is broken."""
+    """Raises ValueError, with a message that follows the name, if its package is broken."""
     entry = installed(group)[name]
     try:
         return entry.load()

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
+from typing import Annotated, Any, ClassVar, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, PlainValidator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    PlainValidator,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
 from pydantic_core import core_schema
 
-from engine.errors import suggest
+from engine.errors import nearest, suggest
 from engine.project.loading.context import Loading
 from engine.project.loading.explain import show
-
-if TYPE_CHECKING:
-    from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, ValidationInfo
-    from pydantic.fields import FieldInfo
 
 _DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhd]?)")
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -25,7 +30,7 @@ _LONGEST_SECONDS = 10 * 365 * 86_400
 def known_keys(
     raw: Any, keys: Collection[str], loading: Loading, advice: str = "", hints: Mapping[str, str] | None = None
 ) -> Any:
-    """Report unknown keys. A misspelt one goes on under its right name, so that one slip gives one message."""
+    """Report and drop unknown keys. A misspelt key is corrected instead, so that one typo gives one message."""
     if not isinstance(raw, dict) or all(key in keys for key in raw):
         return raw
     kept = {}
@@ -36,8 +41,7 @@ def known_keys(
         if hints and key in hints:
             loading.error(loading.where(key), f'unknown key "{key}"; {hints[key]}')
             continue
-        hint = suggest(key, keys)
-        meant = hint.partition('"')[2][:-2] if hint.startswith("; did you mean") else None
+        hint, meant = suggest(key, keys), nearest(key, keys)
         if meant and meant not in raw:
             kept[meant] = value
         elif value is None and ":" in key:
@@ -59,11 +63,11 @@ def _in_seconds(raw: Any) -> float:
 Duration = Annotated[float, PlainValidator(_in_seconds, json_schema_input_type=float | str)]
 
 
-def _for_nothing(field: FieldInfo) -> Any:
+def _empty_value(field: FieldInfo) -> Any:
     """What a key without a value stands for."""
     if field.default == {}:
         return {}
-    return next((shape.nothing for shape in get_args(field.annotation) if hasattr(shape, "nothing")), None)
+    return next((shape._if_empty for shape in get_args(field.annotation) if hasattr(shape, "_if_empty")), None)
 
 
 class Settings(BaseModel):
@@ -87,7 +91,7 @@ class Settings(BaseModel):
         entries = known_keys(raw, fields, info.context, hints=cls.hints)
         if not isinstance(entries, dict) or None not in entries.values():
             return entries
-        return {key: _for_nothing(fields[key]) if value is None else value for key, value in entries.items()}
+        return {key: _empty_value(fields[key]) if value is None else value for key, value in entries.items()}
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
@@ -101,11 +105,11 @@ class Settings(BaseModel):
 
 
 class FieldType:
-    """A value that is compiled while the project loads. `read` raises ValueError with words that follow the key."""
+    """A value that is compiled as the project loads. `read` raises ValueError with a message that follows the key."""
 
     json_schema: ClassVar[dict[str, Any]] = {}
     # What an optional key without a value is read as. With None, it counts as left out.
-    nothing: ClassVar[Any] = None
+    _if_empty: ClassVar[Any] = None
 
     @classmethod
     def read(cls, raw: Any, loading: Loading) -> Self:

@@ -1,22 +1,20 @@
-"""Text that YAML changes: " #" starts a comment, and a backslash in double quotes an escape."""
+"""Reports text that YAML silently changes: " #" starts a comment, and a backslash in double quotes an escape."""
 
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from engine.errors import Position
+from engine.project.loading.context import Loading
 from engine.project.source.yaml_nodes import Document, Text, YamlDict, YamlList
 
-if TYPE_CHECKING:
-    from engine.errors import Position
-    from engine.project.loading.context import Loading
-
-# A comment is set off by a second space before its "#", or by one after it.
+# A real comment has a second space before its "#", or one after it. These match what was likely meant as text.
 _NUMBER_OR_TEMPLATE = r" #(?:[0-9$\[{]| \{\{)"
 # After such a word, even "# 5" is a number.
 _NUMBERED = r"(?i)\b(?:order|invoice|ticket|issue|item|case|customer|line|row)\Z"
 _WORD = r" #(?!(?i:todo|fixme|note|xxx|noqa)\b)\w"
-# As "C:\temp" and "\bword" give. Elsewhere, a tab or a line break is meant.
+# The control characters that come of "C:\temp" and "\bword". Elsewhere, a tab or a line break is meant.
 _CONTROL = r"\A[A-Za-z]:[\t\n\r](?=\w[^ ]*\Z)|[\a\f\v](?=\w)|\x08"
 # Outside templates, these keys hold free text that a run uses.
 _TEXT_KEYS = ("description", "default", "enum", "const", "examples")
@@ -46,7 +44,7 @@ def _check_escapes(text: Text, loading: Loading) -> None:
 
 
 def check_document(top: Any, document: Document, loading: Loading) -> None:
-    """All but the templates, which are checked as they are read."""
+    """Check the text of a file, apart from its templates, which are checked as they load."""
     if not isinstance(top, YamlDict) or not re.search(r"\S #(?:\S| \{\{)|\\", document.text):
         return
     if document.file != loading.files.main:
@@ -76,7 +74,7 @@ def _check_entry(owner: Any, key: str | int, document: Document, loading: Loadin
 
 
 def _check_empty(position: Position, document: Document, loading: Loading) -> None:
-    """As in `channel: #general`. Several words are a comment."""
+    """Report a value that is all comment, as in `channel: #general`. Several words after "#" are a real comment."""
     start = document.offset(position)
     rest = document.text[start : start + 500].partition("\n")[0].rstrip()
     if re.match(_NUMBER_OR_TEMPLATE, rest) or re.fullmatch(rf"{_WORD}\S*", rest):

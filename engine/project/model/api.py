@@ -122,7 +122,7 @@ class Api(Settings):
 
     @field_validator("auth", mode="before", json_schema_input_type=Auth | Literal["none"])
     @classmethod
-    def _open_only_on_request(cls, raw: Any) -> Any:
+    def _none_is_explicit(cls, raw: Any) -> Any:
         if raw != "none" and not isinstance(raw, dict):
             # The value is not shown, because it may be the key.
             raise ValueError("should be {bearer: KEY}, {hmac: KEY}, {slack: KEY}, or none for anyone")

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 from engine.data.values import Value, as_text, describe
-from engine.errors import Position, Problem, ScriptError
+from engine.errors import Position, ScriptError
 from engine.mistakes import fatal
 from engine.project.loading.context import Loading
-from engine.project.loading.explain import show
+from engine.project.loading.explain import LONGEST_SHOWN, show
 from engine.project.loading.facts import Mention, Node, ScriptText, Use
 from engine.project.loading.settings import FieldType, known_keys
 from engine.project.source.yaml_nodes import Document, Text
 from engine.script import compile_script, to_bool
+from engine.script.host import Host
 from engine.script.lexer import is_blank
 
-if TYPE_CHECKING:
-    from engine.script.host import Host
-
 Language = Literal["jitterbit", "javascript"]
+_SCALAR = {"type": ["string", "number", "boolean"]}
+_SOURCES = {"file": {"type": "string"}, "name": {"type": "string"}}
+_FILE_OR_NAME = {"type": "object", "properties": _SOURCES, "additionalProperties": False, "maxProperties": 1}
 
 
 class Program(Protocol):
@@ -40,22 +41,19 @@ def compile_text(
     if not isinstance(raw, str | int | float):
         quotes = "; put it in quotes, or write it as a block after |" if raw else ""
         raise ValueError(f"should be a script, not {show(raw)}{quotes}")
-    position = loading.where(raw)
+    position, problems, first = loading.where(raw), loading.problems, len(loading.problems)
     locate = raw.locate if isinstance(raw, Text) else lambda offset: position
-    first = len(loading.problems)
-    program = _compile(str(as_text(raw)), locate, loading, language, value_used, bound, is_condition)
-    if isinstance(raw, Text) and loading.problems[first:]:
-        _explain_comment(raw, loading.problems, first)
-    return program
-
-
-def _explain_comment(raw: Text, problems: list[Problem], first: int) -> None:
-    """What YAML has cut off is the likely cause of the last error."""
+    text = str(as_text(raw))
+    program = _compile(
+        ScriptText(text, locate, _is_javascript(text, language), bound), loading, value_used, is_condition
+    )
     errors = [index for index in range(first, len(problems)) if fatal([problems[index]])]
-    if errors and raw.comment_after():
+    if errors and isinstance(raw, Text) and raw.comment_after():
+        # What YAML has cut off is the likely cause of the last error.
         last = problems[errors[-1]]
         advice = 'YAML reads " #" as the start of a comment, so the script ends there; write it as a block after |'
         problems[errors[-1]] = last._replace(message=f"{last.message}. {advice}")
+    return program
 
 
 def compile_file(name: Any, loading: Loading, language: Language, *, value_used: bool) -> Program:
@@ -66,64 +64,48 @@ def compile_file(name: Any, loading: Loading, language: Language, *, value_used:
     except ValueError as error:
         loading.error(loading.where(name), f'the file "{name}" {error}')
         text = "0"
-    language = "javascript" if name.lower().endswith(".js") else language
-    return _compile(text, Document(str(name), text).locate, loading, language, value_used, ())
+    is_javascript = name.lower().endswith(".js") or _is_javascript(text, language)
+    return _compile(ScriptText(text, Document(str(name), text).locate, is_javascript, ()), loading, value_used)
 
 
-def _compile(
-    text: str,
-    locate: Callable[[int], Position],
-    loading: Loading,
-    language: Language,
-    value_used: bool,
-    bound: Collection[str],
-    is_condition: bool = False,
-) -> Program:
+def _is_javascript(text: str, language: Language) -> bool:
+    return language == "javascript" or text.lstrip().startswith("<javascript>")
+
+
+def _compile(source: ScriptText, loading: Loading, value_used: bool, is_condition: bool = False) -> Program:
+    """Compile the script, and note its problems and facts."""
+    text, locate, is_javascript, bound = source
+    facts = loading.facts
+    facts.scripts.append(source)
     script: Any
-    is_javascript = language == "javascript" or text.lstrip().startswith("<javascript>")
-    loading.facts.scripts.append(ScriptText(text, locate, is_javascript, bound))
     if is_javascript:
         from engine.script.javascript import compile_javascript
 
         script = compile_javascript(text, locate, limits=loading.limits)
-        loading.facts.computed_writes.update([("", "")] if script.writes_any else [])
+        facts.computed_writes.update([("", "")] if script.writes_any else [])
     else:
         script = compile_script(
             text, locate, limits=loading.limits, bound=bound, value_used=value_used, is_condition=is_condition
         )
-        loading.facts.computed_references += [
-            (loading.facts.owner, Node(kind, start)) for kind, start in script.computed
-        ]
-        loading.facts.computed_writes |= script.computed_writes
-        loading.facts.optional_reads += script.optional
-        loading.facts.assigned_in_conditions += [
-            Mention(name, partial(locate, offset)) for name, offset in script.kept_in_tests.items()
-        ]
+        facts.computed_references += [(facts.owner, Node(kind, start)) for kind, start in script.computed]
+        facts.computed_writes |= script.computed_writes
+        facts.optional_reads += script.optional
+        facts.set_in_conditions += [Mention(name, partial(locate, at)) for name, at in script.kept_in_tests.items()]
     loading.problems += script.problems
-    loading.facts.uses += [
-        *(Use("read", name) for name in script.needs),
-        *(Use("set", name) for name in script.changes),
-    ]
+    facts.uses += [*(Use("read", name) for name in script.needs), *(Use("set", name) for name in script.changes)]
     for reference in script.references:
-        loading.facts.refer(Node(reference.kind, reference.name), partial(locate, reference.offset))
-    loading.facts.reads += [Mention(name, partial(locate, offset)) for name, offset in script.reads.items()]
-    loading.facts.writes += script.writes
-    loading.facts.updates += [
-        Mention(name, partial(locate, script.reads.get(name, 0))) for name in script.writes & script.needs
-    ]
+        facts.refer(Node(reference.kind, reference.name), partial(locate, reference.offset))
+    facts.reads += [Mention(name, partial(locate, offset)) for name, offset in script.reads.items()]
+    facts.writes += script.writes
+    for name in script.writes & script.needs:
+        facts.updates.append(Mention(name, partial(locate, script.reads.get(name, 0))))
     for name in script.writes:
         if "." in name:
-            loading.facts.dotted_writes.append(Mention(name, partial(locate, max(text.find(name) - 1, 0))))
+            facts.dotted_writes.append(Mention(name, partial(locate, max(text.find(name) - 1, 0))))
     return script  # type: ignore[no-any-return]
 
 
-def _text_or_mapping(*keys: str) -> dict[str, Any]:
-    properties = {key: {"type": "string"} for key in keys}
-    mapping = {"type": "object", "properties": properties, "additionalProperties": False, "maxProperties": 1}
-    return {"anyOf": [{"type": ["string", "number", "boolean"]}, mapping]}
-
-
-class _Named:
+class _NamedScriptCall:
     def __init__(self, name: str) -> None:
         self._name = name
 
@@ -134,8 +116,8 @@ class _Named:
 class Script(FieldType):
     """Jitterbit Script text, `{file}`, or `{name}` of a named script."""
 
-    json_schema: ClassVar[dict[str, Any]] = _text_or_mapping("file", "name")
-    language: ClassVar[Language] = "jitterbit"
+    json_schema: ClassVar[dict[str, Any]] = {"anyOf": [_SCALAR, _FILE_OR_NAME]}
+    _language: ClassVar[Language] = "jitterbit"
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -143,27 +125,27 @@ class Script(FieldType):
     @classmethod
     def read(cls, raw: Any, loading: Loading) -> Self:
         if not isinstance(raw, dict) or all(value is None for value in raw.values()):
-            return cls(compile_text(raw, loading, cls.language, value_used=loading.value_is_saved))
-        raw = known_keys(raw, ("file", "name"), loading)
+            return cls(compile_text(raw, loading, cls._language, value_used=loading.value_is_saved))
+        raw = known_keys(raw, _SOURCES, loading)
         if len(raw) != 1:
             raise ValueError('takes the script itself, or one of "file" and "name"')
         if "file" in raw:
-            return cls(compile_file(raw["file"], loading, cls.language, value_used=loading.value_is_saved))
+            return cls(compile_file(raw["file"], loading, cls._language, value_used=loading.value_is_saved))
         position = loading.where(raw["name"])
         loading.facts.refer(Node("script", str(raw["name"])), lambda: position)
-        return cls(_Named(str(raw["name"])))
+        return cls(_NamedScriptCall(str(raw["name"])))
 
 
 class JavaScript(Script):
     """JavaScript text, `{file}`, or `{name}` of a named script."""
 
-    language = "javascript"
+    _language = "javascript"
 
 
 class Expression(Script):
     """Jitterbit Script text whose value is used. `bound` names locals that the step kind gives it."""
 
-    json_schema: ClassVar[dict[str, Any]] = {"type": ["string", "number", "boolean"]}
+    json_schema: ClassVar[dict[str, Any]] = _SCALAR
 
     @classmethod
     def read(cls, raw: Any, loading: Loading, bound: Collection[str] = ()) -> Self:
@@ -174,7 +156,7 @@ class Condition(FieldType):
     """Jitterbit Script that gives true or false."""
 
     json_schema: ClassVar[dict[str, Any]] = {"type": ["string", "boolean"]}
-    nothing = ""
+    _if_empty = ""
 
     def __init__(self, program: Program, position: Position) -> None:
         self._program = program
@@ -200,6 +182,6 @@ class Condition(FieldType):
             advice = "test it, as in Length($name) > 0"
         else:
             return bool(to_bool(value))
-        got = f"the text {show(value)}" if isinstance(value, str) and len(value) <= 80 else describe(value)
+        got = f"the text {show(value)}" if isinstance(value, str) and len(value) <= LONGEST_SHOWN else describe(value)
         message = f"the condition gave {got}, not true or false; {advice}"
         raise ScriptError(message, position=self._position, retryable=False)

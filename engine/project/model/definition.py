@@ -31,6 +31,7 @@ class Definition:
         self.operations: dict[str, Operation] = {}
         # Where each name is declared, also one whose entry has errors.
         self.nodes: dict[Node, Position] = {}
+        # Of variables and globals, by name in lower case.
         self.global_places: dict[str, Position] = {}
 
     def names(self, kind: str) -> list[str]:

@@ -95,7 +95,7 @@ class Schema(FieldType):
             return list(self._validator.iter_errors(from_json(to_json(value).encode(errors="replace").decode())))
 
     def mended(self, value: Value) -> Value:
-        """A model's value as it was meant: without null members that do not fit, and with data in place of its JSON."""
+        """A copy of a model's value, without null members that do not fit and with JSON text parsed where needed."""
         from engine.project.model.mending import mended
 
         return mended(value, self._errors)
@@ -112,8 +112,6 @@ class Schema(FieldType):
 
 class Input(Schema):
     """A JSON Schema for one input. It is required unless it has a `default` or `required: false`."""
-
-    required = True
 
     def __init__(self, schema: dict[str, Any]) -> None:
         # As a boolean, `required` is ours; as a list it is JSON Schema's own.
@@ -140,14 +138,14 @@ class Input(Schema):
         return self.schema.get("type") == "string" and (isinstance(value, int | float) or is_decimal(value))
 
     def fitted(self, value: Value) -> Value:
-        """The value in the declared type, where that is only another form of it."""
+        """The value as the declared type where nothing is lost: 2.0 as an integer, an XML element as a list."""
         kind = self.schema.get("type")
         if kind == "integer" and (isinstance(value, float) or is_decimal(value)):
             return int(value) if math.isfinite(value) and value == int(value) else value
         return [value] if kind == "array" and is_element(value) else value
 
     def from_text(self, text: str) -> Value:
-        """Text from a command line or a query as the declared type. Text that is none of them stays text."""
+        """Text from a command line or a query as the declared type. Text that cannot be parsed stays text."""
         kind = self.schema.get("type")
         if kind is None:
             return text if not self.faults(text) else text_as_data(text)
@@ -165,17 +163,17 @@ def object_schema(inputs: Mapping[str, Input], without: Collection[str] = ()) ->
     """The JSON Schema of an object with these inputs as its members."""
     hidden = {name.lower() for name in without}
     shown = {str(name): declared for name, declared in inputs.items() if name.lower() not in hidden}
-    properties = {name: _moved(declared.schema, f"#/properties/{name}") for name, declared in shown.items()}
+    properties = {name: _rebased(declared.schema, f"#/properties/{name}") for name, declared in shown.items()}
     return {"type": "object", "properties": properties, "required": [name for name in shown if shown[name].required]}
 
 
-def _moved(schema: Any, root: str) -> Any:
-    """An input's references start at its own schema, which is no longer the root."""
+def _rebased(schema: Any, root: str) -> Any:
+    """The schema with each local `$ref` pointing under `root`, where it now stands."""
     if isinstance(schema, list):
-        return [_moved(part, root) for part in schema]
+        return [_rebased(part, root) for part in schema]
     if not isinstance(schema, dict):
         return schema
-    moved = {key: _moved(part, root) for key, part in schema.items()}
+    moved = {key: _rebased(part, root) for key, part in schema.items()}
     reference = schema.get("$ref")
     return moved | {"$ref": root + reference[1:]} if isinstance(reference, str) and reference[:1] == "#" else moved
 
@@ -195,9 +193,9 @@ class InputFault(str):
 def bind_inputs(
     inputs: Mapping[str, Input], given: Mapping[str, Value], fallback: Callable[[str], Value] | None = None
 ) -> tuple[dict[str, Value], list[InputFault]]:
-    """A value for each input, and what is wrong. An optional one that has none is NOT_GIVEN.
+    """A value for each input, and the faults. An optional input without a value is NOT_GIVEN.
 
-    `fallback` offers a value, or NOT_GIVEN, for one that `given` does not name.
+    `fallback` offers a value, or NOT_GIVEN, for an input that `given` does not name.
     """
     by_lower = {name.lower(): value for name, value in given.items()}
     values, faults = {}, []

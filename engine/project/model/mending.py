@@ -1,6 +1,6 @@
-"""Mends the two slips that models make in arguments: null for a member that they leave out, and JSON inside text.
+"""Mends two errors that models make in arguments: null for a member that they leave out, and JSON inside text.
 
-The validator's errors lead the way, so references and choices need no second reading, and what fits is never changed.
+It works from the validator's errors, so it need not interpret `$ref` or `anyOf`, and never changes a value that fits.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from engine.data.values import Value, copy_value, from_json, is_decimal
 
-# Text that was converted may hold further slips, which only the next pass sees.
+# Text that was converted may hold further errors, which only the next pass sees.
 _MOST_PASSES = 10
 _LEFT_OUT = object()
 _TYPE_NAMES = {type(None): "null", bool: "boolean", int: "integer", list: "array", dict: "object", str: "string"}
@@ -24,7 +24,7 @@ class _Change(NamedTuple):
 
 
 def mended(value: Value, errors_of: Callable[[Value], Sequence[Any]]) -> Value:
-    """A copy without the slips. It may still have other faults."""
+    """A copy without those two errors. It may still have other faults."""
     top = [copy_value(value)]
     for _ in range(_MOST_PASSES):
         changes = [change for error in errors_of(top[0]) for change in _changes_for(error, top)]
@@ -39,7 +39,7 @@ def mended(value: Value, errors_of: Callable[[Value], Sequence[Any]]) -> Value:
 
 
 def _changes_for(error: Any, top: list[Value]) -> list[_Change]:
-    """What ends the error, or nothing if it is no slip."""
+    """The changes that fix the error, or none if it is of another kind."""
     holder: Any = top
     key: str | int = 0
     for part in error.instance_path:
@@ -58,12 +58,12 @@ def _changes_for(error: Any, top: list[Value]) -> list[_Change]:
     if keyword in ("anyOf", "oneOf"):
         return _changes_for_choice(getattr(error.kind, "context", ()), top)
     if isinstance(value, str) and keyword in ("type", "enum", "const"):
-        return [_Change(holder, key, meant) for meant in _meant(value, keyword, error.kind.value)]
+        return [_Change(holder, key, data) for data in _parsed(value, keyword, error.kind.value)]
     return []
 
 
 def _changes_for_choice(branches: Sequence[Sequence[Any]], top: list[Value]) -> list[_Change]:
-    """For the branch that needs the fewest, among those with nothing but slips."""
+    """The changes for the branch of `anyOf` or `oneOf` that can be fixed with the fewest."""
     ways = []
     for errors in branches:
         changes = [_changes_for(error, top) for error in errors]
@@ -72,8 +72,8 @@ def _changes_for_choice(branches: Sequence[Sequence[Any]], top: list[Value]) -> 
     return min(ways, key=len, default=[])
 
 
-def _meant(text: str, keyword: str, wanted: Any) -> list[Value]:
-    """The data in the text, if that is what the keyword wants."""
+def _parsed(text: str, keyword: str, wanted: Any) -> list[Value]:
+    """A list of the text's JSON value if that satisfies the keyword, else an empty one."""
     try:
         data = from_json(text.lower() if text.lower() in ("true", "false") else text)
     except ValueError:

@@ -3,31 +3,29 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any
 
+from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import core_schema
 
 from engine.project.loading.context import Loading
 from engine.project.loading.explain import show
-from engine.project.loading.facts import Mention, Node, NodeKind, Use
-
-if TYPE_CHECKING:
-    from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
+from engine.project.loading.facts import Mention, Node, Use
 
 _GLOBAL_NAME = re.compile(r"[^\s${}]+")
 
 
-class _NameMarker:
+class _Name:
     """Goes in `Annotated[str, ...]`. The name keeps its position."""
 
-    def declare(self, name: str, loading: Loading) -> None:
-        raise NotImplementedError
+    def _declare(self, name: str, loading: Loading) -> None:
+        """Note the facts that follow from the name."""
 
     def _read(self, raw: Any, info: core_schema.ValidationInfo[Any]) -> str:
         if isinstance(raw, bool) or not isinstance(raw, str | int) or raw == "":
             raise ValueError(f"should be a name, not {show(raw)}")
         name = raw if isinstance(raw, str) else str(raw)
-        self.declare(name, info.context)
+        self._declare(name, info.context)
         return name
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
@@ -37,52 +35,41 @@ class _NameMarker:
         return {"type": "string"}
 
 
-class _Refers(_NameMarker):
-    kind: ClassVar[NodeKind]
-    edge = "call"
-    types: tuple[str, ...] = ()
-
-    def declare(self, name: str, loading: Loading) -> None:
-        position = loading.where(name)
-        loading.facts.refer(Node(self.kind, str(name)), lambda: position, self.edge, self.types)
-
-
-class OperationReference(_Refers):
+class OperationReference(_Name):
     """The name of an operation, drawn in the graph as an edge of this kind."""
 
-    kind = "operation"
-
     def __init__(self, edge: str = "call") -> None:
-        self.edge = edge
+        self._edge = edge
+
+    def _declare(self, name: str, loading: Loading) -> None:
+        position = loading.where(name)
+        loading.facts.refer(Node("operation", str(name)), lambda: position, self._edge)
 
 
-class ConnectionReference(_Refers):
+class ConnectionReference(_Name):
     """The name of a connection whose type serves this purpose, such as "http"."""
 
-    kind = "connection"
-
     def __init__(self, *purposes: str) -> None:
-        self.types = purposes
+        self._purposes = purposes
+
+    def _declare(self, name: str, loading: Loading) -> None:
+        position = loading.where(name)
+        loading.facts.refer(Node("connection", str(name)), lambda: position, purposes=self._purposes)
 
 
-class _SetsGlobal(_NameMarker):
-    def declare(self, name: str, loading: Loading) -> None:
+class _SetsGlobal(_Name):
+    def _declare(self, name: str, loading: Loading) -> None:
+        facts, position = loading.facts, loading.where(name)
         if name == "Source":
-            loading.facts.globals_named_source.append(loading.where(name))
+            facts.globals_named_source.append(position)
         if _GLOBAL_NAME.fullmatch(name):
-            loading.facts.writes.append(name)
-            loading.facts.uses.append(Use("will set", name))
+            facts.writes.append(name)
+            facts.uses.append(Use("will set", name))
             if "." in name:
-                position = loading.where(name)
-                loading.facts.dotted_writes.append(Mention(name, lambda: position))
+                facts.dotted_writes.append(Mention(name, lambda: position))
         else:
             plain_name = re.sub(r"\s+", "_", name.strip("${} ")) or "name"
-            loading.error(loading.where(name), f'"{name}" is not a name for a global; write "{plain_name}"')
-
-
-class _Plain(_NameMarker):
-    def declare(self, name: str, loading: Loading) -> None:
-        """What it names is for the step kind's `check` to say."""
+            loading.error(position, f'"{name}" is not a name for a global; write "{plain_name}"')
 
 
 def tool_name(name: str) -> str:
@@ -97,6 +84,6 @@ def tool_name(name: str) -> str:
     return (words if words[:1].isalpha() else f"tool_{words}".rstrip("_"))[:64]
 
 
-InputName = Annotated[str, _Plain()]
+InputName = Annotated[str, _Name()]
 OperationName = Annotated[str, OperationReference()]
 GlobalName = Annotated[str, _SetsGlobal()]

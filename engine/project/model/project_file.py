@@ -1,4 +1,4 @@
-"""The shapes of a project file."""
+"""The models of a project file and of its operations, scripts and connections."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from engine.project.loading.hints import OPERATION_KEYS
 from engine.project.loading.kinds import CONNECTIONS, ConnectionType, installed, load_kind
 from engine.project.loading.settings import Duration, FieldType, Settings, known_keys
 from engine.project.model.api import Api
-from engine.project.model.code import Language, Program, compile_file, compile_text
+from engine.project.model.code import Language, Script, compile_file, compile_text
 from engine.project.model.inputs import Input, InputFault, bind_inputs, object_schema
 from engine.project.model.names import GlobalName, OperationName, OperationReference
 from engine.project.model.schedule import Schedule
@@ -38,7 +38,7 @@ class Approval(Settings):
 
     @field_validator("notify")
     @classmethod
-    def _gives_the_question(cls, name: str | None, info: ValidationInfo) -> str | None:
+    def _sets_approval(cls, name: str | None, info: ValidationInfo) -> str | None:
         if name and isinstance(info.context, Loading):
             info.context.facts.writes.append("approval")
         return name
@@ -80,21 +80,16 @@ class Operation(Settings):
             raise ValueError(f"should be true, false or {{notify, expires}}, not {show(raw)}")
         return {} if raw is True else None if raw is False else raw
 
-    @property
-    def starts_runs(self) -> bool:
-        """Whether something outside the project starts it."""
-        return self.entry or self.mcp or self.api is not None or self.schedule is not None
-
     def input_schema(self, without: Collection[str] = ()) -> dict[str, Any]:
         """The JSON Schema of its inputs as one object."""
         return object_schema(self.inputs, without)
 
     def check_inputs(self, given: Mapping[str, Value]) -> tuple[dict[str, Value], list[InputFault]]:
-        """A value for each input, and a line for each that is missing or wrong. Other names are left out."""
+        """A value for each input, and the faults of those missing or wrong. Other names are left out."""
         return bind_inputs(self.inputs, given)
 
 
-class NamedScript(FieldType):
+class NamedScript(Script):
     """`{file}`, `{source, language}`, or the Jitterbit Script itself."""
 
     json_schema: ClassVar[dict[str, Any]] = {
@@ -106,9 +101,6 @@ class NamedScript(FieldType):
             "language": {"enum": ["jitterbit", "javascript"]},
         },
     }
-
-    def __init__(self, program: Program) -> None:
-        self.program = program
 
     @classmethod
     def read(cls, raw: Any, loading: Loading) -> Self:

@@ -16,7 +16,7 @@ from engine.project.loading.settings import Settings
 
 _DAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _DAY_RANGE = rf"({'|'.join(_DAYS)}|[0-7])-({'|'.join(_DAYS)}|[0-7])(?:/0*([1-9][0-9]?))?"
-# The length of each field of a cron line, and how to write a longer step.
+# How many values each field of a cron line has, and advice for a step that is longer than that.
 _CRON_FIELDS = {
     "minute": (60, 'use the hours, as in "0 */2 * * *", or list the minutes'),
     "hour": (24, 'use the days, as in "0 0 */2 * *", or list the hours'),
@@ -58,7 +58,7 @@ def _read_cron(written: Any, as_text: Callable[[Any], str], info: ValidationInfo
 
 
 def _through_sunday(term: str) -> str:
-    """A range of days that reaches or passes Sunday as a list, because cronsim's week begins there."""
+    """Turn a range such as FRI-MON into a list of days, because cronsim's ranges cannot wrap past Saturday."""
     found = re.fullmatch(_DAY_RANGE, term.upper())
     if not found:
         return term

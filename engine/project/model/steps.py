@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, field_validator
 
-from engine.errors import Position, suggest
+from engine.errors import Position, nearest, suggest
 from engine.project.loading.context import Loading
 from engine.project.loading.explain import show
 from engine.project.loading.facts import STEP, Node, Use
@@ -23,7 +23,7 @@ class Step(NamedTuple):
     settings: Any
     options: StepOptions
     position: Position
-    # What the log calls it, and what else the log says about it.
+    # The name and the details of its row in the log.
     name: str
     detail: dict[str, Any]
     owner: Node | None = None
@@ -102,7 +102,7 @@ _NO_OPTIONS = StepOptions.model_construct()
 
 
 def stand_in_step(name: str, position: Position) -> Step:
-    """For what an operation does outside its steps, which is journaled and reported like a step."""
+    """A step for work that an operation does outside its steps, so that it is journaled and logged alike."""
     return Step(Kind(Settings, lambda settings, step: None), None, _NO_OPTIONS, position, name, {})
 
 
@@ -116,7 +116,7 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
     keys = [key for key in kinds if key in raw or not has_kind] + _OPTION_KEYS
     problems = len(loading.problems)
     loading.facts.uses.append(STEP)
-    entries = known_keys(raw, keys, loading, advice, STEP_KEYS) if has_kind else _with_a_kind(raw, keys, loading)
+    entries = known_keys(raw, keys, loading, advice, STEP_KEYS) if has_kind else _keys_without_kind(raw, keys, loading)
     names = [key for key in entries if key in kinds]
     options = loading.validate(StepOptions, part_of(raw, entries, without=names), position, "the step")
     if len(names) > 1:
@@ -161,9 +161,10 @@ def _without_options(raw: Any, name: str, kind: Kind[Any], loading: Loading) -> 
     return part_of(raw, raw, without=misplaced) if misplaced else raw
 
 
-def _with_a_kind(raw: dict[str, Any], keys: list[str], loading: Loading) -> Any:
+def _keys_without_kind(raw: dict[str, Any], keys: list[str], loading: Loading) -> Any:
+    """As `known_keys`, for a step that names no installed kind. A key that is no typo counts as an unknown kind."""
     for key in raw:
-        if key not in keys and key not in STEP_KEYS and (key in STEP_KINDS or "did you mean" not in suggest(key, keys)):
+        if key not in keys and key not in STEP_KEYS and (key in STEP_KINDS or not nearest(key, keys)):
             hint = "; install the package that provides it" if "." in key else suggest(key, installed(STEPS))
             hint = f"; {STEP_KINDS[key]}" if key in STEP_KINDS else hint
             loading.error(loading.where(key), f'unknown step kind "{key}"{hint}')

@@ -69,7 +69,7 @@ class Unset(NamedTuple):
 
 
 def like(example: Value, text: str) -> Value:
-    """Text as the type of a declared value. Raises ValueError with words that follow the name."""
+    """The text as a value of the type of `example`. Raises ValueError with a message that follows the name."""
     if example is None or isinstance(example, str):
         return text
     value = text_as_data(text.strip())
@@ -103,7 +103,7 @@ def read_environment(folder: Path) -> Mapping[str, str]:
 
 
 def _expanded(text: str, earlier: Mapping[str, str]) -> str:
-    """A name that nothing sets stays as it is, because a password may look like one."""
+    """Fill in each `${NAME}`. An unset one stays as it is, because a password may look like that."""
     return _OTHER_VARIABLE.sub(lambda name: os.environ.get(name[1], earlier.get(name[1], name[0])), text)
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from engine.errors import Position, Problem, ProjectError, UsageError, suggest
+from engine.errors import Position, Problem, ProjectError, UsageError, nearest, suggest
 from engine.limits import MEBIBYTE
 
 MAIN_FILE = "project.yaml"
@@ -16,14 +16,14 @@ _LEFT_OUT = "_."
 
 
 def read_text(path: Path, max_bytes: int = MAX_SOURCE_BYTES) -> str:
-    """A UTF-8 file's text, with plain line ends. Raises ValueError with words that follow the file's name."""
+    """A UTF-8 file's text, with LF line ends. Raises ValueError with a message to put after the file's name."""
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
     except FileNotFoundError:
         beside = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
-        closest = suggest(path.name, beside)
-        raise ValueError("does not exist" + (closest if "did you mean" in closest else "")) from None
+        hint = suggest(path.name, beside) if nearest(path.name, beside) else ""
+        raise ValueError(f"does not exist{hint}") from None
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}") from None
     if len(data) > max_bytes:
@@ -43,12 +43,15 @@ def file_error(position: Position, message: str) -> ProjectError:
 class ProjectFiles:
     """The files of one project, by their names relative to its folder."""
 
-    def __init__(self, folder: Path, main: str, *, whole_folder: bool, snapshot: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, folder: Path, main: str, *, snapshot: dict[str, str] | None = None, whole_folder: bool = True
+    ) -> None:  # MOVING
         self.folder = folder
         self.main = main
-        # The code that steps and connections run from the disk, which is no part of the snapshot.
+        # Files of code that steps and connections run from the disk. They are not in the snapshot.
         self.programs: set[str] = set()
-        self.whole_folder = whole_folder
+        # A main file with another name stands alone, without operations/.
+        self.whole_folder = main == MAIN_FILE
         self.texts = dict(snapshot or {})
         self.is_snapshot = snapshot is not None
 
@@ -64,7 +67,7 @@ class ProjectFiles:
         elif not path.exists():
             beside = [str(entry) for entry in path.parent.iterdir()] if path.parent.is_dir() else []
             raise UsageError(f"there is no project at {path}{suggest(str(path), beside)}")
-        return cls(path.parent.resolve(), path.name, whole_folder=path.name == MAIN_FILE)
+        return cls(path.parent.resolve(), path.name)
 
     def read(self, name: str, max_bytes: int = MAX_SOURCE_BYTES) -> str:
         if name not in self.texts:
@@ -72,11 +75,11 @@ class ProjectFiles:
         return self.texts[name]
 
     def operation_files(self, data_files: Iterable[str] = ()) -> list[str]:
-        """Those nearer the top come first. In a subfolder, one of `data_files` is no file of operations."""
+        """The YAML files under operations/, shallowest first. Those of `data_files` in subfolders are left out."""
         if not self.whole_folder:
             return []
         data = {Path(name.replace("\\", "/")) for name in data_files}
-        # A snapshot has only the files that were read, by whichever rule held when its run began.
+        # A snapshot holds exactly the files that its release read, so today's rules must not filter it again.
         paths = map(Path, self.texts) if self.is_snapshot else self._files_under(Path("operations"), frozenset())
         found = {
             path
@@ -88,7 +91,7 @@ class ProjectFiles:
         return [name for _, name in sorted((len(path.parts), path.as_posix()) for path in found)]
 
     def _files_under(self, folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-        """Links are followed, except back to a folder above."""
+        """Follows links, except to one of the folders `above`, which would never end."""
         if not (self.folder / folder).is_dir() or (real := (self.folder / folder).resolve()) in above:
             return
         try:

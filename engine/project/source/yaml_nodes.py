@@ -6,6 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 from engine.data.values import Value
@@ -21,10 +22,7 @@ class Document:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        starts = [0]
-        for line in self.text.split("\n"):
-            starts.append(starts[-1] + len(line) + 1)
-        return starts
+        return list(accumulate((len(line) + 1 for line in self.text.split("\n")), initial=0))
 
     def locate(self, offset: int) -> Position:
         line = bisect_right(self._line_starts, min(offset, len(self.text)))
@@ -39,7 +37,7 @@ _COMMENT = re.compile(r"[ \t]+#.*")
 
 
 class Text(str):
-    """Text from a YAML file."""
+    """Text from a YAML file. `style` is its quote or block sign, or empty for plain text."""
 
     position: Position
     document: Document
@@ -51,7 +49,7 @@ class Text(str):
         return self.document.locate(places[min(offset, len(places) - 1)]) if places else self.position
 
     def comment_after(self) -> str:
-        """The comment that ends this text, if it has no quotes, with the space before it."""
+        """The comment that follows plain text on its line, with the space before it; else empty."""
         if self.style or not self:
             return ""
         source, start = self.document.text, self.document.offset(self.position)
@@ -61,6 +59,7 @@ class Text(str):
 
     @cached_property
     def _places(self) -> list[int]:
+        """The offset in the file of each character."""
         # Folding and indentation change only white space, so text and file agree on all other characters.
         source, at = self.document.text, self.document.offset(self.position)
         if source.startswith("&", at):
@@ -98,7 +97,7 @@ class Fraction(float):
 
 
 class YamlDict(dict[str, Any]):
-    """Its keys are Text."""
+    """Its keys are Text, and `places` has the position of each value."""
 
     def __init__(self, position: Position) -> None:
         self.position = position
@@ -125,7 +124,7 @@ def place_of(node: Any, path: Iterable[str | int], default: Position) -> Positio
 
 
 def part_of(node: Any, entries: dict[str, Any], without: Collection[str]) -> dict[str, Any]:
-    """Some of the entries of a mapping, still at their places in it."""
+    """`entries` apart from the keys `without`, with the positions that they have in the mapping `node`."""
     part = {key: value for key, value in entries.items() if key not in without}
     if not isinstance(node, YamlDict):
         return part

@@ -28,6 +28,8 @@ _QUOTE = "put the whole value in quotes"
 
 
 class _Built(NamedTuple):
+    """A finished value. Its `size` and `height` count against the limits wherever an alias repeats it."""
+
     value: Any
     size: int
     height: int
@@ -158,7 +160,7 @@ class _Reader:
                 parent.merged += _mappings_to_merge(value, position)
             else:
                 parent.node[key] = value
-                # A block or an empty value starts on another line than its key, where the reader looks.
+                # A block or an empty value starts on a later line, so messages point at its key.
                 parent.node.places[key] = position if position.line == key.position.line else key.position
 
 
@@ -168,7 +170,7 @@ def _position(document: Document, mark: Any) -> Position:
 
 def _check_spaces(text: str, position: Position, is_key: bool, *, follows_key: bool) -> None:
     """Pasted text may have spaces that YAML takes for letters."""
-    # In a value, only one that stands where indentation or the space after "-" or ":" would.
+    # In a value, look only where indentation or the space after "-" or ":" belongs.
     before = ".*?" if is_key else "-?" if follows_key else "(?:-|[a-z_]+:)?"
     if found := re.match(before + _ODD_SPACE, text):
         what = f"U+{ord(found[0][-1]):04X} is a non-breaking or invisible space, which YAML reads as part of the text"

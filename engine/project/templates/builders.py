@@ -32,14 +32,14 @@ _FIXED_POINT = re.compile(r"(?:\.([0-9]+))?([fF%])\Z")
 
 
 def _plain_text(text: str) -> str:
-    """Without the classes that only a rendering has. The marks of data stay."""
+    """The text without `Inserted` or Jinja's `Markup`. Subclasses that mark data, such as `Encoded`, stay."""
     return "".join([text, ""])[:] if isinstance(text, Inserted) or hasattr(text, "__html__") else text
 
 
 def plain_data(value: Any, budget: Budget) -> Value:
     """What an expression gave, as a plain value."""
     size = 0
-    # A value that has doubled has few distinct parts. Each is kept here too, so that its id stays its own.
+    # A value that has doubled has few distinct parts. Each is kept alive here, so that its id is not reused.
     known: dict[tuple[int, int], tuple[Any, Value, int]] = {}
 
     def convert(part: Any, level: int) -> Value:
@@ -82,7 +82,7 @@ def text_of(value: Any, budget: Budget) -> str:
 
 
 def _formattable(value: Any, budget: Budget) -> Any:
-    """Numbers have formats of their own."""
+    """The value as text, unless it is a number, which has formats of its own."""
     return value if numbers.is_number(value) and not isinstance(value, bool) else text_of(value, budget)
 
 
@@ -98,7 +98,11 @@ def operate(budget: Budget, operator: str, left: Any, right: Any) -> Any:
             raise TypeError(f'{fault}; make them numbers with "| int" or "| float", or join them with "~"')
         return add_texts(budget, left, right)
     for repeated, times in ((left, right), (right, left)) if operator == "*" else ():
-        if isinstance(repeated, str | bytes | list | tuple) and isinstance(times, int) and not _is_figure(repeated):
+        if (
+            isinstance(repeated, str | bytes | list | tuple)
+            and isinstance(times, int)
+            and not _is_meant_as_number(repeated)
+        ):
             budget.allow(budget.measure(repeated) * times)
             return budget.built(repeated * times)
     if any(side is None or isinstance(side, str) for side in (left, right)) or operator not in ("+", "-"):
@@ -109,7 +113,7 @@ def operate(budget: Budget, operator: str, left: Any, right: Any) -> Any:
     return budget.built(numbers.ARITHMETIC[operator](left, right))
 
 
-def _is_figure(value: Any) -> bool:
+def _is_meant_as_number(value: Any) -> bool:
     """Whether text that is multiplied was more likely meant as a number. An empty cell is one too."""
     return isinstance(value, str) and (not value or numbers.looks_like_number(value))
 
@@ -229,7 +233,7 @@ def _wrapped(
     return (len(text) // max(width, 1) + text.count("\n")) * len(wrapstring or "\n")
 
 
-# The size of the result, from the arguments.
+# These predict the size of a result from the arguments.
 _METHOD_SIZES: dict[str, Callable[..., int]] = {
     **dict.fromkeys(("center", "ljust", "rjust", "zfill"), _padded),
     "expandtabs": lambda text, tabsize=8: text.count("\t" if isinstance(text, str) else b"\t") * tabsize,
@@ -274,7 +278,7 @@ def call_method(
 
 
 def _still_encoded(before: Any, after: Any) -> Any:
-    """For what is made of encoded text, as in `urlencode | replace("/", "%2F")`."""
+    """Keep the `Encoded` mark on text made from encoded text, as in `urlencode | replace("/", "%2F")`."""
     if not isinstance(before, Encoded) or type(after) is not str:
         return after
     is_query = isinstance(before, EncodedQuery)
@@ -313,7 +317,7 @@ def _measured(budget: Budget, builtin: Filter, value: Any, /, *given: Any, **nam
 
 
 class _PacedPrinter(PrettyPrinter):
-    """It words each part once for every level around it, which takes long even within the budget."""
+    """Counts its work: pprint formats each part once per level around it, which is slow even for a small value."""
 
     def format(self, object: Any, context: Any, maxlevels: Any, level: int) -> Any:
         spend(1)

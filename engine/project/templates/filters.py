@@ -33,7 +33,7 @@ def _builtin(budget: Budget, builtin: Filter, /, *given: Any, **named: Any) -> A
 def _on_items(name: str, own: Filter) -> Filter:
     def apply(budget: Budget, builtin: Filter, value: Any, /, *given: Any, **named: Any) -> Any:
         is_text = name in _ON_LISTS_OR_TEXT and isinstance(value, str) and not is_element(value)
-        # Jinja lets a choice or a mapping of null be an empty one.
+        # Jinja's map, select and reject take null as an empty list.
         is_nothing = value is None and name.startswith(("map", "select", "reject"))
         return own(budget, builtin, value if is_text or is_nothing else as_items(value, name), *given, **named)
 

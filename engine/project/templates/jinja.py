@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from jinja2 import nodes
@@ -24,9 +24,7 @@ from engine.project.templates.numbers import looks_like_number
 from engine.project.templates.sandbox import BUDGET, ENVIRONMENT, HOST
 from engine.project.templates.scopes import lost_assignments
 from engine.project.templates.sizes import Budget, Output, TooLarge
-
-if TYPE_CHECKING:
-    from engine.script.host import Host
+from engine.script.host import Host
 
 
 def _filtered(node: nodes.Expr, name: str, *arguments: nodes.Expr) -> nodes.Filter:
@@ -50,6 +48,7 @@ class _Rewriter(NodeTransformer):
     """Routes names to the run's globals, and notes them for `check`."""
 
     def __init__(self, tree: nodes.Template) -> None:
+        # Names that the template binds itself are not globals.
         self.assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
         self._own = self.assigned | {macro.name for macro in tree.find_all(nodes.Macro)} | {"caller"}
         self._own |= {"loop"} if tree.find(nodes.For) else set()

@@ -1,4 +1,4 @@
-"""What a template's loop, or a filter that takes a list, goes through."""
+"""How loops and list filters in templates read a value as a list."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def is_no_elements(value: Any) -> bool:
 
 
 def as_items(value: Any, what: str) -> Iterable[Any]:
-    """An XML element is a list of one, and other text is no list of letters."""
+    """An XML element counts as a list of one. Other text is refused, not split into letters. `what` is the caller."""
     if is_no_elements(value):
         return []
     if is_element(value):

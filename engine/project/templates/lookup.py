@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from engine.data.elements import is_element
 from engine.data.encoded import Encoded, joined
 from engine.data.rows import is_row, no_column
 from engine.data.values import Value, describe
-from engine.errors import StepError, suggest
-
-if TYPE_CHECKING:
-    from engine.script.host import Host
+from engine.errors import StepError, nearest, suggest
+from engine.script.host import Host
 
 # Text such as `{#intro}` is no comment.
 COMMENT_START = re.compile(r"\{#(?=[\s-])")
@@ -23,7 +20,7 @@ class Unresolved(Exception):
 
 
 class NoElements(StepError):
-    """A child of an empty XML element was asked for. Where a list is wanted, that is an empty one."""
+    """A child of an empty XML element was asked for. A setting that wants a list gets an empty one instead."""
 
 
 def resolve(host: Host, path: tuple[str, ...]) -> tuple[Value, int]:
@@ -35,8 +32,8 @@ def resolve(host: Host, path: tuple[str, ...]) -> tuple[Value, int]:
         if host.globals.has(name):
             return host.globals.get(name), length
     name = ".".join(path)
-    hint = suggest(name, [*host.globals.names(), "Source"])
-    hint = hint if "did you mean" in hint else f'; set it first, or write {{{{ {name} | default("") }}}}'
+    meant = nearest(name, [*host.globals.names(), "Source"])
+    hint = f'; did you mean "{meant}"?' if meant else f'; set it first, or write {{{{ {name} | default("") }}}}'
     raise Unresolved(f'"{name}" is not set{hint}')
 
 
@@ -74,6 +71,8 @@ class Inserted(str):
 
 
 class _InsertedEncoded(Inserted):
+    """Inserted text that `urlencode` made. `original` is the same text with its `Encoded` mark."""
+
     original: str
 
 

@@ -1,4 +1,4 @@
-"""Numbers in templates: arithmetic on the digits that they show, and no guess at a number in text."""
+"""Numbers in templates: decimal arithmetic, and no guess at a number in text."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from typing import Any
 import jinja2
 
 from engine.data.values import describe, read_number
-from engine.project.loading.explain import show
+from engine.project.loading.explain import LONGEST_SHOWN, show
 from engine.project.templates.sizes import TooLarge
 from engine.script.operators import as_decimal
 from engine.script.strict import is_amount
 
 MOST_DIGITS = 308
 _MOST_BITS = 1024
-# As in scripts.
+# The same precision as in scripts.
 _EXACT_DIGITS, _QUOTIENT_DIGITS = 2 * MOST_DIGITS, 34
 _FLOAT_DIGITS = 15
 
@@ -56,7 +56,10 @@ def require_defined(*values: Any) -> None:
 
 
 def named(value: Any) -> str:
-    return f"the text {show(value)}".replace("the text a ", "a ") if isinstance(value, str) else describe(value)
+    """The value for a message, as in 'the text "12a"' or "a list"."""
+    if not isinstance(value, str):
+        return describe(value)
+    return f"the text {show(value)}" if len(value) <= LONGEST_SHOWN else show(value)
 
 
 def require_numbers(what: str, *values: Any, cure: str = '"| int" or "| float"') -> None:
@@ -91,7 +94,7 @@ ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def calculate(symbol: str, left: Any, right: Any) -> Any:
-    """For two numbers."""
+    """`left symbol right`, for two numbers."""
     if (not right and symbol in ("/", "//", "%")) or (symbol == "**" and not left and right < 0):
         raise ZeroDivisionError("division by zero; test the divisor first")
     if symbol == "**" and left < 0 and _remainder(right, 1):
@@ -152,7 +155,7 @@ def _read(value: Any) -> Decimal | None:
     return number if number is not None and number.is_finite() else None
 
 
-def _instead(name: str, value: Any, default: Any) -> Any:
+def _default_or_fail(name: str, value: Any, default: Any) -> Any:
     if default is not _NO_DEFAULT:
         return default
     advice = f'if that may happen, give a default, as in "| {name}(0)"'
@@ -166,9 +169,9 @@ def to_int(value: Any, default: Any = _NO_DEFAULT, base: int = 10) -> Any:
         try:
             return int(value, base)
         except ValueError:
-            return _instead("int", value, default)
+            return _default_or_fail("int", value, default)
     if (number := _read(value)) is None:
-        return _instead("int", value, default)
+        return _default_or_fail("int", value, default)
     if isinstance(value, str) and number != int(number):
         advice = 'write "| float | round", or "| float | int" to drop the fraction'
         raise ValueError(f"int got {named(value)}, which is not a whole number; {advice}")
@@ -178,4 +181,4 @@ def to_int(value: Any, default: Any = _NO_DEFAULT, base: int = 10) -> Any:
 def to_float(value: Any, default: Any = _NO_DEFAULT) -> Any:
     """A number that a float would round keeps its digits."""
     number = _read(value)
-    return _instead("float", value, default) if number is None else read_number(str(number))
+    return _default_or_fail("float", value, default) if number is None else read_number(str(number))

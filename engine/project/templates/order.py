@@ -65,7 +65,7 @@ def _comparable(value: Any) -> Any:
 
 
 def key_in(dictionary: dict[Any, Any], key: Any) -> Any:
-    """The keys of data are text, also where they are digits. Those of a template's own dictionary may be numbers."""
+    """The key in the form that the dictionary uses: data has text keys, but a template's own may have numbers."""
     if isinstance(key, list | dict) or key in dictionary:
         return key
     if is_number(key):
@@ -141,7 +141,7 @@ TESTS = {name: COMPARISONS[comparison] for comparison, names in _TEST_NAMES.item
 
 
 def sort_keys(values: list[Any], case_sensitive: bool, numeric: bool | None) -> list[Any]:
-    """What puts each of the values in its place. `numeric` says whether text is numbers, if the template has."""
+    """A sort key for each value. `numeric` is whether text counts as numbers, or None if the template does not say."""
     require_defined(*values)
     if any(isinstance(value, list | tuple | dict) for value in values):
         weigh(values)

@@ -18,7 +18,7 @@ from engine.data.absent import absent_name
 from engine.data.elements import as_item, is_element
 from engine.data.rows import key_for
 from engine.data.values import describe, is_decimal
-from engine.errors import suggest
+from engine.errors import nearest
 from engine.pace import spend
 from engine.project.templates.builders import Filter, add_texts, call_method, operate, repeat, text_of
 from engine.project.templates.filters import filters_for
@@ -36,7 +36,7 @@ from engine.project.templates.numbers import ARITHMETIC, calculate, is_number, r
 from engine.project.templates.order import COMPARISONS, TESTS, key_in
 from engine.project.templates.sizes import BULK, Output, weigh
 
-# A template cannot spell these names.
+# Keys in Jinja's context. The spaces keep templates from naming them.
 HOST = "the host"
 BUDGET = "the budget"
 _COMMENT = "{\udc23"
@@ -46,7 +46,7 @@ _COMPARING_METHODS = ("changed", "count", "index")
 
 
 class _Generator(CodeGenerator):
-    """Covers the text of macros, `filter` and `call` blocks and recursive loops, which Jinja collects by itself."""
+    """Applies the budget to the text that Jinja buffers: macros, `filter` and `call` blocks, recursive loops."""
 
     def buffer(self, frame: Frame) -> None:
         super().buffer(frame)
@@ -62,7 +62,7 @@ class _Generator(CodeGenerator):
 
 
 class _Comments(Extension):
-    """Jinja takes fixed text as the start of a comment, so each real one is given a start that YAML cannot spell."""
+    """Jinja starts a comment at fixed text, not a pattern. So real comments get _COMMENT, which YAML cannot hold."""
 
     def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
         return COMMENT_START.sub(_COMMENT, source)
@@ -105,7 +105,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().getitem(obj, argument)
 
     def call(self, context: Context, function: Any, /, *given: Any, **named: Any) -> Any:
-        """A macro that calls itself has no loop, and so no checkpoint."""
+        """Counts as work, because a recursive macro passes no loop's checkpoint."""
         spend(_CALL_UNITS)
         return super().call(context, function, *given, **named)
 
@@ -118,7 +118,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 
 def _global(context: Context, path: tuple[str, ...], is_optional: bool) -> Any:
-    """To `default` and `defined`, an input that was not given is not there."""
+    """With `is_optional`, as under `default` and `defined`, an input that was not given is undefined."""
     try:
         value, length = resolve(context[HOST], path)
     except Unresolved as missing:
@@ -149,8 +149,8 @@ def _get(dictionary: dict[Any, Any], key: Any, default: Any = None) -> Any:
 
 def _method(context: Context, owner: Any, name: str) -> Any:
     if isinstance(owner, str | list | dict | None) and not hasattr(owner, name):
-        filters = [known for known in ENVIRONMENT.filters if not known.startswith("_")]
-        hint = suggest(name, filters).replace("mean", "mean the filter")
+        meant = nearest(name, [known for known in ENVIRONMENT.filters if not known.startswith("_")])
+        hint = f'; did you mean the filter "{meant}"?' if meant else ""
         return ENVIRONMENT.undefined(f'{describe(owner)} has no method "{name}"{hint}')
     if isinstance(owner, dict) and name == "get":
         return partial(_get, owner)
@@ -198,7 +198,7 @@ ENVIRONMENT = _Sandbox(
     comment_start_string=_COMMENT,
     extensions=[_Comments],
 )
-# The same sandbox, with the filters that ours replace.
+# A second sandbox keeps Jinja's own filters, for ours to call.
 _BUILTIN = _Sandbox(undefined=jinja2.StrictUndefined)
 _OWN: dict[str, Callable[..., Any]] = {
     **{name: _in_budget(name, own) for name, own in filters_for(ENVIRONMENT).items()},
@@ -215,7 +215,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "_output": lambda context: Output(context[BUDGET]),
 }
 del ENVIRONMENT.globals["lipsum"], ENVIRONMENT.filters["random"]
-# A filter that takes the context is also one that Jinja never evaluates while it compiles.
+# Taking the context also keeps Jinja from evaluating a filter while it compiles.
 ENVIRONMENT.filters |= {name: pass_context(own) for name, own in _OWN.items()}
 ENVIRONMENT.tests |= TESTS | {
     "divisibleby": lambda value, num: _remainder("divisibleby", value, num) == 0,

@@ -8,7 +8,7 @@ from jinja2 import nodes
 
 
 def lost_assignments(tree: nodes.Template) -> Iterator[nodes.Name]:
-    """The targets of those that add to a value from before the loop, or whose name is read after it."""
+    """The target of each `set` in a loop that adds to a value from before it, or whose name is read after it."""
     names = list(_in_order(tree))
     places = {id(name): place for place, name in enumerate(names)}
     for loop in tree.find_all(nodes.For):
@@ -39,7 +39,7 @@ def _assignments(node: nodes.Node) -> Iterator[nodes.Assign | nodes.AssignBlock]
 
 
 def _in_order(node: nodes.Node) -> Iterator[nodes.Name]:
-    """As they are evaluated, so the value of an assignment comes before its target."""
+    """The names in the order of evaluation, so the value of an assignment comes before its target."""
     if isinstance(node, nodes.Name):
         yield node
     children = list(node.iter_child_nodes())

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 # An empty list takes the memory of this many elements.
 CONTAINER_WEIGHT = 8
-# Python's own routines get through this many characters or elements while we visit one.
+# Python's built-ins handle this many characters or elements in the time of one unit of `spend`.
 BULK = 50
 
 
@@ -30,7 +30,7 @@ def too_deep() -> TooLarge:
 
 
 class Budget:
-    """For one rendering."""
+    """Counts what one rendering builds. `allow` raises TooLarge for a size over the limit."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -78,7 +78,7 @@ class Budget:
         return size
 
     def keep(self, name: str, value: T) -> T:
-        """For a value that a loop carries on. To measure it on each pass would take quadratic time."""
+        """Measure a namespace's member now and then. To do so on each pass of a loop would take quadratic time."""
         if self._built - self._measured_at.get(name, 0) > self._limit:
             self._measured_at[name] = self._built
             self.measure(value)
@@ -86,13 +86,13 @@ class Budget:
 
 
 def weigh(value: Any) -> None:
-    """Call this before Python compares or hashes a nested value, because nothing can stop it once it has begun."""
+    """Count the work of comparing or hashing a nested value beforehand, as Python cannot be stopped in it."""
     if isinstance(value, list | tuple | dict | ItemsView) and (pace := PACE.get()):
         spend(Budget(pace.host.limits.value_size).measure(list(value) if isinstance(value, ItemsView) else value))
 
 
 class Output(list[str]):
-    """Pieces of text that will be joined."""
+    """Pieces of text that will be joined, held to the budget as they come."""
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, get_args, get_origin
+from typing import Any, Generic, Protocol, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import core_schema
+from pydantic import BaseModel, GetCoreSchemaHandler, GetJsonSchemaHandler, ValidationError
+from pydantic_core import ErrorDetails, core_schema
 
 from engine.data.absent import NOT_GIVEN, absent_name
 from engine.data.elements import as_item, is_element
@@ -32,13 +32,8 @@ from engine.project.templates.lookup import (
     whole_text,
 )
 from engine.project.templates.sizes import Budget, TooLarge, too_large
-from engine.project.templates.slips import note_slips
-
-if TYPE_CHECKING:
-    from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
-    from pydantic_core import ErrorDetails
-
-    from engine.script.host import Host
+from engine.project.templates.texts import check_texts
+from engine.script.host import Host
 
 T = TypeVar("T")
 Renderer = Callable[["Host"], Value]
@@ -114,7 +109,7 @@ def _compile_text(raw: Any, loading: Loading) -> CompiledText | None:
 
 
 def _in_place_of_absent(text: CompiledText, host: Host) -> Value:
-    """What the filters make of null. One such as `int`, which can make nothing of it, leaves it null."""
+    """The value for an input that was not given: what the filters make of null, or null if one such as `int` fails."""
     try:
         return text.value(host)
     except StepError:
@@ -159,7 +154,7 @@ def _compile_dictionary(raw: dict[Any, Any], loading: Loading) -> Renderer | Non
 
 
 def _compile_data(raw: Any, loading: Loading) -> Renderer | None:
-    """Data that holds one value twice could double on each pass of a loop. Other data is spared the measuring."""
+    """As `_compile`. Data that reads one global twice could double on each pass of a loop, so it is measured."""
     first, limit, position = len(loading.facts.reads), loading.limits.value_size, loading.where(raw)
     render = _compile(raw, loading)
     names = [read.name.lower() for read in loading.facts.reads[first:]]
@@ -178,7 +173,7 @@ def _compile_data(raw: Any, loading: Loading) -> Renderer | None:
 
 
 def _explain_rendered(error: ErrorDetails, key: str) -> str:
-    """The YAML was right, so advice on how to write it would mislead."""
+    """As `explain`, for a rendered value. Advice on how to write YAML would mislead here."""
     if error["loc"] or error["type"] not in ("list_type", "dict_type"):
         return explain(error, key)
     wanted, value = "a list" if error["type"] == "list_type" else "a dictionary", error["input"]
@@ -224,7 +219,7 @@ class Template(Generic[T]):
         template._key = f'"{key.rstrip("_")}"' if key else template._key
         template._text = _compile_text(raw, loading)
         template._render = template._text.value if template._text else _compile_data(raw, loading)
-        note_slips(raw, loading, shape)
+        check_texts(raw, loading, is_free=shape in (str, Any) or not isinstance(raw, Text))
         if template.is_constant:
             template._value = template._read_constant(raw)
         return template
