@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections import Counter, OrderedDict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
-
-from engine.data.values import to_json
-
-if TYPE_CHECKING:
-    from engine.project.model.models import Connection
-    from engine.runtime.interpreter.context import StepContext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
 
 Key = tuple[object, ...]
+# `StepContext.resource`, which keeps a block open until the step ends.
+Hold = Callable[[object, Callable[[], AbstractContextManager[None]]], None]
 
 _MOST_PLAIN = 256
 # Each of these may hold sockets, files or a process.
@@ -22,7 +18,7 @@ _MOST_CLOSABLE = 64
 
 
 class Connections:
-    """Keeps those that were used last. One that has a `close` is closed when it goes, and stays while a step has it."""
+    """Keeps those that were used last. One with a `close` is closed when evicted, but never while a step has it."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -30,15 +26,13 @@ class Connections:
         self._closable: OrderedDict[Key, Any] = OrderedDict()
         self._users: Counter[Key] = Counter()
 
-    def get(self, connection: Connection, step: StepContext) -> Any:
-        rendered = to_json([step.render(template) for template in connection.templates])
-        key = (step.folder, connection.written, rendered)
+    def get(self, key: Key, open: Callable[[], Any], hold: Hold) -> Any:
         with self._lock:
             if key in self._plain:
                 self._plain.move_to_end(key)
                 return self._plain[key]
             if key not in self._closable:
-                opened = connection.type.open(connection.settings, step)
+                opened = open()
                 if not hasattr(opened, "close"):
                     self._plain[key] = opened
                     if len(self._plain) > _MOST_PLAIN:
@@ -47,7 +41,7 @@ class Connections:
                 self._closable[key] = opened
             self._closable.move_to_end(key)
             opened = self._closable[key]
-            step.resource((self, key), lambda: self._using(key))
+            hold((self, key), lambda: self._using(key))
         self._evict()
         return opened
 

@@ -46,7 +46,17 @@ class Observer:
 
 
 class RunLog:
-    def __init__(self, writer: RunWriter, secrets: Secrets, observer: Observer, earlier: Iterable[Entry]) -> None:
+    def __init__(
+        self,
+        writer: RunWriter,
+        secrets: Secrets,
+        observer: Observer,
+        earlier: Iterable[Entry],
+        *,
+        previews: bool = True,
+    ) -> None:
+        """Without `previews`, values are kept whole, as a project test may compare them."""
+        self._previews = previews
         self._writer = writer
         self._secrets = secrets
         self._observer = observer
@@ -64,7 +74,7 @@ class RunLog:
         return rows.popleft() if rows else None
 
     def begin(self, parent: Entry | None, strand: str, type: str, name: str, detail: dict[str, Value]) -> Entry:
-        # Holding on to a list would make the next change of it copy it.
+        # A reference kept here would make a script copy the list before its next change in place.
         self._latest_preview = (None, None)
         name = self._secrets.mask_text(name)
         name = name if name.isascii() and "\0" not in name else storable(name)
@@ -81,7 +91,7 @@ class RunLog:
                 time.time(),
                 None,
                 None,
-                # That of a step tells only where it is written.
+                # A step's detail is only its position in the project, so it needs no masking.
                 detail=detail if type == "step" else self._masked(detail),
             )
         elif entry.status in UNFINISHED:
@@ -103,7 +113,7 @@ class RunLog:
     def message(self, parent: Entry, strand: str, level: str, text: str) -> None:
         written, text = text, _as_message(self._secrets.mask_error(text))
         if self._find(parent.id, strand, "message", text) is None:
-            # An earlier owner may not have known all of the tokens.
+            # An earlier owner may have stored the message before it knew of a token in it.
             if self._earlier and self._find(
                 parent.id, strand, "message", _as_message(self._secrets.without_tokens().mask_text(written))
             ):
@@ -121,6 +131,8 @@ class RunLog:
 
     def preview(self, value: Value) -> Value:
         """The start of a value, at a cost that does not depend on its size."""
+        if not self._previews:
+            return value
         if not isinstance(value, list | dict):
             return self._preview(value, [_PREVIEW_CHARS])
         # An operation's result is mostly the value of its last step.

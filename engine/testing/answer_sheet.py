@@ -67,7 +67,7 @@ class AnswerSheet(AnsweringWorld):
         self._checkpoints = Counter[str]()
 
     def answer(self, request: Request) -> Value:
-        self._asked[request.frame.operation.name, id(request.step)] += 1
+        self._asked[request.operation, id(request.step)] += 1
         if answer := self._take(request, None):
             return self._play(answer, request)
         if request.effect.kind is ANSWER:
@@ -79,13 +79,13 @@ class AnswerSheet(AnsweringWorld):
         if answer := self._take(request, request.effect.kind.name):
             return self._play(answer, request)
         for step in (request.step.name, self._names.numbered(request.step)):
-            self._ran_unasked[request.frame.operation.name, step] = request.effect.kind.name
+            self._ran_unasked[request.operation, step] = request.effect.kind.name
         if own.error:
             raise own.error
         return own.value
 
     def _take(self, request: Request, effect: str | None) -> Answer | None:
-        operation, step = request.frame.operation.name, request.step
+        operation, step = request.operation, request.step
         for name in (self._names.numbered(step), step.name):
             if queue := self._queues.get((operation, name, effect)):
                 answer = queue[0]
@@ -133,10 +133,10 @@ class AnswerSheet(AnsweringWorld):
 
     def _subject(self, request: Request) -> str:
         name, (file, line, _) = self._names.shortest(request.step), request.step.position
-        return f'the step "{name}" of "{request.frame.operation.name}" ({file}:{line})'
+        return f'the step "{name}" of "{request.operation}" ({file}:{line})'
 
     def _missing(self, request: Request) -> Finding:
-        operation, effect = request.frame.operation.name, request.effect
+        operation, effect = request.operation, request.effect
         number = self._asked[operation, id(request.step)]
         which = "its request" if number == 1 else f"its request number {number}"
         summary = self._secrets.mask_text(effect.kind.summary(effect.request))
@@ -150,7 +150,7 @@ class AnswerSheet(AnsweringWorld):
         compared = with_tags(kind.compared(request.effect.request, prompts=self._case.prompts), self._secrets)
         is_shown = compared and write_yaml(compared).count("\n") <= _PASTED_REQUEST_LINES
         answer = as_written(kind.example or None, {"request": compared} if is_shown else {})
-        answers = {"answers": {request.frame.operation.name: {self._names.shortest(request.step): [answer]}}}
+        answers = {"answers": {request.operation: {self._names.shortest(request.step): [answer]}}}
         return write_yaml(answers, open_levels=5).splitlines()
 
     def time_limit(self, strand: Strand, operation: str) -> TimeLimit | None:

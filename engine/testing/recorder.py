@@ -66,7 +66,7 @@ class Recorder(AnsweringWorld):
 
     def _recorded(self, request: Request) -> dict[str, Value] | None:
         """None if the stored run did not get to the end of this effect."""
-        strand = request.frame.strand
+        strand = request.strand
         record = self._records.pop((strand.key, strand.slot - 1), None)
         if record and record.kind != request.effect.kind.name:
             self._stray(request)
@@ -121,7 +121,7 @@ class Recorder(AnsweringWorld):
         written = with_tags(common, self._secrets)
         if "answer" in keys:
             written = as_written(with_tags(keys["answer"], self._secrets), written)
-        self._note(request.frame.operation.name, self._names.shortest(request.step), _Noted(written, is_needed))
+        self._note(request.operation, self._names.shortest(request.step), _Noted(written, is_needed))
         return play(AnswerKeys.model_construct(**keys), request)
 
     def _has_tags(self, text: str) -> bool:

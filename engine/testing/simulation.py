@@ -18,14 +18,16 @@ from engine.runtime.connections import Connections
 from engine.runtime.interpreter.approvals import ANSWER, QUESTION
 from engine.runtime.interpreter.branches import Outcome
 from engine.runtime.interpreter.context import CLOCK
+from engine.runtime.journal.clock import Clock
 from engine.runtime.journal.journal import Journal
 from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.signals import Cancelled, Interrupted, Waiting
-from engine.runtime.journal.stops import Stop
-from engine.runtime.journal.threads import Background
-from engine.runtime.journal.world import AlreadyDone, Effect, World
+from engine.runtime.journal.strand import Stop
+from engine.runtime.journal.threads import NoThreads
+from engine.runtime.journal.world import AlreadyDone, Effect, Site, World
 from engine.runtime.log import Observer, RunLog
 from engine.runtime.runs.execution import Execution, Run
+from engine.runtime.runs.homes import home_of
 from engine.store.codec import decode, encode, storable
 from engine.store.opening import open_database
 from engine.store.tables import memory, runs
@@ -33,7 +35,6 @@ from engine.store.tables.writer import RunWriter
 
 if TYPE_CHECKING:
     from engine.project.model.steps import Step
-    from engine.runtime.interpreter.frames import Frame
     from engine.runtime.journal.strand import Strand
     from engine.store.records import Entry
     from engine.testing.cases import Setting
@@ -45,7 +46,8 @@ _STOPS = {signal.status: signal for signal in (Waiting, Cancelled, Interrupted)}
 
 class Request(NamedTuple):
     effect: Effect
-    frame: Frame
+    strand: Strand
+    operation: str
     step: Step
 
 
@@ -82,8 +84,8 @@ class AnsweringWorld(World):
             self.now = self._coming.pop()
         return self.now
 
-    def perform(self, effect: Effect, frame: Frame, step: Step, act: Callable[[], Value]) -> Value:
-        request, kind = Request(effect, frame, step), effect.kind
+    def perform(self, strand: Strand, site: Site, act: Callable[[], Value]) -> Value:
+        request, kind = Request(site.effect, strand, site.operation, site.step), site.effect.kind
         if kind is QUESTION:
             return act()
         if kind is CLOCK:
@@ -99,7 +101,7 @@ class AnsweringWorld(World):
 
 def play(keys: AnswerKeys, request: Request) -> Value:
     """The outcome that an answer stands for. Raises ValueError if it has the wrong shape for the effect."""
-    effect, strand = request.effect, request.frame.strand
+    effect, strand = request.effect, request.strand
     if keys.stop:
         raise _STOPS[keys.stop]
     if keys.already_done:
@@ -138,29 +140,10 @@ class Trace(Observer):
             self.messages.append(entry.text or "")
 
 
-class _WholeLog(RunLog):
-    def preview(self, value: Value) -> Value:
-        """A test may compare the inputs of a call, so nothing is cut."""
-        return value
-
-
-class _AtOnce(Background):
-    def submit(self, work: Callable[[], object]) -> None:
-        try:
-            work()
-        except KeyboardInterrupt:
-            raise
-        except BaseException as raised:
-            self._raised.append(raised)
-
-
-class _SimulatedState(RunState):
+class _SimulatedClock(Clock):
     world: AnsweringWorld
     observer: Trace
     _operation = ""
-
-    def start_thread(self, work: Callable[[], None]) -> None:
-        return None
 
     def sleep(self, strand: Strand, seconds: float) -> None:
         left = strand.seconds_left()
@@ -177,20 +160,20 @@ class _SimulatedState(RunState):
         if limit and limit.stop:
             raise _STOPS[limit.stop]
         if limit and limit.error is None:
-            raise self._timed_out(strand, entry, limit.level, draws)
+            raise self.timed_out(strand, entry, limit.level, draws)
         if self.world.keeps_time():
             strand.ticks += 1
         else:
             super().checkpoint(strand, entry, draws)
 
-    def _next_stop(self, strand: Strand, entry: Entry) -> Stop | None:
+    def next_stop(self, strand: Strand, entry: Entry) -> Stop | None:
         limit = self.world.time_limit(strand, self.observer.operations[entry.id])
         if limit is None:
             return None
         finished = limit.finished if limit.error is None else limit.finished or 0
         return Stop(strand.ticks + 1, limit.level, finished, limit.draws, limit.error)
 
-    def _may_note_stop(self, strand: Strand) -> bool:
+    def may_journal_stop(self, strand: Strand) -> bool:
         """A stop that the answers do not name would move the slots by which a stored run is recorded."""
         return False
 
@@ -216,9 +199,22 @@ def simulate(setting: Setting, world: AnsweringWorld) -> Trace:
             database, definition.name, setting.start.operation, runs.Snapshot.of(b"{}"), b"{}", None, setting.run_id
         )
         writer = RunWriter(database, record, ownership)
-        journal, log = Journal(writer, secrets, (), ()), _WholeLog(writer, secrets, trace, ())
-        state = _SimulatedState(definition, writer, secrets, journal, log, trace, connections, world)
-        state.background = _AtOnce()
+        journal, log = Journal(writer, secrets, (), ()), RunLog(writer, secrets, trace, (), previews=False)
+        clock = _SimulatedClock(writer, journal, definition.limits)
+        clock.world, clock.observer = world, trace
+        state = RunState(
+            definition,
+            home_of(definition),
+            writer,
+            secrets,
+            journal,
+            log,
+            trace,
+            connections,
+            world,
+            clock,
+            NoThreads(),
+        )
         trace.run = Execution(state, setting.start, {}, None).run()
         kept = [summary.key for summary in memory.list_keys(database, _STATE_SPACE)]
         with database.transaction() as statements:

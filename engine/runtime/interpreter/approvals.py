@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from engine.data.values import Value, to_json
@@ -13,10 +14,8 @@ from engine.runtime.journal.world import EffectKind
 from engine.store.records import Question
 
 if TYPE_CHECKING:
-    from engine.runtime.interpreter.context import StepContext
     from engine.runtime.interpreter.frames import Frame
-
-_TESTER = "the test"
+    from engine.store.records import Entry
 
 
 class _Answer(EffectKind):
@@ -50,29 +49,32 @@ class _Answer(EffectKind):
                 'should be "approved: true", "approved: false" with an optional "reason", or "expired: true"'
             )
         verdict = "approved" if answer["approved"] else "rejected"
-        return {"answer": verdict, "answered_by": answer.get("by", _TESTER), "reason": answer.get("reason")}
+        return {"answer": verdict, "answered_by": answer.get("by", "the test"), "reason": answer.get("reason")}
 
 
 QUESTION = EffectKind(journal.QUESTION, "store")
 ANSWER = _Answer(journal.APPROVAL, "process")
 
 
-def ask(step: StepContext, frame: Frame, text: str, notify: str | None, lifetime: float | None) -> None:
-    """Returns once it is approved. Raises StepError if it is rejected or expires."""
+def ask(
+    frame: Frame,
+    entry: Entry,
+    effect: Callable[..., Value],
+    text: str,
+    notify: Callable[[], object] | None,
+    lifetime: float | None,
+) -> None:
+    """Returns once it is approved. Raises StepError if it is rejected or expires. `effect` is the step's."""
     run, strand, first_slot = frame.run, frame.strand, frame.strand.slot
     request = {"question": text}
-    question_id = step.effect(
+    question_id = effect(
         QUESTION, request, lambda _: run.journal.ask("approval", text, strand, lifetime), repeatable=True
     )
     if notify:
-        approval = {
-            "run": frame.run.id,
-            "id": question_id,
-            "question": frame.run.secrets.at(frame.strand).mask_text(text),
-        }
+        approval = {"run": run.id, "id": question_id, "question": run.secrets.at(strand).mask_text(text)}
         with frame.variables.bound({"approval": approval}):
-            # The question stands even if nobody could be told.
-            step.call(notify)
+            # A failure to notify is ignored: the question can still be answered.
+            notify()
 
     def look_up() -> Value:
         question = run.journal.questions[question_id]
@@ -80,12 +82,12 @@ def ask(step: StepContext, frame: Frame, text: str, notify: str | None, lifetime
             raise Waiting
         return {"answer": question.answer, "answered_by": question.answered_by, "reason": question.reason}
 
-    answered = Question(question_id, "approval", text, 0, **step.effect(ANSWER, request, look_up, repeatable=True))
-    step.log(account_of(answered))
+    answered = Question(question_id, "approval", text, 0, **effect(ANSWER, request, look_up, repeatable=True))
+    frame.log(entry, account_of(answered), "info")
     if answered.answer != "approved":
         error = StepError(account_of(answered), retryable=False)
         # A resume asks and notifies anew.
-        error.causes = [frame.strand.since(first_slot)]
+        error.causes = [strand.since(first_slot)]
         raise error
 
 

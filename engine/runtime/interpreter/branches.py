@@ -10,8 +10,8 @@ from engine.data.values import Value
 from engine.errors import StepError
 from engine.project.checks.flow import is_per_step
 from engine.runtime.journal.attempts import Attempts
-from engine.runtime.journal.gaps import Gap
 from engine.runtime.journal.signals import Cancelled, Interrupted, TimedOut, Waiting
+from engine.runtime.journal.world import Gap
 
 if TYPE_CHECKING:
     from engine.runtime.interpreter.frames import Activation, Frame
@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
     error: StepError | None = None
     # Why the value is not known, if it is not.
     gap: Gap | None = None
-    # The failure that ended a chain, which no `on_failure` followed.
+    # The failure of the chain's last operation, which had no `on_failure`.
     unhandled: StepError | None = None
 
     @property
@@ -60,15 +60,15 @@ def fork(frame: Frame, entry: Entry, count: int) -> Callable[[int], Strand]:
 
 
 def run_branches(
-    frame: Frame, entry: Entry, tasks: Sequence[Task], concurrency: int, *, fail: bool, in_turn: str
+    frame: Frame, entry: Entry, tasks: Sequence[Task], concurrency: int, *, fail: bool, advice: str
 ) -> list[Outcome]:
     """With `fail`, a failure keeps further tasks from starting, and is raised once the started ones have ended.
 
-    With a `concurrency` of 1 each task sees the changes of those before it. `in_turn` says how a user asks for that.
+    With a `concurrency` of 1 each task sees the changes of those before it. `advice` says how a user asks for that.
     """
     if len(tasks) == 1:
         return [_run_alone(frame, tasks[0], fail)]
-    return _Branches(frame, entry, tasks, concurrency, fail).run(in_turn)
+    return _Branches(frame, entry, tasks, concurrency, fail).run(advice)
 
 
 def _run_alone(frame: Frame, task: Task, fail: bool) -> Outcome:
@@ -87,13 +87,13 @@ def _run_alone(frame: Frame, task: Task, fail: bool) -> Outcome:
 
 
 def _close(branch: Frame) -> None:
-    """These refer back to the frame, which would keep its values in memory until a collection."""
+    """Break the reference cycles, which would keep the frame's values in memory until a garbage collection."""
     branch.variables.forget_system()
     branch.last_failure = branch.unseen = None
 
 
 def _failed(error: StepError) -> Outcome:
-    # A traceback would hold on to all that the branch had in hand.
+    # A traceback would keep all of the branch's values in memory.
     error.__traceback__ = error.__context__ = error.__cause__ = None
     return Outcome(error=error)
 
@@ -101,7 +101,7 @@ def _failed(error: StepError) -> Outcome:
 class _Ended(NamedTuple):
     """What a branch leaves to the strand that it forked from. `changes` is empty if it failed.
 
-    `differing` names those of them that a later branch must not have read.
+    `differing` names the changed globals that a later branch must not have read.
     """
 
     strand: Strand
@@ -135,9 +135,9 @@ class _Branches:
         self._recorded: int | None = frame.run.journal.value(joined) if joined and joined.kind == _JOIN else None
         self._has_ended_before = joined is not None or frame.strand.has_ended_before
 
-    def run(self, in_turn: str) -> list[Outcome]:
+    def run(self, advice: str) -> list[Outcome]:
         frame = self._frame
-        if self._run_in_turn():
+        if self._run_in_sequence():
             self._run_at_once()
         raised = [self._raised[index] for index in sorted(self._raised)]
         decisive = most_urgent(raised) if raised else None
@@ -147,7 +147,7 @@ class _Branches:
         if decisive is None:
             if clash:
                 reason = "so running them at once would lose a change or miss one"
-                message = f'one branch changes the global "{clash}" and a later one reads it, {reason}; {in_turn}'
+                message = f'one branch changes the global "{clash}" and a later one reads it, {reason}; {advice}'
                 raise StepError(message, retryable=False)
             return [self._outcomes[index] for index in range(len(self._tasks))]
         frame.run.journal.note(frame.strand, self._entry, _JOIN, self._started)
@@ -157,16 +157,16 @@ class _Branches:
         first.outcome_unknown = any(isinstance(error, StepError) and error.outcome_unknown for error in errors)
         raise decisive
 
-    def _run_in_turn(self) -> bool:
+    def _run_in_sequence(self) -> bool:
         """Gives whether the remaining tasks may start.
 
-        Tasks also run in turn while an earlier attempt's writes are still to be met, because they are met in order.
+        Tasks also run in sequence while an earlier attempt's writes are unmatched, because those match in order.
         """
         attempts = self._frame.strand.attempts
         while self._concurrency == 1 or attempts.has_leftovers:
             if not (started := self._next(attempts)):
                 return False
-            self._run_task(*started, in_turn=True)
+            self._run_task(*started, in_sequence=True)
             if not isinstance(self._raised.get(started[0]), StepError | TimedOut | None):
                 return False
             self._merge()
@@ -176,7 +176,7 @@ class _Branches:
         if not self._stopped:
             self._due = max(self._due, self._started + self._concurrency)
         count = min(self._concurrency, len(self._tasks) - self._started)
-        threads = [self._frame.run.start_thread(self._work) for _ in range(count - 1)]
+        threads = [self._frame.run.threads.start(self._work) for _ in range(count - 1)]
         self._work()
         for thread in filter(None, threads):
             thread.join()
@@ -204,7 +204,7 @@ class _Branches:
         return clash
 
     def _next(self, attempts: Attempts | None = None) -> tuple[int, Frame] | None:
-        """A task that runs in turn shares the `attempts` of the strand that it forks from."""
+        """A task that runs in sequence shares the `attempts` of the strand that it forks from."""
         with self._lock:
             index, outer = self._started, self._frame.strand
             if index >= (len(self._tasks) if self._recorded is None else self._recorded):
@@ -221,9 +221,9 @@ class _Branches:
 
     def _work(self) -> None:
         while started := self._next():
-            self._run_task(*started, in_turn=False)
+            self._run_task(*started, in_sequence=False)
 
-    def _run_task(self, index: int, branch: Frame, *, in_turn: bool) -> None:
+    def _run_task(self, index: int, branch: Frame, *, in_sequence: bool) -> None:
         changes = {}
         try:
             self._outcomes[index] = Outcome(self._tasks[index](branch))
@@ -236,7 +236,7 @@ class _Branches:
             if isinstance(raised, KeyboardInterrupt):
                 raise
         _close(branch)
-        carried = {} if in_turn else {name: value for name, value in changes.items() if not is_per_step(name)}
+        carried = {} if in_sequence else {name: value for name, value in changes.items() if not is_per_step(name)}
         differing, strand = self._frame.variables.differing(carried), branch.strand
         with self._lock:
             ended = _Ended(strand, branch.operation, branch.variables.reads(), changes, differing, strand.clock())
@@ -244,7 +244,7 @@ class _Branches:
             self._drop_overwritten(index)
 
     def _drop_overwritten(self, index: int) -> None:
-        """Hold only each global's last value, in whatever order the tasks end. Names stay, for their order."""
+        """Saves memory: only each global's last value is kept. The names stay, as they fix the globals' order."""
         for name in self._ended[index].changes:
             this = (index, name)
             other = self._last_change.setdefault(name.lower(), this)

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
-from engine.data.values import Value
+from engine.data.values import Value, to_json
 from engine.errors import Cause, StepError
 from engine.runtime.interpreter import approvals
 from engine.runtime.interpreter.branches import Outcome, run_branches
 from engine.runtime.interpreter.footprints import carried, footprint_of
+from engine.runtime.interpreter.frames import Frame, find
 from engine.runtime.interpreter.memory import Memory
+from engine.runtime.interpreter.variables import Variables, learn_used
 from engine.runtime.journal.attempts import Calling
+from engine.runtime.journal.clock import time_limit
 from engine.runtime.journal.effects import run_effect
-from engine.runtime.journal.gaps import Gap
 from engine.runtime.journal.signals import Interrupted, Signal
-from engine.runtime.journal.world import Effect, EffectKind, OnRetry, Site
-from engine.runtime.runs.credentials import learn_used
+from engine.runtime.journal.world import Effect, EffectKind, Gap, OnRetry, Site
 from engine.script.members import assign
 from engine.store.codec import encode
 from engine.store.secrets.secrets import Secrets
@@ -30,12 +31,9 @@ if TYPE_CHECKING:
 
     from engine.limits import Limits
     from engine.project.model.code import Condition, Script
-    from engine.project.model.models import Operation
+    from engine.project.model.project_file import Operation
     from engine.project.model.steps import Step, Steps
     from engine.project.templates.template import Template
-    from engine.runtime.interpreter.frames import Frame
-    from engine.runtime.interpreter.interpreter import Interpreter
-    from engine.runtime.interpreter.variables import Variables
     from engine.runtime.journal.leftovers import Item
     from engine.script.host import Level
     from engine.store.records import Entry
@@ -47,15 +45,34 @@ SLEEP = EffectKind("sleep")
 SLEEP.needs_answer = False
 
 
+class Runner(Protocol):
+    """What a step needs of `Interpreter`."""
+
+    def run_steps(self, frame: Frame, parent: Entry, steps: Steps) -> Value: ...
+
+    def start(self, caller: Frame, parent: Entry, step: Step, name: str, given: Mapping[str, Value]) -> None: ...
+
+    def call(
+        self,
+        caller: Frame,
+        parent: Entry,
+        name: str,
+        given: Mapping[str, Value],
+        from_globals: bool,
+        handed_down: Mapping[str, object],
+    ) -> Outcome: ...
+
+
 class StepContext:
     """Apart from `effect`, all that a kind does must come out the same when the run is replayed."""
 
-    def __init__(self, interpreter: Interpreter, frame: Frame, step: Step, entry: Entry) -> None:
+    def __init__(self, interpreter: Runner, frame: Frame, step: Step, entry: Entry) -> None:
         self._interpreter = interpreter
         self._frame = frame
         self._run = frame.run
         self._step = step
         self._entry = entry
+        # The end of streamed text, held back because it may be the start of a secret.
         self._unshown = ""
         self._is_branch = False
         # The failure that the latest function's result tells of, until that result is used or thrown away.
@@ -79,6 +96,22 @@ class StepContext:
             self._exits.__exit__(*exception)
 
     @property
+    def project(self) -> _Project:
+        return _Project(self)
+
+    @property
+    def passes(self) -> _Passes:
+        return _Passes(self)
+
+    @property
+    def output(self) -> _Output:
+        return _Output(self)
+
+    @property
+    def waits(self) -> _Waits:
+        return _Waits(self)
+
+    @property
     def source(self) -> Value:
         if gap := self._frame.source_gap:
             raise gap.error("Source")
@@ -88,12 +121,6 @@ class StepContext:
     def folder(self) -> Path:
         """The project's folder."""
         return self._run.definition.files.folder
-
-    @property
-    def folders(self) -> list[Path]:
-        """The folders that steps may use: the project's, and those that it declares. Links are resolved."""
-        declared = (self.folder / Path(self.render(name)).expanduser() for name in self._run.definition.folders)
-        return [self.folder, *(folder.resolve() for folder in declared)]
 
     def refusal(self, path: Path, *, changes: bool) -> str | None:
         """Why a step may not read a file, or with `changes` write, move or delete it. None if it may.
@@ -106,10 +133,6 @@ class StepContext:
     def operation(self) -> str:
         """The name of the operation that this step is in."""
         return self._frame.operation.name
-
-    @property
-    def operations(self) -> Mapping[str, Operation]:
-        return self._run.definition.operations
 
     @property
     def idempotent(self) -> bool:
@@ -182,7 +205,9 @@ class StepContext:
         # Only what would count as a write is ever marked idempotent.
         writes = writes or not repeatable or (self.idempotent and kind.reach == "world" and kind is not SLEEP)
         effect = Effect(kind, request, perform, repeatable, writes, read, content, on_retry)
-        value = run_effect(Site(effect, self._frame, self._step, self._entry, not self._is_branch))
+        frame = self._frame
+        site = Site(effect, self._step, self._entry, frame.operation.name, not self._is_branch)
+        value = run_effect(self._run, frame.strand, site)
         if type(value) is not Gap:
             return value
         self._gap = value
@@ -192,7 +217,7 @@ class StepContext:
 
     @property
     def took_older_outcome(self) -> bool:
-        """Whether an older release recorded the latest effect's outcome. The journal holds what that made of it."""
+        """Whether an older release recorded the latest effect's outcome. The kind must then react as that one did."""
         return self._frame.strand.took_older_outcome
 
     @property
@@ -209,25 +234,20 @@ class StepContext:
         self._result_failure = error
 
     def take_gap(self) -> bool:
-        """Whether the value is not known, as that of a write that was already done. The kind then answers for that."""
+        """Whether a write was marked as already done without a value. The step's own value then counts as known."""
         gap, self._gap = self._gap, None
         return gap is not None
-
-    def calling(self, call: Value) -> AbstractContextManager[None]:
-        """If the block fails, or leaves a write in doubt, the next one for an equal `call` is another attempt at it."""
-        return Calling(self._frame.strand.attempts, call)
 
     def idempotency_key(self, request: Value) -> str:
         """A key for the next write. A retry or a resume that makes the same request gets the same key."""
         return self._frame.strand.name_write(encode(request, self._run.secrets.at(self._frame.strand)))
 
     def connection(self, name: str) -> Any:
-        """What the connection's type has opened."""
-        return self._run.connections.get(self._interpreter.find("connection", name), self)
-
-    def connections_for(self, purpose: str) -> list[str]:
-        """The names of the project's connections that serve a purpose, in the order in which they are written."""
-        return [name for name, one in self._run.definition.connections.items() if purpose in one.type.serves]
+        """What the connection's type has opened. Runs share it while its settings render to the same values."""
+        connection = find("connection", name, self._run.definition.connections)
+        rendered = to_json([self.render(template) for template in connection.templates])
+        key = (self.folder, connection.written, rendered)
+        return self._run.connections.get(key, lambda: connection.type.open(connection.settings, self), self.resource)
 
     def resource(self, key: object, open: Callable[[], AbstractContextManager[T]]) -> T:
         """What `open` gives, entered on first use and left when this attempt of the step ends."""
@@ -242,7 +262,7 @@ class StepContext:
         return self._frame.strand.since(self._frame.strand.slot)
 
     def memory(self, space: str) -> Memory:
-        return Memory(self, self._frame, space)
+        return Memory(self._frame, space, self.effect)
 
     def call(
         self,
@@ -271,38 +291,19 @@ class StepContext:
         self._gap = self._gap or frame.gap
         return value
 
-    def begin_loop(self, items: Sequence[Value] = ()) -> Sequence[Item | None]:
-        """Call this before a loop's first pass, so that a `retry` can begin it again. Gives what `run_item` takes."""
-        attempts = self._frame.strand.attempts
-        return attempts.begin_loop(id(self._step), items) if attempts.depth else [None] * len(items)
-
-    def run_item(self, steps: Steps, name: str, value: Value, item: Item | None) -> Value:
-        """`run_steps` with the value bound to a global. Its writes are that item's, for a `retry` and in a question."""
-        strand = self._frame.strand
-        attempts, outer = strand.attempts, (strand.item, strand.attempts.place)
-        strand.item, attempts.place = (value,), (*attempts.place, item) if item else attempts.place
-        try:
-            with self.globals.bound({name: value}):
-                return self.run_steps(steps)
-        finally:
-            strand.item, attempts.place = outer
-
-    def carried(self, tasks: Sequence[Steps | str], bound: Collection[str] = ()) -> list[str]:
-        """The globals that the checks see one of these steps or operations change, and a later one read."""
-        return carried([footprint_of(task, self._run.definition) for task in tasks], bound, self.globals)
-
     def branches(
         self,
         tasks: Sequence[Callable[[Self], Value]],
         concurrency: int,
         *,
         fail: bool = True,
-        in_turn: str = "run them one at a time",
+        advice: str = "run them one at a time",
+        in_turn: str = "",  # OLD
     ) -> list[Outcome]:
         """Run tasks side by side, each on a copy of the globals. The changes of those that succeed merge in order.
 
         With `fail`, a failure is raised once the started tasks have ended. Without it, it is that task's outcome.
-        The step fails if a task has read a global that an earlier one changed; `in_turn` is the cure that it names.
+        The step fails if a task has read a global that an earlier one changed; that error ends with `advice`.
         """
 
         def on_frame(task: Callable[[Self], Value], frame: Frame) -> Value:
@@ -313,11 +314,12 @@ class StepContext:
                 return value
 
         on_frames = [partial(on_frame, task) for task in tasks]
-        return run_branches(self._frame, self._entry, on_frames, concurrency, fail=fail, in_turn=in_turn)
+        return run_branches(self._frame, self._entry, on_frames, concurrency, fail=fail, advice=in_turn or advice)
 
     def ask(self, question: str, *, notify: str | None = None, expires: float | None = None) -> None:
         """Make the run wait for a person. Returns on approval, and fails on rejection or after `expires` seconds."""
-        approvals.ask(self, self._frame, question, notify, expires)
+        tell = partial(self.call, notify) if notify else None
+        approvals.ask(self._frame, self._entry, self.effect, question, tell, expires)
 
     def log(self, text: str, level: Level = "info") -> None:
         self._frame.log(self._entry, text, level)
@@ -329,36 +331,13 @@ class StepContext:
         """
         return _Section(self, name, detail)
 
-    def preview(self, value: Value) -> Value:
-        """The start of a value, small enough for a row of the log."""
-        return self._run.log.preview(value)
-
-    def progress(self, done: int, total: int) -> None:
-        self._run.observer.progress(self._entry, done, total)
-
-    def stream(self, text: str, *, last: bool = False) -> None:
-        """Show text to whoever is watching, as it arrives. What may be the start of a secret waits for the rest."""
-        secrets, text = self._run.secrets, self._unshown + text
-        shown, self._unshown = (secrets.mask_text(text), "") if last else secrets.split_stream(text)
-        if shown:
-            self._run.observer.text(shown)
-
     def cut(self, text: str, length: int) -> str:
         """At most `length` characters. Always cut with this: half a secret could not be masked."""
         return self._run.secrets.at(self._frame.strand).cut(text, length)
 
-    def mask(self, value: Value, credential: str | None = None, *, tokens: bool = True) -> Value:
-        """A copy without the run's secrets, or without the given credential instead.
-
-        The log, the store and the result are masked anyway. This is for what leaves the run by another way.
-        Without `tokens`, those that the run got from a login stay, for a project that passes them on.
-        """
-        secrets = self._run.secrets.at(self._frame.strand) if credential is None else Secrets({"": credential})
-        return (secrets if tokens else secrets.without_tokens()).mask(value)
-
     def checkpoint(self) -> None:
         """Call this on each pass of a loop, and never inside an effect. It raises when the step has to stop."""
-        self._run.checkpoint(self._frame.strand, self._entry)
+        self._run.clock.checkpoint(self._frame.strand, self._entry)
 
     def check_stop(self, *, repeatable: bool = True) -> None:
         """For use inside a long effect. It raises when the run is cancelled or interrupted.
@@ -366,24 +345,14 @@ class StepContext:
         An interrupted run goes on later, so it waits for an effect that is not repeatable, which would be in doubt.
         """
         try:
-            self._run.refresh()
+            self._run.clock.refresh()
         except Interrupted:
             if repeatable:
                 raise
 
     def seconds_left(self) -> float:
         """The time that I/O may take."""
-        return self._run.seconds_left(self._frame.strand)
-
-    def timed_out(self) -> str:
-        """The words for an error when that time has run out. They name the limit."""
-        return f"timed out after {self._frame.strand.nearest_deadline()}"
-
-    @contextmanager
-    def time_limit(self, seconds: float, name: str) -> Iterator[None]:
-        """A time-out for the block. `name` is what the error calls the limit."""
-        with self._run.time_limit(self._frame.strand, seconds, name):
-            yield
+        return self._run.clock.seconds_left(self._frame.strand)
 
     def now(self) -> datetime:
         """The journaled time in UTC. It has no zone if a format 1 journal or a project test gives none."""
@@ -391,13 +360,117 @@ class StepContext:
 
         return self.effect(CLOCK, None, lambda: datetime.now(UTC), repeatable=True)  # type: ignore[no-any-return]
 
+    # OLD
+    folders = property(lambda self: self.project.folders)
+    operations = property(lambda self: self.project.operations)
+    connections_for = property(lambda self: self.project.connections_for)
+    begin_loop: Any = property(lambda self: self.passes.begin_loop)
+    run_item = property(lambda self: self.passes.run_item)
+    carried = property(lambda self: self.passes.carried)
+    calling = property(lambda self: self.passes.calling)
+    preview = property(lambda self: self.output.preview)
+    progress = property(lambda self: self.output.progress)
+    stream = property(lambda self: self.output.stream)
+    mask = property(lambda self: self.output.mask)
+    timed_out = property(lambda self: self.waits.timed_out)
+    time_limit = property(lambda self: self.waits.time_limit)
+    # END OLD
+
     def sleep(self, seconds: float) -> None:
         """Journaled, so a replay does not sleep again."""
-        self.effect(SLEEP, None, lambda: self._run.sleep(self._frame.strand, seconds), repeatable=True)
+        self.effect(SLEEP, None, lambda: self._run.clock.sleep(self._frame.strand, seconds), repeatable=True)
+
+
+class _Group:
+    """Members of a `StepContext` on one subject. A group is made on each use, so other steps pay nothing for it."""
+
+    def __init__(self, step: StepContext) -> None:
+        self._context = step
+
+
+class _Project(_Group):
+    @property
+    def folders(self) -> list[Path]:
+        """The folders that steps may use: the project's, and those that it declares. Links are resolved."""
+        step = self._context
+        declared = (step.folder / Path(step.render(name)).expanduser() for name in step._run.definition.folders)
+        return [step.folder, *(folder.resolve() for folder in declared)]
+
+    @property
+    def operations(self) -> Mapping[str, Operation]:
+        return self._context._run.definition.operations
+
+    def connections_for(self, purpose: str) -> list[str]:
+        """The names of the project's connections that serve a purpose, in the order in which they are written."""
+        return [name for name, one in self._context._run.definition.connections.items() if purpose in one.type.serves]
+
+
+class _Passes(_Group):
+    def begin_loop(self, items: Sequence[Value] = ()) -> Sequence[Item | None]:
+        """Call this before a loop's first pass, so that a `retry` can begin it again. Gives what `run_item` takes."""
+        attempts = self._context._frame.strand.attempts
+        return attempts.begin_loop(id(self._context._step), items) if attempts.depth else [None] * len(items)
+
+    def run_item(self, steps: Steps, name: str, value: Value, item: Item | None) -> Value:
+        """`run_steps` with the value bound to a global. Its writes are that item's, for a `retry` and in a question."""
+        step, strand = self._context, self._context._frame.strand
+        attempts, outer = strand.attempts, (strand.item, strand.attempts.place)
+        strand.item, attempts.place = (value,), (*attempts.place, item) if item else attempts.place
+        try:
+            with step.globals.bound({name: value}):
+                return step.run_steps(steps)
+        finally:
+            strand.item, attempts.place = outer
+
+    def carried(self, tasks: Sequence[Steps | str], bound: Collection[str] = ()) -> list[str]:
+        """The globals that the checks see one of these steps or operations change, and a later one read."""
+        step = self._context
+        return carried([footprint_of(task, step._run.definition) for task in tasks], bound, step.globals)
+
+    def calling(self, call: Value) -> AbstractContextManager[None]:
+        """If the block fails, or leaves a write in doubt, the next one for an equal `call` is another attempt at it."""
+        return Calling(self._context._frame.strand.attempts, call)
+
+
+class _Output(_Group):
+    def preview(self, value: Value) -> Value:
+        """The start of a value, small enough for a row of the log."""
+        return self._context._run.log.preview(value)
+
+    def progress(self, done: int, total: int) -> None:
+        self._context._run.observer.progress(self._context._entry, done, total)
+
+    def stream(self, text: str, *, last: bool = False) -> None:
+        """Show text to whoever is watching, as it arrives. What may be the start of a secret waits for the rest."""
+        step = self._context
+        secrets, text = step._run.secrets, step._unshown + text
+        shown, step._unshown = (secrets.mask_text(text), "") if last else secrets.split_stream(text)
+        if shown:
+            step._run.observer.text(shown)
+
+    def mask(self, value: Value, credential: str | None = None, *, tokens: bool = True) -> Value:
+        """A copy without the run's secrets, or without the given credential instead.
+
+        The log, the store and the result are masked anyway. This is for what leaves the run by another way.
+        Without `tokens`, those that the run got from a login stay, for a project that passes them on.
+        """
+        step = self._context
+        secrets = step._run.secrets.at(step._frame.strand) if credential is None else Secrets({"": credential})
+        return (secrets if tokens else secrets.without_tokens()).mask(value)
+
+
+class _Waits(_Group):
+    def timed_out(self) -> str:
+        """The words for an error when `seconds_left` has run out. They name the limit."""
+        return f"timed out after {self._context._frame.strand.nearest_deadline()}"
+
+    def time_limit(self, seconds: float, name: str) -> AbstractContextManager[None]:
+        """A time-out for the block. `name` is what the error calls the limit."""
+        return time_limit(self._context._frame.strand, seconds, name)
 
 
 class _Section:
-    """A class, because one that `contextmanager` makes costs three times as much, and each round has two."""
+    """Not made with `contextmanager`, which costs three times as much. Each round of an agent has two sections."""
 
     def __init__(self, step: StepContext, name: str, detail: dict[str, Value]) -> None:
         self._step, self._name, self._detail = step, name, detail

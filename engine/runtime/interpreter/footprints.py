@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from engine.project.checks.flow import Footprint, Use, footprint, starts_of
-from engine.project.loading.context import Node
+from engine.project.checks.flow import Footprint, footprint
+from engine.project.loading.facts import Node, Use, starts_of
 
 if TYPE_CHECKING:
     from engine.project.model.definition import Definition

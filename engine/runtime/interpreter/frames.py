@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from engine.data.values import Value
+from engine.errors import StepError, suggest
 
 if TYPE_CHECKING:
-    from engine.errors import StepError
     from engine.runtime.interpreter.variables import Variables
-    from engine.runtime.journal.gaps import Gap
     from engine.runtime.journal.run_state import RunState
     from engine.runtime.journal.strand import Strand
+    from engine.runtime.journal.world import Gap
     from engine.store.records import Entry
+
+T = TypeVar("T")
+
+
+def find(kind: str, name: str, parts: Mapping[str, T]) -> T:
+    """A part of the project by a name that may have been computed."""
+    if name not in parts:
+        raise StepError(f'unknown {kind} "{name}"{suggest(name, parts)}', retryable=False)
+    return parts[name]
 
 
 class Activation:
@@ -31,7 +40,7 @@ class Activation:
         self.ends_chain = False
 
     def branch(self) -> Activation:
-        """It sees no message of its siblings, because timing decides which there are."""
+        """A branch sees no message of its siblings, because timing would decide which there are."""
         branch = Activation(self.name, None)
         branch.previous_messages, branch.previous_failed = self.previous_messages, self.previous_failed
         branch._forked_from = self
@@ -98,28 +107,36 @@ class Frame:
         frame.source_gap, frame.variables.system = self.source_gap, frame.system_variable
         return frame
 
+    def check_depth(self) -> None:
+        limit = self.variables.keep("jitterbit.scripting.nesting.max")
+        limit = int(limit) if str(limit).isdecimal() and int(limit) > 0 else self.run.limits.call_depth
+        if self.depth >= limit:
+            raise StepError(f"calls are nested deeper than {limit} (limits.call_depth)", retryable=False)
+
     def log(self, entry: Entry, text: str, level: str) -> None:
         self.operation.messages[level].append(text)
         self.run.log.message(entry, self.strand.key, level, text)
 
     def note_failure(self, error: StepError) -> None:
-        """A failure that the operation outlives."""
+        """For a failure that was caught, after which the operation goes on."""
         self.last_error, self.last_failure = self.run.secrets.at(self.strand).mask_error(error.message), error
         self.unseen = None
 
     def look_at(self, failure: StepError | None) -> None:
-        """The project has seen that a called operation failed, so what follows from that is its own affair."""
+        """The project has seen that a called operation failed, so that failure no longer fails the run."""
         if failure:
             self.strand.unseen.pop(failure, None)
 
     def system_variable(self, key: str) -> Value:
+        from uuid import NAMESPACE_URL, uuid5
+
         operation, name = self.operation, key.removeprefix("jitterbit.operation.")
         if name in ("error", "last_error"):
             self.look_at(self.unseen)
         previous = "\n".join(operation.previous_messages["error" if operation.previous_failed else "info"])
         values = {level: "\n".join(operation.messages_so_far(level)) for level in operation.messages} | {
             "name": operation.name,
-            "guid": self.run.operation_guid(operation.name),
+            "guid": str(uuid5(NAMESPACE_URL, f"studiolo:{self.run.definition.name}/{operation.name}")),
             "instance_guid": self.run.id,
             "last_error": self.last_error,
             "previous.error": previous if operation.previous_failed else "",

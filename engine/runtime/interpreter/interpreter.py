@@ -4,50 +4,49 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Protocol
 
 from engine.data.absent import with_nulls
 from engine.data.values import Value
-from engine.errors import StepError, suggest
-from engine.project.loading.context import Node
+from engine.errors import StepError
+from engine.project.loading.facts import Node
 from engine.project.model.inputs import bind_inputs
 from engine.project.model.steps import Step, Steps, stand_in_step
 from engine.runtime.interpreter.approvals import question_about
 from engine.runtime.interpreter.branches import Outcome, fork
 from engine.runtime.interpreter.footprints import footprint_of
-from engine.runtime.interpreter.frames import Activation, Frame
+from engine.runtime.interpreter.frames import Activation, Frame, find
 from engine.runtime.interpreter.retries import with_retries
 from engine.runtime.interpreter.script_host import ScriptHost
+from engine.runtime.journal.clock import time_limit
+from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.leftovers import Write
 from engine.runtime.journal.signals import UNREADABLE, DamagedRun, Signal, TimedOut
-from engine.runtime.journal.world import digest_of
 from engine.script.members import assign
 
 if TYPE_CHECKING:
-    from engine.project.model.models import Operation
+    from engine.project.model.project_file import Operation
     from engine.runtime.journal.run_state import RunState
     from engine.store.records import Entry
 
 
+class StepHook(Protocol):
+    """Follows each step that gets a row in the log, on a replay too. To stop the run, it raises a Signal."""
+
+    def before_step(self, frame: Frame, step: Step, entry: Entry) -> None:
+        """The step's row has begun, and the step has not run."""
+
+    def after_step(self, frame: Frame, step: Step, entry: Entry) -> None:
+        """The step has succeeded and saved its value, or failed. Not called if a Signal unwinds it."""
+
+
 class Interpreter:
-    def __init__(self, run: RunState, handed_down: Mapping[str, object]) -> None:
+    def __init__(self, run: RunState, handed_down: Mapping[str, object], hook: StepHook | None = None) -> None:
+        self._hook = hook
         self._handed_down = handed_down
         self._run = run
         self._definition = run.definition
         self._log = run.log
-
-    def find(self, kind: str, name: str) -> Any:
-        """A part of the project by a name that may have been computed."""
-        parts = getattr(self._definition, f"{kind}s")
-        if name not in parts:
-            raise StepError(f'unknown {kind} "{name}"{suggest(name, parts)}', retryable=False)
-        return parts[name]
-
-    def check_depth(self, frame: Frame) -> None:
-        limit = frame.variables.keep("jitterbit.scripting.nesting.max")
-        limit = int(limit) if str(limit).isdecimal() and int(limit) > 0 else self._run.limits.call_depth
-        if frame.depth >= limit:
-            raise StepError(f"calls are nested deeper than {limit} (limits.call_depth)", retryable=False)
 
     def call(
         self,
@@ -58,14 +57,14 @@ class Interpreter:
         from_globals: bool,
         handed_down: Mapping[str, object],
     ) -> Outcome:
-        self.check_depth(caller)
+        caller.check_depth()
         outcome = self._call(caller, parent, name, given, from_globals, handed_down)
         caller.operation.child_failed |= outcome.error is not None
         return outcome
 
     def start(self, caller: Frame, parent: Entry, step: Step, name: str, given: Mapping[str, Value]) -> None:
-        self.check_depth(caller)
-        self.find("operation", name)
+        caller.check_depth()
+        find("operation", name, self._definition.operations)
         was_started = caller.strand.attempts.depth and self._was_started(caller, parent, step, name, given)
         is_due = not was_started or self._run.journal.branches_started(caller.strand)
         strand = fork(caller, parent, 1)(0)
@@ -86,9 +85,9 @@ class Interpreter:
                     strand.unseen[failure] = ()
             except TimedOut as signal:
                 signal.error.position = signal.error.position or step.position
-                self._run.late[strand] = self._settle(signal.error, branch, name)
+                self._run.late[strand] = self._complete(signal.error, branch, name)
 
-        self._run.background.submit(work)
+        self._run.threads.submit(work)
 
     def _was_started(self, caller: Frame, parent: Entry, step: Step, name: str, given: Mapping[str, Value]) -> bool:
         """Starting an operation counts as a write, because nothing tells an attempt what that operation has done."""
@@ -118,13 +117,13 @@ class Interpreter:
         from_globals: bool,
         handed_down: Mapping[str, object],
     ) -> Outcome:
-        self.find("operation", name)
+        find("operation", name, self._definition.operations)
         handed_down = {**caller.handed_down, **handed_down} if handed_down else caller.handed_down
         frame = Frame(self._run, caller.strand, caller.variables, Activation(name, None), caller.depth + 1, handed_down)
         return self.run_chain(frame, parent, given, from_globals)
 
     def run_chain(self, frame: Frame, parent: Entry | None, given: Mapping[str, Value], from_globals: bool) -> Outcome:
-        """A loop, so that a cycle of actions uses no stack. The first failure is the chain's."""
+        """Runs an operation and those that follow it, in a loop, so a cycle uses no stack. The first failure counts."""
         variables, first_error, length = frame.variables, None, self._run.limits.chain_length
         outer_system, attempts = variables.system, frame.strand.attempts
         try:
@@ -152,7 +151,7 @@ class Interpreter:
         advice = "end the cycle with CancelOperationChain"
         error = StepError(f"the chain is longer than {length:,} operations (limits.chain_length); {advice}")
         error.position, error.retryable = getattr(following, "position", None), False
-        self._log.end(entry, "error", self._settle(error, frame, activation.name).message)
+        self._log.end(entry, "error", self._complete(error, frame, activation.name).message)
         if first_error:
             error.message = f"{error.message}. Its first failure: {first_error.message}"
             error.causes = first_error.causes
@@ -173,12 +172,12 @@ class Interpreter:
         try:
             if fault:
                 raise fault
-            with self._run.time_limit(frame.strand, operation.timeout or self._run.limits.operation_seconds, limit):
+            with time_limit(frame.strand, operation.timeout or self._run.limits.operation_seconds, limit):
                 result = self._operation_result(frame, entry, operation, inputs)
         except StepError as error:
             if parent is None or parent.type == "operation":
                 error.position = error.position or self._definition.nodes[Node("operation", activation.name)]
-            self._settle(error, frame, activation.name)
+            self._complete(error, frame, activation.name)
             activation.failed = True
             activation.messages["error"].append(error.message)
             log.end(entry, "error", error.message)
@@ -193,15 +192,15 @@ class Interpreter:
         if approval := operation.approval:
             question = question_about(frame.operation.name, inputs)
             self._host(frame, entry, "approval").ask(question, notify=approval.notify, expires=approval.expires)
-        self._run.checkpoint(frame.strand, entry)
+        self._run.clock.checkpoint(frame.strand, entry)
         value = self.run_steps(frame, entry, operation.steps)
         self._notice_caught_timeout(frame, entry)
         return self._host(frame, entry, "result").render(operation.result) if operation.result else value
 
     def _notice_caught_timeout(self, frame: Frame, entry: Entry) -> None:
-        """An effect that runs out of time fails like any other, and what caught that may have been the last step."""
+        """The last step may have caught the failure of an effect that ran out of time. The deadline still holds."""
         if frame.last_failure:
-            self._run.checkpoint(frame.strand, entry)
+            self._run.clock.checkpoint(frame.strand, entry)
 
     def _host(self, frame: Frame, entry: Entry, name: str) -> ScriptHost:
         position = self._definition.nodes[Node("operation", frame.operation.name)]
@@ -214,22 +213,27 @@ class Interpreter:
 
     def _run_step(self, frame: Frame, parent: Entry, step: Step) -> None:
         options, log, entry, previous_gap = step.options, self._log, None, frame.gap
-        first_write, previous = len(frame.strand.attempts.made), frame.value
+        first_write, previous, hook = len(frame.strand.attempts.made), frame.value, self._hook
         try:
             try:
-                self._run.checkpoint(frame.strand, parent)
+                self._run.clock.checkpoint(frame.strand, parent)
                 if options.if_:
                     with ScriptHost(self, frame, step, parent) as host:
                         if not host.holds(options.if_):
                             return
                 entry = log.begin(parent, frame.strand.key, "step", step.name, step.detail)
+                if hook:
+                    hook.before_step(frame, step, entry)
                 frame.gap = None
                 run = self._attempt if options.retry is None else self._retried
                 value, status = run(frame, entry, step), "success"
             except StepError as error:
-                entry = entry or log.begin(parent, frame.strand.key, "step", step.name, step.detail)
+                if entry is None:
+                    entry = log.begin(parent, frame.strand.key, "step", step.name, step.detail)
+                    if hook:
+                        hook.before_step(frame, step, entry)
                 error.position = error.position or step.position
-                self._settle(error, frame, frame.operation.name)
+                self._complete(error, frame, frame.operation.name)
                 if options.on_error is None:
                     raise
                 value, status = self._handle(frame, entry, options.on_error, error, first_write), "success_with_warning"
@@ -238,11 +242,13 @@ class Interpreter:
                 handled = None
         except StepError as error:
             log.end(entry or parent, "error", error.message)
+            if hook and entry:
+                hook.after_step(frame, step, entry)
             raise
         except Signal as signal:
             if isinstance(signal, TimedOut):
                 signal.error.position = signal.error.position or step.position
-                self._settle(signal.error, frame, frame.operation.name)
+                self._complete(signal.error, frame, frame.operation.name)
             if entry:
                 self._unwind(entry, signal)
             raise
@@ -258,9 +264,11 @@ class Interpreter:
             frame.variables.set_unknown(str(options.save), frame.gap)
         elif options.save:
             assign(frame.variables, str(options.save), value, self._run.limits)
+        if hook:
+            hook.after_step(frame, step, entry)
 
     def _handle(self, frame: Frame, entry: Entry, handler: Steps, error: StepError, first_write: int) -> Value:
-        """`first_write` is the first of the failed step's among those of the attempt."""
+        """Runs `on_error`. `first_write` is where the failed step's writes begin in `attempts.made`."""
         frame.note_failure(error)
         frame.operation.handled_failure = True
         frame.variables.set("error", {"message": error.message, "status": error.status})
@@ -287,7 +295,7 @@ class Interpreter:
                 with host:
                     value = step.kind.run(step.settings, host)
             else:
-                with self._run.time_limit(frame.strand, step.options.timeout, "the step's timeout"), host:
+                with time_limit(frame.strand, step.options.timeout, "the step's timeout"), host:
                     value = step.kind.run(step.settings, host)
                     self._notice_caught_timeout(frame, entry)
         except RecursionError:
@@ -296,7 +304,7 @@ class Interpreter:
             _inherit(error, frame)
             raise
         except UNREADABLE as error:
-            # The step that first got this outcome could use it.
+            # The step could use this outcome when it was recorded, so the row has been damaged since.
             if (row := frame.strand.replayed) is None:
                 raise
             fault = f'the step "{step.name}" ({step.position}) cannot use row {row.id} of its journal ({error!r})'
@@ -305,8 +313,8 @@ class Interpreter:
             host.settle_result(is_used=True)
         return value
 
-    def _settle(self, error: StepError, frame: Frame, operation: str) -> StepError:
-        """Fill in what the place of a failure knows about it. Outer places leave that as it is."""
+    def _complete(self, error: StepError, frame: Frame, operation: str) -> StepError:
+        """Mask the error, and fill in its operation and causes unless an inner step has."""
         error.message = self._run.secrets.at(frame.strand).mask_error(error.message)
         error.operation = error.operation or operation
         error.causes = error.causes or [frame.strand.since(frame.strand.slot)]

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from engine.data.values import Value
 from engine.errors import Cause, StepError, UsageError
-from engine.runtime.journal.world import EffectKind, digest_of
-from engine.runtime.runs.homes import own_key
+from engine.runtime.journal.digest import digest_of
+from engine.runtime.journal.world import EffectKind
 from engine.store.codec import keep, recall, storable
 from engine.store.database import lock
+from engine.store.tables import homes, sessions
 from engine.store.tables.memory import Key, append_value, delete_values, read_values
 from engine.store.tables.memory_keys import find_key
 
 if TYPE_CHECKING:
-    from engine.runtime.interpreter.context import StepContext
     from engine.runtime.interpreter.frames import Frame
     from engine.store.database import Statements
 
@@ -50,8 +50,8 @@ class _Read(NamedTuple):
 class Memory:
     """One space of keys. A key holds a list of values, and `set` makes it a list of one."""
 
-    def __init__(self, step: StepContext, frame: Frame, space: str) -> None:
-        self._step = step
+    def __init__(self, frame: Frame, space: str, effect: Callable[..., Value]) -> None:
+        self._step_effect = effect
         self._run = frame.run
         self._strand = frame.strand
         self._secrets = frame.run.secrets
@@ -118,7 +118,7 @@ class Memory:
             return change(statements, at)
 
         try:
-            # Read again and changed again, the key would count a retried step twice.
+            # A retry that reads the new value and changes it again would count twice, so a changed request asks first.
             outcome = self._effect(action, key, perform, request, on_retry="unchanged")
         except StepError as error:
             error.causes = [read.cause]
@@ -128,11 +128,21 @@ class Memory:
 
     def _effect(self, action: str, key: str, perform: _Perform, request: dict[str, Value], **options: Any) -> Value:
         at = Key(self._project, storable(self._space), key)
-        return self._step.effect(
+        return self._step_effect(
             MEMORY,
             {"action": action, "space": self._space, "key": key} | request,
-            lambda store: perform(store, find_key(store, own_key(store, self._run, at), self._secrets)),
+            lambda store: perform(store, find_key(store, self._own_key(store, at), self._secrets)),
             repeatable=action != "append",
             writes=action != "read",
             **options,
         )
+
+    def _own_key(self, statements: Statements, key: Key) -> Key:
+        """Where the project keeps this key. A script or a chat may use memory that `homes.admit` could not foresee."""
+        run = self._run
+        if not homes.may_use_memory(statements, run.writer.run.number):
+            try:
+                homes.settle(statements, run.home, homes.Keeps.MEMORY, set(run.definition.operations))
+            except UsageError as error:
+                raise StepError(str(error), retryable=False) from None
+        return sessions.as_moved(statements, key, run.writer.run.number)

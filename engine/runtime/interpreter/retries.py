@@ -12,25 +12,43 @@ if TYPE_CHECKING:
     from engine.project.model.steps import Retry, StepOptions
     from engine.runtime.interpreter.context import StepContext
     from engine.runtime.interpreter.frames import Frame
+    from engine.runtime.interpreter.variables import Variables
     from engine.runtime.journal.leftovers import Write
 
 _LONGEST_BACKOFF_SECONDS = 300
 _KEPT = 'each attempt got the first answer to its writes; to send one again, mark its step "idempotent: true"'
 
 
+class _LoopGlobals:
+    """Undoes what an attempt's loops did to the globals, so that a loop which begins again does not add twice."""
+
+    def __init__(self, variables: Variables) -> None:
+        self._variables = variables
+        self._at_start = variables.held()
+        self._at_first_loop: Variables | None = None
+
+    def note_loop(self) -> None:
+        self._at_first_loop = self._at_first_loop or self._variables.copy()
+
+    def begin_again(self, *, undo: bool) -> None:
+        if self._at_first_loop and undo:
+            self._variables.restore(self._at_first_loop, self._at_start)
+        self._at_start, self._at_first_loop = self._variables.held(), None
+
+
 def with_retries(attempt: Callable[[], Value], options: StepOptions, frame: Frame, step: StepContext) -> Value:
     retry, strand, previous = options.retry, frame.strand, frame.value
     assert retry is not None
     named, unseen_before = strand.writes_named, set(strand.unseen)
-    number, earlier_causes = 0, list[Cause]()
-    with strand.attempts.retrying(frame.variables) as retrying:
+    number, earlier_causes, loop_globals = 0, list[Cause](), _LoopGlobals(frame.variables)
+    with strand.attempts.retrying(loop_globals.note_loop) as retrying:
         while True:
             number, first_slot, unseen = number + 1, strand.slot, set(strand.unseen) - unseen_before
             try:
                 return attempt()
             except StepError as error:
                 in_doubt = [write for write in retrying.made if write.state == "unknown"]
-                # A resume has all attempts again, unless it would have to go back past something that succeeded.
+                # A resume goes back to the first attempt, unless that would take it past an effect that succeeded.
                 if strand.slot == first_slot + 1 and error.causes and not in_doubt:
                     error.causes = earlier_causes = earlier_causes + error.causes
                 else:
@@ -45,11 +63,13 @@ def with_retries(attempt: Callable[[], Value], options: StepOptions, frame: Fram
                     raise
                 failure = error
             finally:
-                # This attempt has made those calls again, unless their items were no longer in its list.
+                # Forget earlier attempts' unseen failures, except for loop items that this attempt did not have.
                 places = retrying.places() if unseen else ()
                 strand.unseen = {one: at for one, at in strand.unseen.items() if not (one in unseen and at in places)}
             _wait(number, retry, failure, step)
             frame.run.unknown_writes.difference_update(write.identity for write in in_doubt)
+            # If only its globals can make the next attempt differ, they may be counting the attempts, and stay.
+            loop_globals.begin_again(undo=retrying.may_vary)
             retrying.begin_again(forget=options.idempotent)
             strand.forget_writes(keep=named)
             frame.value, frame.gap = previous, None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 from engine.data.values import Value
 from engine.errors import StepError, UsageError
 from engine.runtime.interpreter.context import StepContext
+from engine.runtime.interpreter.frames import find
 from engine.runtime.journal.world import EffectKind
 from engine.store.tables import runs
 
@@ -38,13 +39,13 @@ class ScriptHost(StepContext):
             self._frame.last_error, self._frame.unseen = str(error), None
 
     def begin_work(self, seconds: float) -> float:
-        return self._run.begin_work(self._frame.strand, self._entry, seconds)
+        return self._run.clock.begin_work(self._frame.strand, self._entry, seconds)
 
     def stop_work(self, message: str, draws: int = 0) -> NoReturn:
-        self._run.stop_work(self._frame.strand, self._entry, message, draws)
+        self._run.clock.stop_work(self._frame.strand, self._entry, message, draws)
 
     def keep_time(self) -> None:
-        self._run.keep_time(self._frame.strand, self._entry)
+        self._run.clock.keep_time(self._frame.strand, self._entry)
 
     def observe(self, what: str, read: Callable[[], Value]) -> Value:
         return self.effect(_LOOK, what, read, repeatable=True)
@@ -74,8 +75,8 @@ class ScriptHost(StepContext):
 
     def run_script(self, name: str, arguments: list[Value]) -> Value:
         frame = self._frame
-        script = self._interpreter.find("script", name)
-        self._interpreter.check_depth(frame)
+        script = find("script", name, self._run.definition.scripts)
+        frame.check_depth()
         frame.depth += 1
         self._result_failure = None
         try:
@@ -89,7 +90,7 @@ class ScriptHost(StepContext):
             self.log(message, "warning")
 
     def cancel_operation(self, instance: str) -> None:
-        """An instance is a run here, and its GUID the run's id."""
+        """Jitterbit's operation instance is a run here, and its GUID is the run's id."""
         database = self._run.writer.database
 
         def cancel() -> None:
@@ -102,12 +103,12 @@ class ScriptHost(StepContext):
             runs.cancel_run(database, run)
 
         self.effect(CANCEL, {"run": "this" if instance == self._run.id else instance}, cancel, repeatable=True)
-        self._run.check_stop()
+        self._run.clock.check_stop()
 
     def last_start(self, operation: str) -> datetime | None:
         from datetime import UTC, datetime
 
         writer = self._run.writer
-        self._interpreter.find("operation", operation)
+        find("operation", operation, self._run.definition.operations)
         started = self.observe(f"start of {operation}", lambda: runs.last_start(writer.database, writer.run, operation))
         return None if started is None else datetime.fromtimestamp(started, UTC)

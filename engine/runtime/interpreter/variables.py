@@ -7,10 +7,14 @@ from collections.abc import Callable, Collection, Mapping
 from engine.data.absent import NOT_GIVEN, Blank
 from engine.data.values import Value
 from engine.errors import StepError
-from engine.project.checks.flow import is_per_step, starts_of
+from engine.project.checks.flow import is_per_step
+from engine.project.credentials import Path, texts_at
+from engine.project.loading.facts import starts_of
 from engine.project.model.variables import Unset
-from engine.runtime.journal.gaps import Gap
+from engine.runtime.journal.world import Gap
 from engine.script.globals import Globals
+from engine.store.secrets.places import Located
+from engine.store.secrets.secrets import Secrets
 
 _ABSENT = object()
 
@@ -26,7 +30,7 @@ class Variables(Globals):
         self._private: Collection[str] = ()
         # Each `a` for which some `a.b` has been set, so that most bindings need not search. Copies share it.
         self._owners: set[str] = set()
-        # The nulls that nobody gave. Copies share it, so it is replaced and never changed.
+        # The globals that are null because no value was given. Copies share it, so it is replaced and never changed.
         self._blanks: Mapping[str, Blank] = {}
         self._without_value: dict[str, Unset | Gap] = {}
         # Gives one of the `jitterbit.operation.*` variables of the running operation, or null.
@@ -65,7 +69,7 @@ class Variables(Globals):
         self._written.add(key)
 
     def _note_blank(self, key: str, value: Value) -> Value:
-        """Gives what the value reads as."""
+        """Keeps `_blanks` up to date. Gives the value to store, which is null for a Blank."""
         if type(value) is Blank:
             self._blanks = {**self._blanks, key: value}
             return None
@@ -150,10 +154,10 @@ class Variables(Globals):
                 self.set(name, value)
 
     def held(self) -> dict[str, Value]:
-        """The values as they are now, with the nulls that nobody gave."""
+        """The values as they are now, with each Blank in place of its null."""
         return {**self._values, **self._blanks}
 
-    def take_back(self, since: Variables, start: Mapping[str, Value]) -> None:
+    def restore(self, since: Variables, start: Mapping[str, Value]) -> None:
         """Give each global that has changed since a copy was made the value that `held` gave at the start."""
         for key, value in list(self._values.items()):
             if value is not since._values.get(key, _ABSENT) and not is_per_step(key):
@@ -208,6 +212,8 @@ class BranchVariables(Variables):
 
 
 class Binding:
+    """Gives globals other values for a `with` block. See `Variables.bound`."""
+
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
         self._dictionaries: set[str] = set()
@@ -216,7 +222,7 @@ class Binding:
     def add(self, values: Mapping[str, Value], unset: Collection[str] = ()) -> None:
         variables = self._variables
         names = [name.lower() for name in (*values, *unset)]
-        # What has been set under a name that was bound before is no value to go back to.
+        # A member that was set under a name which this binding already holds must not be restored at the end.
         inner = self._members(self._dictionaries)
         dictionaries = [name.lower() for name, value in values.items() if type(value) is dict]
         self._dictionaries.update(dictionaries)
@@ -254,3 +260,13 @@ class Binding:
                 variables._values.pop(key, None)
             else:
                 variables._values[key] = value
+
+
+def learn_used(paths: Collection[Path], variables: Variables, source: Value, secrets: Secrets, strand: Located) -> None:
+    """A template is about to use the values at `paths` as credentials, so the run masks them from now on."""
+    for path in paths:
+        length = next((n for n in range(len(path), 0, -1) if variables.keep(".".join(path[:n])) is not None), 0)
+        value = source if path[0] == "Source" else variables.keep(".".join(path[:length]))
+        for _, text in texts_at(value, path[length or 1 :]):
+            scheme, _, token = text.strip().partition(" ")
+            secrets.learn(token if token and scheme.lower() in ("bearer", "basic") else text.strip(), strand)

@@ -7,17 +7,16 @@ through the same attempts in the same order.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from engine.errors import StepError
+from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.leftovers import Item, Leftovers, Place, Write
-from engine.runtime.journal.world import digest_of
 
 if TYPE_CHECKING:
     from engine.data.values import Value
-    from engine.runtime.interpreter.variables import Variables
 
 _UNDONE = "before a failure whose handler may have undone it"
 
@@ -29,14 +28,14 @@ class _FailedCall(NamedTuple):
 
 
 class _Scope(NamedTuple):
-    """`skip` is the length of the place at which its attempts begin."""
+    """The attempts of one step or call. `skip` is the number of loops around it."""
 
     leftovers: Leftovers
     skip: int
 
 
 class Attempts:
-    """Belongs to a strand, and to the branches that it runs in turn."""
+    """Belongs to a strand, and to the branches that it runs in sequence."""
 
     def __init__(self, outer: Attempts | None = None) -> None:
         # Outside any attempt nothing needs to be remembered.
@@ -46,7 +45,7 @@ class Attempts:
         self.made: list[Write] = []
         # Counts the effects that may come out otherwise when they are made again.
         self.variable_effects = 0
-        self._retryings: list[Retrying] = list(outer._retryings) if outer else []
+        self._on_loop: list[Callable[[], None]] = list(outer._on_loop) if outer else []
         self._places: list[Place] = []
         self._scopes: list[_Scope] = []
 
@@ -55,7 +54,7 @@ class Attempts:
         return any(scope.leftovers.open for scope in self._scopes)
 
     def earlier_write(self, step: Hashable, identity: bytes) -> Write | None:
-        """The write of an earlier attempt that this one stands for: an equal one, or else the same step's next."""
+        """The write of an earlier attempt that a new one repeats: an equal one, or else the same step's next."""
         for leftovers, skip in reversed(self._scopes):
             if write := leftovers.take_equal(self.place[skip:], identity):
                 return write
@@ -65,8 +64,8 @@ class Attempts:
         return None
 
     def begin_loop(self, loop: int, values: Sequence[Value]) -> list[Item]:
-        for retrying in self._retryings:
-            retrying.note_loop()
+        for notify in self._on_loop:
+            notify()
         items, seen = [], Counter[bytes]()
         for digest in map(digest_of, values):
             items.append(Item(loop, digest, seen[digest]))
@@ -77,7 +76,7 @@ class Attempts:
         return items
 
     def note_handler(self, handled: int, first: int) -> None:
-        """A handler has made the writes from `first` on. They may undo those to the same resource from `handled` on."""
+        """`made[first:]` are an error handler's, and may undo those in `made[handled:first]` to the same resource."""
         made = self.made
         resources = [write.resource for write in made[first:] if write.state != "failed" and not write.may_reset]
         if any(write.state == "finished" and write.resource in resources for write in made[handled:first]):
@@ -97,18 +96,18 @@ class Attempts:
         self.failed_calls |= {key: call for key, call in branch.failed_calls.items() if call is not before.get(key)}
 
     @contextmanager
-    def retrying(self, variables: Variables) -> Iterator[Retrying]:
-        retrying = Retrying(self, variables)
-        self._retryings.append(retrying)
+    def retrying(self, on_loop: Callable[[], None]) -> Iterator[Retrying]:
+        """For the attempts of one step. `on_loop` is called whenever a loop begins inside the block."""
+        self._on_loop.append(on_loop)
         self._enter(Leftovers())
         try:
-            yield retrying
+            yield Retrying(self)
         finally:
-            # They have happened, which an attempt further out has to know.
+            # An enclosing attempt has to know of the earlier writes too that the last attempt did not come to.
             leftovers = self._scopes[-1].leftovers
             self.made += leftovers.rest(self.place)
             self._places += [self.place + place for place in leftovers.known]
-            self._retryings.pop()
+            self._on_loop.pop()
             self._leave(leftovers)
 
     def _enter(self, leftovers: Leftovers | None) -> None:
@@ -124,7 +123,7 @@ class Attempts:
 
 
 class Calling:
-    """A call that fails, or leaves a write in doubt, is an earlier attempt of the next equal one."""
+    """A block for one tool call. If it fails or leaves a write in doubt, the next equal call is another attempt."""
 
     def __init__(self, attempts: Attempts, call: Value) -> None:
         self._attempts = attempts
@@ -152,7 +151,7 @@ class Calling:
         elif self._before:
             attempts.failed_calls[key] = _FailedCall([], set(), 0)
         if self._before:
-            # An attempt further out has counted these with the first call.
+            # An enclosing attempt already has the writes of the first call, and must not count them twice.
             counted = {write.origin for write in self._before.writes}
             attempts.made[self._first_write :] = [write for write in made if write.origin not in counted]
 
@@ -160,19 +159,10 @@ class Calling:
 class Retrying:
     """The attempts of one step."""
 
-    def __init__(self, attempts: Attempts, variables: Variables) -> None:
+    def __init__(self, attempts: Attempts) -> None:
         self._attempts = attempts
-        self._variables = variables
         self._first_write, self._first_place = len(attempts.made), len(attempts._places)
-        self._begin()
-
-    def _begin(self) -> None:
-        self._variable_effects = self._attempts.variable_effects
-        self._at_start = self._variables.held()
-        self._at_first_loop: Variables | None = None
-
-    def note_loop(self) -> None:
-        self._at_first_loop = self._at_first_loop or self._variables.copy()
+        self._variable_effects = attempts.variable_effects
 
     @property
     def made(self) -> list[Write]:
@@ -185,11 +175,11 @@ class Retrying:
         return self._attempts.variable_effects > self._variable_effects
 
     def places(self) -> set[Place]:
-        """Where the latest attempt has worked."""
+        """The loop items that the latest attempt has had."""
         return {self._attempts.place, *self._attempts._places[self._first_place :]}
 
     def begin_again(self, *, forget: bool) -> None:
-        """What is in doubt by now may be repeated. With `forget`, so may the rest."""
+        """The next attempt may repeat the writes whose outcome is unknown, and with `forget` all writes."""
         attempts = self._attempts
         leftovers, skip = attempts._scopes[-1]
         made = [write._replace(state="failed") if write.state == "unknown" else write for write in self.made]
@@ -197,7 +187,4 @@ class Retrying:
         known = leftovers.known | {place[skip:] for place in self.places()}
         attempts._scopes[-1] = _Scope(Leftovers(writes, known, skip), skip)
         del attempts.made[self._first_write :], attempts._places[self._first_place :]
-        # Loops begin again, and must not add twice. But an attempt that only its globals can change may be counting.
-        if self._at_first_loop and self.may_vary:
-            self._variables.take_back(self._at_first_loop, self._at_start)
-        self._begin()
+        self._variable_effects = attempts.variable_effects

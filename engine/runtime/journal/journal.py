@@ -12,8 +12,7 @@ from engine.data.values import Value
 from engine.errors import Cause, StepError, UsageError
 from engine.runtime.journal.rewind import rewind
 from engine.runtime.journal.signals import UNREADABLE, DamagedRun, ReplayMismatch
-from engine.runtime.journal.stops import Stop
-from engine.runtime.journal.strand import Strand, fork_of
+from engine.runtime.journal.strand import Stop, Strand, fork_of
 from engine.store.codec import decode, encode, keep, recall, without_forms
 from engine.store.delta import Delta, difference
 from engine.store.records import RELEASE, EffectRecord, Entry, Question
@@ -42,7 +41,8 @@ class Journal:
         self._secrets = secrets
         effects = list(effects)
         self._unreplayed = {(row.strand, row.slot): row for row in effects if row.has_place}
-        self._left = {(row.strand, row.slot) for row in effects if not row.has_place}
+        # The slots whose records a resume has discarded or set aside.
+        self._vacated = {(row.strand, row.slot) for row in effects if not row.has_place}
         self.set_aside: SetAside | None = None
         self._set_aside(effects)
         self.has_older_release = any(row.release < RELEASE for row in effects)
@@ -62,7 +62,7 @@ class Journal:
         if any(row.state == "set_aside" for row in effects):
             from engine.runtime.journal.set_aside import SetAside
 
-            self.set_aside = self.set_aside or SetAside(has_new_files=self._writer.new_snapshot is not None)
+            self.set_aside = self.set_aside or SetAside(self._writer, self._secrets, self.request, self.discard)
             self.set_aside.add(effects)
 
     def branches_started(self, strand: Strand) -> int:
@@ -79,7 +79,7 @@ class Journal:
         """Whether an earlier owner is known to have got past where the strand is, and no resume has gone back."""
         if strand.has_ended_before or self.peek(strand):
             return True
-        return strand.was_followed and (strand.key, strand.slot) not in self._left
+        return strand.was_followed and (strand.key, strand.slot) not in self._vacated
 
     def goes_on_in_older_release(self, strand: Strand) -> bool:
         coming = self.peek(strand)
@@ -101,6 +101,7 @@ class Journal:
         return recorded
 
     def look_ahead(self, strand: Strand) -> None:
+        """Tell the strand of a time-out in its next slot, which has to fire before it gets to another effect."""
         coming = self.peek(strand)
         stop = strand.coming_stop = Stop(**self.value(coming)) if coming and coming.kind == TIMEOUT else None
         strand.timeout_tick = stop.ticks if stop and stop.error is None else -1
@@ -111,6 +112,7 @@ class Journal:
         """For the strand's next slot: what an earlier owner recorded, or else a new record. Raises ReplayMismatch.
 
         It gives both if an older release recorded another request of this kind. The caller then chooses.
+        Requests with the same `series` are stored as deltas from one another.
         """
         compared = without_forms(request)
         slot, mark = strand.slot, sha256(compared).hexdigest()[:24]
@@ -150,7 +152,7 @@ class Journal:
         self._writer.save_effect(record)
 
     def leave_after(self, strand: Strand) -> None:
-        """The strand goes another way from here than its journal did. The writes on the old way are set aside."""
+        """The strand departs from its journal here. The later records are discarded, or set aside if they wrote."""
         if self.peek(strand) is None and not strand.key:
             return
         later = rewind(list(self._unreplayed.values()), [Cause(strand.key, strand.slot, strand.slot)], force=True)
@@ -174,7 +176,7 @@ class Journal:
             # An older release may have begun it, but the outcome will be this one's.
             record.release = RELEASE
         is_new = record.request is not None
-        # First, because another branch may commit a delta from it as soon as it is a base.
+        # Saved before it enters `_bases`, because another branch may then commit a delta that refers to it.
         self._writer.save_effect(record)
         if is_new:
             self._bases[series] = (record.id, request)
@@ -195,7 +197,7 @@ class Journal:
         """Journal a decision of the runtime itself. Gives the recorded one, if there is one."""
         encoded = encode(request, self._secrets)
         recorded, new = self.open(strand, entry, kind, encoded, None, repeatable=True, writes=False)
-        # No step is given this.
+        # No step gets this record's outcome, so it cannot be the reason why a step breaks.
         strand.replayed = None
         if recorded and new:
             raise _mismatch(kind, recorded)

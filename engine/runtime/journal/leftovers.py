@@ -1,4 +1,4 @@
-"""The writes of earlier attempts that the current attempt has not come to, and which of them a new write stands for."""
+"""The writes of earlier attempts that the current attempt has not come to, and which of them a new write repeats."""
 
 from __future__ import annotations
 
@@ -27,8 +27,8 @@ Place = tuple[Item, ...]
 class Write(NamedTuple):
     """A write of an attempt.
 
-    `about` words it for a person, and `doubt` is why even an equal request needs a question, if it does. A write that
-    a later attempt keeps has the same `origin` there.
+    `about` words it for a person, and `doubt` is why even an equal request needs a question, if it does. When a later
+    attempt takes this write's outcome in place of sending it, the two share one `origin`.
     """
 
     step: Hashable
@@ -58,15 +58,15 @@ class _Leftover:
         self.write = write
         self.place = place
         self.is_taken = False
-        # A changed request has been paired with it, so only an equal one can still meet it.
+        # A changed request has been paired with it, so only an equal one can still match it.
         self.is_paired = False
 
 
 class Leftovers:
-    """Places count from where the attempts begin. `skip` is how many items stood before that for `writes`."""
+    """Places here are relative to the retried step, so the first `skip` items of each write's place are dropped."""
 
     def __init__(self, writes: Iterable[Write] = (), places: Iterable[Place] = (), skip: int = 0) -> None:
-        self._all = [_Leftover(write, write.place[skip:]) for write in _with_needless_freed(list(writes))]
+        self._all = [_Leftover(write, write.place[skip:]) for write in _with_repeatable_freed(list(writes))]
         self.open = sum(one.write.state != "failed" for one in self._all)
         self.known = {(), *places}
         self._present: set[Place] = set()
@@ -75,7 +75,7 @@ class Leftovers:
         self._by_step: dict[tuple[Place | None, Hashable], deque[_Leftover]] = defaultdict(deque)
         self._by_place: dict[Place, deque[_Leftover]] = defaultdict(deque)
         self._requests: dict[Hashable, set[bytes]] = defaultdict(set)
-        # A write that failed may have been sent again within its attempt, so those that did not fail are met first.
+        # A write that failed may have been sent again within its attempt, so those that did not fail are matched first.
         for one in sorted(self._all, key=lambda one: one.write.state == "failed"):
             for place in (one.place, None):
                 self._by_identity[place, one.write.identity].append(one)
@@ -90,7 +90,7 @@ class Leftovers:
         self._present.update((*place, item) for item in items)
 
     def take_equal(self, place: Place, identity: bytes) -> Write | None:
-        """An item that no earlier attempt had may be one of theirs, as a row that was read anew and has changed."""
+        """A new item can match the write of one that is gone, because it may be the same row, read anew and changed."""
         is_known = place in self.known
         equal = self._by_identity.get((place if is_known else None, identity), ())
         leftover = next((one for one in equal if not one.is_taken and (is_known or self._is_gone(one.place))), None)
@@ -101,7 +101,7 @@ class Leftovers:
             equal.popleft()
         self.open -= write.state != "failed"
         if write.state == "failed":
-            self._pass(leftover)
+            self._skip_to(leftover)
         # If the step sent every item the same, its request does not tell which item this is.
         return write if is_known or len(self._requests[write.step]) > 1 else write._replace(doubt=_OTHER_ITEM)
 
@@ -110,8 +110,8 @@ class Leftovers:
         same_step = self._by_step.get((place if is_known else None, step), ())
         while same_step and (same_step[0].is_taken or same_step[0].is_paired):
             same_step.popleft()
-        unmet = (one for one in same_step if not (one.is_taken or one.is_paired))
-        candidates = unmet if is_known else (one for one in unmet if self._is_gone(one.place))
+        unmatched = (one for one in same_step if not (one.is_taken or one.is_paired))
+        candidates = unmatched if is_known else (one for one in unmatched if self._is_gone(one.place))
         if (first := next(candidates, None)) is None:
             return None
         first.is_paired = True
@@ -121,13 +121,14 @@ class Leftovers:
         return next((one.write for one in candidates if one.write.state != "failed"), first.write)
 
     def _is_gone(self, place: Place) -> bool:
+        """Whether a loop has begun again without one of these items."""
         return any(
             (place[:length], item.loop) in self._begun and place[: length + 1] not in self._present
             for length, item in enumerate(place)
         )
 
-    def _pass(self, failed: _Leftover) -> None:
-        """A loop that goes on where it failed, by a cursor or a queue, makes new writes and not changed ones."""
+    def _skip_to(self, failed: _Leftover) -> None:
+        """If a loop goes on where it failed, as with a cursor, its next writes are no changes of the earlier ones."""
         at_place = self._by_place[failed.place]
         while not failed.is_paired:
             at_place.popleft().is_paired = True
@@ -138,13 +139,13 @@ class Leftovers:
                 one.write = one.write._replace(doubt=doubt)
 
     def rest(self, place: Place) -> list[Write]:
-        """Those that have happened, or may have, as if their attempt had begun at this place."""
-        unmet = (one for one in self._all if not one.is_taken and one.write.state != "failed")
-        return [one.write._replace(place=place + one.place) for one in unmet]
+        """The unmatched writes that have happened, or may have, with `place` put in front of their own."""
+        unmatched = (one for one in self._all if not one.is_taken and one.write.state != "failed")
+        return [one.write._replace(place=place + one.place) for one in unmatched]
 
 
-def _with_needless_freed(writes: list[Write]) -> list[Write]:
-    """A repeatable write is free to be sent again, like one that failed, unless a kept write builds on it."""
+def _with_repeatable_freed(writes: list[Write]) -> list[Write]:
+    """Marks repeatable writes as failed, so that they are sent again, unless a later write builds on them."""
     built_on: list[Value] = []
     for index in reversed(range(len(writes))):
         write = writes[index]

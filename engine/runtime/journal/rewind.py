@@ -16,7 +16,7 @@ _GATEWAY_TIMEOUTS = (504, 524)
 def rewind(effects: list[EffectRecord], causes: Iterable[Cause], *, force: bool) -> list[EffectRecord]:
     """Discard the causes and all that followed from them. Gives the records that it changed.
 
-    A write among the latter that is unsafe to repeat is set aside instead, for when the run asks for it again.
+    A later write that is unsafe to repeat is set aside instead, for when the run asks for it again.
     """
     own_slots: dict[str, set[int]] = {}
     single_effects: set[tuple[str, int]] = set()
@@ -44,7 +44,7 @@ def rewind(effects: list[EffectRecord], causes: Iterable[Cause], *, force: bool)
             " `studiolo logs --full` shows what; add --force to resume all the same"
         )
     for effect in current:
-        # The time that the failed turn used up is not held against the next.
+        # The resumed run gets its time-outs in full again.
         effect.clock = 0.0
     restarted: set[str] = set()
     for effect in later:
@@ -55,7 +55,7 @@ def rewind(effects: list[EffectRecord], causes: Iterable[Cause], *, force: bool)
             continue
         if is_cause or effect.state != "finished":
             effect.outcome, effect.ended = None, None
-        # Only the strand's first slot is sure to be reached again.
+        # Only the first rewound slot of a strand is sure to be reached again, so only that record keeps its slot.
         is_first = is_cause and effect.slot == first_discarded[effect.strand]
         effect.state, effect.question = "started" if is_first else "set_aside", None
         restarted.update([effect.strand] if is_first else [])
@@ -63,7 +63,7 @@ def rewind(effects: list[EffectRecord], causes: Iterable[Cause], *, force: bool)
 
 
 def _way_up(strand: str, slot: int) -> Iterator[tuple[str, int]]:
-    """The place, and then each fork that led to it."""
+    """The strand and slot, and then those of each fork that led there."""
     yield strand, slot
     while strand:
         strand, slot, _ = fork_of(strand)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Signal(BaseException):
-    # The status of all that it unwinds.
+    # The status that the run, and each row of the log that it unwinds, ends with.
     status = "interrupted"
 
 

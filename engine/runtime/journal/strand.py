@@ -1,4 +1,4 @@
-"""A strand is one line of work in a run: the run itself, or a branch of another strand.
+"""A strand is a sequence of work in a run: the run itself, or a branch of another strand.
 
 Within a strand everything happens in one order, so the journal knows an effect by its strand and its slot there.
 A branch takes its key from the slot at which it forked.
@@ -11,7 +11,7 @@ from collections import ChainMap, Counter
 from functools import cached_property
 from hashlib import sha256
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from engine.errors import Cause, StepError
 from engine.runtime.journal.attempts import Attempts
@@ -22,8 +22,25 @@ if TYPE_CHECKING:
 
     from engine.data.values import Value
     from engine.runtime.journal.leftovers import Place
-    from engine.runtime.journal.stops import Stop
     from engine.store.records import EffectRecord
+
+
+class Stop(NamedTuple):
+    """Where a strand ran out of time, in terms that do not depend on the machine's speed. See `clock.py`."""
+
+    # It stopped at this checkpoint, counted from its last slot, or in a computation just before it.
+    ticks: int
+    # The index in `Strand.deadlines` of the one that had passed, or -1 for `callers_deadline`.
+    level: int | None = None
+    # How many computations had finished since the checkpoint before. None if none had begun.
+    finished: int | None = None
+    # How many random numbers the stopped computation had drawn.
+    draws: int = 0
+    # Why that computation failed, if no deadline had passed.
+    error: str | None = None
+
+    def stored(self) -> dict[str, Value]:
+        return {name: value for name, value in self._asdict().items() if value != self._field_defaults.get(name)}
 
 
 class Deadline:
@@ -46,31 +63,31 @@ class Strand:
         self.timeout_tick = -1
         # The time-out that the journal holds for its next slot.
         self.coming_stop: Stop | None = None
-        # The slot and the checkpoint after which it last began a stretch of work, and how many it has begun there.
-        self._stretches = (0, 0, 0)
+        # `slot` and `ticks` when it last began a computation, and how many it has begun at that point.
+        self._computations = (0, 0, 0)
         self.next_check = 0.0
         self.deadlines: list[Deadline] = []
-        # For work that nobody waits for: the operations that were started on the way to it, and the nearest deadline
-        # of those who started them. That binds it once an operation has started itself again.
+        # For an asynchronous call: the operations on the way to it, and the nearest deadline of its callers. That
+        # deadline applies only if an operation has started itself again (`recurs`), which could go on for ever.
         self.started: frozenset[str] = frozenset()
         self.callers_deadline: Deadline | None = None
         self.recurs = False
         # The record of its latest slot, if an earlier owner left an outcome there for a step.
         self.replayed: EffectRecord | None = None
-        # True if it runs in turn, and the journal shows that the next branch has begun.
+        # True if it is one of branches that run in sequence, and the journal shows that the next has begun.
         self.was_followed = False
         # True if the journal shows that it came to its end under an earlier owner.
         self.has_ended_before = False
         # True while its latest slot is one whose outcome an older release recorded.
         self.took_older_outcome = False
         self.attempts = Attempts()
-        # The failures of called operations that nothing has looked at, each with the items that it was working on.
+        # The failures of called operations that the project has not looked at, each with the loop items of its call.
         self.unseen: dict[StepError, Place] = {}
         # The item of the innermost loop, if it is in one.
         self.item: tuple[Value, ...] = ()
-        # What it has read of the project's state, in front of what the strands that it forked from had read.
+        # What `Memory.read_to_change` has read: on this strand first, then on those that it forked from.
         self.state_read: ChainMap[object, Any] = ChainMap()
-        # Idempotency keys stand apart from slots, because a retry has new slots but must send the same keys.
+        # Idempotency keys do not depend on slots, because a retry has new slots but must send the same keys.
         self._lineage = lineage
         self._writes: list[bytes] = []
         self._equal_writes = Counter[bytes]()
@@ -86,9 +103,9 @@ class Strand:
         self.next_check = 0.0
 
     def catch_up(self, effect_began: float, effect_ended: float) -> None:
-        """Take on the clock that the journal has for the current slot."""
+        """On a replay, move the clock to where it stood when the current slot's effect ended."""
         for deadline in self.deadlines:
-            # A branch that had to wait its turn opened this much later than its quick replay has.
+            # A replay opens a deadline at once, but the original branch may first have waited for a thread.
             if deadline.opened == (self.key, self.slot):
                 deadline.at = max(deadline.at, effect_began + deadline.seconds)
         self.set_clock(effect_ended)
@@ -114,14 +131,14 @@ class Strand:
         self.callers_deadline = _nearest([caller.callers_deadline, *caller.deadlines])
         self.was_followed = False
 
-    def stretches(self, ticks: int) -> int:
-        """How many stretches of work it has begun between this checkpoint and the next."""
-        return self._stretches[2] if self._stretches[:2] == (self.slot, ticks) else 0
+    def computations(self, ticks: int) -> int:
+        """How many computations it has begun between the checkpoint `ticks` and the next."""
+        return self._computations[2] if self._computations[:2] == (self.slot, ticks) else 0
 
-    def begin_stretch(self) -> int:
-        """Gives how many have come before it since the last checkpoint."""
-        before = self.stretches(self.ticks)
-        self._stretches = (self.slot, self.ticks, before + 1)
+    def begin_computation(self) -> int:
+        """Gives how many it had begun since the last checkpoint."""
+        before = self.computations(self.ticks)
+        self._computations = (self.slot, self.ticks, before + 1)
         return before
 
     def seconds_left(self) -> float:
@@ -129,7 +146,7 @@ class Strand:
         return deadline.at - self.clock() if deadline else math.inf
 
     def name_write(self, request: bytes) -> str:
-        """A name that only the same request has, when it is made again after `forget_writes` or on a replay."""
+        """An idempotency key. Only the same request, on a replay or after `forget_writes`, gets the same one."""
         digest = sha256(request).digest()
         self._writes.append(digest)
         self._equal_writes[digest] += 1

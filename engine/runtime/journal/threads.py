@@ -1,4 +1,4 @@
-"""The threads that branches run on. Their number is bounded for the whole process."""
+"""The threads that branches and asynchronous calls run on. Their number is bounded for the whole process."""
 
 from __future__ import annotations
 
@@ -11,39 +11,39 @@ _SPARE_THREADS = threading.BoundedSemaphore(200)
 _BACKGROUND_THREADS = 16
 
 
-def start_if_spare(work: Callable[[], None]) -> threading.Thread | None:
-    """None if the process has no thread to spare. The caller then does the work itself, so nothing starves."""
-    if not _SPARE_THREADS.acquire(blocking=False):
-        return None
-
-    def run() -> None:
-        try:
-            work()
-        finally:
-            _SPARE_THREADS.release()
-
-    # A thread that waits for a slow service must not keep the process from ending after Ctrl-C.
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    return thread
-
-
-class Background:
-    """Work that nobody waits for until the run ends."""
+class Threads:
+    """Those of one run."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._queue: deque[Callable[[], object]] = deque()
         self._threads: deque[threading.Thread] = deque()
         self._working = 0
-        self.was_used = False
         self._raised: list[BaseException] = []
+        self.has_background = False
+
+    def start(self, work: Callable[[], None]) -> threading.Thread | None:
+        """None if the process has no thread to spare. The caller then does the work itself, so nothing starves."""
+        if not _SPARE_THREADS.acquire(blocking=False):
+            return None
+
+        def run() -> None:
+            try:
+                work()
+            finally:
+                _SPARE_THREADS.release()
+
+        # A thread that waits for a slow service must not keep the process from ending after Ctrl-C.
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        return thread
 
     def submit(self, work: Callable[[], object]) -> None:
+        """Queue background work, which only `finish` waits for."""
         with self._lock:
-            self.was_used = True
+            self.has_background = True
             self._queue.append(work)
-            if self._working < _BACKGROUND_THREADS and (thread := start_if_spare(self._work)):
+            if self._working < _BACKGROUND_THREADS and (thread := self.start(self._work)):
                 self._working += 1
                 self._threads.append(thread)
 
@@ -60,7 +60,7 @@ class Background:
                 self._raised.append(raised)
 
     def finish(self) -> list[BaseException]:
-        """Wait for all of it. Gives what it raised."""
+        """Wait for all background work. Gives what it raised."""
         while self._threads or self._queue:
             if self._threads:
                 self._threads.popleft().join()
@@ -68,3 +68,18 @@ class Background:
                 self._working += 1
                 self._work()
         return self._raised
+
+
+class NoThreads(Threads):
+    """Branches run in sequence and background work at once, so effects come in the same order every time."""
+
+    def start(self, work: Callable[[], None]) -> None:
+        return None
+
+    def submit(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except KeyboardInterrupt:
+            raise
+        except BaseException as raised:
+            self._raised.append(raised)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from hashlib import sha256
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from engine.data.values import Value, to_json
+from engine.data.values import Value
+from engine.errors import Cause, StepError
+from engine.runtime.journal.digest import digest_of
 
 if TYPE_CHECKING:
     from engine.project.model.steps import Step
-    from engine.runtime.interpreter.frames import Frame
+    from engine.runtime.journal.strand import Strand
     from engine.store.records import Entry
 
 
@@ -47,7 +48,7 @@ class EffectKind:
         return request
 
     def as_data(self, request: Value) -> Value:
-        """The whole request, without what is only a matter of how it is written."""
+        """The request in a form for comparing, in which formatting, as of a JSON body, makes no difference."""
         return request
 
     def compared(self, request: Value, *, prompts: bool) -> Value:
@@ -67,7 +68,7 @@ class EffectKind:
         return self.from_answer(request, value)
 
 
-# How `retry` treats an effect that an earlier attempt has finished, if `repeatable` does not say it all.
+# Whether `retry` makes a finished write again: "afresh" always, "unchanged" without a question only if it is equal.
 OnRetry = Literal["afresh", "unchanged"]
 
 
@@ -84,8 +85,12 @@ class Effect(NamedTuple):
 
     @property
     def is_remembered(self) -> bool:
-        """Whether the run has to know it again, should it ask for it a second time."""
+        """Whether the run keeps track of this write, to notice when a later one repeats it."""
         return self.writes and self.on_retry != "afresh"
+
+    @property
+    def summary(self) -> str:
+        return self.kind.summary(self.request)
 
     @property
     def whole_content(self) -> Value:
@@ -93,43 +98,50 @@ class Effect(NamedTuple):
 
     @property
     def identity(self) -> bytes:
-        return digest_of([self.kind.name, self.kind.summary(self.request), self.whole_content])
+        return digest_of([self.kind.name, self.summary, self.whole_content])
 
 
 class Site(NamedTuple):
-    """An effect at its place in a run."""
+    """An effect, and the step that asks for it."""
 
     effect: Effect
-    frame: Frame
     step: Step
     entry: Entry
+    operation: str
     # False inside a branch of the step, such as a tool call, whose value is not the step's.
     gives_value: bool
+
+    @property
+    def is_saved(self) -> bool:
+        return self.gives_value and self.step.options.save is not None
+
+
+class Gap(NamedTuple):
+    """The missing value of a write that a person has marked as already done. Reading it is an error."""
+
+    write: str
+    cause: Cause
+
+    def error(self, reader: str) -> StepError:
+        advice = "`studiolo resume` asks about it again; then answer with --already-done --value JSON"
+        message = f"{reader} is not known, because {self.write} was marked as already done without a value. {advice}"
+        error = StepError(message, retryable=False)
+        error.causes = [self.cause]
+        return error
 
 
 class AlreadyDone(Exception):
     """A World raises this for a write that a person says has happened."""
 
-    # Otherwise its value is null, as in the tests that were recorded from a store of format 1.
+    # If false, the write gives null and not a Gap. Tests recorded from a store of format 1 expect that.
     is_unknown = True
 
 
 class World:
     """Where effects happen. A project test puts its answers here instead."""
 
-    # Without people, `perform` also decides what becomes of a write that they would be asked about.
+    # If false, nobody is asked about a write in doubt, and `perform` gets it like any other effect.
     has_people = True
 
-    def perform(self, effect: Effect, frame: Frame, step: Step, act: Callable[[], Value]) -> Value:
+    def perform(self, strand: Strand, site: Site, act: Callable[[], Value]) -> Value:
         return act()
-
-
-def digest_of(value: Value) -> bytes:
-    """The same for two values that differ at most in the order of their keys."""
-    return sha256(to_json(_with_sorted_keys(value)).encode(errors="surrogatepass")).digest()
-
-
-def _with_sorted_keys(value: Value) -> Value:
-    if isinstance(value, dict):
-        return {key: _with_sorted_keys(value[key]) for key in sorted(value, key=str)}
-    return [_with_sorted_keys(item) for item in value] if isinstance(value, list | tuple) else value

@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING
 
 from engine.data.values import Value, as_text
-from engine.project.credentials import Path, credentials_of, holds_credential, texts_at
+from engine.project.credentials import credentials_of, holds_credential, texts_at
 from engine.project.model.variables import Unset
 from engine.runtime.runs.snapshot import Holes
 from engine.store.secrets.forms import forms_not_made
@@ -17,14 +17,12 @@ from engine.store.secrets.tokens import key_of
 
 if TYPE_CHECKING:
     from engine.project.model.definition import Definition
-    from engine.runtime.interpreter.variables import Variables
-    from engine.store.secrets.places import Located
 
 
 def secrets_of(
     definition: Definition, given: Mapping[str, Value], but: Collection[str] = (), also: Mapping[str, str] | None = None
 ) -> Secrets:
-    """A stored run stays as it began: with those in `but` as plain values, and with those in `also` as secrets."""
+    """`but` names plain values and `also` adds secrets, so that a stored run keeps the secrets it began with."""
     credentials, values = credentials_of(definition), definition.values | dict(given)
     found = {
         name: as_text(values[name])
@@ -53,7 +51,7 @@ def secrets_of(
 def _usage(definition: Definition, names: tuple[str, ...]) -> Usage:
     reads = {
         f"{use.target}.".lower()
-        for node, uses in definition.loading.uses_by_node.items()
+        for node, uses in definition.facts.uses_by_node.items()
         for use in uses
         if use.kind == "read" and node.kind != "connection"
     }
@@ -66,13 +64,3 @@ def _usage(definition: Definition, names: tuple[str, ...]) -> Usage:
     return Usage(
         frozenset(placed), tuple(texts), frozenset(keys), salt, forms_not_made(texts), frozenset(names) - declared
     )
-
-
-def learn_used(paths: Collection[Path], variables: Variables, source: Value, secrets: Secrets, strand: Located) -> None:
-    """Whatever a run uses as a credential is a token of that run, unless a secret accounts for it."""
-    for path in paths:
-        length = next((n for n in range(len(path), 0, -1) if variables.keep(".".join(path[:n])) is not None), 0)
-        value = source if path[0] == "Source" else variables.keep(".".join(path[:length]))
-        for _, text in texts_at(value, path[length or 1 :]):
-            scheme, _, token = text.strip().partition(" ")
-            secrets.learn(token if token and scheme.lower() in ("bearer", "basic") else text.strip(), strand)

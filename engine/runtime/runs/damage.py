@@ -13,10 +13,10 @@ from types import NoneType
 from typing import Any
 
 from engine.errors import Cause, StepError, StoreError
-from engine.project.model.models import FORMAT
+from engine.project.model.project_file import FORMAT
 from engine.runtime.journal.journal import QUESTION, TIMEOUT
 from engine.runtime.journal.signals import UNREADABLE, DamagedRun
-from engine.runtime.journal.stops import Stop
+from engine.runtime.journal.strand import Stop
 from engine.runtime.runs.start import Start
 from engine.store.codec import decode
 from engine.store.database import Database

@@ -99,7 +99,7 @@ class Execution:
 
     def interrupt(self) -> None:
         """Stop at the next checkpoint and leave the run interrupted. Safe from any thread."""
-        self._state.stopping.set()
+        self._state.clock.stopping.set()
 
     def abandon(self) -> None:
         """Let go of the run although a step is stuck, because this process is about to end."""
@@ -159,7 +159,7 @@ class Execution:
         except Exception as failure:
             self.interrupt()
             raised.append(failure)
-        raised += state.background.finish()
+        raised += state.threads.finish()
         unseen = [failure for one in (strand, *sorted(state.detached, key=_order)) for failure in one.unseen]
         late = [state.late[one] for one in sorted(state.late, key=_order)]
         if late and not outcome.error:

@@ -1,4 +1,4 @@
-"""Keeps a project to its own data: it is stopped if it would use another's, or start again without its own."""
+"""Stops a project that would use another project's stored data, or start again without its own."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.errors import ProjectError, StepError, UsageError
+from engine.errors import ProjectError, UsageError
 from engine.project.source.files import MAIN_FILE, ProjectFiles
 from engine.store.tables import homes, sessions
 from engine.store.tables.homes import Home, Keeps
@@ -16,9 +16,7 @@ from engine.store.tables.restores import notice_restore
 
 if TYPE_CHECKING:
     from engine.project.model.definition import Definition
-    from engine.runtime.journal.run_state import RunState
-    from engine.store.database import Database, Statements
-    from engine.store.tables.memory import Key
+    from engine.store.database import Database
 
 
 @lru_cache(maxsize=32)
@@ -62,7 +60,7 @@ def admit(database: Database, definition: Definition, *, uses_events: bool) -> N
             homes.settle(statements, home, keeps, set(definition.operations))
     for space, kind in spaces.items():
         if space.startswith(sessions.SESSION):
-            able = {step.owner.name for step in definition.loading.steps if step.kind is kind and step.owner}
+            able = {step.owner.name for step in definition.steps if step.kind is kind and step.owner}
             _refuse_to_forget(database, home, space.removeprefix(sessions.SESSION), able)
 
 
@@ -70,13 +68,13 @@ def _spaces(definition: Definition) -> dict[str, object]:
     """The spaces of memory that the project's steps are known to use, each with the kind of step that does."""
     return {
         space: step.kind
-        for step in definition.loading.steps
+        for step in definition.steps
         if step.kind.keeps and step.owner and (space := step.kind.keeps(step.settings, step.owner.name))
     }
 
 
 def _refuse_to_forget(database: Database, home: Home, operation: str, able: set[str]) -> None:
-    """An operation that has no sessions yet is taken for a renamed one if there are some that none could continue."""
+    """Refuses an operation without sessions if the store has some of one that is gone: it was probably renamed."""
     if sessions.has_sessions(database.query, home.project, operation):
         return
     for old in sessions.operations_with_sessions(database.query, home.project):
@@ -95,14 +93,3 @@ def forgotten_sessions(project: str, old: str, new: str) -> UsageError:
         f"\n  If it was renamed:     {join(['studiolo', 'sessions', 'move', old, new, *which])}"
         f"\n  If they are not needed: {join(['studiolo', 'sessions', 'delete', '--all', '--operation', old, *which])}"
     )
-
-
-def own_key(statements: Statements, run: RunState, key: Key) -> Key:
-    """Where the run's project keeps this key. A script or a chat may use memory that `admit` could not foresee."""
-    number, definition = run.writer.run.number, run.definition
-    if not homes.may_use_memory(statements, number):
-        try:
-            homes.settle(statements, home_of(definition), Keeps.MEMORY, set(definition.operations))
-        except UsageError as error:
-            raise StepError(str(error), retryable=False) from None
-    return sessions.as_moved(statements, key, number)

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from engine.data.values import Value
 from engine.runtime import tracing
+from engine.runtime.journal.clock import Clock
 from engine.runtime.journal.journal import Journal
 from engine.runtime.journal.run_state import RunState
+from engine.runtime.journal.threads import Threads
 from engine.runtime.journal.world import World
 from engine.runtime.log import Observer, RunLog
 from engine.runtime.runs.execution import Execution
@@ -45,7 +47,19 @@ def begin(
     writer = RunWriter(database, record, ownership)
     observer = _traced(observer, record)
     journal, log = Journal(writer, secrets, (), ()), RunLog(writer, secrets, observer, ())
-    state = RunState(definition, writer, secrets, journal, log, observer, connections, World())
+    state = RunState(
+        definition,
+        home_of(definition),
+        writer,
+        secrets,
+        journal,
+        log,
+        observer,
+        connections,
+        World(),
+        Clock(writer, journal, definition.limits),
+        Threads(),
+    )
     return Execution(state, start, handed_down or {}, None)
 
 
@@ -99,7 +113,19 @@ def take_over(
             writer.save_effect(effect)
         journal = Journal(writer, secrets, effects, runs.read_questions(database, record))
         log = RunLog(writer, secrets, observer, read_entries(database, record))
-        state = RunState(definition, writer, secrets, journal, log, observer, connections, World())
+        state = RunState(
+            definition,
+            home_of(definition),
+            writer,
+            secrets,
+            journal,
+            log,
+            observer,
+            connections,
+            World(),
+            Clock(writer, journal, definition.limits),
+            Threads(),
+        )
         return Execution(state, start, handed_down or {}, found, answers)
     except BaseException:
         ownership.release()

@@ -10,12 +10,12 @@ from engine.data.absent import with_nulls
 from engine.data.values import Value, as_text, from_json, to_value
 from engine.errors import UsageError, suggest
 from engine.project.credentials import credentials_of
-from engine.project.loading.context import Node
+from engine.project.loading.facts import Node
 from engine.project.model.inputs import bind_inputs
-from engine.project.model.models import FORMAT
+from engine.project.model.project_file import FORMAT
 from engine.project.model.variables import Unset, like, value_of
-from engine.runtime.interpreter.variables import Variables
-from engine.runtime.runs.credentials import learn_used, secrets_of
+from engine.runtime.interpreter.variables import Variables, learn_used
+from engine.runtime.runs.credentials import secrets_of
 from engine.store.codec import dump, encode
 from engine.store.secrets.places import START
 from engine.store.secrets.secrets import Secrets

@@ -41,7 +41,7 @@ def _ids_of(run_id: str, provider: TracerProvider) -> SpanContext:
 
 
 class _Row:
-    """A row of the log that gets a span. One from an earlier turn gets it only if there is new work in it."""
+    """A row of the log that gets a span. One that an earlier owner wrote gets it only if it has new work."""
 
     __slots__ = ("entry", "parent", "reached_ns", "span")
 
@@ -101,7 +101,7 @@ class Traced(Observer):
         if entry.id not in self._rows:
             parent = self._rows.get(entry.parent)
             if entry.type == "operation" and parent and parent.entry.id == entry.parent and parent.span is None:
-                # The operation before it in the chain ended in an earlier turn.
+                # The operation before it in the chain ended under an earlier owner.
                 parent = parent.parent if parent.entry.type == "operation" else parent
             has_span = entry.type == "operation" or entry.detail.get("role") in ("model", "tool")
             self._rows[entry.id] = _Row(entry, parent) if has_span else parent
