@@ -80,6 +80,10 @@ class StoreError(StudioloError):
     during_run = False
 
 
+class DamagedRow(StoreError):
+    """A row of a run's log is not as it was written, so the log cannot be shown."""
+
+
 class StepError(StudioloError):
     """A step failed. `on_error`, `on_failure`, `retry` and a script's `Eval` can handle it."""
 

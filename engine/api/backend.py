@@ -7,15 +7,16 @@ import os
 import threading
 from typing import TYPE_CHECKING
 
+from engine.api.workers import are_configured, find_workers, require_shared
 from engine.errors import UsageError
 from engine.runtime.connections import Connections
-from engine.runtime.runs.workers import Workers, are_configured, find_workers, require_shared
 from engine.store.database import Database
 from engine.store.opening import open_database
 from engine.store.tables import runs
 from engine.store.tables.homes import Home, Scope
 
 if TYPE_CHECKING:
+    from engine.api.cluster.handover import Workers
     from engine.store.records import RunRecord
 
 Location = str | os.PathLike[str]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from engine.api.backend import Location
 from engine.api.store import Store, backend_of, for_project
@@ -11,24 +11,18 @@ from engine.collector import collector_paused
 from engine.data.values import Value
 from engine.project.loader import load_definition
 from engine.project.source.files import ProjectFiles
-from engine.runtime.interpreter.variables import Variables
 from engine.runtime.runs.homes import admit, forgotten_sessions, home_of
 from engine.runtime.runs.launch import begin
 from engine.runtime.runs.snapshot import snapshot_of
 from engine.runtime.runs.start import find_operation, from_text, plan_start
-from engine.script.standalone import StandaloneHost
-from engine.store.tables.homes import Keeps, is_settled
 
 if TYPE_CHECKING:
     from engine.project.model.definition import Definition
     from engine.project.model.project_file import Operation
-    from engine.project.templates.template import Template
     from engine.runtime.log import Observer
     from engine.runtime.runs.execution import Execution, Run
     from engine.store.database import Database
     from engine.store.tables.runs import Snapshot
-
-T = TypeVar("T")
 
 
 def load(path: Location, store: Location | Store | None = None) -> Project:
@@ -36,12 +30,6 @@ def load(path: Location, store: Location | Store | None = None) -> Project:
     with collector_paused():
         definition = load_definition(ProjectFiles.find(path))
     return Project(definition, store if isinstance(store, Store) else Store(store))
-
-
-def _is_signed(operation: Operation) -> bool:
-    """Such a trigger knows a delivery that it has had before."""
-    auth = operation.api and operation.api.auth
-    return bool(auth and (auth.hmac or auth.slack))
 
 
 class Project:
@@ -114,29 +102,6 @@ class Project:
             observer=observer,
             handed_down=handed_down,
         )
-
-    def hand_over_schedules(self) -> bool:
-        """Let a cluster's workers start the scheduled runs from now on. False if there is no cluster."""
-        workers, definition = backend_of(self.store).workers, self._definition
-        admit_project(self, uses_events=any(one.schedule or _is_signed(one) for one in self.operations.values()))
-        if workers:
-            workers.connect()
-        # A project that never had schedules would remove those of a namesake.
-        if workers and (
-            definition.is_named or is_settled(backend_of(self.store).database.query, home_of(definition), Keeps.RUNS)
-        ):
-            workers.schedule(definition)
-        return workers is not None
-
-    def from_text(self, operation: str | None, texts: Mapping[str, str]) -> dict[str, Value]:
-        """Values typed as text, such as those of `--set`, converted to their declared types."""
-        return from_text(self._definition, find_operation(self._definition, operation), texts)
-
-    def render(self, template: Template[T]) -> T:
-        """A setting that belongs to no run, such as a trigger's key. Raises StepError if a variable has no value."""
-        host = StandaloneHost()
-        host.globals = Variables.starting_with(self._definition.globals | self._definition.values)
-        return template.render(host)
 
     def graph(self) -> dict[str, list[dict[str, Any]]]:
         """The shape of `graph --json`."""

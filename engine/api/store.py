@@ -13,7 +13,7 @@ from engine.api.upkeep import UpkeepMethods
 
 if TYPE_CHECKING:
     from engine.store.database import Database
-    from engine.store.tables.homes import Home, Scope
+    from engine.store.tables.homes import Home
 
 
 class Store(ReadingMethods, ContinuingMethods, SessionMethods, UpkeepMethods):
@@ -31,9 +31,6 @@ class Store(ReadingMethods, ContinuingMethods, SessionMethods, UpkeepMethods):
     @property
     def _database(self) -> Database:
         return self._backend.database
-
-    def _scope(self, project: Location | None) -> Scope | None:
-        return self._backend.scope(project)
 
     def close(self) -> None:
         self._backend.close()

@@ -18,7 +18,6 @@ from engine.cli.display.service_log import ServiceLog
 from engine.cli.options import load_project, project_argument, store_option
 from engine.errors import UsageError, needs_extra
 from engine.server.pool import DEFAULT_QUEUE, DEFAULT_WORKERS, RunPool
-from engine.server.triggers.enabled import enabled_apis
 
 if TYPE_CHECKING:
     from engine import Project
@@ -82,6 +81,8 @@ def serve(
 
 
 def _announce(project: Project, address: str, new_token: str | None) -> None:
+    from engine.api.serving.triggers import enabled_apis
+
     rows, apis = [], enabled_apis(project)
     for name, operation in project.operations.items():
         if api := operation.api:

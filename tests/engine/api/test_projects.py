@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 import engine
+from engine.api.serving.schedules import hand_over_schedules
 from tests.fakes.service import Reply
 from tests.harness import Workspace
 from tests.releases import archive
@@ -154,8 +155,8 @@ def test_of_two_that_began_before_there_was_data_one_keeps_it(local):
 def test_events_and_schedules_are_not_shared(local):
     scheduled = "operations: {Main: {schedule: '0 0 * * *', steps: [log: a]}}"
     first, second = (local.put(place, scheduled) for place in ("red/sync", "blue/sync"))
-    first.hand_over_schedules()
-    for start in (second.hand_over_schedules, lambda: second.run(event="e1")):
+    hand_over_schedules(first)
+    for start in (lambda: hand_over_schedules(second), lambda: second.run(event="e1")):
         with pytest.raises(engine.UsageError, match="Add a `name`"):
             start()
     assert second.run().status == "success"
