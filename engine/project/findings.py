@@ -16,10 +16,6 @@ class Findings(NamedTuple):
     schedules: dict[str, Schedule]
 
 
-def find_problems(files: ProjectFiles) -> list[Problem]:
-    return examine(files).problems
-
-
 def examine(files: ProjectFiles) -> Findings:
     try:
         definition = read_definition(files)

@@ -55,11 +55,3 @@ def load_kind(group: str, name: str) -> Any:
         return entry.load()
     except (ImportError, AttributeError) as error:
         raise ValueError(f"cannot be loaded from {entry.value}: {error}") from None
-
-
-def __getattr__(name: str) -> Any:  # MOVING
-    if name != "StepKind":
-        raise AttributeError(name)
-    from engine.project.checks.steps import StepKind
-
-    return StepKind

@@ -52,5 +52,5 @@ def test_a_link_to_a_folder_is_followed_but_not_in_a_circle(workspace):
 
 def test_a_snapshot_keeps_a_file_that_would_be_left_out_today(tmp_path):
     texts = {"project.yaml": MAIN, "operations/_refund.yaml": operation("Refund")}
-    files = ProjectFiles(tmp_path, "project.yaml", whole_folder=True, snapshot=texts)
+    files = ProjectFiles(tmp_path, "project.yaml", snapshot=texts)
     assert list(load_definition(files).operations) == ["Main", "Refund"]

@@ -1,1 +1,0 @@
-from engine.project.checks.steps import StepCheck as StepCheck  # MOVING
