@@ -44,9 +44,8 @@ def compile_text(
     position, problems, first = loading.where(raw), loading.problems, len(loading.problems)
     locate = raw.locate if isinstance(raw, Text) else lambda offset: position
     text = str(as_text(raw))
-    program = _compile(
-        ScriptText(text, locate, _is_javascript(text, language), bound), loading, value_used, is_condition
-    )
+    source = ScriptText(text, locate, _is_javascript(text, language), bound)
+    program = _compile(source, loading, value_used, is_condition)
     errors = [index for index in range(first, len(problems)) if fatal([problems[index]])]
     if errors and isinstance(raw, Text) and raw.comment_after():
         # What YAML has cut off is the likely cause of the last error.
