@@ -29,7 +29,7 @@ class Problem(NamedTuple):
 
 
 class Cause(NamedTuple):
-    """The effects that caused a failure, and that `resume` tries again: slots `slot` up to but not including `until`."""
+    """The effects behind a failure, which `resume` tries again: those in the slots from `slot` to before `until`."""
 
     strand: str
     slot: int

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 import engine
+from engine.api.store import backend_of
 from engine.runtime.runs.reload import reload_on_worker
 from engine.store.tables.runs import find_run
 from tests.fakes.desk import Desk
@@ -306,7 +307,7 @@ def test_a_token_from_a_login_is_a_secret_of_the_run(workspace, service, reply, 
     assert (run.error["message"], service.hits["/me"][0].headers["authorization"]) == ("***", TOKEN)
     assert "Hk29wQ" not in text + shown(workspace, run) + recorded(workspace)
     for table in ("entries", "questions", "runs"):
-        assert "Hk29wQ" not in str(workspace.store._database.query(f"SELECT * FROM {table}"))
+        assert "Hk29wQ" not in str(backend_of(workspace.store).database.query(f"SELECT * FROM {table}"))
 
 
 def test_a_token_under_any_name_is_masked_once_it_is_used_as_one(workspace, service):
@@ -508,7 +509,7 @@ def test_a_written_credential_follows_an_edit(workspace, service):
 
 def test_a_worker_finds_a_written_credential_in_the_projects_files(workspace):
     run = workspace.run_steps("- approval: Go", f"connections: {{Model: {{type: openai, api_key: {KEY}}}}}\n")
-    database = workspace.store._database
+    database = backend_of(workspace.store).database
     loaded = reload_on_worker(database, find_run(database, run.id), None)
     assert loaded.definition.connections["Model"].settings.api_key.constant == KEY
     shutil.rmtree(workspace.project)
