@@ -83,7 +83,7 @@ def test_mistakes_are_found_with_their_line(workspace, trigger, words):
 def test_a_range_of_days_may_reach_sunday(workspace, days, meant):
     schedule = workspace.load(with_trigger(f"schedule: 0 9 * * {days}")).operations["Second"].schedule
     monday = datetime(2027, 1, 4, tzinfo=UTC)
-    week = takewhile((monday + timedelta(days=7)).__gt__, schedule.slots(monday))
+    week = takewhile((monday + timedelta(days=7)).__gt__, schedule.due_times(monday))
     assert " ".join(f"{slot:%a}" for slot in week) == meant
 
 
