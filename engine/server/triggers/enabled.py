@@ -1,1 +1,0 @@
-from engine.api.serving.triggers import enabled_apis as enabled_apis
