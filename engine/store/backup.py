@@ -1,16 +1,13 @@
-"""Writes a copy of the store that only its owner can read, and that has its name only once it is whole."""
+"""Writes a copy of the store that only its owner can read. The file gets its name only when it is complete."""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from engine.errors import UsageError
-
-if TYPE_CHECKING:
-    from engine.store.database import Database
+from engine.store.database import Database
 
 
 def write_backup(database: Database, file: Path) -> None:

@@ -6,12 +6,9 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from engine.errors import StoreError, UsageError, needs_extra
-
-if TYPE_CHECKING:
-    from engine.store.tables.restores import Witness
 
 Row = tuple[Any, ...]
 # A database's `query`, or a transaction's `execute`.
@@ -33,6 +30,19 @@ class Ownership(Protocol):
     def release(self) -> None: ...
 
 
+class CopyDetector(Protocol):
+    """Compares the row in `continuity` with something outside the tables, which a copy of them does not include."""
+
+    def is_original(self, read: Read) -> bool:
+        """Whether the store is in the same place as when it was last adopted, and has lost no commit."""
+
+    def adopt(self, statements: Statements) -> bool:
+        """Treat the store as the original from now on. True if it was a copy, and false if it is new or was moved."""
+
+    def clean_up(self) -> None:
+        """Remove what `adopt` has replaced. Called after its transaction has committed."""
+
+
 class Database(Protocol):
     """Every failure of the database itself is raised as StoreError."""
 
@@ -41,12 +51,12 @@ class Database(Protocol):
     for_update: str
 
     @property
-    def witness(self) -> Witness: ...
+    def copy_detector(self) -> CopyDetector: ...
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
     def transaction(self, *, synced: bool = False) -> AbstractContextManager[Statements]:
-        """With `synced`, the commit also survives a power cut, and a store that is restored from before it knows so."""
+        """With `synced`, the commit also survives a power cut, and a restore from before the commit is detected."""
 
     def own(self, run_id: str) -> Ownership | None:
         """Hold the run until `release`, or until this process is known to be dead. None if another holds it."""
@@ -56,7 +66,7 @@ class Database(Protocol):
     def owned_among(self, run_ids: list[str]) -> set[str]: ...
 
     def held_by_dead_owner(self, run_id: str) -> list[str]:
-        """If the run's last owner died without letting go of it, all that it may have held then. Otherwise none."""
+        """If the run's last owner died while holding it, the ids of all runs that it may have held. Otherwise none."""
 
     def copy_to(self, file: Path) -> None:
         """Write a consistent copy into this empty file, which is in a private folder."""

@@ -171,8 +171,8 @@ MIGRATIONS = [
     );
     """,
 ]
-# A process of the first release may still have the store open. It can end its runs, but triggers let it take no more:
-# only it adds a run of release 1, and only it sets the epoch and the status "running" in one statement.
+# A process of the first release may still have the store open. It can finish its runs, but triggers refuse its
+# inserts and claims. Only that release inserts a run with release 1, or sets the epoch and "running" in one statement.
 OLD_INSERT = "NEW.release = 1"
 OLD_CLAIM = "NEW.status = 'running' AND NEW.epoch > OLD.epoch"
 OLD_PROCESS = "a newer Studiolo has upgraded it, so restart this process with that release"
@@ -185,10 +185,10 @@ def check_version(version: int, location: str) -> None:
         raise StoreError(f"the store {location} was written by a newer Studiolo ({versions}); upgrade Studiolo")
 
 
-def migrate(statements: Statements, types: Mapping[str, str], own: Mapping[int, list[str]], location: str) -> None:
+def migrate(statements: Statements, types: Mapping[str, str], extra: Mapping[int, list[str]], location: str) -> None:
     """Bring the tables up to date, in the caller's transaction, whose lock keeps other processes out.
 
-    `own` has the statements that a migration adds for this kind of database alone.
+    `extra` has, by migration number, the extra statements that only this kind of database needs.
     """
     statements.execute("CREATE TABLE IF NOT EXISTS studiolo_migrations (number INTEGER PRIMARY KEY)")
     ((version,),) = statements.execute("SELECT COALESCE(MAX(number), 0) FROM studiolo_migrations")
@@ -200,13 +200,13 @@ def migrate(statements: Statements, types: Mapping[str, str], own: Mapping[int, 
             statements.execute(statement)
         if number == 2:
             _find_homes(statements)
-        for statement in own.get(number, ()):
+        for statement in extra.get(number, ()):
             statements.execute(statement)
         statements.execute("INSERT INTO studiolo_migrations VALUES (?)", (number,))
 
 
 def _find_homes(statements: Statements) -> None:
-    """Each start names its project's folder. A name's data goes to the home that used it last."""
+    """Fills `homes` from the folder in each stored start. Data under a project name goes to the home that used it last."""
     seen: dict[tuple[str, str], float] = {}
     keepers: dict[str, str] = {}
     with_events: set[tuple[str, str]] = set()
@@ -216,7 +216,7 @@ def _find_homes(statements: Statements) -> None:
             stored = decode(start)
             path = storable(str(PurePath(stored["folder"], stored["main"])))
         except (ValueError, KeyError, TypeError):
-            # One damaged run must not close the store.
+            # One damaged run must not make the store unusable.
             return None
         seen[project, path] = when
         if has_event or has_memory:
@@ -234,7 +234,7 @@ def _find_homes(statements: Statements) -> None:
         last = rows[-1][0]
     for project, start in list(statements.execute("SELECT project, start FROM schedules ORDER BY id")):
         note(project, start, max(seen.values(), default=0), has_event=True, has_memory=False)
-    # The runs that used it may have been pruned.
+    # The runs that wrote a project's memory may have been pruned. A project's only home keeps it anyway.
     for (project,) in list(statements.execute("SELECT DISTINCT project FROM memory ORDER BY 1")):
         if len(paths := [path for name, path in seen if name == project]) == 1:
             keepers[project] = paths[0]

@@ -44,7 +44,7 @@ class Question(NamedTuple):
 
 
 def in_item_order(questions: Iterable[Question]) -> list[Question]:
-    """Parallel branches ask as they come, so the ids alone follow the timing."""
+    """Sorts by strand first, because the ids of questions from parallel branches depend on timing."""
 
     def numbers(text: str) -> list[int]:
         return [int(number) for number in re.findall(r"\d+", text)]
@@ -52,7 +52,7 @@ def in_item_order(questions: Iterable[Question]) -> list[Question]:
     return sorted(questions, key=lambda question: (numbers(question.strand), numbers(question.id)))
 
 
-# An outcome, or the way to read a large one that is stored.
+# An encoded outcome, or a function that reads a large one from the store.
 Held = bytes | Callable[[], bytes | None] | None
 
 
@@ -100,15 +100,18 @@ class EffectRecord:
 
     @property
     def has_place(self) -> bool:
-        """Whether it still stands at its strand and slot."""
+        """Whether a replay should find this record at its strand and slot."""
         return self.state not in ("discarded", "set_aside")
+
+
+ENTRY_COLUMNS = ("id", "parent", "strand", "type", "name", "status", "started", "ended", "text")
 
 
 class Entry:
     """A row of the operation log. Secrets are masked in all its parts."""
 
-    COLUMNS = ("id", "parent", "strand", "type", "name", "status", "started", "ended", "text")
-    __slots__ = (*COLUMNS, "detail")
+    COLUMNS = ENTRY_COLUMNS
+    __slots__ = (*ENTRY_COLUMNS, "detail")
 
     id: int
     parent: int | None

@@ -1,4 +1,4 @@
-"""What a reader of the store says about a row that is not as it was written."""
+"""Turns a failure to read a stored row into an error that names the row."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ class _Row(NamedTuple):
 
 
 class Exchange:
-    """Stands for an effect in a log. One thread at a time may read those of a log."""
+    """An effect in a log, read on demand. The exchanges of one log are for one thread at a time."""
 
     __slots__ = ("_exchanges", "_row")
 
@@ -70,9 +70,9 @@ class Exchanges:
             yield from tokens
 
     def find(self, entry: int | None = None) -> list[tuple[int, Exchange]]:
-        """Those of one row of the log, or of all, each with its row's id.
+        """The exchanges of one log row, or of all rows, each with the id of its log row.
 
-        This reads each once, so that all tokens are known, and any damage is, before anything is shown.
+        This reads each exchange once, so that all tokens and any damage are found before anything is shown.
         """
         sql = (
             "SELECT id, entry, kind, state, started, ended, outcome IS NOT NULL FROM effects WHERE run = ? ORDER BY id"
@@ -80,12 +80,12 @@ class Exchanges:
         rows = [_Row(*row) for row in self._database.query(sql, (self._run.number,)) if entry in (None, row[1])]
         for row in rows:
             effect = self.unmasked(row)
-            # A request that is still on its way has listed none, and neither has a journal of format 1.
+            # An unfinished effect has not listed its tokens yet, and a journal of format 1 never lists them.
             self.tokens.receive([effect["request"], effect["response"]])
         return [(row.entry, Exchange(self, row)) for row in rows]
 
     def unmasked(self, row: _Row) -> Json:
-        """Tokens that only other rows list are still in it. An outcome that came after `find` is left out."""
+        """Tokens that only other rows list are not masked yet. An outcome stored after `find` is left out."""
         with reading(self._run, row.id, "effects"):
             stored = row.has_outcome and self._outcomes.read(row.id)
             outcome = decode(stored) if stored else {}

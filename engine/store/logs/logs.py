@@ -9,7 +9,7 @@ from engine.store.codec import decode
 from engine.store.database import Database
 from engine.store.logs.damage import reading
 from engine.store.logs.exchanges import Exchanges, times, timestamp
-from engine.store.records import UNFINISHED, Entry, Question, RunRecord, in_item_order
+from engine.store.records import ENTRY_COLUMNS, UNFINISHED, Entry, Question, RunRecord, in_item_order
 from engine.store.tables.runs import read_outcome, read_questions
 
 Json = dict[str, Any]
@@ -60,7 +60,7 @@ def _described(run: str, questions: list[Question]) -> list[Json]:
 
 
 def read_entries(database: Database, run: RunRecord) -> list[Entry]:
-    sql = f"SELECT {', '.join(Entry.COLUMNS)}, detail FROM entries WHERE run = ? ORDER BY id"
+    sql = f"SELECT {', '.join(ENTRY_COLUMNS)}, detail FROM entries WHERE run = ? ORDER BY id"
     entries = []
     for *columns, stored in database.query(sql, (run.number,)):
         with reading(run, columns[0], "entries"):
@@ -135,7 +135,7 @@ class _Rows:
 
 
 def _status(entry: Entry, run: RunRecord) -> str:
-    """What was under way when its owner stopped shares the fate of the run."""
+    """A row that was unfinished when the run's owner stopped takes its status from the run."""
     if entry.status not in UNFINISHED or run.status == "running":
         return entry.status
     if run.status == "cancelled" or run.status == entry.status:

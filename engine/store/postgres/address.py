@@ -1,4 +1,4 @@
-"""A PostgreSQL URL, and the words for failures at it. Neither ever shows its password."""
+"""A PostgreSQL URL, and the error messages about it. The password is never shown."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 from engine.errors import StoreError
 
 _FORM = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
-# Without the last four, a server that vanishes without a word would be awaited for hours.
+# Without the last four, a connection to a server that vanishes silently would hang for hours.
 _DEFAULTS = {
     "fallback_application_name": "studiolo",
     "connect_timeout": 10,

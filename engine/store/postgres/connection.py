@@ -1,7 +1,7 @@
 """A connection to PostgreSQL that outlives restarts of the server and of the network.
 
 A transaction that is cut off is sent again on a new connection, and goes on only if it reads what it read before.
-Each one also writes a receipt, which tells whether a commit that got no answer has happened.
+Each transaction also writes its number into the table `receipts`, which shows whether an unanswered commit succeeded.
 """
 
 from __future__ import annotations
@@ -38,8 +38,8 @@ def _statement(sql: str, parameters: Sequence[Any]) -> Statement:
     return send
 
 
-class Line:
-    """For one thread at a time. It connects on first use."""
+class DurableConnection:
+    """Connects on first use, and again after a loss. For one thread at a time."""
 
     def __init__(self, address: Address, lease_seconds: float, closed: threading.Event) -> None:
         self.name = os.urandom(8).hex()
@@ -59,12 +59,12 @@ class Line:
         return self._receipts > 0
 
     def query(self, sql: str, parameters: Sequence[Any] = (), patience: float = PATIENCE_SECONDS) -> list[Row]:
-        """A statement that may be sent twice."""
-        return self.persist(_statement(sql, parameters), patience)
+        """Only for a statement that is safe to send twice."""
+        return self.retrying(_statement(sql, parameters), patience)
 
     @contextmanager
     def transaction(self, *, receipt: bool = True) -> Iterator[Transaction]:
-        """Without `receipt`, for when their table does not exist yet, what it writes must show in what it reads."""
+        """`receipt` is false before that table exists. The transaction's reads must then reveal an earlier commit."""
         self._receipts += receipt
         transaction = Transaction(self, self._receipts if receipt else None)
         try:
@@ -88,8 +88,8 @@ class Line:
         except psycopg.Error:
             self.close()
 
-    def persist(self, work: Callable[[Connection], T], patience: float = PATIENCE_SECONDS) -> T:
-        """Do the work, on new connections for as long as they are lost."""
+    def retrying(self, work: Callable[[Connection], T], patience: float = PATIENCE_SECONDS) -> T:
+        """Call `work`, and after a lost connection or a deadlock call it again, for up to `patience` seconds."""
         give_up, pause = None, 0.0
         while True:
             try:
@@ -115,8 +115,8 @@ class Line:
 
 
 class Transaction:
-    def __init__(self, line: Line, receipt: int | None) -> None:
-        self._line = line
+    def __init__(self, durable: DurableConnection, receipt: int | None) -> None:
+        self._durable = durable
         self._receipt = receipt
         self._begun_on: Connection | None = None
         self._sent: list[tuple[Statement, list[Row]]] = []
@@ -143,7 +143,7 @@ class Transaction:
             self._catch_up(connection)
             return statement(connection)
 
-        rows = self._line.persist(work)
+        rows = self._durable.retrying(work)
         self._sent.append((statement, rows))
         return rows
 
@@ -154,10 +154,10 @@ class Transaction:
             else:
                 connection.rollback()
 
-        self._line.persist(work)
+        self._durable.retrying(work)
 
     def _catch_up(self, connection: Connection) -> bool:
-        """Bring this connection to where the transaction stands. False if it has been committed already."""
+        """On a new connection, send the statements so far again. False if the transaction is committed already."""
         if connection is self._begun_on:
             return True
         if not self._begin(connection):
@@ -165,7 +165,9 @@ class Transaction:
         for statement, rows in self._sent:
             if statement(connection) != rows:
                 change = "another process has taken over or changed what this one was writing"
-                raise StoreError(f"the connection to the store {self._line.location} was lost, and meanwhile {change}")
+                raise StoreError(
+                    f"the connection to the store {self._durable.location} was lost, and meanwhile {change}"
+                )
         self._begun_on = connection
         return True
 
@@ -175,7 +177,7 @@ class Transaction:
             return True
         # If the server still has the earlier attempt open, this waits for the end of it.
         cursor = connection.execute(
-            f"BEGIN; INSERT INTO receipts VALUES ('{self._line.name}', {self._receipt}, now()) ON CONFLICT (line)"
+            f"BEGIN; INSERT INTO receipts VALUES ('{self._durable.name}', {self._receipt}, now()) ON CONFLICT (line)"
             " DO UPDATE SET number = excluded.number, written = now() WHERE receipts.number < excluded.number",
             prepare=False,
         )

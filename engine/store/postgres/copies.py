@@ -1,23 +1,21 @@
-"""Copies of a store in PostgreSQL: making one, and knowing one.
+"""Copies of a store in PostgreSQL: making one, and detecting one.
 
-A restored row is written by another transaction than the one that it names. A database that is made from a template
-has another number, and a server that is recovered to an earlier time, or promoted, has another timeline.
+The row in `continuity` holds the id of the transaction that wrote it, and after a restore its `xmin` is another. It
+also holds `whereabouts()`: a database made from a template has another oid, and a server that is recovered to an
+earlier time, or promoted, has another timeline.
 """
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from engine.errors import StoreError
+from engine.store.database import Read, Statements
+from engine.store.postgres.address import Address
 from engine.store.postgres.connection import SCHEMA
 
-if TYPE_CHECKING:
-    from engine.store.database import Read, Statements
-    from engine.store.postgres.address import Address
-
-WHEREABOUTS = """
+CREATE_WHEREABOUTS = """
     CREATE FUNCTION whereabouts() RETURNS TEXT LANGUAGE plpgsql AS $$
     DECLARE numbers TEXT := (SELECT oid FROM pg_database WHERE datname = current_database())
         || ' ' || 'continuity'::regclass::oid;
@@ -31,23 +29,23 @@ WHEREABOUTS = """
 _THIS_TRANSACTION = "(txid_current() & 4294967295)::text"
 
 
-class ServerWitness:
-    def vouches(self, read: Read) -> bool:
+class ServerCopyDetector:
+    def is_original(self, read: Read) -> bool:
         return any(read("SELECT 1 FROM continuity WHERE token = xmin::text AND place = whereabouts()", ()))
 
-    def renew(self, statements: Statements) -> bool:
+    def adopt(self, statements: Statements) -> bool:
         sql = f"UPDATE continuity SET token = {_THIS_TRANSACTION}, place = whereabouts() RETURNING 1"
         is_copy = any(statements.execute(sql))
         if not is_copy:
             statements.execute(f"INSERT INTO continuity (token, place) VALUES ({_THIS_TRANSACTION}, whereabouts())")
         return is_copy
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         pass
 
 
 def dump(address: Address, file: Path) -> None:
-    """The file's folder is private."""
+    """Runs pg_dump. The connection options go into a file beside `file`, whose folder has to be private."""
     import subprocess
 
     # Other users can read a command's arguments, and the address may hold passwords.

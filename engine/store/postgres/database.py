@@ -13,8 +13,8 @@ from engine.errors import StoreError
 from engine.store.database import Row, lease_seconds
 from engine.store.migrations import MIGRATIONS, OLD_CLAIM, OLD_INSERT, OLD_PROCESS, check_version, migrate
 from engine.store.postgres.address import Address
-from engine.store.postgres.connection import SCHEMA, Line, Transaction
-from engine.store.postgres.copies import WHEREABOUTS, ServerWitness, dump
+from engine.store.postgres.connection import SCHEMA, DurableConnection, Transaction
+from engine.store.postgres.copies import CREATE_WHEREABOUTS, ServerCopyDetector, dump
 from engine.store.postgres.leases import Lease, Leases
 from engine.store.tables.restores import notice_restore
 
@@ -25,14 +25,14 @@ _TYPES = {
     # A language's collation may sort "aa" after "z", which breaks the search for an id by its start.
     "id": 'TEXT COLLATE "C"',
 }
-_OWN = {
+_EXTRA_STATEMENTS = {
     1: [
         "CREATE TABLE leases (run TEXT PRIMARY KEY, holder TEXT NOT NULL, renewed TIMESTAMPTZ NOT NULL,"
         " length INTERVAL NOT NULL)",
         "CREATE TABLE receipts (line TEXT PRIMARY KEY, number BIGINT NOT NULL, written TIMESTAMPTZ NOT NULL)",
     ],
     2: [
-        WHEREABOUTS,
+        CREATE_WHEREABOUTS,
         f"CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE '{OLD_PROCESS}'; END $$",
         f"CREATE TRIGGER old_insert BEFORE INSERT ON runs FOR EACH ROW WHEN ({OLD_INSERT}) EXECUTE FUNCTION refuse()",
         f"CREATE TRIGGER old_claim BEFORE UPDATE OF status ON runs FOR EACH ROW WHEN ({OLD_CLAIM})"
@@ -40,85 +40,85 @@ _OWN = {
     ],
 }
 # No transaction lasts across a step, so a few connections serve hundreds of runs.
-_LINES = 8
+_POOL_SIZE = 8
 
 
 class PostgresDatabase:
     for_update = " FOR UPDATE"
-    witness = ServerWitness()
+    copy_detector = ServerCopyDetector()
 
     def __init__(self, url: str) -> None:
         address, lease = Address(url), lease_seconds()
         self.location = address.location
         self._address = address
         self._closed = threading.Event()
-        self._lines = [Line(address, lease, self._closed) for _ in range(_LINES)]
-        # The line used last is used next, so a quiet process opens one connection.
-        self._free: LifoQueue[Line] = LifoQueue()
-        for line in self._lines:
-            self._free.put(line)
-        # With a line of their own, leases are renewed however busy the others are.
-        self._leases = Leases(self.query, Line(address, lease, self._closed), lease)
+        self._connections = [DurableConnection(address, lease, self._closed) for _ in range(_POOL_SIZE)]
+        # The connection used last is used next, so a quiet process opens one connection.
+        self._free: LifoQueue[DurableConnection] = LifoQueue()
+        for connection in self._connections:
+            self._free.put(connection)
+        # Renewals have their own connection, so that a busy pool cannot delay them.
+        self._leases = Leases(self.query, DurableConnection(address, lease, self._closed), lease)
         try:
-            self._prepare(self._lines[-1])
+            self._prepare(self._connections[-1])
         except BaseException:
-            self._lines[-1].close()
+            self._connections[-1].close()
             raise
 
-    def _prepare(self, line: Line) -> None:
-        """Without patience: a server that has never answered is more likely a wrong address than a restart."""
-        ((encoding,),) = line.query("SHOW server_encoding", patience=0)
+    def _prepare(self, connection: DurableConnection) -> None:
+        """No retries here: a server that has never answered is more likely a wrong address than a restart."""
+        ((encoding,),) = connection.query("SHOW server_encoding", patience=0)
         if encoding not in ("UTF8", "SQL_ASCII"):
             raise StoreError(f"the store {self.location} has the encoding {encoding}; create the database with UTF8")
-        if self._version(line) < len(MIGRATIONS):
+        if self._version(connection) < len(MIGRATIONS):
             try:
-                self._migrate(line)
+                self._migrate(connection)
             except StoreError:
                 # A commit may have happened and got no answer.
-                if self._version(line) < len(MIGRATIONS):
+                if self._version(connection) < len(MIGRATIONS):
                     raise
             notice_restore(self)
 
-    def _migrate(self, line: Line) -> None:
-        with line.transaction(receipt=False) as statements:
+    def _migrate(self, connection: DurableConnection) -> None:
+        with connection.transaction(receipt=False) as statements:
             statements.lock("migrations", shared=False)
-            # An administrator may have made the schema for a user who may not.
+            # An administrator may have made the schema for a user who may not create one.
             if not list(statements.execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", (SCHEMA,))):
                 statements.execute(f"CREATE SCHEMA {SCHEMA}")
-            migrate(statements, _TYPES, _OWN, self.location)
+            migrate(statements, _TYPES, _EXTRA_STATEMENTS, self.location)
 
-    def _version(self, line: Line) -> int:
-        if not line.query("SELECT to_regclass('studiolo_migrations')", patience=0)[0][0]:
+    def _version(self, connection: DurableConnection) -> int:
+        if not connection.query("SELECT to_regclass('studiolo_migrations')", patience=0)[0][0]:
             return 0
-        version: int = line.query("SELECT COALESCE(MAX(number), 0) FROM studiolo_migrations")[0][0]
+        version: int = connection.query("SELECT COALESCE(MAX(number), 0) FROM studiolo_migrations")[0][0]
         check_version(version, self.location)
         return version
 
     @contextmanager
-    def _line(self) -> Iterator[Line]:
-        line = self._free.get()
+    def _borrow(self) -> Iterator[DurableConnection]:
+        connection = self._free.get()
         try:
-            yield line
+            yield connection
         finally:
             if self._closed.is_set():
-                line.close()
-            self._free.put(line)
+                connection.close()
+            self._free.put(connection)
 
     def query(self, sql: str, parameters: Sequence[Any] = (), **options: float) -> list[Row]:
-        with self._line() as line:
-            return line.query(sql, parameters, **options)
+        with self._borrow() as connection:
+            return connection.query(sql, parameters, **options)
 
     @contextmanager
     def transaction(self, *, synced: bool = False) -> Iterator[Transaction]:
         """Every commit is synced: owners outlive a crash of the server, and build on what it has confirmed."""
-        with self._line() as line, line.transaction() as statements:
+        with self._borrow() as connection, connection.transaction() as statements:
             yield statements
 
     def own(self, run_id: str) -> Lease | None:
         return self._leases.take(run_id)
 
     def is_owned(self, run_id: str) -> bool:
-        return self._leases.is_held(run_id)
+        return bool(self._leases.held_among([run_id]))
 
     def owned_among(self, run_ids: list[str]) -> set[str]:
         return self._leases.held_among(run_ids)
@@ -130,7 +130,7 @@ class PostgresDatabase:
         dump(self._address, file)
 
     def shrink(self) -> None:
-        """Autovacuum sees to the space. This removes what dead processes have left."""
+        """Autovacuum frees the space. This only removes the rows that dead processes have left."""
         self.query("DELETE FROM receipts WHERE written < now() - INTERVAL '1 day'")
         self.query("DELETE FROM leases WHERE renewed + length < now() - INTERVAL '1 day'")
 
@@ -138,9 +138,9 @@ class PostgresDatabase:
         self._closed.set()
         self._leases.close()
         idle = [self._free.get() for _ in range(self._free.qsize())]
-        if used := [line for line in idle if line.has_receipt]:
+        if used := [one for one in idle if one.has_receipt]:
             with suppress(StoreError):
-                used[0].query("DELETE FROM receipts WHERE line = ANY(?)", ([line.name for line in used],), patience=0)
-        for line in idle:
-            line.close()
-            self._free.put(line)
+                used[0].query("DELETE FROM receipts WHERE line = ANY(?)", ([one.name for one in used],), patience=0)
+        for connection in idle:
+            connection.close()
+            self._free.put(connection)

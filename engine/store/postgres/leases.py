@@ -9,19 +9,17 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from engine.errors import StoreError
-
-if TYPE_CHECKING:
-    from engine.store.database import Row
-    from engine.store.postgres.connection import Line
+from engine.store.database import Row
+from engine.store.postgres.connection import DurableConnection
 
 # Nobody could renew while the server was down, so its start counts as a renewal.
 _IS_HELD = "GREATEST(leases.renewed, pg_postmaster_start_time()) + leases.length > clock_timestamp()"
 _RELEASE_PATIENCE_SECONDS = 3
 _RENEWALS_PER_LEASE = 5
-# The start of a holder's name stands for its process.
+# The first characters of a holder's name identify its process.
 _PROCESS_CHARS = 8
 
 
@@ -35,9 +33,9 @@ class Lease(NamedTuple):
 
 
 class Leases:
-    """One thread renews all that this process holds."""
+    """One thread renews all the leases of this process."""
 
-    def __init__(self, query: Callable[..., list[Row]], renewing: Line, seconds: float) -> None:
+    def __init__(self, query: Callable[..., list[Row]], renewing: DurableConnection, seconds: float) -> None:
         self._query = query
         self._renewing = renewing
         self._seconds = seconds
@@ -64,14 +62,11 @@ class Leases:
                 self._thread.start()
         return Lease(self, run_id, holder)
 
-    def is_held(self, run_id: str) -> bool:
-        return bool(self._query(f"SELECT 1 FROM leases WHERE run = ? AND {_IS_HELD}", (run_id,)))
-
     def held_among(self, run_ids: list[str]) -> set[str]:
         return {run for (run,) in self._query(f"SELECT run FROM leases WHERE run = ANY(?) AND {_IS_HELD}", (run_ids,))}
 
     def lapsed_with(self, run_id: str) -> list[str]:
-        """If this run's lease has ended unreleased, the runs of all that its process stopped renewing with it."""
+        """If this run's lease has expired, the runs whose leases the same process stopped renewing at that time."""
         rows = self._query(
             "SELECT others.run FROM leases JOIN leases AS others"
             f" ON LEFT(others.holder, {_PROCESS_CHARS}) = LEFT(leases.holder, {_PROCESS_CHARS})"

@@ -1,4 +1,4 @@
-"""The forms that a secret takes on the way to a service and back, and those that our own functions make of it.
+"""The forms of a secret: the encodings that it may get in a request, in a response, or from one of our functions.
 
 Stored references use the forms' names, so a released name keeps its meaning. A name that starts with "as-" lists
 the changes that make its form, joined by "+".
@@ -26,7 +26,7 @@ _LONGEST_WORD = 12
 
 
 def password_in(address: str) -> str:
-    """As it is written there. Empty if there is none."""
+    """The password in a URL or connection string, as it is written there. Empty if there is none."""
     found = _PASSWORD.search(address.partition("?")[0]) or _PASSWORD.search(address)
     password = found and (found[1] or found[2])
     # A port, and then a path with an "@", is no password.
@@ -71,7 +71,7 @@ def _members(text: str) -> list[str]:
 
 
 def _lines(text: str) -> list[str]:
-    """Those that tell something of a secret with several, such as a private key."""
+    """The lines of a multi-line secret, such as a private key, that are long enough to be secret themselves."""
     lines = [line.strip() for line in text.strip().splitlines()]
     return [line for line in lines if len(line) >= _TELLING_LINE and " " not in line] if len(lines) > 1 else []
 
@@ -132,7 +132,7 @@ _RARE: dict[str, Callable[[str], str]] = {
     "reversed": lambda text: text[::-1],
     **{f"base64-wrapped-{offset}": partial(_inside_wrapped_base64, offset) for offset in range(_LINE_BYTES)},
 }
-# What is a secret by itself, once it is taken out of one.
+# The parts of a secret that are secrets by themselves.
 _PARTS: dict[str, Callable[[str], str]] = {
     "trimmed": str.strip,
     "password": password_in,
@@ -154,7 +154,7 @@ _CHAINS = [
 ]
 _FOR_TOKENS = ["raw", "url", "url-path", "url-form", "url-script", "json", "json-slash", "json-html", "json-twice"]
 _FOR_TOKENS += ["xml", "as-html", "as-sql", *_BASE64]
-# These leave letters and digits as they are, so a secret that is stored as raw may have a successor that is not.
+# These forms leave letters and digits alone, so one value of a secret may be stored as raw and the next as escaped.
 ESCAPING_FORMS = r"raw|csv|xml|url[-a-z]*|json[-a-z]*|as-[-+a-z0-9]+"
 
 
@@ -164,7 +164,7 @@ _MADE_BY |= {"capitalized": "capitalize", "reversed": "reverse", "base64-wrapped
 
 
 def forms_not_made(project: Iterable[str]) -> tuple[str, ...]:
-    """How the names of the forms start that these files do not make."""
+    """The name prefixes of the forms that a project with these file texts cannot make."""
     text = " ".join(project).lower()
     return tuple(form for form, function in _MADE_BY.items() if function not in text)
 
@@ -196,11 +196,11 @@ def parts_of(secret: str) -> dict[str, str]:
 
 @lru_cache(maxsize=256)
 def forms_of(secret: str, part: str = "", without: tuple[str, ...] = ()) -> dict[str, str]:
-    """By name, the plainest first."""
+    """The forms by name, the plainest first. `without` has the name prefixes of those to leave out."""
     text = _made(secret, part) if part else secret
     chains = [("raw",)] if part.startswith("line") else [*((name,) for name in _NAMED_ALONE), *_CHAINS]
     if len(text) < MIN_SECRET_LENGTH or (len(text) < _LONGEST_WORD and text.isalpha()):
-        # In other letters, such a secret is more likely an ordinary word.
+        # In another letter case or reversed, such a secret is more likely an ordinary word.
         without += ("upper", "lower", "title", "proper", "capitalized", "reversed")
     chains = [chain for chain in chains if not chain[0].startswith(without)]
     made = cache(_made)
@@ -223,5 +223,5 @@ def _name(part: str, chain: tuple[str, ...]) -> str:
 
 
 def forms_of_token(token: str) -> dict[str, str]:
-    """Fewer, because a run may be given thousands."""
+    """Fewer forms than a variable's secret has, because a run may be given thousands of tokens."""
     return {name: form_of(token, name) for name in _FOR_TOKENS}

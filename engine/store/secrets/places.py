@@ -1,4 +1,8 @@
-"""What a run has learned, and where. A strand goes by what came before it, and not by what a sibling was quick at."""
+"""Where in the journal a run has learned a text.
+
+A strand may use only what was learned before its own position. What a parallel strand has learned so far depends on
+timing, and would differ in a replay.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +41,7 @@ START = Place("", 0)
 
 
 class Learned:
-    """A set of texts. Any thread may add to it."""
+    """A set of texts, each with the places where it was learned. Any thread may add to it."""
 
     def __init__(self) -> None:
         self._places: dict[str, dict[str, Place]] = {}

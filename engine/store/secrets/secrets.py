@@ -24,29 +24,29 @@ _roughly_as_json = json_writer(str)
 class Usage(NamedTuple):
     """What a project says about its secrets."""
 
-    # Those that its steps read. The others are for connections alone.
+    # The secret variables that steps read. Only connections read the others.
     placed: frozenset[str] = frozenset()
-    # Its files, without the credentials that are written in them.
+    # The texts of its files, without the credentials that are written in them.
     texts: tuple[str, ...] = ()
     # The members of data that it uses as credentials.
     token_keys: frozenset[str] = frozenset()
     salt: str = ""
     forms_not_made: tuple[str, ...] = ()
-    # Those that are secrets by their use alone.
+    # The variables that are not declared secret, but are used as credentials.
     inferred: frozenset[str] = frozenset()
 
 
 class Secrets:
-    """Those of one run. Any thread may use it."""
+    """The secrets of one run. Any thread may use it."""
 
     def __init__(self, values: Mapping[str, str], usage: Usage = Usage()) -> None:  # noqa: B008
         self.values = dict(values)
         self.usage = usage
         self.tokens = Tokens()
-        # The variables whose values have also come from outside, so that they may be there by chance.
+        # The variables whose values have also arrived in data, where the same text may occur by chance.
         self.in_data: set[str] = set()
         index = _index(tuple(values.items()), usage)
-        self._references, self._texts, self._hints, self._needles, short = index
+        self._references, self._long_hints, self._hints, self._hints_in_json, short = index
         self._short = [one.for_run() for one in short]
         self._hints_show_in_repr = _shows_in_repr(self._hints)
         self._viewer: Place | None = None
@@ -54,7 +54,7 @@ class Secrets:
         self._came_from_outside: set[str] = set()
 
     def at(self, strand: Located) -> Secrets:
-        """Without what other strands may or may not have learned by now. For all that a replay must repeat."""
+        """A view with only what was learned before the strand's position. Use it for all that a replay must repeat."""
         if not self.tokens.longest and not self._came_from_outside:
             return self
         view = object.__new__(Secrets)
@@ -62,7 +62,7 @@ class Secrets:
         return view
 
     def without_tokens(self) -> Secrets:
-        """For what the project sends on purpose."""
+        """A view that masks no tokens, for output that the project sends on purpose."""
         view = object.__new__(Secrets)
         view.__dict__ = self.__dict__ | {"tokens": Tokens()}
         return view
@@ -79,7 +79,7 @@ class Secrets:
         if may_hold_tokens(text, self.usage.token_keys):
             for token in find_tokens(value, self.usage.token_keys):
                 self.learn(token, strand)
-        if self._needles and self.occur_in_json(text.encode(errors="surrogatepass")):
+        if self._hints_in_json and self.occur_in_json(text.encode(errors="surrogatepass")):
             place = Place(strand.key, strand.slot)
             for key, part in _texts_in(value, ""):
                 for short in self._short:
@@ -93,15 +93,15 @@ class Secrets:
             self.tokens.learn(token, Place(strand.key, strand.slot))
 
     def follows_rotation(self, variable: str) -> bool:
-        """Whether only the project can have put the variable's value where it stands."""
+        """Whether only the project can have put the variable's value into stored data, which then needs no seal."""
         if variable in self.in_data or variable not in self.usage.placed:
             return False
         return not any(found == variable for text in self.usage.texts for _, _, (found, _) in self._find_long(text))
 
     def occur_in_json(self, data: bytes) -> bool:
-        """False if it holds no variable's value."""
-        for needle in self._needles:  # noqa: SIM110
-            if needle in data:
+        """A quick test. False means that the JSON holds no variable's value."""
+        for hint in self._hints_in_json:  # noqa: SIM110
+            if hint in data:
                 return True
         return False
 
@@ -119,7 +119,7 @@ class Secrets:
         yield text[done:]
 
     def _find_long(self, text: str) -> list[tuple[int, int, tuple[str, str]]]:
-        if not any(map(text.__contains__, self._texts)):
+        if not any(map(text.__contains__, self._long_hints)):
             return []
         forms = self._references.items()
         return [(at, at + len(form), origin) for form, origin in forms if form in text for at in places_of(form, text)]
@@ -143,10 +143,10 @@ class Secrets:
 
     @property
     def are_none(self) -> bool:
-        return not self._needles and not self.tokens.longest
+        return not self._hints_in_json and not self.tokens.longest
 
     def may_occur_in(self, value: Value) -> bool:
-        """A quick look at data, which spares most of it the work of `mask` and `receive`."""
+        """A quick look at data, so that most values need not go through `mask` and `receive`."""
         if self.tokens.longest or not self._hints:
             return bool(self.tokens.longest)
         return not self._hints_show_in_repr or self._is_hinted(repr(value))
@@ -184,7 +184,7 @@ class Secrets:
         if isinstance(value, list):
             return [self.mask(item) for item in value]
         if type(value) is int:
-            return MASK if self._texts and str(value) in self._references else value
+            return MASK if self._long_hints and str(value) in self._references else value
         if (value_type := type_of(value)) and value_type.may_hold_secrets:
             return value_type.read(self.mask_text(value_type.write(value)))
         return value
@@ -208,7 +208,7 @@ class Secrets:
 
 
 def masking(tokens: Collection[str]) -> Secrets:
-    """For a reader of the store."""
+    """Secrets that mask only these tokens, for a reader of the store."""
     secrets = Secrets({})
     for token in tokens:
         secrets.learn(token)
@@ -216,7 +216,7 @@ def masking(tokens: Collection[str]) -> Secrets:
 
 
 def _texts_in(value: Value, key: str) -> Iterator[tuple[str, str]]:
-    """Each with the key of its member."""
+    """All texts in the value, each with the key of the member that holds it."""
     if isinstance(value, dict):
         for name, member in value.items():
             yield "", str(name)
@@ -235,12 +235,18 @@ def _searched_text(value: Value) -> str | None:
     return value_type.write(value) if (value_type := type_of(value)) and value_type.may_hold_secrets else None
 
 
+class _Index(NamedTuple):
+    # Each form of a long secret, with its variable and the name of the form.
+    references: dict[str, tuple[str, str]]
+    # Substrings for quick tests: a text that has none of them has no form of a long secret, or of any secret.
+    long_hints: list[str]
+    hints: tuple[str, ...]
+    hints_in_json: list[bytes]
+    short: list[ShortSecret]
+
+
 @lru_cache(maxsize=64)
-def _index(
-    secrets: tuple[tuple[str, str], ...], usage: Usage
-) -> tuple[dict[str, tuple[str, str]], list[str], tuple[str, ...], list[bytes], list[ShortSecret]]:
-    """Each long form's variable and name. Then a few texts, which are enough to tell that a text
-    has none: of the long forms, of all, and of all as they stand inside JSON. Last, the short secrets."""
+def _index(secrets: tuple[tuple[str, str], ...], usage: Usage) -> _Index:
     references: dict[str, tuple[str, str]] = {}
     hints: list[str] = []
     without = usage.forms_not_made
@@ -255,10 +261,10 @@ def _index(
                 if len(form) >= MIN_SECRET_LENGTH:
                     references.setdefault(form, (variable, name))
     short = short_secrets(dict(secrets), usage.inferred, usage.placed, usage.texts)
-    texts = _shortest([*hints, *references])
-    hints = _shortest([*texts, *(form for one in short for form in one.forms)])
-    needles = [json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="surrogatepass") for text in hints]
-    return references, texts, tuple(hints), needles, short
+    long_hints = _shortest([*hints, *references])
+    hints = _shortest([*long_hints, *(form for one in short for form in one.forms)])
+    in_json = [json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="surrogatepass") for text in hints]
+    return _Index(references, long_hints, tuple(hints), in_json, short)
 
 
 @lru_cache(maxsize=64)
@@ -267,7 +273,7 @@ def _shows_in_repr(hints: tuple[str, ...]) -> bool:
 
 
 def _shortest(forms: list[str]) -> list[str]:
-    """Without those that hold another."""
+    """The forms that contain no other form."""
     kept: list[str] = []
     for form in sorted(forms, key=len):
         kept += [] if any(other in form for other in kept) else [form]

@@ -1,7 +1,7 @@
 """A short secret, such as "1234" or "admin", may also be an ordinary word in other text, which must stay as it is.
 
-Until that text has come from outside, only the project can have put it anywhere. From then on it counts as the secret
-only after the words that the project puts before it.
+Until the same text has arrived in data from outside, every occurrence must come from the project, and is the secret.
+From then on, an occurrence counts only if it follows a word that precedes the variable in the project's files.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ _WHOLE = ("", "trimmed")
 
 class ShortSecret:
     def __init__(self, variable: str, secret: str, part: str, *, is_read: bool, project: Iterable[str]) -> None:
-        """`is_read` is false if only connections read the variable. They show it to nobody, and have no Base64."""
+        """`is_read` is false if only connections read the variable. Its Base64 and hex forms are then left out."""
         self.variable = variable
         self._secret = secret
         self._is_placed = is_read and part in _WHOLE
@@ -37,7 +37,7 @@ class ShortSecret:
                 self.forms.setdefault(form, name)
         self._pattern = re.compile("|".join(map(_standing_alone, sorted(self.forms, key=len, reverse=True))))
         self._outside = Learned()
-        # The words after which the project puts it.
+        # The words that come just before a use of the variable, and its own name.
         self._introductions = {re.split(r"[.]", variable)[-1].lower()}
         use = re.compile(rf"(?:\{{\{{\W*|\$){re.escape(variable)}\b", re.IGNORECASE)
         for text in project:
@@ -52,7 +52,7 @@ class ShortSecret:
         return fresh
 
     def note(self, text: str, key: str, place: Place) -> bool:
-        """The text has come from outside, as the value of the member `key`. Gives whether it holds the same word."""
+        """Note text from outside, the value of the member `key`. True if it has the secret as an ordinary word."""
         if is_there := self._is_other_text(text, key):
             self._outside.add("", place)
         return is_there
@@ -61,7 +61,7 @@ class ShortSecret:
         return not all(self._is_introduced(text, found, key) for found in self._pattern.finditer(text))
 
     def find(self, text: str, key: str, viewer: Place | None) -> Iterator[tuple[int, int, str]]:
-        """Start, end and form, wherever the project has put it."""
+        """The start, end and form name of each occurrence that counts as the secret."""
         for found in self._pattern.finditer(text):
             if self._is_ours(text, found, key, viewer):
                 yield found.start(), found.end(), self.forms[found[0]]
@@ -79,7 +79,7 @@ class ShortSecret:
 
 
 def is_short(text: str, part: str, *, is_inferred: bool) -> bool:
-    """A plain word counts too, as it is mostly a placeholder, unless it is all of what the project calls a secret."""
+    """A plain word is mostly a placeholder, so it counts as short too, unless it is the whole of a declared secret."""
     return len(text) < MIN_SECRET_LENGTH or ((is_inferred or part not in _WHOLE) and _WORD.fullmatch(text) is not None)
 
 

@@ -24,9 +24,9 @@ _COOKIE = re.compile(r'(?:^|;)\s*([^=;,\s]+)=("?)([^;\s"]+)')
 _CREDENTIAL_COOKIE = re.compile(r"sess|sid|auth|token|jwt|srf|login|remember|key|secret", re.IGNORECASE)
 _RANDOM = re.compile(r"[A-Za-z][0-9]+[A-Za-z]|[a-z][A-Z][a-z]*[A-Z]|\w{20}")
 _INTRODUCTION = re.compile(r"(?:token|secret|bearer|session|key|password)[\\\"':= ]+$", re.IGNORECASE)
-# Up to this many, looking for each is quicker than looking up each place in the text.
+# Up to this many prefixes, searching the text for each is quicker than looking up every offset of the text.
 _FEW = 200
-# Longer than what keys of one vendor have in common.
+# A prefix of this length identifies a secret: it is longer than what the keys of one vendor have in common.
 TELLING_CHARS = 24
 _CUT_SHORT = re.compile(r"(?<!\S)\S{24,300}(?=… \()")
 
@@ -41,12 +41,12 @@ def may_hold_tokens(text: str, more_keys: Collection[str]) -> bool:
         return True
     if "secret" in lower or "cookie" in lower or "authorization" in lower:
         return True
-    # A model's answer counts its "tokens", which are none.
+    # A model's answer reports its usage in "tokens", which are not credentials.
     return lower.count("token") > lower.count("tokens")
 
 
 def find_tokens(value: Value, more_keys: Collection[str] = ()) -> Iterator[str]:
-    """In data, and in text that is as a whole JSON, XML, a form or an address. Prose only talks about tokens."""
+    """Searches data, and text that is wholly JSON, XML, a form or a URL. Prose only mentions tokens, and is skipped."""
     if isinstance(value, dict):
         for name, member in value.items():
             yield from _named(str(name), member, more_keys)
@@ -92,13 +92,14 @@ def _named(name: str, value: Value, more_keys: Collection[str]) -> Iterator[str]
 
 
 class Tokens:
-    """Any thread may use it."""
+    """The tokens that one run has learned. Any thread may use it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._known = Learned()
-        # Each form's token and name, and by their first characters, the lengths that forms have.
+        # Each form, with its token and the name of the form.
         self._forms: dict[str, tuple[str, str]] = {}
+        # The lengths of the forms that start with each prefix.
         self._lengths: dict[str, set[int]] = {}
         self._short: set[str] = set()
         self._by_start: dict[str, str] = {}
@@ -144,7 +145,7 @@ class Tokens:
                 if token and self._known.has(token, viewer):
                     yield at, cut.end(), token, "raw"
         for token in self._short:
-            # A very short one counts only after a word that announces it.
+            # A very short token counts only after a word such as "token" or "bearer".
             for found in re.finditer(rf"(?<!\w){re.escape(token)}(?!\w)", text) if token in text else ():
                 before = text[max(found.start() - 20, 0) : found.start()] or f"{key}:"
                 is_telling = "=" in token or len(token) >= UNLIKELY_CHARS or _INTRODUCTION.search(before)

@@ -15,12 +15,12 @@ from typing import Any
 from engine.errors import StoreError
 from engine.store.database import Row, Statements
 from engine.store.migrations import MIGRATIONS, OLD_CLAIM, OLD_INSERT, OLD_PROCESS, check_version, migrate
-from engine.store.sqlite.marks import Marks
+from engine.store.sqlite.copies import MarkerFiles
 from engine.store.tables.restores import notice_restore
 
 _TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "bytes": "BLOB", "float": "REAL"}
 _REFUSE = f"BEGIN SELECT RAISE(ABORT, '{OLD_PROCESS}'); END"
-_OWN = {
+_EXTRA_STATEMENTS = {
     2: [
         f"CREATE TRIGGER old_insert BEFORE INSERT ON runs WHEN {OLD_INSERT} {_REFUSE}",
         f"CREATE TRIGGER old_claim BEFORE UPDATE OF status ON runs WHEN {OLD_CLAIM} {_REFUSE}",
@@ -48,11 +48,10 @@ class _FileLock:
         self._descriptor = descriptor
 
     def release(self) -> None:
-        # The file goes first: whoever locks it afterwards sees that it is gone, and makes a new one.
+        # Unlinking comes before unlocking: a process that locks the old file sees that it is gone, and makes a new one.
         try:
-            os.unlink(self._path)  # noqa: PTH108
-        except OSError:
-            pass
+            with suppress(OSError):
+                os.unlink(self._path)  # noqa: PTH108
         finally:
             os.close(self._descriptor)
 
@@ -64,22 +63,18 @@ class SqliteDatabase:
 
     def __init__(self, location: str) -> None:
         self.location = location
-        if "://" in location:
-            raise StoreError("the store should be the path of a SQLite file, not an address")
         path = Path(location).expanduser().resolve()
         self._locks = f"{path}-locks"
         self._path = path
         self._lock = threading.RLock()
-        self.witness = Marks(path, self._failure)
-        try:
+        self.copy_detector = MarkerFiles(path, self._explaining)
+        with self._explaining():
             if not path.is_file():
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
             _remove_foreign_log(path)
             self._connection = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             self._prepare()
-        except (OSError, sqlite3.Error) as error:
-            raise self._failure(error) from None
 
     def _prepare(self) -> None:
         tables = {name for (name,) in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")}
@@ -88,11 +83,11 @@ class SqliteDatabase:
         version = self.query("SELECT MAX(number) FROM studiolo_migrations")[0][0] if tables else 0
         check_version(version, self.location)
         self._connection.execute("PRAGMA synchronous = NORMAL")
-        # A backup gets one when it is first written to, so it can be read where it lies.
+        # A backup gets its write-ahead log only on the first write, so that reading it needs no writable folder.
         self._has_log = self.query("PRAGMA journal_mode") == [("wal",)]
         if version < len(MIGRATIONS):
             with self.transaction() as statements:
-                migrate(statements, _TYPES, _OWN, self.location)
+                migrate(statements, _TYPES, _EXTRA_STATEMENTS, self.location)
             notice_restore(self)
 
     def _use_write_ahead_log(self) -> None:
@@ -110,6 +105,14 @@ class SqliteDatabase:
             else:
                 self._has_log = True
                 return
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        """Raises failures as StoreError. The methods that run for each effect use a plain `try`, which is cheaper."""
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            raise self._failure(error) from None
 
     def _failure(self, error: OSError | sqlite3.Error) -> StoreError:
         if isinstance(error, OSError):
@@ -140,7 +143,7 @@ class SqliteDatabase:
                     counted = connection.execute(_COUNT).fetchall() if synced else ()
                     connection.commit()
                     for token, commits in counted:
-                        self.witness.count(token, commits)
+                        self.copy_detector.count(token, commits)
                 finally:
                     if connection.in_transaction:
                         connection.rollback()
@@ -156,7 +159,8 @@ class SqliteDatabase:
             try:
                 descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
             except FileNotFoundError:
-                self._make_lock_folder()
+                with self._explaining():
+                    Path(self._locks).mkdir(mode=0o700, exist_ok=True)
                 continue
             except OSError as error:
                 raise self._failure(error) from None
@@ -165,12 +169,6 @@ class SqliteDatabase:
             os.close(descriptor)
             time.sleep(0.01)
         return None
-
-    def _make_lock_folder(self) -> None:
-        try:
-            Path(self._locks).mkdir(mode=0o700, exist_ok=True)
-        except OSError as error:
-            raise self._failure(error) from None
 
     def is_owned(self, run_id: str) -> bool:
         try:
@@ -185,22 +183,20 @@ class SqliteDatabase:
         return set(filter(self.is_owned, run_ids))
 
     def held_by_dead_owner(self, run_id: str) -> list[str]:
-        """An owner that lets go removes its file."""
+        """`release` removes the lock file, so a file that exists and is not locked was left by a dead process."""
         folder = Path(self._locks)
-        try:
+        with self._explaining():
             if self.is_owned(run_id) or not (folder / run_id).exists():
                 return []
             return [file.name for file in folder.iterdir() if not self.is_owned(file.name) and file.exists()]
-        except OSError as error:
-            raise self._failure(error) from None
 
     def copy_to(self, file: Path) -> None:
         try:
-            # With a connection of its own, it holds up no run of this process.
+            # A separate connection keeps the copying from blocking the runs of this process.
             with closing(sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None)) as source:
                 source.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(file),))
             with closing(sqlite3.connect(file, isolation_level=None)) as copy:
-                # No marks agree with it, not even those that a snapshot of the disk brings back.
+                # An empty token matches no marker files, not even those that a snapshot of the disk brings back.
                 copy.executescript(
                     "DELETE FROM continuity; INSERT INTO continuity (token, place) VALUES ('', '');"
                     f" PRAGMA user_version = {_BACKUP}"
@@ -209,11 +205,8 @@ class SqliteDatabase:
             raise StoreError(f"cannot back up the store {self.location}: {error}") from None
 
     def shrink(self) -> None:
-        with self._lock:
-            try:
-                self._connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
-            except sqlite3.Error as error:
-                raise self._failure(error) from None
+        with self._lock, self._explaining():
+            self._connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         with self._lock:
@@ -225,11 +218,11 @@ def _remove_foreign_log(path: Path) -> None:
     log = Path(f"{path}-wal")
     if not log.exists():
         return
-    # Otherwise, of two that open it at once, one could remove the log that the other has just begun.
+    # The folder is locked, or a process could remove the log that another, opening the store too, has just begun.
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
-        # This reads the file alone, which may fail while another process is writing to it.
+        # This reads the database without its log, which may fail while another process is writing to it.
         with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as alone:
             if log.exists() and alone.execute("PRAGMA user_version").fetchone() == (_BACKUP,):
                 Path(f"{path}-shm").unlink(missing_ok=True)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from engine.store.database import Database
+from engine.store.database import Database
 
 # A larger value stays in the store until it is needed. A smaller one would cost more to fetch alone than to hold.
 LARGE_BYTES = 8192
@@ -38,7 +37,7 @@ class _WithoutOutcome(dict[str, Any]):
 
 
 def query_effects(database: Database, run: int, columns: Collection[str]) -> list[dict[str, Any]]:
-    """The rows by column, in the order of their ids. A large outcome is read each time that it is looked up."""
+    """The rows as dictionaries, in the order of their ids. A large outcome is read each time that it is looked up."""
     chosen = ", ".join(if_small(name) if name == "outcome" else name for name in columns)
     sql = f"SELECT {chosen}, LENGTH(outcome) > {LARGE_BYTES} FROM effects WHERE run = ? ORDER BY id"
     rows = []
@@ -49,7 +48,7 @@ def query_effects(database: Database, run: int, columns: Collection[str]) -> lis
 
 
 class Column:
-    """For one thread that goes through many rows. Small values come a page at a time."""
+    """Reads one column of many effects, for one thread. Small values are fetched a page of rows at a time."""
 
     def __init__(self, database: Database, run: int, name: str) -> None:
         self._database = database

@@ -1,8 +1,8 @@
-"""What the store keeps of a request that may be delivered again."""
+"""The names under which the store keeps a trigger's request that may be delivered again, and its response."""
 
 from engine.data.values import Value
 
-# How the event of its run begins.
+# The prefix of the `event` of such a request's run.
 DELIVERY = "delivery:"
 API_RESPONSE = "jitterbit.api.response"
 
@@ -12,5 +12,5 @@ def is_delivery(event: str | None) -> bool:
 
 
 def response_globals(values: dict[str, Value]) -> dict[str, Value]:
-    """Those with which a script shapes the answer to its caller."""
+    """The globals with which a script sets the response to its caller."""
     return {name: value for name, value in values.items() if name.lower().startswith(API_RESPONSE)}

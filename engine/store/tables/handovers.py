@@ -1,4 +1,4 @@
-"""Runs that are in the hands of workers, and the note through which those and the run's caller talk."""
+"""Hands runs to workers and back. The column `handover` holds a note that the run's caller and its worker share."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from engine.data.values import Value
 from engine.store.codec import decode, encode
 from engine.store.database import Database
-from engine.store.records import UNFINISHED, EffectRecord, Entry, RunRecord
+from engine.store.records import ENTRY_COLUMNS, UNFINISHED, EffectRecord, Entry, RunRecord
 from engine.store.secrets.secrets import Secrets
 
 _UNFINISHED = f"status IN {UNFINISHED}"
@@ -18,11 +18,11 @@ _UNFINISHED = f"status IN {UNFINISHED}"
 
 class Note(NamedTuple):
     # From the caller: the `journal_mark` of a failed run to try again, the files for `resume --latest`, and whether
-    # somebody waits for a `respond` step.
+    # the caller waits for a `respond` step.
     retry: str | None = None
     files: bytes | None = None
     has_caller: bool = False
-    # From a worker: the status, headers and body for that somebody, and why it could not work on the run.
+    # From a worker: the status, headers and body of that step's response, and why it could not work on the run.
     response: list[Value] | None = None
     problem: str | None = None
 
@@ -64,7 +64,7 @@ def write_note(database: Database, run: RunRecord, note: Note) -> None:
 
 
 def requeue(database: Database, run: RunRecord) -> None:
-    """A run that a stopping worker has interrupted is still running, as far as its people are concerned."""
+    """A run that a stopping worker has interrupted counts as running again, because another worker takes it."""
     sql = "UPDATE runs SET status = 'running', ended = NULL WHERE number = ? AND epoch = ? AND status = 'interrupted'"
     _change(database, sql, run.number, run.epoch)
 
@@ -84,15 +84,15 @@ def _change(database: Database, sql: str, *parameters: object) -> None:
 
 
 def runs_needing_workers(database: Database, queue: str) -> list[str]:
-    """The queue's runs that will move without a person: the others get a signal when they are answered."""
+    """The queue's runs that can continue without a person. The others get a signal when they are answered."""
     expiring = "SELECT 1 FROM questions WHERE run = runs.number AND answer IS NULL AND expires IS NOT NULL"
     sql = f"SELECT id FROM runs WHERE queue = ? AND {_UNFINISHED} AND (status != 'waiting' OR EXISTS ({expiring}))"
     return [run_id for (run_id,) in database.query(f"{sql} ORDER BY number", (queue,))]
 
 
 def read_news(database: Database, run: RunRecord, after: int, also: Collection[int]) -> list[Entry]:
-    """The rows of the log that follow this id, and those with these."""
-    sql = f"SELECT {', '.join(Entry.COLUMNS)}, detail FROM entries WHERE run = ? AND"
+    """The log rows with an id above `after`, and those whose ids are in `also`."""
+    sql = f"SELECT {', '.join(ENTRY_COLUMNS)}, detail FROM entries WHERE run = ? AND"
     rows = database.query(
         f"{sql} id > ? UNION ALL {sql} id = ANY(?) ORDER BY id",
         (run.number, after, run.number, [one for one in also if one <= after]),

@@ -1,6 +1,7 @@
-"""Where projects live. Data is kept by a project's name, and without `name` that is only its folder's.
+"""Records where each project's main file is: its home.
 
-So the store tells unnamed projects apart by their homes. The homes that one project has had in turn are a lineage.
+Data is kept under a project's name, and a project without `name` is named after its folder. So the store tells unnamed
+projects apart by their homes. The homes that one project has had, as it was moved or copied, share a lineage id.
 """
 
 from __future__ import annotations
@@ -13,12 +14,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.errors import UsageError
-from engine.store.births import born_ns
 from engine.store.codec import decode, encode, storable
+from engine.store.creation_time import creation_time_ns
 from engine.store.database import Database, Read, Statements, lock
 from engine.store.secrets.secrets import Secrets
 
-# The share of its lines that a project's main file has kept, if it is to be known in another place by them alone.
+# A main file at a new path counts as a moved project's if at least this share of its lines is unchanged.
 _ALIKE = 0.8
 _BORN = " born "
 # In lower case, the script function that reads earlier runs.
@@ -30,7 +31,7 @@ class Keeps(IntEnum):
 
     NOTHING = 0
     MEMORY = 1
-    # It also looks at the runs themselves, to see which events and slots have had one.
+    # It also looks at the runs themselves, to see which events and due times have had one.
     RUNS = 2
 
 
@@ -44,13 +45,13 @@ class Home(NamedTuple):
 
 
 class Scope(NamedTuple):
-    """The runs of one project. Without `lineages`, all that have its name."""
+    """The runs of one project. Without `lineages`, all runs under that project name."""
 
     project: str
     lineages: tuple[str, ...] | None = None
 
     def condition(self) -> tuple[str, list[str]]:
-        """For a query of `runs`."""
+        """A WHERE condition for the table `runs`, and its parameters."""
         if self.lineages is None:
             return "project = ?", [storable(self.project)]
         marks = ", ".join("?" * len(self.lineages)) or "NULL"
@@ -68,6 +69,7 @@ class _Row(NamedTuple):
 
     @property
     def folder_number(self) -> str | None:
+        """The folder's device and inode."""
         return self.folder and self.folder.partition(_BORN)[0]
 
 
@@ -83,7 +85,7 @@ def scope_of(database: Database, home: Home) -> Scope:
 
 
 def scopes_in(database: Database, folder: Path) -> list[Scope]:
-    """The projects whose main files are in this very folder, as far as they have run."""
+    """The projects whose main files are directly in this folder, and that have run."""
     start = storable(os.path.join(folder, ""))  # noqa: PTH118
     rows = (_Row(*row) for row in database.query(f"{_ROWS} WHERE SUBSTR(path, 1, ?) = ?", (len(start), start)))
     here = (row for row in rows if Path(row.path).parent == folder and _lives(row))
@@ -95,7 +97,7 @@ def knows(database: Database, project: str) -> bool:
 
 
 def is_a_namesake(database: Database, scope: Scope) -> bool:
-    """Whether the data under the project's name is another's."""
+    """Whether the data under the project's name belongs to another project with the same name."""
     keepers = database.query("SELECT lineage FROM homes WHERE project = ? AND keeps > 0", (storable(scope.project),))
     return scope.lineages is not None and bool(keepers) and all(one not in scope.lineages for (one,) in keepers)
 
@@ -106,7 +108,7 @@ def is_settled(read: Read, home: Home, keeps: Keeps) -> bool:
 
 
 def settle(statements: Statements, home: Home, keeps: Keeps, operations: set[str]) -> None:
-    """Record that the project lives here. Raises UsageError if it would use another's data, or miss its own."""
+    """Record that the project lives here. Raises UsageError if it would share or lose stored data."""
     read, project = statements.execute, storable(home.project)
     lock(statements, "homes")
     rows = _namesakes(read, home)
@@ -132,7 +134,7 @@ def settle(statements: Statements, home: Home, keeps: Keeps, operations: set[str
 
 
 def may_use_memory(statements: Statements, run: int) -> bool:
-    """A run that has no lineage is a project test's, and one of the first release goes on as it began."""
+    """Whether the run's project keeps data here. Runs of project tests (no lineage) and of release 1 always may."""
     keeper = "SELECT 1 FROM homes WHERE homes.project = runs.project AND homes.lineage = runs.lineage AND keeps > 0"
     sql = f"SELECT 1 FROM runs WHERE number = ? AND (lineage IS NULL OR release = 1 OR EXISTS ({keeper}))"
     return any(statements.execute(sql, (run,)))
@@ -145,7 +147,7 @@ def living_homes(database: Database, run: int) -> list[str]:
 
 
 def in_todays_home(database: Database, run: int, start: bytes) -> bytes:
-    """A run follows its project. Otherwise it would miss `.env`, and write its files where the project used to be."""
+    """The encoded start, with the project's current folder. Otherwise a run would miss `.env` and misplace files."""
     if not (paths := living_homes(database, run)):
         return start
     stored = decode(start)
@@ -169,7 +171,7 @@ def _own(read: Read, rows: list[_Row], home: Home) -> list[_Row]:
     """The project's homes, today's and earlier ones."""
 
     def has_left(row: _Row) -> bool:
-        """The folder was moved away and has run there, so what is in its place is a newcomer."""
+        """The folder was moved away and has run there, so the project now at its old path is another one."""
         later = (other for other in rows if other.lineage == row.lineage and other.seen > row.seen)
         return row.folder_number != _folder_number(home.path) and any(map(_lives, later))
 
@@ -183,7 +185,7 @@ def _has_moved(read: Read, row: _Row, home: Home) -> bool:
     if is_its_number and row.folder == _folder_identity(home.path):
         return True
     lineage = read(f"{_ROWS} WHERE project = ? AND lineage = ? ORDER BY path", (row.project, row.lineage))
-    # A project that is still to be found in another of its homes has not come here.
+    # A project whose main file still exists in another of its homes has not moved here.
     is_found = any(other.path != storable(home.path) and _lives(other) for other in map(_Row._make, lineage))
     return not _lives(row) and not is_found and _is_alike(read, row, home)
 
@@ -211,9 +213,9 @@ def _folder_number(path: str) -> str | None:
 
 
 def _folder_identity(path: str) -> str | None:
-    """A number is given to another folder at once. The time of birth costs an import, so most starts go without it."""
+    """Adds the creation time, as inode numbers are reused. That costs an import, so most starts go without it."""
     number = _folder_number(path)
-    return number and f"{number}{_BORN}{born_ns(Path(path).parent)}"
+    return number and f"{number}{_BORN}{creation_time_ns(Path(path).parent)}"
 
 
 def _has_data(read: Read, row: _Row) -> bool:

@@ -36,13 +36,13 @@ def append_value(statements: Statements, key: Key, value: bytes, lifetime: float
 
 
 def delete_values(statements: Statements, key: Key) -> int:
-    # Otherwise two that replace a value at once would each miss the other's, and the key would keep both.
+    # Without the lock, two transactions that replace a value would not see each other, and both values would stay.
     lock(statements, f"memory {key}")
     return len(list(statements.execute(f"DELETE FROM memory WHERE {_AT_KEY} RETURNING number", key)))
 
 
 def list_keys(database: Database, space_prefix: str) -> list[KeySummary]:
-    """The keys in the spaces whose names start so, the latest written first."""
+    """The keys in the spaces whose names have this prefix, the latest written first."""
     rows = database.query(
         "SELECT project, space, key, COUNT(*), MAX(written) FROM memory WHERE SUBSTR(space, 1, ?) = ?"
         " GROUP BY project, space, key ORDER BY 5 DESC",

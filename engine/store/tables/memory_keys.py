@@ -1,4 +1,4 @@
-"""Under which name a key of state, a cache or a session is stored. The name holds no secret."""
+"""The name under which a key of state, a cache or a session is stored. That name never holds a secret."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ _LONGEST = 500
 
 
 def find_key(statements: Statements, wanted: Key, secrets: Secrets) -> Key:
-    """What is secret differs between runs, so a name that the key has already comes first."""
+    """Runs differ in what they treat as secret, so a name under which the key is stored already is preferred."""
     key = wanted.key
-    # It keeps apart the keys that differ only in what cannot be stored.
+    # The digest tells apart keys that differ only in a part that is masked, cut or cannot be stored.
     digest = sha256(key.encode(errors="surrogatepass")).hexdigest()[:16]
 
     def name(text: str) -> str:

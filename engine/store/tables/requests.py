@@ -66,7 +66,7 @@ class StoredRequests:
             return request
 
     def _assemble(self, effect: int) -> bytes:
-        """Goes back from base to base for the bytes that are still missing, so no request between is built."""
+        """Follows the chain of bases for the bytes that are still missing, without building the requests on it."""
         at, pieces = effect, list[tuple[int, bytes]]()
         spans = [_Span(0, self._shapes[at].length, 0)]
         for _ in self._shapes:
@@ -81,7 +81,7 @@ class StoredRequests:
         raise ValueError("its request builds on itself")
 
     def _fill(self, effect: int, spans: list[_Span], pieces: list[tuple[int, bytes]]) -> list[_Span]:
-        """Add to the pieces what the effect's own row has. Gives the spans that are left, as parts of its base."""
+        """Add to `pieces` the bytes that are in this effect's row. Gives the spans that are left, as parts of its base."""
         base, head, middle, tail = self._shapes[effect]
         if base is not None and base not in self._shapes:
             raise LookupError(f"its request builds on the row {base}, which is missing")

@@ -9,7 +9,7 @@ from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from engine.errors import UsageError
+from engine.errors import DuplicateEvent, RunBusy, UsageError
 from engine.store.codec import decode, encode, storable
 from engine.store.database import Database, Ownership, Statements, lock
 from engine.store.records import RELEASE, UNFINISHED, EffectRecord, Question, RunRecord, in_item_order
@@ -25,18 +25,6 @@ _EVENT_CHARS = 200
 _RELEASE_SECONDS = 3
 
 
-class RunBusy(UsageError):
-    """Another process or thread has the run, or has just changed it."""
-
-
-class DuplicateEvent(UsageError):
-    """The event has started a run already."""
-
-    def __init__(self, run_id: str) -> None:
-        super().__init__(f"this event has already started the run {run_id}")
-        self.run_id = run_id
-
-
 class Snapshot(NamedTuple):
     digest: str
     files: bytes
@@ -46,7 +34,7 @@ class Snapshot(NamedTuple):
         return cls(sha256(files).hexdigest()[:32], files)
 
     def keep(self, statements: Statements) -> None:
-        # Otherwise `prune` could remove it as unused before the run that uses it is committed.
+        # Without the lock, `prune` could remove it as unused before the run that uses it is committed.
         lock(statements, "snapshots", shared=True)
         if not list(statements.execute("SELECT 1 FROM snapshots WHERE digest = ?", (self.digest,))):
             statements.execute("INSERT INTO snapshots VALUES (?, ?) ON CONFLICT DO NOTHING", self)
@@ -64,14 +52,14 @@ def find_run(database: Database, name: str) -> RunRecord:
         raise UsageError(f"the store {database.location} has {what}; `studiolo logs` lists its runs")
     if len(rows) > 1:
         raise UsageError(f'several runs start with "{name}" ({", ".join(row[1] for row in rows)}); type more of the id')
-    return _as_it_is(database, RunRecord(*rows[0]))
+    return _with_live_status(database, RunRecord(*rows[0]))
 
 
-def _as_it_is(database: Database, run: RunRecord) -> RunRecord:
-    """A run that is stored as running, and has neither an owner nor workers to see to it, is interrupted."""
+def _with_live_status(database: Database, run: RunRecord) -> RunRecord:
+    """A run that is stored as running, and has neither an owner nor a queue of workers, is interrupted."""
     if run.status != "running" or database.is_owned(run.id):
         return run
-    # It may have ended between the two looks.
+    # It may have ended between the two queries.
     rows = database.query(f"SELECT {_COLUMNS}, queue FROM runs WHERE number = ?", (run.number,))
     now, queue = (RunRecord(*rows[0][:-1]), rows[0][-1]) if rows else (run, None)
     return now._replace(status="interrupted") if now == run and queue is None else now
@@ -99,22 +87,22 @@ def list_runs(
     scope = Scope(project) if isinstance(project, str) else project
     its, values = scope.condition() if scope else ("TRUE", [])
     where = " AND ".join([its, *(sql for sql, _ in used)])
-    # Only a look at its owner tells a running run from an interrupted one, so those two are cut afterwards.
+    # SQL cannot tell a running run from an interrupted one, so for those the limit is applied afterwards.
     cut = "" if status in ("running", "interrupted") else f" LIMIT {int(limit)}"
     rows = database.query(f"{_RUN} WHERE {where} ORDER BY number DESC{cut}", [*values, *(value for _, value in used)])
-    runs = (_as_it_is(database, RunRecord(*row)) for row in rows)
+    runs = (_with_live_status(database, RunRecord(*row)) for row in rows)
     return [run for run in runs if status in (None, run.status)][:limit]
 
 
 def latest_unfinished(database: Database, scopes: Sequence[Scope]) -> list[RunRecord]:
-    """One for each project that has any: of these, or else of all."""
+    """The newest unfinished run of each project in `scopes`, or of every project if that is empty."""
     conditions = [scope.condition() for scope in scopes]
     among = " OR ".join(f"({sql})" for sql, _ in conditions) or "TRUE"
     unnamed = "SELECT MIN(lineage) FROM homes WHERE project = runs.project AND lineage = runs.lineage AND named = 0"
     latest = f"SELECT MAX(number) FROM runs WHERE status IN {UNFINISHED} AND ({among}) GROUP BY project, ({unnamed})"
     values = [value for _, values in conditions for value in values]
     rows = database.query(f"{_RUN} WHERE number IN ({latest}) ORDER BY number DESC", values)
-    return [_as_it_is(database, RunRecord(*row)) for row in rows]
+    return [_with_live_status(database, RunRecord(*row)) for row in rows]
 
 
 def is_in(database: Database, run: RunRecord, scope: Scope) -> bool:
@@ -154,7 +142,7 @@ def create_run(
         with database.transaction() as statements:
             snapshot.keep(statements)
             restored = int(event is not None and may_have_run(statements, event))
-            # Not the number, which would differ if the transaction had to be sent again.
+            # It returns the id and not the number, which would differ if the transaction had to be sent again.
             added = list(
                 statements.execute(
                     "INSERT INTO runs (project, operation, event, id, status, started, epoch, snapshot, start,"
@@ -199,7 +187,7 @@ def claim_run(
             claimed = list(statements.execute(sql + ended_meanwhile, (run.number, run.epoch, run.status)))
             if not claimed:
                 raise busy
-            # In one statement with the epoch, the store would take it for an older release's, and refuse it.
+            # This is a second statement, because the trigger `old_claim` refuses one that sets both epoch and status.
             sql = f"UPDATE runs SET status = 'running', ended = NULL, queue = ?{'' if queue else ', handover = NULL'}"
             statements.execute(f"{sql}, set_aside = 0 WHERE number = ?", (queue, run.number))
             save_questions(statements, run, answers)
@@ -210,7 +198,7 @@ def claim_run(
 
 
 def _own_when_released(database: Database, run: RunRecord) -> Ownership | None:
-    """An owner says that the run has stopped a moment before it lets go."""
+    """Waits briefly, because an owner stores the run's final status a moment before it releases the run."""
     give_up, unclaimed = time.monotonic() + _RELEASE_SECONDS, "SELECT 1 FROM runs WHERE id = ? AND status != 'running'"
     while (ownership := database.own(run.id)) is None:
         if time.monotonic() > give_up or not database.query(unclaimed, (run.id,)):
@@ -265,13 +253,13 @@ def read_questions(database: Database, run: RunRecord) -> list[Question]:
 
 
 def without_secrets(answer: Question, secrets: Secrets) -> Question:
-    """What a person typed, as it may be stored."""
+    """The answer as it may be stored, with no secret in what the person typed."""
     value = answer.value and encode(decode(answer.value), secrets)
     return answer._replace(reason=secrets.mask(answer.reason), value=value)
 
 
 def expired(questions: Iterable[Question]) -> list[Question]:
-    """Those of these open questions whose time is up, answered so."""
+    """The open questions whose time is up, each with the answer "expired"."""
     now = time.time()
     return [one._replace(answer="expired", answered=now) for one in questions if (one.expires or now) < now]
 

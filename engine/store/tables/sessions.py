@@ -1,4 +1,4 @@
-"""Conversations are kept by operation, so they have to follow one that is renamed."""
+"""Sessions are stored under their operation's name, so they have to be moved when it is renamed."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from engine.store.codec import storable
 from engine.store.database import Database, Read, Statements, lock
 from engine.store.tables.memory import Key
 
-# A session is a key in the memory space of this name followed by its operation's.
+# A session is a key in the memory space that is named with this prefix and the operation's name.
 SESSION = "session:"
 
 
@@ -29,7 +29,7 @@ def last_homes(read: Read, project: str, operation: str) -> list[str]:
 
 
 def move_sessions(database: Database, project: str, old: str, new: str) -> int:
-    """Gives their number. Where both operations have a key, its exchanges join in the order of their times."""
+    """Gives the number moved. If both operations have the same key, its exchanges are merged in order of time."""
     names = (storable(SESSION + new), storable(project), storable(SESSION + old))
     with database.transaction() as statements:
         lock(statements, "sessions")
@@ -45,7 +45,7 @@ def move_sessions(database: Database, project: str, old: str, new: str) -> int:
 
 
 def as_moved(statements: Statements, key: Key, run: int) -> Key:
-    """A run keeps the files that it began with, so one from before a move still asks for the old name."""
+    """The key after any moves. A run that began before a move keeps its files, and so asks for the old name."""
     if key.space.startswith(SESSION):
         lock(statements, "sessions", shared=True)
         sql = "SELECT source, target FROM moves WHERE project = ? AND last_run >= ? ORDER BY number"

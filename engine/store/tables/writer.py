@@ -52,7 +52,7 @@ class RunWriter:
         self.run = run
         self.cancel_requested = False
         self.committed_at = time.monotonic()
-        # A resumed run holds its rows back until it does something new, so one that cannot replay changes nothing.
+        # A resumed run commits no rows until it does something new, so a failed replay leaves the store unchanged.
         self.defers_rows = False
         self.new_snapshot: Snapshot | None = None
         self.new_start: bytes | None = None
@@ -70,7 +70,7 @@ class RunWriter:
             self._effects[effect.id] = effect
 
     def held_outcome(self, effect: EffectRecord) -> Held:
-        """The outcome of an effect that has ended, for one who keeps it long. A large one is left to the store."""
+        """An ended effect's outcome, for keeping in memory. For a large one, a function that reads it again."""
         held = effect.held
         if not isinstance(held, bytes) or len(held) <= LARGE_BYTES:
             return held
@@ -109,7 +109,7 @@ class RunWriter:
                     result = change(statements)
                     self._write(statements)
             except (StoreError, KeyboardInterrupt) as error:
-                # The waiting rows may tell of a change that was rolled back, so no other branch may commit them.
+                # The waiting rows may describe a change that was rolled back, so no other branch may commit them.
                 if not isinstance(error, OwnershipLost):
                     self._failure = str(error) or "a write to the store was interrupted"
                 raise
@@ -189,7 +189,7 @@ class RunWriter:
             self.release()
 
     def give_back(self, before: RunRecord, answered: Iterable[Question]) -> None:
-        """Leave the run as it was found, with the questions open again that this owner came to answer."""
+        """Restore the run's status from before the claim, reopen the questions that the claim answered, and release."""
         with self._lock:
             self._forget()
             for question in answered:
@@ -212,7 +212,7 @@ class RunWriter:
 
 
 def write_before_exit(write: Callable[[], object]) -> None:
-    """A process that is to stop does not wait long for its store, and stops all the same if that fails."""
+    """Try a last write while the process is stopping. It waits only a few seconds, and ignores a failure."""
 
     def attempt() -> None:
         with suppress(StoreError):

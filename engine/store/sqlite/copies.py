@@ -1,27 +1,22 @@
-"""The witness of a SQLite store: a folder beside it, with two empty files.
+"""Detects that a SQLite store is a copy, by a folder beside it with two empty marker files.
 
-`TOKEN` is never changed, so its age shows whether the folder itself is a copy. `TOKEN.N` counts the synced commits,
-which precede each write that is unsafe to repeat. The count is in the name, so that a copy of the folder cannot
-overwrite it. It follows the commit, so that no crash leaves it ahead of the store.
+The file `TOKEN` is never changed, so its creation time shows whether the folder itself is a copy. The file `TOKEN.N`
+counts the synced commits, one of which precedes each write that is unsafe to repeat. The count is in the name, so that
+restoring a copy of the folder cannot overwrite it. It is raised after the commit, so a crash never leaves it too high.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from engine.errors import StoreError
-from engine.store.births import born_ns
+from engine.store.creation_time import creation_time_ns
+from engine.store.database import Read, Statements
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from engine.store.database import Read, Statements
-
-# macOS gives the time of birth as a float, which rounds it.
+# macOS gives the creation time as a float, which rounds it.
 _SLACK_NS = 1000
 
 
@@ -52,9 +47,9 @@ def _agrees(stored: _Continuity, folder: str, names: list[str]) -> bool:
         return False
     anchor = f"{folder}/{stored.token}"
     try:
-        # A change of owner or mode changes the one time, and only then is the other needed.
+        # The ctime is cheap to read, but chmod and chown change it. Only then is the creation time needed.
         is_untouched = os.stat(anchor).st_ctime_ns == stored.born  # noqa: PTH116
-        return is_untouched or (born_ns(Path(anchor)) or 2**63) <= stored.born + _SLACK_NS
+        return is_untouched or (creation_time_ns(Path(anchor)) or 2**63) <= stored.born + _SLACK_NS
     except FileNotFoundError:
         return False
 
@@ -63,32 +58,25 @@ def _counts(token: str, names: list[str]) -> Iterator[int]:
     return (int(count) for name in names if name != (count := name.removeprefix(f"{token}.")) and count.isdecimal())
 
 
-class Marks:
-    def __init__(self, store: Path, failure: Callable[[OSError], StoreError]) -> None:
+class MarkerFiles:
+    def __init__(self, store: Path, explaining: Callable[[], AbstractContextManager[None]]) -> None:
         self._store = os.fsencode(store).decode(errors="backslashreplace")
         self._folder = _folder_of(str(store))
-        self._failure = failure
+        self._explaining = explaining
         self._replaced: list[Path] = []
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise self._failure(error) from None
-
-    def vouches(self, read: Read) -> bool:
+    def is_original(self, read: Read) -> bool:
         with self._explaining():
-            # In this order, a commit between the two looks cannot pass for one that the store has lost.
+            # The folder is read first, so that a commit between the two reads does not look like a lost one.
             names, stored = _names(self._folder), _read(read)
             return stored is not None and stored.place == self._store and _agrees(stored, self._folder, names)
 
-    def renew(self, statements: Statements) -> bool:
+    def adopt(self, statements: Statements) -> bool:
         with self._explaining():
             names, stored = _names(self._folder), _read(statements.execute)
             replaced = [Path(self._folder, name) for name in names]
             if stored is None:
-                # A store from before there were marks, in the place of one that has counted, is an old copy of that.
+                # A store that never had markers, beside a folder that has counted commits, is an old copy.
                 is_copy = any("." in name for name in names) and any(statements.execute("SELECT 1 FROM runs LIMIT 1"))
             elif _agrees(stored, self._folder, names):
                 is_copy = False
@@ -107,14 +95,14 @@ class Marks:
         return is_copy
 
     def _left_behind(self, stored: _Continuity) -> list[Path]:
-        """The marks of a store that was moved here without them. Taking them away leaves none for a second copy."""
+        """The markers of a store that was moved without them. They get removed, so a second copy cannot claim them."""
         folder = _folder_of(stored.place)
         with suppress(OSError):
             if not os.path.lexists(stored.place) and _agrees(stored, folder, names := _names(folder)):
                 return [Path(folder, name) for name in names]
         return []
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         replaced, self._replaced = self._replaced, []
         for path in replaced:
             with suppress(OSError):
@@ -128,7 +116,7 @@ class Marks:
             try:
                 os.rename(f"{mark}.{commits - 1}", f"{mark}.{commits}")  # noqa: PTH104
             except FileNotFoundError:
-                # It is the first, or another process is about to leave its own count.
+                # This is the first synced commit, or another process has not yet recorded the one before.
                 with suppress(FileNotFoundError):
                     Path(f"{mark}.{commits}").touch(0o600)
                 for earlier in (count for count in _counts(token, _names(self._folder)) if count < commits):

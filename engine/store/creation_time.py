@@ -1,4 +1,4 @@
-"""Tells a file from a later one in its place. Its number does not, because file systems use numbers again at once."""
+"""A file's creation time, which tells it from a later file at the same path. Inode numbers are reused too soon."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ _AT_FDCWD, _STATX_BTIME = -100, 0x800
 _STATX_BYTES, _BTIME_OFFSET = 256, 80
 
 
-def born_ns(path: Path) -> int | None:
-    """When the file or folder was made, which no copy keeps. None if the system does not say."""
+def creation_time_ns(path: Path) -> int | None:
+    """A copy of a file or folder never has the time of its original. None if the system does not record it."""
     if seconds := getattr(path.stat(), "st_birthtime", None):
         return int(seconds * 1e9)
-    # On Linux, Python has no call for it.
+    # On Linux only statx(2) gives it, and Python does not wrap that call.
     import ctypes
     import struct
 
