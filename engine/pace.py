@@ -1,4 +1,4 @@
-"""Lets a time-out end work that has no passes to count, such as a comparison of large values.
+"""Lets a time-out end long work that has no loop with checkpoints, such as a comparison of large values.
 
 Work is counted and not timed, so that a replay looks at the clock at the same places.
 """

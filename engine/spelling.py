@@ -1,4 +1,4 @@
-"""Finds the known name that is most like a misspelt one, without comparing it with each."""
+"""Finds the known name that is most like a misspelt one, without comparing it with every known name."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def _pieces(name: str) -> set[str]:
 
 
 def _shortened(name: str) -> list[int]:
-    """Two names that are one slip apart have one of these forms in common. Hashes take less room than texts."""
+    """Hashes of the name, whole and without each character. Two names that are one typo apart share one of them."""
     name = name[:_LONGEST]
     return [hash(name[:index] + name[index + 1 :]) for index in range(len(name) + 1)]
 
@@ -43,7 +43,7 @@ class Names:
         return self.by_folded[found[0]] if found else None
 
     def _candidates(self, name: str) -> set[str]:
-        """Those that are one slip away, and those that share the most of its rarest pieces."""
+        """The known names that are one typo away, and those that share the most of the name's rarest n-grams."""
         votes: Counter[str] = Counter()
         left = _VOTES
         for _, piece in sorted((len(self._by_piece.get(piece, ())), piece) for piece in _pieces(name)):
@@ -60,5 +60,5 @@ def _indexed(known: tuple[str, ...]) -> Names:
 
 
 def names_of(known: tuple[str, ...]) -> Names:
-    """One mistake is seldom alone, so the index of a long list is kept for the next."""
+    """The index of a long list is cached, because a project with one misspelt name often has more."""
     return _indexed(known) if len(known) > _FEW else Names(known)

@@ -5,12 +5,12 @@ from enum import Enum, auto
 
 from engine.data.values import Value
 
-# Most processes never meet one, and are spared the search.
+# Set by the first `absent_name`. Until then, `without_absent` need not search.
 _in_use = False
 
 
 class Blank(Enum):
-    """A null that nobody gave. A global or an input can be set to one, and then reads as null."""
+    """A marker for a value that nobody gave. A global or an input that holds one reads as null."""
 
     NOT_GIVEN = auto()
     # A global that the project declares as null, and has not set since.
@@ -29,7 +29,7 @@ class _AbsentName(str):
 
 
 def absent_name(name: str) -> str:
-    """The key of a member that stands for an input which was not given. The mark goes wherever the data does."""
+    """The key of a member that stands for an input which was not given. Copies of the data keep the mark."""
     global _in_use
     _in_use = True
     return _AbsentName(name)

@@ -1,12 +1,12 @@
 """Data that was read from XML, in which an element that occurs once is also a list of one.
 
-Such data is plain but for the class of its text: an element is `ElementText`, or a dictionary with `ElementName` keys.
-So the mark goes wherever the value does, and no other text or dictionary is taken for a list.
+An element is an `ElementText`, or a dictionary whose keys are `ElementName`s. These subclasses of `str` are the only
+mark, so copies keep it, and no other text or dictionary is taken for a list.
 """
 
 from engine.data.values import Value
 
-# Most processes never read XML, and are spared the search for marks.
+# Set when the first element is made. Until then, `holds_elements` need not search.
 _in_use = False
 
 
@@ -43,7 +43,7 @@ def as_element(value: str | dict[str, Value]) -> Value:
 
 
 def as_elements(value: Value) -> Value:
-    """A copy in which each text and dictionary is marked as an element. Members named `@...` or `#...` are none."""
+    """A copy in which each text and dictionary is marked as an element. Members named `@...` or `#...` are not."""
     if isinstance(value, str):
         return element_text(value)
     if isinstance(value, list):
@@ -59,7 +59,7 @@ def is_element(value: Value) -> bool:
 
 
 def as_item(value: Value) -> Value:
-    """What a loop has taken from a list is no list itself."""
+    """Removes the mark from text that a loop has taken from a list, so that it does not count as a list again."""
     return str(value) if type(value) is ElementText else value
 
 

@@ -1,4 +1,4 @@
-"""Text that the project has percent-encoded itself, so that an address, which encodes each value, does it once."""
+"""Marks text that the project has percent-encoded itself, so that building a URL does not encode it twice."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _FIELD_OF_AN_ADDRESS = re.compile(r"\?(?:[^\s?]*&)?[^\s?&=]+=\Z")
 
 
 class Encoded(str):
-    """Text like any other, but for an address, which encodes `plain` in its place."""
+    """Ordinary text, except that a URL is built from `plain`, the text before it was encoded."""
 
     plain: str | bytes
 
@@ -33,7 +33,7 @@ def is_encoded_query(text: str) -> bool:
 
 
 def joined(texts: Sequence[str], separator: str = "") -> str:
-    """Joins texts, of which some may be encoded. A field of an address within the text is meant to stay so."""
+    """Joins texts, of which some may be encoded. A query value of a URL inside the text stays encoded in `plain`."""
     whole = separator.join(texts)
     if not any(isinstance(text, Encoded) for text in texts):
         return whole

@@ -164,8 +164,12 @@ def quoted(text: str) -> str:
     return f'"{text}"' if len(text) <= 200 else f"({len(text):,} characters)"
 
 
-def to_value(given: object, depth: int = 0) -> Value:
+def to_value(given: object) -> Value:
     """A Python object from outside as a value that shares nothing with it. Raises ValueError if it is not data."""
+    return _to_value(given, 0)
+
+
+def _to_value(given: object, depth: int) -> Value:
     if depth > MAX_DEPTH:
         raise ValueError(f"it nests deeper than {MAX_DEPTH} levels")
     if isinstance(given, int) and given.bit_length() > sys.float_info.max_exp:
@@ -173,11 +177,11 @@ def to_value(given: object, depth: int = 0) -> Value:
     if given is None or type(given) in (bool, int, float, str, bytes) or is_decimal(given):
         return given
     if isinstance(given, Mapping):
-        return {as_text(to_value(key)): to_value(item, depth + 1) for key, item in given.items()}
+        return {as_text(to_value(key)): _to_value(item, depth + 1) for key, item in given.items()}
     if isinstance(given, list | tuple):
-        return [to_value(item, depth + 1) for item in given]
+        return [_to_value(item, depth + 1) for item in given]
     if isinstance(given, Enum):
-        return to_value(given.value, depth + 1)
+        return _to_value(given.value, depth + 1)
     if isinstance(given, bytes | bytearray | memoryview):
         return bytes(given)
     if type_of(given):

@@ -2,20 +2,17 @@
 
 from engine.script.access import Variable
 from engine.script.program import Script, compile_script
-from engine.script.signature import ConnectionName, GlobalName, Lazy, script_function
-from engine.script.standalone import evaluate
+from engine.script.signature import ConnectionName, Lazy, script_function
 from engine.script.tags import Reference, parse_reference
 from engine.script.values import to_bool, to_text
 
 __all__ = [
     "ConnectionName",
-    "GlobalName",
     "Lazy",
     "Reference",
     "Script",
     "Variable",
     "compile_script",
-    "evaluate",
     "parse_reference",
     "script_function",
     "to_bool",

@@ -23,10 +23,10 @@ _LONG_ARRAY = 50
 
 
 class Root(Protocol):
-    """Where a value lives. The methods mean what they do in `Globals`."""
+    """A variable, without any indexes. `get`, `set` and `edit` are as in `Globals`."""
 
     name: str
-    # Tells it from the run's other variables.
+    # Unique among the run's variables. It is the variable's key in `Globals.tally`.
     identity: Hashable
 
     def get(self, frame: Frame) -> Value: ...
@@ -172,13 +172,6 @@ class Variable:
         """An element of this one."""
         return Variable(self._frame, self._root, [*self._path, *keys])
 
-    def or_global_it_names(self, always: bool = False) -> Variable:
-        """If this variable holds text, the global of that name."""
-        if isinstance(self._root, NamedGlobal):
-            return self
-        value = self.get()
-        return Variable(self._frame, NamedGlobal(global_name(value))) if always or isinstance(value, str) else self
-
     @property
     def name(self) -> str:
         """The name of the variable, or the key or label of the element."""
@@ -189,10 +182,6 @@ class Variable:
         if isinstance(key, str) or isinstance(container, dict):
             return to_key(key)
         return to_text(element(self._frame, self._frame.labels_of(container), key))
-
-    @property
-    def is_source_field(self) -> bool:
-        return isinstance(self._root, Local) and self._root.name in ("Source", *(self._frame.bound or ()))
 
     def get(self) -> Value:
         """The value, to look at or to keep, but not to change."""
@@ -236,19 +225,6 @@ class Variable:
                 return array[len(old) :]
         return array
 
-    def release(self, added: int) -> None:
-        """Let go of a text that `put_back` will store with so many more characters."""
-        host = self._frame.host
-        if self._path and host.globals.tally.is_due(self._root.identity, added, host.limits):
-            self._weigh(added)
-        self.put_back(None)
-
-    def put_back(self, text: str | None) -> None:
-        if self._path:
-            self._put(text, 0)
-        else:
-            self._root.set(self._frame, text)
-
     def _put(self, value: Value, weight: int) -> None:
         frame, path = self._frame, self._path
         if len(path) > MAX_DEPTH:
@@ -285,6 +261,33 @@ class Variable:
         host = self._frame.host
         weight = weigh(self._root.get(self._frame), 0, host.limits) + added
         host.globals.tally.settle(self._root.identity, weight, host.limits)
+
+
+def or_global_it_names(variable: Variable, always: bool = False) -> Variable:
+    """If the variable holds text, the global of that name."""
+    if isinstance(variable._root, NamedGlobal):
+        return variable
+    value = variable.get()
+    return Variable(variable._frame, NamedGlobal(global_name(value))) if always or isinstance(value, str) else variable
+
+
+def is_source_field(variable: Variable) -> bool:
+    return isinstance(variable._root, Local) and variable._root.name in ("Source", *(variable._frame.bound or ()))
+
+
+def release_text(variable: Variable, added: int) -> None:
+    """Drop the variable's reference to a text, which `put_back_text` will store with `added` more characters."""
+    host = variable._frame.host
+    if variable._path and host.globals.tally.is_due(variable._root.identity, added, host.limits):
+        variable._weigh(added)
+    put_back_text(variable, None)
+
+
+def put_back_text(variable: Variable, text: str | None) -> None:
+    if variable._path:
+        variable._put(text, 0)
+    else:
+        variable._root.set(variable._frame, text)
 
 
 def _container_for(key: Value) -> Value:

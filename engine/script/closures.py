@@ -7,7 +7,16 @@ from functools import partial
 from typing import TypeAlias
 
 from engine.data.values import Value
-from engine.script.access import NamedGlobal, Root, Temporary, Variable, element, global_name
+from engine.script.access import (
+    NamedGlobal,
+    Root,
+    Temporary,
+    Variable,
+    element,
+    global_name,
+    put_back_text,
+    release_text,
+)
 from engine.script.frame import FAILURES, Code, Frame, Site
 from engine.script.host import outside_project
 from engine.script.operators import BINARY, Binary, add, count_on, counts_as_true, joins_text
@@ -61,12 +70,10 @@ def read(site: Site, root: Root) -> Code:
     return run
 
 
-def read_element(site: Site, root: Root, keys: list[Code]) -> Code:
-    get = root.get
-
+def read_element(site: Site, base: Code, keys: list[Code]) -> Code:
     def run(frame: Frame) -> Value:
         try:
-            value = get(frame)
+            value = base(frame)
             for code in keys:
                 key = code(frame)
                 is_plain = type(value) is dict and type(key) is str and key in value
@@ -86,19 +93,6 @@ def read_member(local: str, key: str, otherwise: Code) -> Code:
         if type(record) is dict and type(value := record.get(key, _MISSING)) not in CONTAINERS:
             return value
         return otherwise(frame)
-
-    return run
-
-
-def pick_element(site: Site, base: Code, keys: list[Code]) -> Code:
-    def run(frame: Frame) -> Value:
-        try:
-            value = base(frame)
-            for key in keys:
-                value = element(frame, value, key(frame))
-            return value
-        except FAILURES as error:
-            raise site.failure(error) from None
 
     return run
 
@@ -227,9 +221,9 @@ def update(start: Site, target: Place, steps: list[Step]) -> Code:
                         check_size(text_size(value), frame.host.limits)
             if tail:
                 # CPython grows a string in place when this name is the only one left that holds it.
-                variable.release(len(tail))
+                release_text(variable, len(tail))
                 value += tail
-                variable.put_back(value)
+                put_back_text(variable, value)
             else:
                 variable.set(value)
             return value
@@ -263,7 +257,7 @@ def _step_for(function: str, frame: Frame) -> Value:
     return frame.host
 
 
-def _with_studio_numbers(apply: Callable[..., Value], *arguments: Value) -> Value:
+def _without_strict_numbers(apply: Callable[..., Value], *arguments: Value) -> Value:
     if not IS_STRICT.get():
         return apply(*arguments)
     with strict_numbers(False):
@@ -271,7 +265,7 @@ def _with_studio_numbers(apply: Callable[..., Value], *arguments: Value) -> Valu
 
 
 def call(site: Site, function: ScriptFunction, arguments: list[Code]) -> Code:
-    apply = partial(_with_studio_numbers, function.run) if function.name in _RUN_OTHER_CODE else function.run
+    apply = partial(_without_strict_numbers, function.run) if function.name in _RUN_OTHER_CODE else function.run
     if function.needs_project:
         arguments = [partial(_step_for, function.name), *arguments]
     elif function.context == "host":

@@ -60,7 +60,7 @@ class Compiler:
             case Element(_, Name() as variable, keys):
                 return self._element(site, variable, keys)
             case Element(_, base, keys):
-                return closures.pick_element(site, self.compile(base), self._each(keys))
+                return closures.read_element(site, self.compile(base), self._each(keys))
             case Array(_, elements):
                 return closures.array(site, [self.compile(element) for element in elements])
             case Unary(_, operator, operand):
@@ -93,7 +93,7 @@ class Compiler:
         # Keys that change the variable run before it is read.
         if _family(variable) in edited or (variable.is_global and _ANY_GLOBAL in edited):
             return closures.converted(site, closures.place(root, codes), Variable.get)
-        code = closures.read_element(site, root, codes)
+        code = closures.read_element(site, root.get, codes)
         match keys:
             case [Constant(_, str() as key)] if isinstance(root, Local):
                 return closures.read_member(root.name, key, code)

@@ -1,4 +1,4 @@
-"""Keeps texts with their parse, because scripts pick many values out of one document."""
+"""A cache of parsed texts, because scripts pick many values out of one document."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _KEPT_OF_A_SIZE = 6
 
 
 class Documents:
-    """Only texts of about one size compete for room, so the items of a list never push out the list."""
+    """Each size class has its own few entries, so parsing the items of a list never evicts the list."""
 
     def __init__(self) -> None:
         # For each size, the entries [text, parser, parse], with the one used last at the end.
@@ -27,7 +27,7 @@ class Documents:
             entries = self._by_size.get(size, [])
             for index, entry in enumerate(entries):
                 if entry[1] is parser and entry[0] == text:
-                    # The very same object is recognised without reading it.
+                    # Keep this string object, so that the next comparison succeeds by identity.
                     entry[0] = text
                     entries.append(entries.pop(index))
                     return entry[2]  # type: ignore[no-any-return]
@@ -38,7 +38,7 @@ class Documents:
         return parse
 
     def _forget_unused(self, new_size: int) -> None:
-        """A text that nothing else holds goes when one as large arrives, so a loop over responses keeps none."""
+        """Drops the texts up to about this size that only the cache holds, so a loop over responses keeps none."""
         for size, entries in self._by_size.items():
             if size <= new_size + 1:
                 entries[:] = [entry for entry in entries if is_shared(entry, 0)]

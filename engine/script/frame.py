@@ -29,7 +29,7 @@ class Frame:
 
 Code: TypeAlias = Callable[[Frame], Value]
 
-# All that a value can provoke. Anything else is a signal from the host, and passes through.
+# The exceptions that a bad value can cause. Anything else is a signal from the host, and passes through.
 FAILURES = (StepError, ArithmeticError, ValueError, RecursionError, MemoryError)
 
 

@@ -84,7 +84,7 @@ class Globals:
         return name.lower() in self._values
 
     def peek(self, name: str) -> Value:
-        """For a look at the shape of what `holds`, which does not count as reading it."""
+        """The value under this very name, to look at its shape. Unlike `get`, it does not count as reading it."""
         return self._values.get(name.lower())
 
     def is_absent(self, name: str) -> bool:

@@ -39,7 +39,7 @@ class Host(Protocol):
 
     @property
     def marks(self) -> set[str]:
-        """What functions have noted for later steps of the run."""
+        """Flags that functions set for later steps of the run, as `SQLEscape` does for the MySQL driver."""
 
     @property
     def last_error(self) -> str:
@@ -55,22 +55,22 @@ class Host(Protocol):
         """Called on each pass of a loop. Raises when the script has to stop."""
 
     def check_stop(self) -> None:
-        """Called now and then during work that has no passes to count. Raises if the run is cancelled."""
+        """Called at no fixed points, as while JavaScript runs. Raises if the run is cancelled."""
 
     def seconds_left(self) -> float:
         """Time until the nearest time-out, for work that cannot call `checkpoint`."""
 
     def begin_work(self, seconds: float) -> float:
-        """Called before a stretch of work that changes nothing while it runs, and that `seconds` of its own may stop.
+        """Called before work without checkpoints, such as a match, that changes nothing and has a limit of `seconds`.
 
-        Gives the time that it may take, which is more if it has finished before. If it was stopped, this raises again.
+        Gives the seconds allowed: more in a replay of work that finished. If it was stopped, this raises again.
         """
 
     def stop_work(self, message: str, draws: int = 0) -> NoReturn:
-        """Fails the latest stretch, and every replay of it. It has taken `draws` times 32 bits from `random`."""
+        """Fails the work since `begin_work`, also in every replay. It has drawn `draws` times 32 bits from `random`."""
 
     def keep_time(self) -> None:
-        """Called after each fixed amount of work that has no passes to count. Raises when it has to stop."""
+        """Called by `engine.pace` after each fixed amount of work. Raises when the script has to stop."""
 
     def log(self, text: str, level: Level = "info") -> None: ...
 
@@ -80,16 +80,16 @@ class Host(Protocol):
     def sleep(self, seconds: float) -> None: ...
 
     def observe(self, what: str, read: Callable[[], Value]) -> Value:
-        """Journal a harmless look at the world, such as the host name."""
+        """Call `read` and journal its result. For a harmless read of the outside world, such as the host name."""
 
     def run_operation(self, name: str | None, wait: bool) -> bool:
         """Run an operation and its chain (None: the current one). A failure gives false and sets the last error."""
 
     def settle_result(self, *, is_used: bool) -> None:
-        """The script uses or throws away a result that may tell of a failure, as that of `run_operation` does."""
+        """Says whether the script uses the result of a call that reports failure by its result, as `RunOperation`."""
 
     def connection_settings(self) -> str:
-        """Those of all connections as they are written, which shows the globals that opening one may read."""
+        """The settings of all connections as they are written, which show the globals that opening one may read."""
 
     def run_script(self, name: str, arguments: list[Value]) -> Value: ...
 

@@ -11,7 +11,7 @@ from engine.script.values import too_deep
 
 
 def assign(variables: Globals, name: str, value: Value, limits: Limits) -> None:
-    """What a step or a script of the project does to a name."""
+    """Set a global, or a member of one, as an assignment in a step or a script does."""
     place = _place(variables, name) if "." in name else None
     if place is None or variables.holds(name):
         variables.set(name, value)

@@ -33,7 +33,7 @@ class Script:
         self.computed: list[tuple[Kind, str]] = names.computed
         # Whether it also sets globals whose names it computes.
         self.writes_any: bool = names.writes_any
-        # How each of those starts and ends.
+        # The known prefix and suffix of each such name.
         self.computed_writes: set[tuple[str, str]] = names.computed_writes
         # The globals that it tests for being unset.
         self.optional: set[str] = names.optional

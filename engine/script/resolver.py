@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection
 
-from engine.errors import Position, Problem, ScriptError, suggest
+from engine.errors import Position, Problem, ScriptError, nearest, suggest
 from engine.mistakes import Mistake
 from engine.script.access import ARGUMENT_NAME
 from engine.script.functions import explain_unknown, find_function
@@ -110,9 +110,9 @@ class Resolver:
     def _advice_on(self, local: str, *, is_global: bool) -> str:
         if local.lower() in _FOREIGN_NAMES:
             return f"; {_FOREIGN_NAMES[local.lower()]}"
-        nearest = suggest(local, ["Source", *self._assigned])
-        if nearest.endswith("?") and not is_global:
-            return nearest
+        known = ["Source", *self._assigned]
+        if not is_global and nearest(local, known):
+            return suggest(local, known)
         return f'; write ${local} for a global, or "{local}" for text'
 
     def _report(self, offset: int, message: str) -> None:
@@ -236,7 +236,7 @@ class Resolver:
                 self._write(argument, creates=parameter.type != "ExistingVariable")
             else:
                 self._write_named(argument)
-        elif parameter.type == "GlobalName":
+        elif parameter.type == "OutputGlobal":
             self._write_named(argument)
         elif parameter.type in REFERENCE_KINDS and (text := literal_text(argument)) is not None:
             try:

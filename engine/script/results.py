@@ -1,4 +1,4 @@
-"""What a script does with results that tell of a failure, as that of `RunOperation` does."""
+"""Finds whether a script uses the results of calls that report a failure by their result, as `RunOperation` does."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from engine.script.syntax import Array, Assignment, Block, Call, Chain, Element,
 
 RUN_OTHER_CODE = ("RunOperation", "ReRunOperation", "RunScript")
 
-# What is "passed on" is the script's own value, which its caller may use.
+# A result is "passed on" if it becomes the value of the script, which the script's caller may or may not use.
 Fate = Literal["used", "thrown away", "passed on"]
 
 

@@ -1,7 +1,7 @@
-"""Values never alias, yet they are seldom copied: only what someone else still holds is copied before a change.
+"""Copy on write: a list or dictionary is copied before a change only if something else still refers to it.
 
-CPython counts the holders of each object, so nobody has to announce that they keep a value, or no longer do.
-A needless holder, such as a local of the function that makes the change, costs a copy and never a wrong result.
+CPython's reference counts tell that, so no code has to register the values that it keeps. A needless reference, such
+as a local of the function that makes the change, costs a copy and never gives a wrong result.
 """
 
 from sys import getrefcount
@@ -24,7 +24,7 @@ def is_shared(owner: Any, key: Any) -> bool:
 
 
 def own(owner: Any, key: Any) -> Value:
-    """`owner[key]`, safe to change in place if the owner is. What is inside it has to be owned in turn."""
+    """`owner[key]`, safe to change in place if the owner is. A container inside it needs its own call."""
     if _holders(owner, key) > _ALONE and type(owner[key]) in (list, dict):
         owner[key] = owner[key].copy()
     return owner[key]

@@ -17,7 +17,8 @@ from engine.script.tags import Kind, parse_reference
 OperationName = NewType("OperationName", str)
 ScriptName = NewType("ScriptName", str)
 ConnectionName = NewType("ConnectionName", str)
-GlobalName = NewType("GlobalName", str)
+# The name of a global that the function sets.
+OutputGlobal: TypeAlias = str
 
 
 class Lazy(Protocol):
@@ -31,7 +32,8 @@ ExistingVariable: TypeAlias = Variable
 # A variable, or any other value. Text does not name a global here.
 InOut: TypeAlias = Variable
 
-# A built-in whose first parameter is `site` is a form: it runs once, on its compiled arguments, and gives the code.
+# A built-in whose first parameter is `site` is a special form: it is called once, when the script is compiled, with the
+# code of its arguments, and gives the code of the call. These are the types of its parameters.
 Condition: TypeAlias = Callable[[Frame], bool]
 Branch: TypeAlias = Code  # Its value is the value of the call.
 Body: TypeAlias = Code  # Its value is thrown away.
@@ -58,7 +60,7 @@ CONVERSIONS: dict[str, Callable[[Value], Value]] = {
     "datetime": values.to_date,
     "list": values.to_array,
     "dict": values.to_dictionary,
-    "GlobalName": global_name,
+    "OutputGlobal": global_name,
     **{name: _reference_to(kind) for name, kind in REFERENCE_KINDS.items()},
 }
 VARIABLE_TYPES = frozenset({"Variable", "ExistingVariable", "InOut", "Place"})
@@ -138,8 +140,7 @@ def script_function(name: str, *aliases: str, pairs: bool = False) -> Callable[[
     A first parameter called `host` gets the host. Defaults and `*rest` set the number of arguments. Each argument
     is converted to its parameter's type: `str`, `int`, `float`, `bool`, `bytes`, `datetime`, `list` or `dict`.
     `X | None` lets null through, and `Value` takes anything. `Lazy` defers an argument, `Variable` passes it by
-    reference (other text names a global), `GlobalName` is a global that the function sets, and `ConnectionName` is
-    the name in a `<TAG>` reference.
+    reference (other text names a global), and `ConnectionName` is the name in a `<TAG>` reference.
 
     With `host: StepContext` it can use effects and connections, and a script outside a project cannot call it.
 

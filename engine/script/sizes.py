@@ -15,7 +15,7 @@ from engine.script.values import CONTAINERS, check_size, too_deep
 ELEMENT_WEIGHT = 8
 KEY_WEIGHT = 24
 CONTAINER_WEIGHT = 64
-# Up to so many characters, the keys of a dictionary are taken for names that many rows share.
+# The keys of a dictionary weigh nothing up to this total length, because many rows probably share them.
 _SHARED_KEYS = 1000
 # An empty array takes the memory of about this many elements.
 _CONTAINER_ELEMENTS = 16
@@ -52,14 +52,14 @@ def weigh(value: Value, depth: int, limits: Limits) -> int:
 
 
 class Tally(dict[Hashable, int]):
-    """What has been stored inside each variable. It misses what was taken out, so it only tells when to weigh one."""
+    """The weight added to each variable. Removals are not subtracted, so it only tells when to `weigh` a variable."""
 
     def is_due(self, variable: Hashable, weight: int, limits: Limits) -> bool:
         self[variable] = total = self.get(variable, 0) + weight
         return total > limits.value_size
 
     def settle(self, variable: Hashable, weight: int, limits: Limits) -> None:
-        """Take the true weight, and refuse it if it is too much."""
+        """Replace the estimate with the variable's true weight. Raises ScriptError if that is over the limit."""
         most = limits.value_size
         if weight > most:
             raise ScriptError(
@@ -72,5 +72,5 @@ class Tally(dict[Hashable, int]):
 
 
 def stored_weight(value: Value, depth: int, limits: Limits) -> int:
-    """What storing a value adds to a tally. One large value, such as a file's rows, is no runaway on its own."""
+    """What storing a value adds to a tally. It is capped, so that one large value alone never fails."""
     return min(weigh(value, depth, limits), limits.value_size // 2)

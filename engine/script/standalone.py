@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
 from engine.data.values import Value
@@ -14,7 +14,6 @@ from engine.errors import Position, ScriptError, StepError
 from engine.limits import Limits
 from engine.script.globals import Globals
 from engine.script.host import Level, outside_project
-from engine.script.program import compile_script
 
 if TYPE_CHECKING:
     from random import Random
@@ -56,7 +55,6 @@ class StandaloneHost:
         return seconds
 
     def stop_work(self, message: str, draws: int = 0) -> NoReturn:
-        self.checkpoint()
         raise ScriptError(message)
 
     def keep_time(self) -> None:
@@ -99,12 +97,3 @@ class StandaloneHost:
 
 def locate_in(text: str, offset: int) -> Position:
     return Position("<script>", text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
-
-
-def evaluate(text: str, log: Callable[[str], object] | None = None) -> tuple[Value, Globals]:
-    """Run a script, and give its value and the globals that it set. `log` gets each log line. Raises ScriptError."""
-    host = StandaloneHost(log)
-    script = compile_script(text, partial(locate_in, text), value_used=True)
-    if error := next((problem for problem in script.problems if problem.severity == "error"), None):
-        raise ScriptError(error.message, position=error.position, retryable=False)
-    return script.run(host), host.globals

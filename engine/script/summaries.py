@@ -1,4 +1,4 @@
-"""Keeps what was worked out from a whole array or dictionary, because a loop may ask for it on every pass."""
+"""A cache of results such as the sum of a large array, because a loop may ask for the same one on every pass."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ _KEPT = 8
 
 
 class Summaries:
-    """A value that is held here is copied before any change, so the same object always has the same summary."""
+    """The cache's reference makes `own` copy a value before any change, so an entry never goes stale."""
 
     def __init__(self) -> None:
         self._entries: list[tuple[Value, object, Any]] = []

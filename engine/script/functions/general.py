@@ -5,8 +5,9 @@ from __future__ import annotations
 from engine.data.elements import is_element
 from engine.data.values import Value
 from engine.errors import ScriptError
-from engine.script.access import Variable
-from engine.script.frame import FAILURES, Code, Frame, Site
+from engine.script.access import Variable, is_source_field, or_global_it_names
+from engine.script.closures import converted
+from engine.script.frame import Code, Frame, Site
 from engine.script.host import Host
 from engine.script.signature import Place, script_function
 from engine.script.values import check_size, to_int, to_text
@@ -36,14 +37,10 @@ def get(site: Site, name_or_array: Place, *indexes: Code) -> Code:
     grid = {{1, 2}, {3, 4}}; Get(grid, 1, 0)  // 3
     """
 
-    def run(frame: Frame) -> Value:
-        try:
-            variable = name_or_array(frame).or_global_it_names().at([index(frame) for index in indexes])
-            return variable.get()
-        except FAILURES as error:
-            raise site.failure(error) from None
+    def place(frame: Frame) -> Variable:
+        return or_global_it_names(name_or_array(frame)).at([index(frame) for index in indexes])
 
-    return run
+    return converted(site, place, Variable.get)
 
 
 @script_function("Set")
@@ -55,7 +52,7 @@ def set_(name_or_array: Variable, value: Value, *indexes: Value) -> Value:
     Set("header.x-trace", "on"); Get("header.x-trace")  // "on"
     Set($queue, "a", -1); Set($queue, "b", -1); $queue  // ["a", "b"]
     """
-    variable = name_or_array.or_global_it_names(always=not indexes)
+    variable = or_global_it_names(name_or_array, always=not indexes)
     for index in indexes:
         variable = variable.at([_place_in(variable.get(), index)])
     variable.set(value)
@@ -77,14 +74,7 @@ def get_name(site: Site, variable: Place) -> Code:
 
     $total = 3; GetName($total)  // "total"
     """
-
-    def run(frame: Frame) -> str:
-        try:
-            return variable(frame).name
-        except FAILURES as error:
-            raise site.failure(error) from None
-
-    return run
+    return converted(site, variable, lambda found: found.name)
 
 
 @script_function("InitCounter")
@@ -122,15 +112,7 @@ def get_input_string(site: Site, field: Place) -> Code:
 
     GetInputString(Length("abc"))  // ""
     """
-
-    def run(frame: Frame) -> str:
-        try:
-            variable = field(frame)
-            return to_text(variable.get()) if variable.is_source_field else ""
-        except FAILURES as error:
-            raise site.failure(error) from None
-
-    return run
+    return converted(site, field, lambda found: to_text(found.get()) if is_source_field(found) else "")
 
 
 @script_function("GUID")

@@ -14,7 +14,7 @@ from engine.errors import ScriptError
 from engine.script.host import Host
 from engine.script.members import assign
 from engine.script.replacement import expand, read_replacement
-from engine.script.signature import GlobalName, script_function
+from engine.script.signature import OutputGlobal, script_function
 from engine.script.values import check_size
 
 _MOST_REPEATS = 100_000
@@ -67,7 +67,7 @@ def _time_limit(host: Host) -> Iterator[float]:
 
 
 @script_function("RegExMatch")
-def regex_match(host: Host, text: str, pattern: str, *globals: GlobalName) -> int:
+def regex_match(host: Host, text: str, pattern: str, *globals: OutputGlobal) -> int:
     r"""Matches the **whole** text against a Perl-style pattern. Gives the number of groups, or -1 for no match.
 
     The groups go, in order, to the globals that are named. `.` matches line breaks too, and `^` and `$` match at

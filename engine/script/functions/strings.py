@@ -218,7 +218,7 @@ def right_pad_char(host: Host, text: str, padding: str, width: int) -> str:
 
 
 def _through_bytes(text: str) -> bytes:
-    """Python changes the case of ASCII letters alone in bytes."""
+    """The methods of `bytes` change the case of ASCII letters only, as these functions must."""
     return text.encode(errors="surrogatepass")
 
 

@@ -1,4 +1,4 @@
-"""Values on their way to JavaScript and back, as JSON, without losing what JSON cannot say."""
+"""Converts values to JSON for JavaScript and back, and restores the types that JSON lacks."""
 
 import json
 import math
@@ -26,10 +26,10 @@ def _stand_in(value: Value) -> Value:
 
 
 class Converter:
-    """Remembers the decimals, dates and bytes that one script was shown, to put them back where it left them alone."""
+    """Remembers the decimals, dates and bytes that one script was shown, to restore those that it returns unchanged."""
 
     def __init__(self) -> None:
-        # By member name as well, so that rows may be sorted or filtered and an unrelated 1.5 stays a float.
+        # The key includes the member's name, so that rows may be sorted or filtered and an unrelated 1.5 stays a float.
         self._originals: dict[tuple[str | None, Value], Value] = {}
 
     def show(self, value: Value, member: str | None = None) -> str:

@@ -74,14 +74,14 @@ class Helper:
 class Pool:
     def __init__(self) -> None:
         self._idle: list[Helper] = []
-        self._turns = threading.Semaphore(KEPT_HELPERS)
+        self._permits = threading.Semaphore(KEPT_HELPERS)
         atexit.register(self._stop_idle)
 
     @contextmanager
     def lend(self) -> Iterator[Helper]:
         """A helper that is stopped if the block raises, since its script may still be running."""
         # A burst of short scripts shares the kept helpers, but slow scripts cannot hold up the rest for long.
-        has_turn = self._turns.acquire(timeout=PATIENCE_SECONDS)
+        has_permit = self._permits.acquire(timeout=PATIENCE_SECONDS)
         try:
             helper = self._take_idle() or Helper()
             try:
@@ -94,8 +94,8 @@ class Pool:
             else:
                 helper.stop()
         finally:
-            if has_turn:
-                self._turns.release()
+            if has_permit:
+                self._permits.release()
 
     def _take_idle(self) -> Helper | None:
         with suppress(IndexError):

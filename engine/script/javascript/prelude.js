@@ -46,10 +46,10 @@
       return reviver.call(this, key, exactly(key, value, token), token);
     });
   }
-  // A lent value may bring the script's first long fraction while it is being written.
+  // A proxy may bring the script's first long fraction while it is being written.
   function stringifyExactly(value, replacer, space) {
     if (parts.numbers?.hasRounded()) return parts.numbers.stringify(value, replacer, space);
-    if (parts.loans && typeof replacer === "function") return part("numbers").stringify(value, replacer, space);
+    if (parts.proxies && typeof replacer === "function") return part("numbers").stringify(value, replacer, space);
     const json = stringify(value, replacer, space);
     return parts.numbers?.hasRounded() ? parts.numbers.stringify(value, replacer, space) : json;
   }
@@ -102,11 +102,11 @@
   // Globals by folded name. Each but a short text is fetched when first read; `json` is what the host holds, as far as we know.
   const globals = new Map();
 
-  const receive = (answer) => (answer[0] === "*" ? part("loans").borrow(answer) : parse(answer));
+  const receive = (answer) => (answer[0] === "*" ? part("proxies").proxyFor(answer) : parse(answer));
   function fetch(name) {
     const answer = ask('"get"', stringify(name));
     const json = answer.slice(1);
-    return { name, value: receive(json), json, isSet: answer[0] === "+", assigned: false, isLoan: json[0] === "*" };
+    return { name, value: receive(json), json, isSet: answer[0] === "+", assigned: false, isProxy: json[0] === "*" };
   }
   function read(name) {
     const key = name.toLowerCase();
@@ -124,7 +124,7 @@
     const isDotted = key.includes(".") && !key.startsWith("jitterbit.");
     if (isDotted && part("members")(name, value ?? null) && (read(name), !globals.get(key).isSet)) return;
     const old = globals.get(key);
-    if (old?.isLoan && old.value === value) return void (old.assigned = true);
+    if (old?.isProxy && old.value === value) return void (old.assigned = true);
     globals.set(key, { name: old?.name ?? name, value: value ?? null, isSet: true, assigned: true });
   }
   function differs(json, held) {
@@ -135,8 +135,8 @@
     if (!entry.assigned && !isObject(entry.value)) return;
     let json;
     try {
-      if (entry.isLoan && edits) {
-        const changed = parts.loans.changesIn(entry.value);
+      if (entry.isProxy && edits) {
+        const changed = parts.proxies.changesIn(entry.value);
         if (entry.assigned || changed.length) edits.push(list([stringify(entry.name), list(changed)]));
         return;
       }
@@ -145,11 +145,11 @@
       if (error instanceof Error) error.message = `cannot store $${entry.name}: ${error.message}`;
       throw error;
     }
-    if (entry.assigned || differs(json, entry.isLoan ? parts.loans.whole(entry.value) : entry.json)) {
+    if (entry.assigned || differs(json, entry.isProxy ? parts.proxies.whole(entry.value) : entry.json)) {
       changes.push(list([stringify(entry.name), json]));
     }
     entry.json = json;
-    entry.assigned = entry.isLoan = false;
+    entry.assigned = entry.isProxy = false;
   }
   function takeLogs() {
     const taken = list(logs);

@@ -6,30 +6,30 @@
   // These methods touch few items. Any other is likely to go through all.
   const LOCAL_METHODS = ["push", "at", "slice", "constructor"];
   const asMember = (value) => ({ __proto__: null, value, writable: true, enumerable: true, configurable: true });
-  const loans = new WeakMap();
+  const states = new WeakMap();
 
   // `json` is what the host holds. A member that the script has assigned has none.
   function received(key, answer) {
-    if (answer[0] === "*") return { value: borrow(answer) };
+    if (answer[0] === "*") return { value: proxyFor(answer) };
     // The digits of a long fraction are remembered under its key.
     return { value: parse(`{${stringify(key)}:${answer}}`)[key], json: answer };
   }
 
-  function borrow(answer) {
+  function proxyFor(answer) {
     let [number, size, isArray] = parse(answer.slice(1));
-    const target = isArray ? [] : {}, members = new Map(), loan = { __proto__: null, members, isArray };
+    const target = isArray ? [] : {}, members = new Map(), state = { __proto__: null, members, isArray };
     let questions = FEW_QUESTIONS + size / ITEMS_PER_QUESTION;
     const isKey = (key) => typeof key === "string" && (!isArray || String(key >>> 0) === key);
 
     // From here on the proxy has no traps, and passes everything to a plain value.
     function load() {
-      if (loan.json !== undefined) return target;
+      if (state.json !== undefined) return target;
       const json = ask('"whole"', number), whole = parse(json);
       if (isArray) for (let index = 0; index < whole.length; index++) target[index] = whole[index];
       else for (const key of Object.keys(whole)) defineProperty(target, key, asMember(whole[key]));
       for (const [key, member] of members) defineProperty(target, key, asMember(member.value));
       for (const name of Object.keys(traps)) delete traps[name];
-      loan.json = json;
+      state.json = json;
       return target;
     }
     // Gives nothing if the answer is to come from `target`.
@@ -70,7 +70,7 @@
       traps[name] = (_, ...rest) => Reflect[name](load(), ...rest);
     }
     const proxy = new Proxy(target, traps);
-    loans.set(proxy, Object.assign(loan, { load }));
+    states.set(proxy, Object.assign(state, { load }));
     return proxy;
   }
 
@@ -79,15 +79,15 @@
 
   // Each change is the keys that lead to a part, and its new value.
   function changesIn(member, path, changes) {
-    const loan = member.isAssigned ? undefined : loans.get(member.value);
-    if (loan && loan.json === undefined && [...loan.members.values()].some(needsOwner)) loan.load();
-    if (loan && loan.json === undefined) {
-      for (const [key, inner] of [...loan.members]) changesIn(inner, [...path, loan.isArray ? +key : key], changes);
+    const state = member.isAssigned ? undefined : states.get(member.value);
+    if (state && state.json === undefined && [...state.members.values()].some(needsOwner)) state.load();
+    if (state && state.json === undefined) {
+      for (const [key, inner] of [...state.members]) changesIn(inner, [...path, state.isArray ? +key : key], changes);
     } else if (member.isAssigned || (typeof member.value === "object" && member.value)) {
       const json = encode(member.value, path.length, path[path.length - 1]);
-      if (member.isAssigned || differs(json, loan?.json ?? member.json)) changes.push(list([stringify(path), json]));
+      if (member.isAssigned || differs(json, state?.json ?? member.json)) changes.push(list([stringify(path), json]));
     }
     return changes;
   }
-  return { borrow, changesIn: (proxy) => changesIn({ value: proxy }, [], []), whole: (proxy) => loans.get(proxy).json };
+  return { proxyFor, changesIn: (proxy) => changesIn({ value: proxy }, [], []), whole: (proxy) => states.get(proxy).json };
 })

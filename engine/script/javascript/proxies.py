@@ -1,4 +1,4 @@
-"""Large lists and dictionaries stay here while a script runs. It asks for their members, and sends back its changes."""
+"""Large lists and dictionaries stay in this process. A script gets proxies (`proxies.js`), and sends back its edits."""
 
 from bisect import insort
 from collections.abc import Sequence
@@ -27,34 +27,35 @@ def _is_large(value: Value) -> bool:
     return len(value) >= _LARGE or any(_is_large(member) for member in members if type(member) in CONTAINERS)
 
 
-class Loans:
-    def __init__(self, converter: Converter, may_lend: bool) -> None:
+class Proxies:
+    def __init__(self, converter: Converter, allows_proxies: bool) -> None:
         self._converter = converter
-        self._may_lend = may_lend
+        self._allows_proxies = allows_proxies
         # Each value with the name of the member that it is in.
-        self._lent: list[tuple[Value, str | None]] = []
+        self._proxied: list[tuple[Value, str | None]] = []
 
     def show(self, value: Value, member: str | None = None) -> str:
-        if not (self._may_lend and _is_large(value)):
+        """The value as JSON, or for a large one "*" and the proxy's [number, length, is_array]."""
+        if not (self._allows_proxies and _is_large(value)):
             return self._converter.show(value, member)
-        self._lent.append((value, member))
-        return f"*[{len(self._lent) - 1},{len(value)},{type(value) is list:d}]"
+        self._proxied.append((value, member))
+        return f"*[{len(self._proxied) - 1},{len(value)},{type(value) is list:d}]"
 
     def whole(self, number: int) -> str:
-        return self._converter.show(*self._lent[number])
+        return self._converter.show(*self._proxied[number])
 
     def member(self, number: int, key: int | str) -> str:
-        value, member = self._lent[number]
+        value, member = self._proxied[number]
         if isinstance(key, int):
             return self.show(value[key], member)
         return self.show(value[key], key) if key in value else "?"
 
     def end(self) -> None:
-        """What is still held here would be copied when it is changed."""
-        self._lent.clear()
+        """Drops the references, which would make `own` copy each value before `apply` changes it."""
+        self._proxied.clear()
 
     def apply(self, variables: Globals, name: str, edits: list[Edit], limits: Limits) -> None:
-        # By the path of their dictionary.
+        # The keys that the edits add, by the path of their dictionary.
         new_keys: dict[tuple[int | str, ...], list[str]] = {}
         for path, value in edits:
             if not path:

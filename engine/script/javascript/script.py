@@ -36,7 +36,7 @@ class JavaScript:
         self._throws = [token.offset for token in tokens if token.text == "throw"]
         self._program = source.as_program(self._code, tokens)
         self._has_promises = bool(_PROMISES.search(self._code))
-        self._may_borrow = not (_FOR_IN.search(self._code) and _REMOVAL.search(self._code))
+        self._allows_proxies = not (_FOR_IN.search(self._code) and _REMOVAL.search(self._code))
         # From the raw text, to be sure of missing none: a global that is never touched costs nothing.
         functions = set(_FUNCTION.findall(self._code))
         self._globals = [name for name in dict.fromkeys(_GLOBAL.findall(self._code)) if name not in functions]
@@ -61,7 +61,7 @@ class JavaScript:
         for problem in fatal(self.problems):
             raise ScriptError(problem.message, position=problem.position)
         local_values = {f"_{number}": value for number, value in enumerate(arguments, 1)} | dict(bound or {})
-        session = Session(host, self._limits, local_values, self._place, may_borrow=self._may_borrow)
+        session = Session(host, self._limits, local_values, self._place, allows_proxies=self._allows_proxies)
         return session.run(self._program, self._globals, self._read_globals, has_promises=self._has_promises)
 
     def _place(self, stack: str | None) -> Position:

@@ -1,4 +1,4 @@
-"""One run of a script: answers what its helper asks, and brings its changes home."""
+"""One run of a script: answers the requests of its helper process, and applies its changes to the globals."""
 
 import json
 import os
@@ -15,13 +15,14 @@ from engine.errors import Position, ScriptError, StepError
 from engine.limits import Limits
 from engine.script.host import Host
 from engine.script.javascript.conversion import Converter
-from engine.script.javascript.loans import Loans
 from engine.script.javascript.pool import Helper, HelperDied, pool_of
+from engine.script.javascript.proxies import Proxies
+from engine.script.program import compile_script
 from engine.script.sizes import ELEMENT_WEIGHT
 from engine.script.values import EPOCH, in_utc
 
 _SENT_ALONG_CHARS = 32_768
-# What these ask for changes the run. So a replay has to run the script that far, and a new stretch begins after each.
+# These requests change the run, so a replay has to run the script that far. `Host.begin_work` is called after each.
 _CHANGING_TOPICS = ("now", "store", "call")
 _SEED_WORDS = 4
 
@@ -34,14 +35,14 @@ class Session:
         local_values: dict[str, Value],
         place: Callable[[str | None], Position],
         *,
-        may_borrow: bool,
+        allows_proxies: bool,
     ) -> None:
         self._host = host
         self._limits = limits
         self._locals = local_values
         self._place = place
         self._converter = Converter()
-        self._loans = Loans(self._converter, may_borrow)
+        self._proxies = Proxies(self._converter, allows_proxies)
         self._seen: dict[str, Value] = {}
         self._step_errors: list[StepError] = []
         self._allowed_seconds = 0.0
@@ -66,14 +67,14 @@ class Session:
         # A replay cannot tell a time-out during the script from one just after it, so both lose its changes.
         self._host.checkpoint()
         self._store(changes, logs)
-        # The edits are to the value that was lent, whatever a call has done to the global since.
+        # The edits are to the value behind the proxy, whatever a call has done to the global since.
         for name, _ in edits:
             self._host.globals.set(name, self._seen[name.lower()])
         self._seen.clear()
-        self._loans.end()
+        self._proxies.end()
         try:
             for name, parts in edits:
-                self._loans.apply(self._host.globals, name, parts, self._limits)
+                self._proxies.apply(self._host.globals, name, parts, self._limits)
         except ScriptError as error:
             raise self._error(f"cannot store ${name}: {error.message}") from None
         if failure:
@@ -81,7 +82,7 @@ class Session:
         return self._converter.restore(result)
 
     def _short_texts(self, names: Iterable[str]) -> list[tuple[str, str]]:
-        """Sending one along costs less than a question for it would."""
+        """The globals that hold short text. Sending them with the script costs less than a request for each."""
         texts = []
         for name in names:
             with suppress(StepError):
@@ -121,13 +122,13 @@ class Session:
             case "get", [name]:
                 variables = self._host.globals
                 value = self._seen[name.lower()] = variables.get(name)
-                return ("+" if variables.has(name) else "-") + self._loans.show(value)
+                return ("+" if variables.has(name) else "-") + self._proxies.show(value)
             case "local", [name]:
-                return self._loans.show(self._locals.get(name, self._host.source))
+                return self._proxies.show(self._locals.get(name, self._host.source))
             case "whole", [number]:
-                return self._loans.whole(number)
+                return self._proxies.whole(number)
             case "member", [number, key]:
-                return self._loans.member(number, key)
+                return self._proxies.member(number, key)
             case "now", []:
                 return str((in_utc(self._host.now()) - EPOCH) // timedelta(milliseconds=1))
             case "part", [name]:
@@ -210,8 +211,6 @@ def _part_of_prelude(name: str) -> str:
 @lru_cache(maxsize=64)
 def _compile_call(call: str, limits: Limits) -> Callable[[Host, list[Value]], Value]:
     """The `Jitterbit.*` calls are the Jitterbit Script functions of the same names."""
-    from engine.script import compile_script
-
     script = compile_script(call, lambda offset: Position("JavaScript"), limits=limits)
     for problem in script.problems:
         if problem.severity == "error":

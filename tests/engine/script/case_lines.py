@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from engine import evaluate
 from engine.errors import ScriptError
-from engine.script import evaluate
 
 MARK = "  // "
 
@@ -20,4 +20,4 @@ def check_case(line):
         assert caught.value.position.column == int(failure[1] or caught.value.position.column)
     else:
         # Compared as JSON, so that 1, 1.0 and true all differ.
-        assert json.dumps(evaluate(script)[0], sort_keys=True) == json.dumps(json.loads(expected), sort_keys=True)
+        assert json.dumps(evaluate(script), sort_keys=True) == json.dumps(json.loads(expected), sort_keys=True)

@@ -16,7 +16,7 @@ from engine.script import access, members, sharing
 from engine.script import globals as globals_module
 from engine.script.functions import arrays, strings, xml
 from engine.script.functions import json as json_functions
-from engine.script.javascript import conversion, loans
+from engine.script.javascript import conversion, proxies
 from tests.engine.script.hosts import FakeHost, compiled, host_with, run
 
 
@@ -37,7 +37,7 @@ def copied(monkeypatch):
             lengths.append(len(value))
         return value
 
-    for module in (globals_module, members, access, loans):
+    for module in (globals_module, members, access, proxies):
         monkeypatch.setattr(module, "own", own)
     return lengths
 
@@ -216,7 +216,7 @@ def lent_and_copied(monkeypatch, text, **given):
         return repr([script.run(host), {name: host.globals.get(name) for name in sorted(host.globals.names())}])
 
     lent = outcome()
-    monkeypatch.setattr(loans, "_LARGE", 10_000)
+    monkeypatch.setattr(proxies, "_LARGE", 10_000)
     return lent, outcome()
 
 
@@ -268,7 +268,7 @@ def test_javascript_cannot_tell_a_lent_value_from_a_copy(monkeypatch, seed):
         return json.dumps([result, {name: host.globals.get(name) for name in [*given, "other"]}], default=float)
 
     lent = outcome()
-    monkeypatch.setattr(loans, "_LARGE", 10_000)
+    monkeypatch.setattr(proxies, "_LARGE", 10_000)
     assert lent == outcome()
 
 
@@ -316,7 +316,7 @@ def test_javascript_fetches_little_of_a_long_list_in_a_short_one(monkeypatch):
 
 @pytest.mark.parametrize(("count", "most"), [(300, 10_000), (5000, 0)])
 def test_javascript_that_adds_many_ids_orders_them_once(monkeypatch, count, most):
-    ranked, host = calls_of(monkeypatch, loans, "_rank"), FakeHost(seen={str(2 * n): 0 for n in range(5000)})
+    ranked, host = calls_of(monkeypatch, proxies, "_rank"), FakeHost(seen={str(2 * n): 0 for n in range(5000)})
     compiled(f"for (var i = 0; i < {count}; i++) $seen[i * 7919 % 5000 * 2 + 1] = 1").run(host)
     ids = list(map(int, host.globals.get("seen")))
     assert (len(ids), ids == sorted(ids), len(ranked) <= most) == (5000 + count, True, True)

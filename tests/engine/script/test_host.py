@@ -11,7 +11,7 @@ import pytest
 
 from engine.errors import Position, ScriptError, StepError
 from engine.limits import Limits
-from engine.script import ConnectionName, Lazy, Variable, compile_script, evaluate, functions, script_function
+from engine.script import ConnectionName, Lazy, Variable, compile_script, functions, script_function
 from engine.script.functions import json as json_functions
 from engine.script.reference import function_reference
 from engine.script.standalone import StandaloneHost
@@ -25,10 +25,11 @@ def raising(error):
     return fail
 
 
-def test_evaluate_gives_the_globals_and_the_log():
+def test_a_standalone_host_has_the_globals_and_the_log():
     lines = []
-    result, globals_ = evaluate('$Total = 2; WriteToOperationLog("hi"); SetLastError("careful"); 3', log=lines.append)
-    assert (result, globals_.names(), lines) == (3, ["Total"], ["hi", "careful"])
+    host = StandaloneHost(lines.append)
+    result = run('$Total = 2; WriteToOperationLog("hi"); SetLastError("careful"); 3', host)
+    assert (result, host.globals.names(), lines) == (3, ["Total"], ["hi", "careful"])
 
 
 def test_calls_reach_the_host():

@@ -13,7 +13,7 @@ import psycopg
 import pytest
 
 from engine import Store
-from engine.store.postgres.connection import Line
+from engine.store.postgres.connection import DurableConnection
 from tests.releases import archive
 
 _FORKED = multiprocessing.get_context("fork")
@@ -60,7 +60,7 @@ def old(request, tmp_path):
 
 def open_store(location, kill_at=None, together=None):
     """One process, which dies before the statement of this number."""
-    count, connect, send = itertools.count(1), sqlite3.connect, Line.persist
+    count, connect, send = itertools.count(1), sqlite3.connect, DurableConnection.retrying
 
     def moment(*_):
         if next(count) == kill_at:
@@ -72,7 +72,7 @@ def open_store(location, kill_at=None, together=None):
         return connection
 
     sqlite3.connect = traced
-    Line.persist = lambda *arguments: moment() or send(*arguments)
+    DurableConnection.retrying = lambda *arguments: moment() or send(*arguments)
     if together:
         together.wait()
     with Store(location) as store:
