@@ -179,6 +179,3 @@ def _secret(secrets: Secrets | None, variable: str, form: str, sealed: str | Non
 def storable(text: str) -> str:
     """Text for a text column, which takes neither NUL nor half a surrogate pair."""
     return text.encode(errors="replace").decode().replace("\0", "\ufffd")
-
-
-write_moment, read_moment = VALUE_TYPES[1].write, VALUE_TYPES[1].read

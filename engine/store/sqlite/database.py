@@ -18,7 +18,7 @@ from engine.store.migrations import MIGRATIONS, OLD_CLAIM, OLD_INSERT, OLD_PROCE
 from engine.store.sqlite.copies import MarkerFiles
 from engine.store.tables.restores import notice_restore
 
-_TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "bytes": "BLOB", "float": "REAL"}
+TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "bytes": "BLOB", "float": "REAL"}
 _REFUSE = f"BEGIN SELECT RAISE(ABORT, '{OLD_PROCESS}'); END"
 _EXTRA_STATEMENTS = {
     2: [
@@ -87,7 +87,7 @@ class SqliteDatabase:
         self._has_log = self.query("PRAGMA journal_mode") == [("wal",)]
         if version < len(MIGRATIONS):
             with self.transaction() as statements:
-                migrate(statements, _TYPES, _EXTRA_STATEMENTS, self.location)
+                migrate(statements, TYPES, _EXTRA_STATEMENTS, self.location)
             notice_restore(self)
 
     def _use_write_ahead_log(self) -> None:

@@ -8,9 +8,9 @@ from engine.store.database import Database, Statements, lock
 
 
 def notice_restore(database: Database) -> None:
-    """MarkerFiles the runs that could go on, if need be. It comes before any run is created or taken over."""
-    witness = database.copy_detector
-    if witness.is_original(database.query):
+    """In a copy, mark the runs that could continue as `restored`. Call it before a run is created or taken over."""
+    detector = database.copy_detector
+    if detector.is_original(database.query):
         return
     with database.transaction() as statements:
         lock(statements, "continuity")

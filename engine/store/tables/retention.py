@@ -7,7 +7,6 @@ import time
 from engine.store.database import Database, lock
 from engine.store.tables.homes import READS_RUNS, Scope
 
-DEFAULT_AGE_DAYS = 30
 _FINISHED = "status IN ('success', 'error', 'cancelled')"
 # Small batches keep the store free for the runs that go on meanwhile.
 _BATCH = 200

@@ -47,7 +47,7 @@ class OwnershipLost(StoreError):
 
 
 class RunWriter:
-    def __init__(self, database: Database, run: RunRecord, ownership: Ownership) -> None:
+    def __init__(self, database: Database, run: RunRecord, ownership: Ownership | None) -> None:
         self.database = database
         self.run = run
         self.cancel_requested = False
@@ -58,7 +58,7 @@ class RunWriter:
         self.new_start: bytes | None = None
         self._clears_restored = False
         self._failure: str | None = None
-        self._ownership: Ownership | None = ownership
+        self._ownership = ownership
         self._lock = threading.RLock()
         self._effects: dict[int, EffectRecord] = {}
         self._entries: dict[int, Entry] = {}

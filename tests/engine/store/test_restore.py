@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import engine
-from engine.store.tables.schedules import slot_event
+from engine.store.tables.schedules import due_time_event
 from tests.engine.runtime.posts import kill_during
 from tests.fakes.postgres import PASSWORD, Postgres, find_programs
 from tests.fakes.service import Reply
@@ -183,7 +183,7 @@ def test_a_slot_from_before_the_restore_asks(workspace, service, tmp_path):
     workspace.store.backup(tmp_path / "copy.db")
     with engine.Store(tmp_path / "copy.db") as store:
         project = engine.load(workspace.project, store)
-        slots = [slot_event(datetime.now(UTC) + timedelta(hours=hours)) for hours in (-1, 1)]
+        slots = [due_time_event(datetime.now(UTC) + timedelta(hours=hours)) for hours in (-1, 1)]
         assert [project.run(event=slot).status for slot in slots] == ["waiting", "success"]
 
 

@@ -10,8 +10,9 @@ from contextlib import closing, suppress
 import pytest
 
 import engine
-from engine.store.database import open_database
+from engine.errors import DuplicateEvent, RunBusy
 from engine.store.migrations import MIGRATIONS
+from engine.store.opening import open_database
 from engine.store.tables import memory, runs
 from tests.engine.runtime.posts import counts, kill_during, post
 from tests.fakes.postgres import PASSWORD, Postgres
@@ -100,7 +101,7 @@ def test_an_id_is_found_by_its_start_in_any_collation(tmp_path, postgres_server)
 def test_a_long_event_starts_one_run(workspace):
     project, event = workspace.load("operations: {Main: {steps: [log: a]}}"), "".join(map(str, range(5000)))
     assert project.run(event=event).status == project.run(event=event + "0").status == "success"
-    with pytest.raises(runs.DuplicateEvent):
+    with pytest.raises(DuplicateEvent):
         project.run(event=event)
 
 
@@ -112,7 +113,7 @@ def test_a_lease_lasts_while_its_holder_lives_and_no_longer(workspace, service, 
     execution = workspace.store.reopen("last")
     ((taken,),) = sql(workspace, "SELECT renewed FROM studiolo.leases")
     eventually(lambda: sql(workspace, f"SELECT 1 FROM studiolo.leases WHERE renewed - length > '{taken}'"))
-    with pytest.raises(runs.RunBusy):
+    with pytest.raises(RunBusy):
         workspace.store.resume("last")
     assert (execution.run().status, counts(service)) == ("success", {"/charge": 1, "/ship": 2})
     assert sql(workspace, "TABLE studiolo.leases") == []

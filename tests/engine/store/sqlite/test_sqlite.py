@@ -8,7 +8,7 @@ import time
 import pytest
 
 import engine
-from engine.store.database import open_database
+from engine.store.opening import open_database
 from engine.store.tables.runs import find_run
 from tests.harness import API
 
