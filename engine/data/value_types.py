@@ -118,7 +118,8 @@ VALUE_TYPES = (
 
 def type_of(value: object) -> ValueType | None:
     """None for JSON's own types, and for an object that is no value."""
-    return _type_of_class(value.__class__)
+    cls: type = type(value)
+    return _type_of_class(cls)
 
 
 @lru_cache(maxsize=256)

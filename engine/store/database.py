@@ -8,13 +8,12 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
-from engine.errors import StoreError, UsageError, needs_extra
+from engine.errors import UsageError
 
 Row = tuple[Any, ...]
 # A database's `query`, or a transaction's `execute`.
 Read = Callable[[str, Sequence[Any]], Iterable[Row]]
 
-_POSTGRES = ("postgresql://", "postgres://")
 _LEASE_SECONDS = 15
 
 
@@ -77,33 +76,6 @@ class Database(Protocol):
     def close(self) -> None: ...
 
 
-def open_database(location: str | os.PathLike[str] | None, *, create: bool = True) -> Database:
-    location = os.fspath(location or os.environ.get("STUDIOLO_STORE") or _default_location())
-    if is_shared(location):
-        return _open_postgres(location)
-    if "://" in location or "password=" in location:
-        # It is not shown, because it may hold a password.
-        raise StoreError("the store should be the path of a SQLite file, or a URL that starts with postgresql://")
-    from engine.store.sqlite.database import SqliteDatabase
-
-    if not create and not Path(location).expanduser().exists():
-        raise StoreError(f"there is no store at {location}; name yours with --store")
-    return SqliteDatabase(location)
-
-
-def is_shared(location: str | os.PathLike[str] | None) -> bool:
-    """Whether other machines can reach this store."""
-    return os.fspath(location or os.environ.get("STUDIOLO_STORE", "")).lstrip().startswith(_POSTGRES)
-
-
-def _open_postgres(url: str) -> Database:
-    try:
-        from engine.store.postgres.database import PostgresDatabase
-    except ImportError:
-        raise StoreError(f"a store in PostgreSQL {needs_extra('cluster')}") from None
-    return PostgresDatabase(url)
-
-
 def lock(statements: Statements, name: str, *, shared: bool = False) -> None:
     """Keep other transactions from locking this name until this one ends. SQLite lets only one write anyway."""
     if take := getattr(statements, "lock", None):
@@ -116,9 +88,3 @@ def lease_seconds() -> float:
     if not text.isdecimal() or not 2 <= int(text) <= 3600:
         raise UsageError(f'STUDIOLO_LEASE_SECONDS should be a whole number from 2 to 3600, not "{text}"')
     return float(text)
-
-
-def _default_location() -> Path:
-    from platformdirs import user_data_path
-
-    return user_data_path("studiolo") / "runs.db"

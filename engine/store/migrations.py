@@ -206,7 +206,7 @@ def migrate(statements: Statements, types: Mapping[str, str], extra: Mapping[int
 
 
 def _find_homes(statements: Statements) -> None:
-    """Fills `homes` from the folder in each stored start. Data under a project name goes to the home that used it last."""
+    """Fills `homes` from the folder in each stored start. A project's data goes to the home that used it last."""
     seen: dict[tuple[str, str], float] = {}
     keepers: dict[str, str] = {}
     with_events: set[tuple[str, str]] = set()

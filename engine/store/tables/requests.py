@@ -81,7 +81,7 @@ class StoredRequests:
         raise ValueError("its request builds on itself")
 
     def _fill(self, effect: int, spans: list[_Span], pieces: list[tuple[int, bytes]]) -> list[_Span]:
-        """Add to `pieces` the bytes that are in this effect's row. Gives the spans that are left, as parts of its base."""
+        """Add to `pieces` the bytes in this effect's row. Gives the spans that are left, as parts of its base."""
         base, head, middle, tail = self._shapes[effect]
         if base is not None and base not in self._shapes:
             raise LookupError(f"its request builds on the row {base}, which is missing")

@@ -75,6 +75,3 @@ def run_of_event(database: Database, schedule: ScheduleRecord, event: str) -> st
     sql = "SELECT id FROM runs WHERE project = ? AND operation = ? AND event = ?"
     rows = database.query(sql, (schedule.project, schedule.operation, event))
     return rows[0][0] if rows else None
-
-
-slot_event, last_slot, running_slot = due_time_event, last_due_time, other_unfinished_run
