@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from engine.errors import StoreError
+from engine.errors import DamagedRow
 from engine.store.records import RunRecord
-
-
-class DamagedRow(StoreError):
-    pass
 
 
 @contextmanager

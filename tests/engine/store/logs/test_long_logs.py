@@ -6,11 +6,12 @@ from random import Random
 
 import pytest
 
+from engine.api.log_json import json_pieces
+from engine.api.store import backend_of
 from engine.cli.commands.logs import logs
 from engine.data.values import to_json
 from engine.errors import StoreError
 from engine.store.delta import difference
-from engine.store.logs.log_json import json_pieces
 from engine.store.tables import runs
 from engine.store.tables.requests import StoredRequests
 from tests.engine.server.serving import ADMIN, serving
@@ -43,7 +44,7 @@ class Counting(io.TextIOBase):
 
 
 def change(workspace, sql, *values):
-    with workspace.store._database.transaction() as statements:
+    with backend_of(workspace.store).database.transaction() as statements:
         statements.execute(sql, values)
 
 
@@ -85,7 +86,7 @@ def test_the_pieces_are_the_json_of_the_whole_log_with_secrets_masked(workspace,
 
 @pytest.mark.parametrize("seed", range(3))
 def test_requests_resolve_in_any_order_of_ids_and_of_reading(workspace, seed):
-    random, database = Random(seed), workspace.store._database
+    random, database = Random(seed), backend_of(workspace.store).database
     run = runs.find_run(database, workspace.run_steps("- log: nothing").id)
     requests = {}
     for effect in random.sample(range(1, 101), 100):
@@ -107,7 +108,7 @@ def test_requests_resolve_in_any_order_of_ids_and_of_reading(workspace, seed):
 def test_a_base_with_a_higher_id_is_shown(workspace, service):
     run = workspace.run(GROWING, API, rounds=3)
     change(workspace, "UPDATE effects SET id = 100 - id, base = 100 - base")
-    assert workspace.store._database.query("SELECT COUNT(*) FROM effects WHERE base > id") == [(2,)]
+    assert backend_of(workspace.store).database.query("SELECT COUNT(*) FROM effects WHERE base > id") == [(2,)]
     steps = [step for step in workspace.json("logs", run.id, "--full")["operations"][0]["steps"] if "effects" in step]
     for step, hit in zip(steps, service.hits["/talk"], strict=True):
         assert step["effects"][0]["request"]["body"] == hit.text.replace(SECRET, "***")
@@ -147,7 +148,7 @@ def test_the_command_and_the_viewer_name_the_damage_instead_of_half_a_log(worksp
 @pytest.mark.parametrize("damage", ["expires = 'junk'", "asked = 9e999", "strand = x'ff'"])
 def test_a_damaged_question_hides_no_other(workspace, damage):
     run = workspace.run_steps("- approval: Go")
-    with workspace.store._database.transaction() as statements:
+    with backend_of(workspace.store).database.transaction() as statements:
         statements.execute(f"UPDATE questions SET {damage}")
     workspace.run_steps("- approval: Whole")
     damaged, whole = sorted(question["question"] for question in workspace.store.questions())
