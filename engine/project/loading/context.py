@@ -9,7 +9,7 @@ from engine.errors import Position, Problem
 from engine.limits import Limits
 from engine.mistakes import Mistake
 from engine.project.loading.explain import explain
-from engine.project.loading.facts import Facts, Node, Use  # noqa: F401
+from engine.project.loading.facts import Facts, Use
 from engine.project.source.files import ProjectFiles
 from engine.project.source.yaml_nodes import place_of, position_of
 
@@ -29,7 +29,6 @@ class Loading:
         # Whether the step that is being loaded has a `save`.
         self.value_is_saved = False
         self._collections: dict[type, list[Any]] = {}
-        self.uses_by_node = self.facts.uses_by_node  # MOVING
 
     def error(self, position: Position, message: str) -> None:
         self.problems.append(Problem("error", position, message))

@@ -16,7 +16,6 @@ class Definition:
         self.facts = loading.facts
         # Nested steps too, each before the step that holds it.
         self.steps = loading.collection(Step)
-        loading.steps = self.steps  # type: ignore[attr-defined]  # MOVING
         self.files = loading.files
         self.limits = loading.limits
         self.name = self.files.folder.name

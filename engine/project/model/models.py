@@ -1,1 +1,0 @@
-from engine.project.model.project_file import *  # noqa: F403  # MOVING
