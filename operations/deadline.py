@@ -30,7 +30,7 @@ class Worker(Generic[T]):
             self._raised = raised
 
     def ends_in_time(self, step: StepContext, *, repeatable: bool) -> bool:
-        """Waits. Only repeatable work gives way to a request to stop, because other work would be left in doubt."""
+        """Waits for the work. If the run stops, only repeatable work is left: other work would be in doubt."""
         end = monotonic() + step.seconds_left()
         while (left := end - monotonic()) > 0:
             self.thread.join(min(left, _POLL_SECONDS))

@@ -1,4 +1,4 @@
-"""Decides whether a reply will do as the agent's answer."""
+"""Decides whether a reply is acceptable as the agent's answer."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from engine import Schema, Value, from_json, to_json
-from operations.models.providers import Tool
+from operations.models.providers.base import Tool
 
 if TYPE_CHECKING:
     from operations.agent.written_calls import Gate, WrittenCalls
@@ -15,7 +15,7 @@ _FENCED = re.compile(r"```[A-Za-z]*\s(.*)```", re.DOTALL)
 
 
 class Answer(NamedTuple):
-    """`fault` says why it will not do, if it will not."""
+    """`fault` is empty if the answer is acceptable, and otherwise completes "The answer ..."."""
 
     text: str
     value: Value = None
@@ -43,7 +43,7 @@ def fitted(text: str, value: Value, output: Schema) -> Answer:
 
 
 class CallsInText:
-    """Tells an answer from a tool call that was written as text. Plain prose is spared the import of the patterns."""
+    """Tells an answer from a tool call that was written as text. `written_calls` is imported only when needed."""
 
     def __init__(self, tools: Sequence[Tool], output: Schema | None) -> None:
         self._tools = tools
@@ -66,14 +66,14 @@ class CallsInText:
         return self._written.are_in(text)
 
     def gate(self) -> "Gate":
-        """For one streamed reply."""
+        """A filter for one streamed reply, which holds back a call that is written as text."""
         from operations.agent.written_calls import Gate
 
         return Gate(self._written, self.is_call)
 
 
 def _unasked_members(data: Value, output: Schema) -> set[str]:
-    """The outermost members that the schema names nowhere. A loose schema takes a call as it takes any object."""
+    """The top-level members that the schema never names. They reveal a call that a loose schema has accepted."""
     schema_text = to_json(output.schema)
     names = {name for item in (data if isinstance(data, list) else [data]) if isinstance(item, dict) for name in item}
     return {name for name in names if to_json(name) not in schema_text}

@@ -7,8 +7,7 @@ import threading
 from typing import NamedTuple
 
 from engine import StepContext, to_json
-from operations.models.providers import Usage
-from operations.models.providers.messages import Json
+from operations.models.providers.messages import Json, Usage
 
 _CALLER = "agent.caller"
 # About right for English and for JSON. Counting bytes makes up for scripts whose characters cost more.
@@ -26,8 +25,8 @@ def _tokens_in(text: str) -> int:
 
 class _Caller(NamedTuple):
     budget: Budget
-    # Fixed when the turn begins. Agents that run side by side never see each other's spending, so a replay, whose
-    # timing differs, stops each of them at the same call.
+    # Fixed before the turn's calls start. Agents that run side by side never see each other's spending, so a replay,
+    # whose timing differs, stops each of them at the same call.
     tokens_left: float
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from engine import StepContext, StepError, Value, as_text, from_json, to_json
 from operations.agent.budget import Budget
-from operations.agent.tools import CALL_GLOBALS, Offered, OperationTool
-from operations.models.providers import Call
+from operations.agent.tools import CALL_GLOBALS, OfferedTool, OperationTool
+from operations.models.providers.messages import Call
 
 _MOST_AT_ONCE = 32
 # The operation's own row shows more of its result, and the next request has all of it.
@@ -33,11 +33,11 @@ def failure(call: Call, message: str) -> Result:
 
 
 class Dispatcher:
-    """A call's changes to the globals `own` are dropped, and it does not see those in `hidden`."""
+    """Runs tool calls. What a call sets in the globals named in `own` is dropped, and it cannot see `hidden`."""
 
     def __init__(
         self,
-        tools: Mapping[str, Offered],
+        tools: Mapping[str, OfferedTool],
         step: StepContext,
         max_result_chars: int,
         own: Collection[str],
@@ -51,7 +51,7 @@ class Dispatcher:
         self._hidden = list(filter(step.globals.has, hidden))
 
     def run(self, calls: list[Call], budget: Budget) -> list[Result]:
-        # A call that an older release has refused must not run when its run is replayed.
+        # An older release refused the arguments that are mended today, and a replay of its run must refuse them too.
         handed_down, may_mend = budget.for_tools(), not self._step.took_older_outcome
         tasks, at_once = (
             [partial(self._run, call, handed_down, may_mend) for call in calls],
@@ -95,7 +95,7 @@ class Dispatcher:
             added["result"] = text if len(text) <= _LOGGED_CHARS else f"{step.cut(text, _LOGGED_CHARS)}…"
         return Result(call, text, False, value)
 
-    def _tool_for(self, call: Call) -> Offered:
+    def _tool_for(self, call: Call) -> OfferedTool:
         """Raises StepError, in words for the model, unless the call is well formed and its tool exists."""
         name = call["name"]
         if "invalid" in call:

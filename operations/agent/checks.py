@@ -6,7 +6,7 @@ from typing import Any
 from engine import StepCheck, Template, suggest
 from operations.agent.settings import AgentSettings, McpEntry, OperationEntry
 from operations.agent.tools import clash
-from operations.models.providers import CHOICE_KEYWORDS
+from operations.models.providers.base import CHOICE_KEYWORDS
 
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 

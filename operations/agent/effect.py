@@ -8,8 +8,12 @@ from __future__ import annotations
 from contextlib import suppress
 
 from engine import EffectKind, Value, as_text, from_json, suggest, to_json
+from operations.http.model_calls import calls_of
 from operations.models.overflow import FULL_CONTEXT, filled_context
-from operations.models.providers import Conversation, Message, ProviderError, Reading, SentCall, Usage
+from operations.models.providers.base import Reading, SentCall
+from operations.models.providers.conversation import Conversation
+from operations.models.providers.errors import ProviderError
+from operations.models.providers.messages import Message, Usage
 
 _REPLY_KEYS = ("text", "calls", "usage", "estimated", "ending", "reason")
 _FAILURE_KEYS = ("status", "headers", "body")
@@ -33,8 +37,8 @@ class ModelCall(EffectKind):
         return request["url"].partition("?")[0]
 
     def compared(self, request: Value, *, prompts: bool) -> Value:
-        """What is new since the model last spoke. An error's wording is left out, because it may name a host."""
-        settings, news = self._conversation.settings, self._news()
+        """The messages since the model's last turn. An error's wording is left out, because it may name a host."""
+        settings, news = self._conversation.settings, self._new_messages()
         results = [{"error": True} if one["is_error"] else one["text"] for one in news if one["role"] == "tool"]
         if results:
             return {"results": results}
@@ -47,7 +51,7 @@ class ModelCall(EffectKind):
             "tools": [tool._asdict() for tool in settings.tools],
         }
 
-    def _news(self) -> list[Message]:
+    def _new_messages(self) -> list[Message]:
         history, start = self._conversation.history, self._length
         while start and history[start - 1]["role"] != "assistant":
             start -= 1
@@ -60,7 +64,7 @@ class ModelCall(EffectKind):
             with suppress(ProviderError):
                 reading = self._conversation.reading(outcome["body"])
                 if filled_context(reading, outcome["body"], self._conversation.settings):
-                    # A test has no body to tell it by.
+                    # A test's answer has no body from which `filled_context` could tell this again.
                     reading = reading._replace(reason=FULL_CONTEXT)
                 reply = _as_reply(reading)
                 return reply | {"usage": outcome["estimate"], "estimated": True} if "estimate" in outcome else reply
@@ -87,19 +91,13 @@ class ModelCall(EffectKind):
 
 def reading_of(reply: dict[str, Value]) -> Reading:
     """Raises ValueError if the reply has the wrong shape."""
-    calls, usage, ending = reply.get("calls", []), reply.get("usage", {}), reply.get("ending", "answer")
-    if not isinstance(calls, list) or not all(_is_call(call) for call in calls):
-        raise ValueError('takes as "calls" a list such as [{name: look_up, arguments: {key: a}}]')
+    calls, usage, ending = calls_of(reply), reply.get("usage", {}), reply.get("ending", "answer")
     if not isinstance(usage, dict) or not all(key in Usage._fields and type(usage[key]) is int for key in usage):
         raise ValueError('takes as "usage" whole numbers, such as {input_tokens: 100, output_tokens: 10}')
     if "ending" in reply and ending not in _ENDINGS:
         raise ValueError(f'takes as "ending" one of: {", ".join(_ENDINGS)}')
     sent = [SentCall(call.get("id"), call["name"], call.get("arguments")) for call in calls]
     return Reading(as_text(reply.get("text")), sent, [], Usage(**usage), ending, as_text(reply.get("reason")))
-
-
-def _is_call(call: Value) -> bool:
-    return isinstance(call, dict) and "name" in call and call.keys() <= set(SentCall._fields)
 
 
 def _as_reply(reading: Reading) -> dict[str, Value]:

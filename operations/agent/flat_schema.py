@@ -1,6 +1,6 @@
-"""A schema with a reference or a choice at its top as one plain object, which is all that providers take.
+"""Flattens a schema with `$ref`, `allOf`, `anyOf` or `oneOf` at its top into the plain object that providers take.
 
-It is looser than the original, against which the arguments are still validated.
+The result is looser than the original, against which the arguments are still validated.
 """
 
 from __future__ import annotations

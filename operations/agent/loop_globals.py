@@ -2,7 +2,9 @@
 
 from engine import StepContext, to_json
 from operations.agent.loop import Loop
-from operations.models.providers import Conversation, Usage, as_chat_message, as_chat_response, as_chat_tool
+from operations.models.providers.base import as_chat_tool
+from operations.models.providers.conversation import Conversation
+from operations.models.providers.messages import Usage, as_chat_message, as_chat_response
 
 LOOP_GLOBALS = (
     "InAndOut",

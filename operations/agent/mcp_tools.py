@@ -11,15 +11,16 @@ from hashlib import sha256
 from engine import Schema, StepContext, StepError, Value, from_json, suggest, to_json
 from operations.agent.flat_schema import COMBINERS, flattened
 from operations.agent.settings import McpEntry
-from operations.agent.tools import Offered, clash
+from operations.agent.tools import OfferedTool, clash
 from operations.mcp.tools import call_tool, list_tools
-from operations.models.providers import Call, Tool
+from operations.models.providers.base import Tool
+from operations.models.providers.messages import Call
 
 _NAME_CHARS = 64
 _PROBLEM_CHARS = 300
 
 
-class McpTool(Offered):
+class McpTool(OfferedTool):
     def __init__(self, entry: McpEntry, listed: dict[str, Value]) -> None:
         """Raises ValueError if its schema cannot be used."""
         self.server, self.own_name = str(entry.mcp), listed["name"]
@@ -33,7 +34,7 @@ class McpTool(Offered):
 
     def faults(self, arguments: dict[str, Value]) -> list[str]:
         faults = self._schema.faults(arguments)
-        # The plain object names the field, where a choice says only that no branch fits.
+        # The flattened schema's faults name the field, while those of an `anyOf` say only that no branch fits.
         return faults and (self._shown.faults(arguments) or faults)
 
     def mended(self, arguments: dict[str, Value]) -> dict[str, Value]:
@@ -67,7 +68,7 @@ def server_tools(entry: McpEntry, step: StepContext) -> list[McpTool]:
     return tools
 
 
-def name_apart(tools: Sequence[Offered]) -> None:
+def name_apart(tools: Sequence[OfferedTool]) -> None:
     """Renames the MCP tools that share a name with another tool. The names do not depend on the servers' order."""
     served = [tool for tool in tools if isinstance(tool, McpTool)]
     first: dict[tuple[str, str, str], McpTool] = {}

@@ -13,10 +13,12 @@ from operations.agent.budget import Budget, with_estimates
 from operations.agent.effect import KEPT_HEADERS, ModelCall, reading_of
 from operations.agent.settings import AgentSettings
 from operations.http import addresses
-from operations.models import providers
 from operations.models.overflow import exchanges_to_drop, filled_context
-from operations.models.providers import Conversation, Message, ProviderError, Reading, Turn, Usage, error_from_response
-from operations.models.providers.streams import json_or_none
+from operations.models.providers.base import Reading, Settings
+from operations.models.providers.conversation import Conversation
+from operations.models.providers.errors import ProviderError, error_from_response
+from operations.models.providers.messages import Message, Turn, Usage
+from operations.models.providers.shapes import json_or_none, parsed_body
 from operations.models.providers.thinking import ThinkingFilter, split_thinking, starts_inside_thought
 
 if TYPE_CHECKING:
@@ -33,28 +35,28 @@ _ADVICE = {
     " with a larger context",
     "unknown_model": 'check "model"',
 }
-# The address and name of each model that has begun a reply inside a thought. It decides only what a stream shows.
+# The address and name of each model that has sent `</think>` without `<think>`. This affects only what a stream shows.
 _thinks_unannounced: set[tuple[str, str]] = set()
 
-_Objection: TypeAlias = Callable[[Turn], str | None] | None
+_Objection: TypeAlias = Callable[[Turn], str | None]
 
 
 class Model:
-    """`exchanges` are those of a session, with which `history` begins."""
+    """The model of one run of an `agent` step. `history` begins with the messages of the session's `exchanges`."""
 
     def __init__(
         self,
         settings: AgentSettings,
-        request_settings: providers.Settings,
+        request_settings: Settings,
         history: Iterable[Message],
         budget: Budget,
         step: StepContext,
-        exchanges: Sequence[Sequence[Message]] = (),
+        exchanges: Sequence[Sequence[Message]],
     ) -> None:
         self._exchanges = exchanges
         self._output = settings.output
         self._paused_text = ""
-        # What `_read` has seen in the latest outcome. A replayed error does not tell.
+        # `_read` sets these for the latest outcome, because a StepError from the journal cannot carry them.
         self._has_replied = self._is_too_long = False
         self._step = step
         self._budget = budget
@@ -63,7 +65,7 @@ class Model:
         self._has_estimated = False
         self._connect(str(settings.connection), request_settings, history)
 
-    def _connect(self, name: str, settings: providers.Settings, history: Iterable[Message]) -> None:
+    def _connect(self, name: str, settings: Settings, history: Iterable[Message]) -> None:
         connection: ModelConnection = self._step.connection(name)
         settings = settings._replace(base_url=connection.base_url, api_version=connection.api_version)
         self._name, self._connection, self._url = name, connection, ""
@@ -71,8 +73,8 @@ class Model:
         self._headers = {"content-type": "application/json", **connection.headers}
         self.conversation = Conversation(connection.provider, f"{name}/{settings.model}", settings, history)
 
-    def next_turn(self, tool_choice: str | None, objection: _Objection = None) -> Turn:
-        """A turn that has ended normally. `objection` may give a reason to fail all the same."""
+    def next_turn(self, tool_choice: str | None, objection: _Objection) -> Turn:
+        """Gives a turn that has ended normally. If `objection` gives a text for it, the call fails with that text."""
         self._round += 1
         try:
             return self._logged_turn(tool_choice, objection)
@@ -154,7 +156,10 @@ class Model:
         )
 
     def _waited(self, attempt: int, error: StepError) -> bool:
-        """False if a time-out came first."""
+        """Waits before the next attempt. False if a time-out came first.
+
+        A step's `retry` has other delays and other log rows, and stored runs hold both, so the two share no code.
+        """
         step = self._step
         backoff = _FIRST_DELAY_SECONDS * 2 ** (attempt - 1) * step.random.uniform(0.75, 1)
         delay = backoff if error.retry_after is None else error.retry_after
@@ -162,13 +167,14 @@ class Model:
             with step.section(f"attempt {attempt} of {ATTEMPTS}", failure=error.message, delay=round(delay, 3)):
                 step.sleep(delay)
         except StepError as late:
+            # The request itself may have failed on the same time-out, which is then not said twice.
             if late.message not in error.message:
                 error.message = f"{error.message} (not tried again: {late.message})"
             return False
         return True
 
     def _send_counted(self, request: dict[str, Value]) -> Value:
-        """The estimate is part of the outcome, so that a replay reaches the limit at the same call."""
+        """`_send`, with an estimate of missing token counts. It is journaled, so a replay stops at the same call."""
         outcome = self._send(request)
         if outcome["status"] < 300:
             with suppress(ProviderError):
@@ -217,7 +223,9 @@ class Model:
     ) -> Turn | Reading:
         """The turn, or the reply so far if it is to be continued."""
         reading = self._reading(outcome)
-        self._count(reading.usage, added["totals"])
+        self._budget.spend(reading.usage)
+        added["totals"]["input_tokens"] += reading.usage.input_tokens
+        added["totals"]["output_tokens"] += reading.usage.output_tokens
         if reading.model:
             added["model"] = self._step.cut(reading.model, _MODEL_NAME_CHARS)
         if pieces:
@@ -237,7 +245,7 @@ class Model:
             self._has_replied = not self._can_drop
             raise self._failure(ProviderError("context", "its reply was cut off"))
         self._has_replied = True
-        if problem := self._problem_with(turn) or (objection and objection(turn)):
+        if problem := self._problem_with(turn) or objection(turn):
             raise StepError(problem, retryable=False)
         return turn
 
@@ -276,7 +284,7 @@ class Model:
             reading = reading._replace(text=text)
             if starts_inside_thought(said):
                 _thinks_unannounced.add(self._identity)
-        # Thinking goes back to the model only while it is at work, so an answer is kept without the parts that hold it.
+        # The model needs its thinking back only between tool calls, so a final answer is kept without its raw parts.
         is_bare = "reply" in outcome or (len(text) < len(said) and reading.ending == "answer" and not reading.calls)
         turn = conversation.adopt(reading) if is_bare else conversation.turn_of(reading)
         if thinking:
@@ -291,11 +299,6 @@ class Model:
             return turn if is_whole else turn._replace(before=self._paused_text)
         return turn
 
-    def _count(self, usage: Usage, totals: dict[str, int]) -> None:
-        self._budget.spend(usage)
-        totals["input_tokens"] += usage.input_tokens
-        totals["output_tokens"] += usage.output_tokens
-
     def _problem_with(self, turn: Turn) -> str | None:
         if turn.ending not in ("refused", "cut_off"):
             return None
@@ -309,7 +312,7 @@ class Model:
 def _outcome(response: Value) -> dict[str, Value]:
     if response["status"] < 300:
         # As text, it would be journaled with the server's indentation and with every quote escaped.
-        return {"status": response["status"], "body": providers.parsed_body(response["body"])}
+        return {"status": response["status"], "body": parsed_body(response["body"])}
     headers = {name: value for name, value in response["headers"].items() if name in KEPT_HEADERS}
     return {"status": response["status"], "headers": headers, "body": response["body"]}
 

@@ -21,7 +21,8 @@ from engine import (
     Template,
     tool_name,
 )
-from operations.models.providers import PORTABLE_NAME, Tool
+from operations.models.providers.base import Tool
+from operations.models.providers.repairs import PORTABLE_NAME
 
 _MARKUP = re.compile(r"\{[{%]")
 

@@ -13,12 +13,12 @@ from operations.agent.loop import Loop
 from operations.agent.loop_globals import LOOP_GLOBALS, set_loop_globals
 from operations.agent.model import Model
 from operations.agent.settings import AgentSettings
-from operations.agent.tools import CALL_GLOBALS, Offered, OperationTool
+from operations.agent.tools import CALL_GLOBALS, OfferedTool, OperationTool
 from operations.agent.toolset import offered_tools
-from operations.models import providers
-from operations.models.providers import CHOICE_KEYWORDS, Message, user_message
+from operations.models.providers.base import CHOICE_KEYWORDS, Settings
+from operations.models.providers.messages import Message, user_message
 
-# `studiolo chat` puts its session's key here. A global, unlike anything handed_down, is there again after a resume.
+# `studiolo chat` puts its session's key here. It is a global because `handed_down` does not survive a resume.
 _CHAT_SESSION = "studiolo.chat.session"
 
 
@@ -53,17 +53,17 @@ def run_agent(settings: AgentSettings, step: StepContext) -> Value:
         set_loop_globals(model.conversation, len(history), loop, answer.text if answer else None, budget.usage, step)
     if session:
         exchange = model.conversation.history[len(history) - 1 :]
-        if loop.set_aside:
-            exchange = [message for message in exchange if not any(message is one for one in loop.set_aside)]
+        if loop.reminder_messages:
+            exchange = [message for message in exchange if not any(message is one for one in loop.reminder_messages)]
         sessions.append(session, {"messages": exchange}, content=exchange[0])
     return answer.value
 
 
 def _request_settings(
-    settings: AgentSettings, tools: Mapping[str, Offered], step: StepContext, *, in_chat: bool
-) -> providers.Settings:
+    settings: AgentSettings, tools: Mapping[str, OfferedTool], step: StepContext, *, in_chat: bool
+) -> Settings:
     streams_for_chat = in_chat and settings.output is None and "stream" not in settings.model_fields_set
-    return providers.Settings(
+    return Settings(
         model=step.render(settings.model),
         system=step.render(settings.system),
         tools=[tool.declaration for tool in tools.values()],
@@ -74,7 +74,7 @@ def _request_settings(
     )
 
 
-def _tool_choice(choice: str, tools: Mapping[str, Offered]) -> str | None:
+def _tool_choice(choice: str, tools: Mapping[str, OfferedTool]) -> str | None:
     if not choice or choice in CHOICE_KEYWORDS or choice in tools:
         return choice or None
     for name, tool in tools.items():

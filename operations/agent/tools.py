@@ -7,16 +7,17 @@ from collections.abc import Mapping
 
 from engine import StepContext, StepError, Value, to_json
 from operations.agent.settings import OperationEntry
-from operations.models.providers import Call, Tool
+from operations.models.providers.base import Tool
+from operations.models.providers.messages import Call
 
 FUNCTION_RESP = "function_resp"
 CALL_GLOBALS = ("function_name", "function_arguments", "tool_call_id", FUNCTION_RESP)
 
 
-class Offered(ABC):
+class OfferedTool(ABC):
     """A tool in one run of the step. `source` says where it comes from, for messages."""
 
-    # True if the model is shown a looser schema, so that even arguments without a fault may hold a slip.
+    # True if the model is shown a looser schema, so that even valid arguments may need `mended`.
     is_loosened = False
 
     def __init__(self, declaration: Tool, source: str, timeout: float | None, *, final: bool = False) -> None:
@@ -39,20 +40,20 @@ class Offered(ABC):
         """Raises StepError if it fails."""
 
 
-class OperationTool(Offered):
+class OperationTool(OfferedTool):
     def __init__(self, entry: OperationEntry, declaration: Tool, step: StepContext) -> None:
         self.operation_name = str(entry.operation)
         super().__init__(declaration, f'the operation "{self.operation_name}"', entry.timeout, final=entry.final)
         self._operation = step.operations[self.operation_name]
         self._fixed = {name.lower(): step.pass_on(template) for name, template in entry.with_.items()}
         if self._fixed:
-            # The model could do nothing about these.
+            # The model cannot correct a fixed input, so a fault in one fails the step.
             faults = self._operation.check_inputs(self._fixed)[1]
             if own := [fault for fault in faults if fault.input_name.lower() in self._fixed]:
                 raise StepError(f"the fixed inputs of {self.source} are wrong: {'; '.join(own)}", retryable=False)
 
     def faults(self, arguments: dict[str, Value]) -> list[str]:
-        return list(self._operation.check_inputs(self._open(arguments) | self._fixed)[1])
+        return list(self._operation.check_inputs(self._without_fixed(arguments) | self._fixed)[1])
 
     def mended(self, arguments: dict[str, Value]) -> dict[str, Value]:
         inputs = {name.lower(): declared for name, declared in self._operation.inputs.items()}
@@ -64,7 +65,7 @@ class OperationTool(Offered):
     def run(
         self, call: Call, arguments: dict[str, Value], step: StepContext, handed_down: Mapping[str, object]
     ) -> Value:
-        given = self._open(arguments)
+        given = self._without_fixed(arguments)
         about_call = {
             "function_name": call["name"],
             "function_arguments": call["arguments"] if len(given) == len(arguments) else to_json(given),
@@ -76,8 +77,7 @@ class OperationTool(Offered):
                 raise outcome.error
             return step.globals.keep(FUNCTION_RESP) if step.globals.has(FUNCTION_RESP) else outcome.value
 
-    def _open(self, arguments: dict[str, Value]) -> dict[str, Value]:
-        """The arguments without any that stand for a fixed input."""
+    def _without_fixed(self, arguments: dict[str, Value]) -> dict[str, Value]:
         if not self._fixed:
             return arguments
         return {name: value for name, value in arguments.items() if name.lower() not in self._fixed}

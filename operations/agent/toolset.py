@@ -5,14 +5,14 @@ from typing import Any
 
 from engine import StepContext, StepError, Template, describe, suggest
 from operations.agent.settings import AgentSettings, McpEntry, OperationEntry
-from operations.agent.tools import Offered, OperationTool, clash
-from operations.models.providers import Tool
+from operations.agent.tools import OfferedTool, OperationTool, clash
+from operations.models.providers.base import Tool
 
 
-def offered_tools(settings: AgentSettings, step: StepContext) -> dict[str, Offered]:
-    """By the names that the model uses."""
-    offered: list[Offered] = []
-    tools: dict[str, Offered] = {}
+def offered_tools(settings: AgentSettings, step: StepContext) -> dict[str, OfferedTool]:
+    """The tools, by the names that the model uses."""
+    offered: list[OfferedTool] = []
+    tools: dict[str, OfferedTool] = {}
     for tool in _each_tool(settings, step):
         offered.append(tool)
         first = tools.setdefault(tool.declaration.name, tool)
@@ -31,11 +31,11 @@ def offered_tools(settings: AgentSettings, step: StepContext) -> dict[str, Offer
     return tools
 
 
-def _clash_of(first: Offered, second: Offered) -> StepError:
+def _clash_of(first: OfferedTool, second: OfferedTool) -> StepError:
     return StepError(clash(first.declaration.name, first.source, second.source), retryable=False)
 
 
-def _each_tool(settings: AgentSettings, step: StepContext) -> Iterator[Offered]:
+def _each_tool(settings: AgentSettings, step: StepContext) -> Iterator[OfferedTool]:
     entries = [tool.written for tool in settings.tools]
     # An operation with an entry of its own is offered on that entry's terms, whatever a template says.
     listed = {entry.operation for entry in entries if isinstance(entry, OperationEntry)}

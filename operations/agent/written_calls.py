@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from engine import Value
-from operations.models.providers import Tool
+from operations.models.providers.base import Tool
 
 # What opens a call in the chat templates of Qwen, Hermes, GLM, Llama, Mistral, DeepSeek, Kimi, Gemma, Phi and others.
 _MARKER = (
@@ -52,7 +52,7 @@ _ONLY_TAGS = re.compile(r"\s*<(tool_call|function_call|tool_use)>.*</\1>\s*", re
 _LINE_END = re.compile(r"[ \t\r;]*(?:</\w+>)?(?:\n|```|<\||\Z)")
 _PREFIX = re.compile(r"^(?:functions|tools?|default_api)\.")
 _NEAR = 300
-# Each failure costs a pass over the text.
+# How many pieces of invalid JSON are looked at, since each costs a pass over the text.
 _MOST_BROKEN = 50
 _decode = json.JSONDecoder(strict=False).raw_decode
 
@@ -135,9 +135,9 @@ class WrittenCalls:
                     return True
                 # A report of a call has its result, and a tool's declaration has a schema.
                 given = [data[one] for one in _ARGUMENT_KEYS if one in data]
-                return (
-                    bool(given) and rest.isdisjoint(_REPORT_KEYS) and not ("description" in data and _lists(given[0]))
-                )
+                if not given or not rest.isdisjoint(_REPORT_KEYS):
+                    return False
+                return not ("description" in data and _declares_parameters(given[0]))
         if len(data) == 1:
             ((name, given),) = data.items()
             if self._is_tool(name) and isinstance(given, dict) and given.keys() <= self.parameters[_key(name)]:
@@ -165,8 +165,8 @@ def _is_alone(word: re.Match[str]) -> bool:
     return word.string[word.end() :].lstrip(" ")[:1] in ("", "\n", "<")
 
 
-def _lists(parameters: Value) -> bool:
-    """Whether these are the parameters that a tool has, and not values for them."""
+def _declares_parameters(parameters: Value) -> bool:
+    """Whether this describes a tool's parameters, and does not give values for them."""
     if not isinstance(parameters, dict):
         return True
     return "properties" in parameters or all(isinstance(one, dict) for one in parameters.values())
@@ -175,7 +175,7 @@ def _lists(parameters: Value) -> bool:
 class Gate:
     """Lets a streamed reply through up to where a call may begin, and the rest once the reply has proved to be none."""
 
-    # No opening is longer, apart from a tool's name.
+    # The most characters that a call's opening marker has, apart from a tool's name.
     _UNDECIDED = 40
     _SUSPECT = re.compile(rf"(?:```\w*\s*)?(?:{_MARKER}|{_NAMING}|{_JSON_START})|^Action: |<\|", re.I | re.M)
     _MAY_OPEN = re.compile(r"[<\[{`]")
@@ -187,7 +187,7 @@ class Gate:
         self._is_call = is_call
         self._pieces: list[str] = []
         self._shown = 0
-        # The latest character that was shown, which tells whether a line begins, and then what waits.
+        # The last character shown, which tells whether a line begins, followed by the text that is held back.
         self._window = "\n"
         self._is_shut = False
 

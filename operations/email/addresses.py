@@ -64,6 +64,7 @@ def _joined(name: str, mailbox: str) -> str:
 def ascii_domain(domain: str) -> str:
     """By IDNA2008, since Python's own codec turns straße into strasse, which is another domain. Raises UnicodeError."""
     if domain.isascii():
+        # This only checks the lengths of the labels. `idna` would refuse the underscore that some hosts have.
         return domain.encode("idna").decode()
     import idna
 
@@ -71,7 +72,7 @@ def ascii_domain(domain: str) -> str:
 
 
 def folded(mailbox: str) -> str:
-    """The same for the spellings that IDNA2003 and IDNA2008 give one address."""
+    """A key that is equal for the spellings that IDNA2003 and IDNA2008 give one address."""
     local, _, domain = mailbox.rpartition("@")
     with suppress(UnicodeError):
         labels = [one[4:].encode().decode("punycode") if one.startswith("xn--") else one for one in domain.split(".")]

@@ -29,8 +29,7 @@ class Delivery:
         self._security = server.security or ("tls" if self._port == _TLS_PORT else None)
         self._lock = threading.Lock()
         self._client: smtplib.SMTP | None = None
-        # The client from before the server has greeted it.
-        self._caller: smtplib.SMTP | None = None
+        self._is_greeted = False
         self._abandoned = False
         self._is_under_way = False
 
@@ -47,7 +46,7 @@ class Delivery:
     def _hang_up(self) -> None:
         with self._lock:
             self._abandoned = True
-        if self._caller and (connection := self._caller.sock):
+        if self._client and (connection := self._client.sock):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
@@ -69,8 +68,8 @@ class Delivery:
                 client.putcmd("quit")
             return refused
         finally:
-            if self._caller:
-                self._caller.close()
+            if self._client:
+                self._client.close()
 
     def _connect(self) -> smtplib.SMTP:
         host, seconds = self._server.host, self._server.silence_seconds
@@ -80,13 +79,13 @@ class Delivery:
             host = ascii_domain(host)
         except UnicodeError:
             raise self._failure('"host" is not a valid name') from None
-        # The constructor waits for the greeting, and the time limit must be able to end that wait.
+        # `__init__` waits for the greeting. The object is made first, so that `_hang_up` can end that wait.
         kind: Any = smtplib.SMTP_SSL if self._security == "tls" else smtplib.SMTP
         options: dict[str, Any] = {"context": self._trust()} if self._security == "tls" else {}
         client: smtplib.SMTP = kind.__new__(kind)
-        self._caller = client
-        kind.__init__(client, host, self._port, timeout=seconds, **options)
         self._client = client
+        kind.__init__(client, host, self._port, timeout=seconds, **options)
+        self._is_greeted = True
         client.ehlo_or_helo_if_needed()
         if self._security in ("tls", "none"):
             return client
@@ -122,12 +121,9 @@ class Delivery:
             raise self._refusal("the login", code, reply)
 
     def _hand_over(self, client: smtplib.SMTP, sender: str, recipients: list[str], message: bytes) -> dict[str, str]:
-        if not message.isascii() or not "".join(recipients).isascii():
-            if not client.has_extn("smtputf8"):
-                raise self._failure("it takes only addresses with ASCII before the @")
-            options = ["SMTPUTF8"]
-        else:
-            options = []
+        options = [] if message.isascii() and "".join(recipients).isascii() else ["SMTPUTF8"]
+        if options and not client.has_extn("smtputf8"):
+            raise self._failure("it takes only addresses with ASCII before the @")
         code, reply = client.mail(sender, options)
         if code != 250:
             raise self._refusal(f"the sender {sender}", code, reply)
@@ -145,7 +141,7 @@ class Delivery:
         return {recipient: self._reply(*answer) for recipient, answer in refused.items()}
 
     def left_out(self, reasons: dict[str, str]) -> StepError:
-        """Each reason starts with the server's code."""
+        """The error for refused recipients. Each of the `reasons` is the server's reply, starting with its code."""
         by_reason: dict[str, list[str]] = {}
         for recipient, reason in reasons.items():
             by_reason.setdefault(reason, []).append(recipient)
@@ -157,10 +153,10 @@ class Delivery:
             advice = '; if this port starts without TLS, set "security: starttls"' if self._security == "tls" else ""
             return f"TLS failed ({error.reason}){advice}"
         if isinstance(error, TimeoutError) or isinstance(error.__context__, TimeoutError):
-            advice = "" if self._client or self._security == "tls" else '; check "port" and "security"'
+            advice = "" if self._is_greeted or self._security == "tls" else '; check "port" and "security"'
             return f'it was silent for {self._server.silence_seconds:g} s (the connection\'s "timeout"){advice}'
         cause = getattr(error, "strerror", None) or error
-        return f"the connection broke: {cause}" if self._client else f"cannot connect: {cause}"
+        return f"the connection broke: {cause}" if self._is_greeted else f"cannot connect: {cause}"
 
     def _reply(self, code: int, reply: bytes | str) -> str:
         text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply

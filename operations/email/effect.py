@@ -81,7 +81,8 @@ class _Sending:
         self._mail = mail
         self._key = key
         self._step = step
-        # A refusal from a moment ago needs no second asking. After a retry or a resume, there is none.
+        # The server has just refused the remaining recipients, so their effect fails without asking it again.
+        # A retry or a resume starts with None here, and does ask.
         self._fresh_refusal: StepError | None = None
 
     def send(self, request: dict[str, Value]) -> list[str]:
@@ -91,7 +92,7 @@ class _Sending:
         if not isinstance(outcome, dict):
             return []
         if refused := outcome.get("refused"):
-            # The run of a format 1 journal went on from here, with no further effect.
+            # Only a format 1 journal has this key. Its run went on from here with no further effect.
             self._step.log(f"the mail was sent, but not to {', '.join(refused)}", "warning")
         return list(outcome.get("left_out", ()))
 

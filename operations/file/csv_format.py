@@ -57,7 +57,7 @@ class Csv(Format):
 
 
 def _has_delimiters(rows: list[list[str]]) -> bool:
-    """In a header or a lone column they need quotes, or a reader could take one for the file's own delimiter."""
+    """In a header or a lone column, such cells need quotes, or a reader could detect the wrong delimiter."""
     return any(other in cell for row in rows for cell in row for other in (*DELIMITERS, "|"))
 
 
@@ -89,7 +89,7 @@ def _cell(value: Value) -> str:
 
 def _lines(rows: list[list[str]], delimiter: str, line_end: str, *, is_quoted: bool) -> str:
     lines: list[str] = []
-    # The writer quotes only the line breaks that are in its own line end, so it keeps the one that has both.
+    # `csv.writer` quotes a cell for CR or LF only if its line end has that character. So CRLF is replaced afterwards.
     sink = SimpleNamespace(write=lines.append)
     csv.writer(sink, delimiter=delimiter, quoting=csv.QUOTE_ALL if is_quoted else csv.QUOTE_MINIMAL).writerows(rows)
     return "".join([line.removesuffix(_LINE_END) + line_end for line in lines])

@@ -76,14 +76,14 @@ class Table:
         width = len(header) if all(header) else -1
         if self._skip_last:
             rows = [(row, self._line) for row in self._rows][: -self._skip_last]
-            return [self._uneven(row, line) for row, line in rows]
+            return [self._checked_record(row, line) for row, line in rows]
         return [
-            dict(zip(header, row)) if len(row) == width else self._uneven(row, self._line)  # noqa: B905
+            dict(zip(header, row)) if len(row) == width else self._checked_record(row, self._line)  # noqa: B905
             for row in self._rows
         ]
 
-    def _uneven(self, row: list[str], line: int) -> dict[str, str]:
-        """Empty cells under no name are how spreadsheets pad. Anything else would lose or shift a value."""
+    def _checked_record(self, row: list[str], line: int) -> dict[str, str]:
+        """Spreadsheets pad rows with empty cells under no name. Any other mismatch would lose or shift a value."""
         header = self.header
         has_stray = any(cell.strip() for cell in row[len(header) :])
         if has_stray or any(header[len(row) :]):
@@ -113,7 +113,10 @@ def _outline(text: str) -> list[str]:
 
 
 def _is_spaced(text: str, start: int, first_line: str, delimiter: str) -> bool:
-    """People who type a table put a space after a comma. No program puts one before a cell's opening quote."""
+    """Whether spaces after a delimiter are padding: the header has one after each, or a quoted cell follows one.
+
+    The journal holds a file's text, which a replay parses again, so stored runs depend on this rule.
+    """
     if first_line.count(delimiter + " ") == first_line.count(delimiter) > 0:
         return True
     mark = re.escape(delimiter)

@@ -11,7 +11,7 @@ _LEAST_UNLABELLED_ROWS = 3
 
 
 def refuse_totals(records: list[dict[str, str]]) -> None:
-    """The last row is one if a column adds up to it, and it either says so or is blank where all others have text."""
+    """The last row holds totals if a column adds up to it, and it has a label such as "Total" or no first cell."""
     if len(records) < 2:
         return
     rows, last = records[:-1], records[-1]

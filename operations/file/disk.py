@@ -1,18 +1,14 @@
 """Bytes to and from the disk. A write that fails leaves the file as it was."""
 
+import fcntl
 import os
 import shutil
-import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from io import FileIO
 from pathlib import Path
 
 from engine import StepError, nearest
 from operations.file.errors import FileFault, quoted
-
-_APPENDING = threading.Lock()
 
 
 class Missing(FileNotFoundError):
@@ -83,7 +79,8 @@ def replace(path: Path, data: bytes) -> None:
 def append(path: Path, addition: Callable[[FileIO], bytes]) -> None:
     """`addition` may look at what the file holds. No other append comes between that look and the write."""
     _prepare(path)
-    with path.open("a+b", buffering=0) as file, _locked(file):
+    with path.open("a+b", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
         size = file.seek(0, os.SEEK_END)
         try:
             _write(file, addition(file))
@@ -94,18 +91,6 @@ def append(path: Path, addition: Callable[[FileIO], bytes]) -> None:
                 message = f"a part of what was appended may have been written: {error.strerror}"
                 raise StepError(message, outcome_unknown=True) from None
             raise
-
-
-@contextmanager
-def _locked(file: FileIO) -> Iterator[None]:
-    if sys.platform == "win32":
-        with _APPENDING:
-            yield
-    else:
-        import fcntl
-
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 def _write(file: FileIO, data: bytes) -> None:

@@ -7,7 +7,7 @@ from engine import StepError
 
 
 class FileFault(Exception):
-    """Something is wrong with a file or its content. The words follow the file's name."""
+    """Something is wrong with a file or its content. `naming` puts the file's name before the message."""
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What every format offers, and the formats that are short to tell: text, JSON and JSON Lines."""
+"""What every format offers, and the simple formats: text, JSON and JSON Lines."""
 
 import json
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class Options(NamedTuple):
 class Format:
     """Plain text, and the base of the others. Each method raises FileFault."""
 
-    # For a table of one column, whose text shows none.
+    # The delimiter of a table with one column, whose text has none.
     usual_delimiter = ","
 
     def __init__(self, options: Options) -> None:
@@ -47,7 +47,7 @@ class Format:
         return text
 
     def refuse_doubtful(self, data: Value) -> None:
-        """For what `parse` has given, if that is well-formed but most likely not what the project expects."""
+        """Raises if the result of `parse` is well-formed, but most likely not what the project expects."""
 
     def adopt(self, data: Value) -> Value:
         """Data that a project test gives in place of the file's text, with the marks that `parse` would set."""

@@ -20,7 +20,7 @@ from operations.file.text import Existing, decode, encode
 
 # The files that WriteFile has begun, as {connection: {name: true}}. As a global it is the same again on a replay.
 _UNFLUSHED = "jitterbit.target.file.unflushed"
-# With a connection's name, the digest of the file that was last read through its wildcards.
+# This plus a connection's name is the global with the digest of the file that was last read through its wildcards.
 _LAST_READ = "jitterbit.source.file.digest."
 _BASE64_LINE = 64
 
@@ -68,7 +68,7 @@ def _forget_read(host: StepContext, source: str) -> None:
 
 
 def _last_read(folder: Folder, filter: str, digest: str, host: StepContext) -> Path:
-    """A file that has arrived since may come first by name, and would be moved away unread."""
+    """Finds the file by its digest, because one that has arrived since may come first by name."""
     for entry in matches(folder, filter, host):
         with suppress(FileFault):
             data = disk.read_bytes(entry, host.limits.file_bytes)

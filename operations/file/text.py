@@ -39,7 +39,7 @@ def _as_marked(data: bytes, encoding: str) -> str:
 
 
 def decode(data: bytes, encoding: str, *, whole: bool = True) -> str:
-    """Without a byte-order mark."""
+    """The text, without any byte-order mark. Unless `whole`, the data may end in the middle of a character."""
     advice = 'save it as UTF-8, or set "encoding" to the one it has, such as windows-1252 or utf-16'
     encoding = _as_marked(data, encoding)
     try:

@@ -1,4 +1,7 @@
-"""Data as XML. What was read from XML has an origin, which supplies all that the data does not say."""
+"""Writes data as XML.
+
+Data that was read from XML has an origin: the element that it came from, which supplies namespaces, order and comments.
+"""
 
 import re
 from collections import Counter
@@ -31,15 +34,15 @@ _XML_PREFIX: dict[str | None, str] = {"xml": "http://www.w3.org/XML/1998/namespa
 class _Scope(NamedTuple):
     # Whether the project has declared a default namespace, which then outranks an origin's.
     is_declared: bool
-    # The namespaces of origins that stand for others here. No namespace is "".
+    # Maps an origin's namespace to the one that is written in its place. "" stands for no namespace.
     moved: dict[str, str]
 
 
 class _Child(NamedTuple):
     key: str
     value: Value
-    # The child of the parent's origin whose place it takes, if any.
-    slot: Any = None
+    # The element in the parent's origin whose place it takes, if any.
+    replaces: Any = None
 
 
 def write(name: str, value: Value, encoding: str | None) -> bytes:
@@ -61,7 +64,7 @@ def write(name: str, value: Value, encoding: str | None) -> bytes:
 
 
 def _serialised(root: Any, encoding: str, **options: Any) -> bytes:
-    """What a label's narrowest meaning lacks becomes a character reference, so that every reader agrees."""
+    """The label is tried before its wider meaning in browsers, so that a disputed character becomes a reference."""
     for name in (encoding, codec_for(encoding)):
         with suppress(LookupError):
             data: Any = etree.tostring(root.getroottree(), encoding=name, xml_declaration=True, **options)
@@ -112,9 +115,9 @@ def _begin(
     own = {} if origin is None else origin.nsmap
     is_declared, moved = scope.is_declared or None in declared, scope.moved
     is_whole = origin is not None and (parent is None or origin.getparent() is None)
-    if child.slot is not None and None not in declared:
-        home = moved.get(read := _namespace(child.slot.tag), read)
-        tag = f"{{{home}}}{local_name(child.slot.tag)}" if home else local_name(child.slot.tag)
+    if child.replaces is not None and None not in declared:
+        home = moved.get(read := _namespace(child.replaces.tag), read)
+        tag = f"{{{home}}}{local_name(child.replaces.tag)}" if home else local_name(child.replaces.tag)
     elif is_whole and not is_declared and local_name(origin.tag) == child.key:
         tag, home = origin.tag, _namespace(origin.tag)
     else:
@@ -152,7 +155,7 @@ def _fill(element: Any, text: str | None, items: dict[str, list[Value]], scope: 
     for part, tail in _in_order(items, origin):
         if isinstance(part, _Child):
             found = _origin_of(part.value)
-            last = _element(element, part, scope, part.slot if found is None else found)
+            last = _element(element, part, scope, part.replaces if found is None else found)
         elif part is not None:
             element.append(last := copy(part))
             last.tail = None
@@ -167,22 +170,25 @@ def _fill(element: Any, text: str | None, items: dict[str, list[Value]], scope: 
 def _in_order(items: dict[str, list[Value]], origin: Any) -> Iterator[tuple[Any, str | None]]:
     """Children, comments and None for what is gone, each with the text that follows it.
 
-    The items of a key take the places of that key's elements. More items follow the last, but those of keys that take
-    turns, as in k, v, k, v, go on taking turns.
+    The items of a key take the places of that key's elements. More items follow the last, but keys that alternate,
+    as in k, v, k, v, go on alternating.
     """
-    slots = list(origin.iterchildren("*"))
-    keys = keys_of(dict.fromkeys(slot.tag for slot in slots))
-    counts, runs = Counter(slot.tag for slot in slots), Counter(tag for tag, _ in groupby(slot.tag for slot in slots))
-    last_slots = {slot.tag: slot for slot in slots}
-    nil_slots = {slot.tag: slot for slot in slots if is_nil(slot)}
-    taking_turns = [tag for tag in keys if runs[tag] > 1]
-    end_of_turns = next((slot for slot in reversed(slots) if runs[slot.tag] > 1), None)
+    originals = list(origin.iterchildren("*"))
+    keys = keys_of(dict.fromkeys(old.tag for old in originals))
+    counts, runs = (
+        Counter(old.tag for old in originals),
+        Counter(tag for tag, _ in groupby(old.tag for old in originals)),
+    )
+    last_of = {old.tag: old for old in originals}
+    nil_of = {old.tag: old for old in originals if is_nil(old)}
+    alternating = [tag for tag in keys if runs[tag] > 1]
+    last_alternating = next((old for old in reversed(originals) if runs[old.tag] > 1), None)
 
-    def child(slot: Any, item: Value) -> _Child:
-        return _Child(keys[slot.tag], item, nil_slots.get(slot.tag, slot) if item is None else slot)
+    def child(old: Any, item: Value) -> _Child:
+        return _Child(keys[old.tag], item, nil_of.get(old.tag, old) if item is None else old)
 
     def surplus(tag: str) -> list[_Child]:
-        return [child(last_slots[tag], item) for item in items.get(keys[tag], [])[counts[tag] :]]
+        return [child(last_of[tag], item) for item in items.get(keys[tag], [])[counts[tag] :]]
 
     seen = Counter[str]()
     for node in origin:
@@ -191,9 +197,9 @@ def _in_order(items: dict[str, list[Value]], origin: Any) -> Iterator[tuple[Any,
             continue
         parts: list[Any] = [child(node, item) for item in items.get(keys[tag], [])[seen[tag] : seen[tag] + 1]]
         seen[tag] += 1
-        if node is end_of_turns:
-            parts += [part for turn in zip_longest(*map(surplus, taking_turns)) for part in turn if part]
-        elif node is last_slots[tag] and runs[tag] == 1:
+        if node is last_alternating:
+            parts += [part for group in zip_longest(*map(surplus, alternating)) for part in group if part]
+        elif node is last_of[tag] and runs[tag] == 1:
             parts += surplus(tag)
         yield from ((part, None) for part in parts[:-1])
         yield (parts or [None])[-1], node.tail

@@ -14,7 +14,7 @@ _SCHEME = re.compile(r"https?://", re.IGNORECASE)
 
 
 def _encoded(text: str) -> str:
-    """Once, also if the project has used `urlencode` or `URLEncode` on it."""
+    """Percent-encodes the text exactly once, even if the project has used `urlencode` or `URLEncode` on it."""
     plain = unencoded(text)
     return quote(plain if isinstance(plain, bytes) else plain.encode(errors="replace"), safe="")
 

@@ -16,7 +16,7 @@ from operations.http.statuses import is_transient, retry_after
 from operations.http.transport import Outgoing, Response, checked_header, send
 
 _EXPIRY_MARGIN_SECONDS = 30
-_LOOK_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 
 
 class Basic(Settings):
@@ -98,7 +98,7 @@ class Credentials:
         return False
 
     def scrub(self, signed: Outgoing, response: Response, step: StepContext) -> Response:
-        """Remove what no secret variable accounts for from the response."""
+        """Masks a fetched token in the response. The run cannot, because no secret variable holds it."""
         return response
 
 
@@ -124,7 +124,7 @@ class _Tokens(Credentials):
     def sign(self, request: Outgoing, step: StepContext) -> Outgoing:
         # Another step may be fetching the token, and have more time for that than this one.
         deadline = time.monotonic() + step.seconds_left()
-        while not self._lock.acquire(timeout=_LOOK_SECONDS):
+        while not self._lock.acquire(timeout=_POLL_SECONDS):
             step.check_stop()
             if time.monotonic() >= deadline:
                 raise StepError(f"no OAuth2 token: {step.timed_out()}")
@@ -143,7 +143,7 @@ class _Tokens(Credentials):
             raise
         status = response["status"]
         if status >= 300:
-            # Base64 of the encoded secret is none of the forms in which the run knows it.
+            # The run masks a secret in several encodings, but not in Base64 of its form-encoding.
             basic = self._request.headers.get("authorization", "").removeprefix("Basic ")
             body = step.mask(response["body"], basic) if basic else response["body"]
             message = f"no OAuth2 token: {self._request.url} answered {status}: {step.cut(body, 300)}"

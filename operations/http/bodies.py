@@ -10,7 +10,7 @@ from engine import StepError, charset_of, decode_text, encode_text
 
 _PIECE_BYTES = 1 << 16
 _MOST_LAYERS = 5
-# Some servers name no compression with the last two.
+# Some servers send "none" or "utf-8" as the Content-Encoding of an uncompressed body.
 _NO_CODING = ("", "identity", "none", "utf-8")
 _ESCAPES = re.compile(r"(?:%[0-9A-F]{2})+")
 _CUT_SHORT = "the compressed response ends too early"
@@ -24,7 +24,7 @@ class Damaged(Exception):
 def unpacked(
     chunks: Iterable[bytes], content_encoding: str, limited: Callable[[Iterable[bytes]], Iterable[bytes]]
 ) -> Iterable[bytes]:
-    """In small pieces, with each layer passed through `limited`. Raises Damaged, also while it is read."""
+    """The body in small pieces, with each layer passed through `limited`. Raises Damaged, also while it is read."""
     codings = [coding for part in content_encoding.lower().split(",") if (coding := part.strip()) not in _NO_CODING]
     if len(codings) > _MOST_LAYERS:
         raise Damaged(f"the response is compressed {len(codings)} times over, and at most {_MOST_LAYERS} are unpacked")

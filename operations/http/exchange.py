@@ -14,7 +14,7 @@ _NOTES = ("not_text", "moved_to")
 _ANSWER_KEYS = ("status", "headers", "json", "body", *_NOTES)
 # These change with each response, and no project decides anything by them.
 _NOISE = ("date", "server", "connection", "content-length", "content-encoding", "transfer-encoding", "keep-alive")
-# Nobody reads more JSON than this, and one long text is much quicker to write and load.
+# A longer body is recorded as text and not as data: nobody reads it, and text is much quicker to write and load.
 _READABLE_CHARS = 200_000
 # A service may join several cookies by commas, and so do older journals.
 _COOKIE_VALUE = re.compile(r"((?:^|,)\s*[^=;,\s]+=)[^;,]*")
@@ -36,7 +36,7 @@ def value_of(response: Response) -> Value:
 def promised_json(response: Response) -> Value:
     """The data of a success whose type says that it is one JSON value, or else None.
 
-    If it is none, the response notes why. The journal keeps that verdict, so that no replay reaches another.
+    If the body is not JSON, this puts the reason into `response["not_json"]`, so that it is journaled for replays.
     """
     kind, body = media_type(response["headers"]), response["body"]
     if response["status"] < 300 and (kind.endswith(("/json", "+json")) or "x-amz-json" in kind):
@@ -157,7 +157,7 @@ def _parts(request: Value) -> dict[str, Value]:
 
 
 def _reads_as_itself(value: Value) -> bool:
-    """As the body of a response, other text would be read as null or as JSON."""
+    """Whether the value is text that a response's body gives back unchanged, and not as null or parsed JSON."""
     return isinstance(value, str) and value.lstrip()[:1] not in ("", "{", "[")
 
 

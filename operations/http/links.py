@@ -1,4 +1,4 @@
-"""Relative links. A value does not say which response it came from, so the link is looked for in the likely ones."""
+"""Resolves relative links. A link does not say which response it came from, so recent ones are searched for it."""
 
 import re
 
@@ -40,7 +40,7 @@ def _page_with(link: str, step: StepContext) -> str:
         address, text = page
         if any(text[found.start() - 1 : found.start()] in "\"'<> \t\r\n" for found in pattern.finditer(text)):
             if not is_query:
-                # The next item of a list needs its page again, after this request has taken that one's place.
+                # This request will replace the latest response, but the next link of a list needs the page again.
                 others = [other for other in earlier if other[0].partition("?")[0] != address.partition("?")[0]]
                 step.globals.set(PAGES, [page, *others][:_MOST_PAGES])
             return str(address)

@@ -1,4 +1,4 @@
-"""Model calls that `http` steps make, as project tests see them. The guides make them on a plain `http` connection."""
+"""Model calls that `http` steps make, as project tests see them. They may be on a plain `http` connection."""
 
 import re
 from itertools import takewhile
@@ -14,7 +14,7 @@ def is_model_call(path: str, sent: dict[str, Value]) -> bool:
 
 
 def tool_results(sent: dict[str, Value]) -> list[Value]:
-    """Those that a Chat Completions request brings for the model's latest calls."""
+    """The results that a Chat Completions request carries for the model's latest calls."""
     messages = sent["messages"] if isinstance(sent.get("messages"), list) else []
     latest = takewhile(lambda message: isinstance(message, dict) and message.get("role") == "tool", reversed(messages))
     return [message.get("content") for message in latest][::-1]
@@ -24,9 +24,7 @@ def completion(sent: dict[str, Value], reply: dict[str, Value]) -> dict[str, Val
     """The Chat Completions response for an answer with `text` or `calls`. Raises ValueError."""
     for key in reply.keys() - REPLY_KEYS:
         raise ValueError(f'has "{key}" beside "text" or "calls"; give the whole response as "json" instead')
-    calls = reply.get("calls", [])
-    if not isinstance(calls, list) or not all(_is_call(call) for call in calls):
-        raise ValueError('takes as "calls" a list such as [{name: look_up, arguments: {key: a}}]')
+    calls = calls_of(reply)
     # The conversation grows with each turn, so its length keeps the ids apart.
     turn = len(sent["messages"]) if isinstance(sent.get("messages"), list) else 0
     message: dict[str, Value] = {"role": "assistant", "content": as_text(reply["text"]) if "text" in reply else None}
@@ -48,5 +46,9 @@ def completion(sent: dict[str, Value], reply: dict[str, Value]) -> dict[str, Val
     }
 
 
-def _is_call(call: Value) -> bool:
-    return isinstance(call, dict) and "name" in call and call.keys() <= {"id", "name", "arguments"}
+def calls_of(reply: dict[str, Value]) -> list[dict[str, Value]]:
+    """The `calls` of a test's answer. Raises ValueError."""
+    calls, keys = reply.get("calls", []), {"id", "name", "arguments"}
+    if isinstance(calls, list) and all(isinstance(one, dict) and "name" in one and one.keys() <= keys for one in calls):
+        return calls
+    raise ValueError('takes as "calls" a list such as [{name: look_up, arguments: {key: a}}]')

@@ -67,7 +67,7 @@ def is_json_text(written: Value) -> bool:
 
 
 def refuse_json_text(settings: HttpStep, body: Value) -> None:
-    """For a template that turns out to give JSON text. What `check` can see is left to it, for stored runs' sake."""
+    """Fails if `json` has rendered to JSON text. Cases that `check` reports pass here, so that stored runs go on."""
     if not settings.json_ or not isinstance(body, str) or body[:1] != '"' or is_json_text(settings.json_.written):
         return
     try:
@@ -81,7 +81,7 @@ def refuse_json_text(settings: HttpStep, body: Value) -> None:
 
 
 def refuse_other_type(settings: HttpStep, media_type: str, is_form: bool) -> None:
-    """For a body that is built from data, which a service would misread under this Content-Type."""
+    """Fails if a body that is built from data has a Content-Type under which a service would misread it."""
     if is_form:
         is_wrong = "json" in media_type or media_type.startswith("multipart/")
     else:

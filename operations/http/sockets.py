@@ -1,4 +1,4 @@
-"""The socket under httpcore. Its own time-outs start anew with each byte, so a server that drips would outlast them."""
+"""Our socket under httpcore, whose time-outs start anew with each byte and so never end a slow, steady response."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from operations.http.network import SOCKET_OPTIONS
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 # How long a request may go on once its run has to stop. A write gets longer, because ending it leaves it in doubt.
 _READ_GRACE_SECONDS = 3
 _WRITE_GRACE_SECONDS = 10
@@ -27,7 +27,7 @@ _TLS_BYTES = 1 << 16
 _HELD_BYTES = 1 << 16
 
 
-class Watch:
+class Timer:
     """The time that one exchange has, and how far it has got."""
 
     def __init__(self, step: StepContext, silence_seconds: float, repeatable: bool) -> None:
@@ -40,7 +40,7 @@ class Watch:
         self._step = step
         self._repeatable = repeatable
         self._grace = _READ_GRACE_SECONDS if repeatable else _WRITE_GRACE_SECONDS
-        self._next_look = now + _LOOK_SECONDS
+        self._next_stop_check = now + _POLL_SECONDS
         self._stop_at: float | None = None
 
     def allow(self, seconds: float) -> None:
@@ -49,15 +49,15 @@ class Watch:
     def next_wait(self) -> float:
         """The seconds for which a call may block. Raises TimeoutException, or the signal that stops the run."""
         now = monotonic()
-        if now >= self._next_look:
-            self._look(now)
+        if now >= self._next_stop_check:
+            self._check_stop(now)
         left = min(self.until, self.deadline) - now
         if left <= 0:
             raise httpcore.TimeoutException("timed out")
-        return min(left, _LOOK_SECONDS)
+        return min(left, _POLL_SECONDS)
 
-    def _look(self, now: float) -> None:
-        self._next_look = now + _LOOK_SECONDS
+    def _check_stop(self, now: float) -> None:
+        self._next_stop_check = now + _POLL_SECONDS
         try:
             self._step.check_stop(repeatable=self._repeatable)
         except (KeyboardInterrupt, SystemExit):
@@ -83,9 +83,9 @@ class _Stream(httpcore.NetworkStream):
 
 
 class Socket(_Stream, httpcore.NetworkBackend):
-    """One TCP connection. `handshakes` is how many of TLS come before a request: with the host, and with its proxy."""
+    """One TCP connection. `handshakes` counts the TLS handshakes still to come: with the host, and its proxy."""
 
-    watch: Watch
+    timer: Timer
 
     def __init__(self, handshakes: int) -> None:
         self.root = self
@@ -98,7 +98,7 @@ class Socket(_Stream, httpcore.NetworkBackend):
     def connect_tcp(self, host: str, port: int, *arguments: Any, **options: Any) -> httpcore.NetworkStream:
         failure: Exception | None = None
         for family, kind, protocol, _, address in self._addresses(host, port):
-            self.watch.allow(_CONNECT_SECONDS)
+            self.timer.allow(_CONNECT_SECONDS)
             try:
                 self._socket = socket.socket(family, kind, protocol)
                 self._connect(self._socket, address)
@@ -113,7 +113,7 @@ class Socket(_Stream, httpcore.NetworkBackend):
             return socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST)
         lookup = Worker(lambda: socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
         while lookup.thread.is_alive():
-            lookup.thread.join(self.watch.next_wait())
+            lookup.thread.join(self.timer.next_wait())
         try:
             return lookup.result()
         except OSError as error:
@@ -132,7 +132,7 @@ class Socket(_Stream, httpcore.NetworkBackend):
             opened.connect(address)
         with selectors.DefaultSelector() as selector:
             selector.register(opened, selectors.EVENT_WRITE)
-            while not selector.select(self.watch.next_wait()):
+            while not selector.select(self.timer.next_wait()):
                 pass
         if number := opened.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
             raise OSError(number, os.strerror(number))
@@ -141,13 +141,13 @@ class Socket(_Stream, httpcore.NetworkBackend):
         opened = self._socket
         assert opened
         while True:
-            wait = self.watch.next_wait()
+            wait = self.timer.next_wait()
             try:
                 if wait != opened.gettimeout():
                     opened.settimeout(wait)
                 return act(opened, argument)
             except OSError as error:
-                # A time-out that has a number is the kernel's, which has given the connection up.
+                # A TimeoutError with an errno is the kernel giving the connection up. One without is our own poll.
                 if error.errno is not None or not isinstance(error, TimeoutError):
                     raise failure(str(error)) from None
 
@@ -156,8 +156,8 @@ class Socket(_Stream, httpcore.NetworkBackend):
             # A server may answer and close before it has read the request, and that answer says more than this error.
             with suppress(httpcore.WriteError):
                 self._send_held()
-        if (watch := self.watch).has_head:
-            watch.until = monotonic() + watch.silence_seconds
+        if (timer := self.timer).has_head:
+            timer.until = monotonic() + timer.silence_seconds
         return self._in_time(socket.socket.recv, max_bytes, httpcore.ReadError)
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
@@ -172,11 +172,11 @@ class Socket(_Stream, httpcore.NetworkBackend):
         self._send(held)
 
     def _send(self, data: bytes) -> None:
-        rest, watch = memoryview(data), self.watch
+        rest, timer = memoryview(data), self.timer
         while rest:
             rest = rest[self._in_time(socket.socket.send, rest, httpcore.WriteError) :]
             if not self.handshakes:
-                watch.has_sent, watch.until = True, monotonic() + watch.silence_seconds
+                timer.has_sent, timer.until = True, monotonic() + timer.silence_seconds
 
     def is_quiet(self) -> bool:
         """Between requests, anything to read means that the other side has closed or given up."""
@@ -194,12 +194,12 @@ class Socket(_Stream, httpcore.NetworkBackend):
 
 
 class _Tls(_Stream):
-    """Works in memory, so that all waiting is the socket's, and so that it can lie on a proxy's TLS."""
+    """TLS on memory buffers, so that only `Socket` ever blocks, and so that it can run inside a proxy's TLS."""
 
     def __init__(self, below: _Stream, context: ssl.SSLContext, host: str | None) -> None:
         self.root, self._below = below.root, below
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self.root.watch.allow(_CONNECT_SECONDS)
+        self.root.timer.allow(_CONNECT_SECONDS)
         try:
             self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
             self._pump(self._tls.do_handshake)
@@ -209,7 +209,7 @@ class _Tls(_Stream):
         self.root.layers.append(self)
 
     def has_unread(self) -> bool:
-        """What came along with the end of a response has left the socket, and waits here."""
+        """Bytes that arrived with the end of a response are in these buffers, where polling the socket misses them."""
         return bool(self._incoming.pending or self._tls.pending())
 
     def _pump(self, act: Callable[..., T], *arguments: Any) -> T:
@@ -234,7 +234,7 @@ class _Tls(_Stream):
         try:
             return self._pump(self._tls.read, max_bytes)
         except (ssl.SSLEOFError, ssl.SSLZeroReturnError):
-            # Many servers close without TLS's farewell. HTTP's own framing tells whether the response is whole.
+            # Many servers close without TLS's close_notify. HTTP's own framing tells whether the response is whole.
             return b""
         except OSError as error:
             raise httpcore.ReadError(str(error)) from None

@@ -40,7 +40,7 @@ def request(settings: HttpStep, step: StepContext) -> Value:
             body, content_type = _body(settings, content, is_form)
             headers = {"content-type": content_type, **headers}
     finally:
-        # Not sooner, because the templates may read the response before this one.
+        # Cleared only now, because the templates may read the previous response.
         _set_globals({"status": -1, "headers": {}, "body": ""}, step)
     step.globals.set(URL, url)
     if step.idempotent and method not in READS:
@@ -69,7 +69,7 @@ def request(settings: HttpStep, step: StepContext) -> Value:
             return response["body"]
         return _value(response) if data is None else data
 
-    # Unlike a PUT or DELETE, a request that is repeatable wipes out nothing, and may be a search or a login.
+    # A retry sends a repeatable request again, as it may be a search or a login. A PUT or DELETE could undo later work.
     is_afresh = repeatable and method not in ("PUT", "DELETE")
     kind = connection.effect_kind(method, url)
     return step.effect(kind, sent, perform, repeatable=repeatable, read=read, on_retry="afresh" if is_afresh else None)
@@ -86,7 +86,7 @@ def _send(
     outgoing = sent | {"encoding": settings.encoding}
     try:
         if is_form:
-            # Not sooner, because the store knows a secret by its escapes in UTF-8.
+            # Converted only for sending, because the store recognises a secret by its escapes in UTF-8.
             outgoing["body"] = bodies.form_in_charset(sent["body"], sent["headers"]["content-type"])
         return connection.send(outgoing, step, repeatable=repeatable)
     except NotText as error:
@@ -118,7 +118,7 @@ def _address(settings: HttpStep, method: str, connection: HttpConnection, step: 
 
 
 def _body(settings: HttpStep, content: Value, is_form: bool) -> tuple[str | bytes, str]:
-    """With the Content-Type that it has unless the project names one."""
+    """The body, and the Content-Type that it has unless the project names one."""
     if is_form:
         return addresses.encode_fields(content), _FORM
     if settings.json_:

@@ -15,7 +15,7 @@ from operations.http.addresses import origin_of, with_fields, without_field
 if TYPE_CHECKING:
     import httpcore
 
-    from operations.http.sockets import Watch
+    from operations.http.sockets import Timer
 
 READS = ("GET", "HEAD", "OPTIONS")
 DEFAULT_SILENCE_SECONDS = 600
@@ -34,7 +34,7 @@ class Outgoing(NamedTuple):
     headers: Mapping[str, str]
     body: bytes | None
     silence_seconds: float = DEFAULT_SILENCE_SECONDS
-    # The charset of the response, whatever that says itself.
+    # The charset of the response. It overrides the one that the response names.
     encoding: str | None = None
     # The field of the query that is a credential, as "name=value". It follows redirects within the origin.
     key_field: str = ""
@@ -95,7 +95,7 @@ def send(
 
 
 def after_write(error: StepError, sign: str = "That was after a 303 redirect") -> StepError:
-    """The service has given a sign that the write has happened, so whatever fails then must not lead to another."""
+    """Marks an error that came after a `sign` that the write has happened, so that no retry repeats the write."""
     cause = f"{sign}, so the write itself has most likely happened, and is not repeated"
     error.message, error.outcome_unknown = f"{error.message.rstrip('.')}. {cause}; check with the service", True
     return error
@@ -153,35 +153,35 @@ def _exchange(
     if request.body or request.method in ("POST", "PUT", "PATCH"):
         headers[b"content-length"] = b"%d" % len(request.body or b"")
     message = httpcore.Request(request.method, url, content=request.body or ())
-    # Given to the constructor, each would be checked once more.
+    # Set here, because the constructor would validate each header again.
     message.headers = list(headers.items())
-    watch = sockets.Watch(step, request.silence_seconds, repeatable)
-    line = pool.borrow(origin, url)
-    line.socket.watch = watch
+    timer = sockets.Timer(step, request.silence_seconds, repeatable)
+    connection = pool.borrow(origin, url)
+    connection.socket.timer = timer
     try:
         try:
-            answer = line.http.handle_request(message)
-            watch.has_head = True
-            response = _read(answer, request.encoding, step, watch, repeatable, on_chunk)
+            answer = connection.http.handle_request(message)
+            timer.has_head = True
+            response = _read(answer, request.encoding, step, timer, repeatable, on_chunk)
             answer.stream.close()  # type: ignore[union-attr]
         except BaseException:
-            line.socket.close()
+            connection.socket.close()
             raise
         finally:
             # An idle connection must not keep the run in memory.
-            del line.socket.watch
+            del connection.socket.timer
     except httpcore.LocalProtocolError as error:
         raise StepError(f"the request is not valid HTTP: {error}", retryable=False) from None
     except bodies.Damaged as error:
         raise _unfinished(str(error), repeatable) from None
     except (httpcore.TimeoutException, httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError) as error:
-        why = step.timed_out() if time.monotonic() >= watch.deadline else ""
-        if not watch.has_sent or isinstance(error, httpcore.ProxyError):
+        why = step.timed_out() if time.monotonic() >= timer.deadline else ""
+        if not timer.has_sent or isinstance(error, httpcore.ProxyError):
             raise StepError(f"cannot connect to {origin[1]}:{origin[2]}: {why or error}") from None
         if not why and isinstance(error, httpcore.TimeoutException):
             why = f"timed out after {request.silence_seconds:g} s of silence (the connection's timeout)"
         raise _unfinished(why or f"the connection broke: {str(error).rstrip('.')}", repeatable) from None
-    pool.give_back(line)
+    pool.give_back(connection)
     return response
 
 
@@ -189,7 +189,7 @@ def _read(
     answer: httpcore.Response,
     encoding: str | None,
     step: StepContext,
-    watch: Watch,
+    timer: Timer,
     repeatable: bool,
     on_chunk: Callable[[bytes], None] | None,
 ) -> Response:
@@ -204,10 +204,10 @@ def _read(
             yield chunk
 
     def within_limits(pieces: Iterable[bytes]) -> Iterator[bytes]:
-        """Unpacking takes time in which the socket is not asked."""
+        """Checks the time limits too, because unpacking can take long without any read from the socket."""
         for piece in within_size(pieces):
-            watch.allow(watch.silence_seconds)
-            watch.next_wait()
+            timer.allow(timer.silence_seconds)
+            timer.next_wait()
             yield piece
 
     status, headers = answer.status, _header_texts(answer.headers)

@@ -27,7 +27,7 @@ _SHELL_OPERATOR = re.compile(r"\|\|?|&&?|;|<|[12]?>[>&]?\S*")
 
 
 class _Word(str):
-    """Messages about it point at the command that it is from."""
+    """One word of a `command` that was written as text, with that text's position for messages."""
 
     position: Position | None
 
@@ -102,14 +102,14 @@ class McpConnection:
         self._end: Callable[[], object] = lambda: None
 
     def send(self, request: Request, step: StepContext, *, repeatable: bool) -> Value:
-        """Call this inside an effect. A StepError's words follow the server's name."""
+        """Call this inside an effect. The caller puts the server's name before a StepError's message."""
         if not find_spec("mcp"):
             raise StepError(needs_extra("mcp"), retryable=False)
-        from operations.mcp.session import TurnedAway
+        from operations.mcp.session import NotAccepted
 
         try:
             return self._live_session(step).send(request, step, repeatable=repeatable)
-        except TurnedAway:
+        except NotAccepted:
             return self._live_session(step).send(request, step, repeatable=repeatable)
 
     def _live_session(self, step: StepContext) -> Session:

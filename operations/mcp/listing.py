@@ -33,7 +33,7 @@ async def read_pages(client: Client) -> Value:
 
 
 async def spare_odd_schemas(message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
-    """A middleware. The SDK refuses a whole page for one schema, so that one passes wrapped, to be judged alone."""
+    """A middleware. The SDK refuses a whole page for one odd schema, so this wraps it and `read_pages` unwraps it."""
     result = await call_next(message)
     if message.method != "tools/list" or not isinstance(result.get("tools"), list):
         return result
@@ -42,13 +42,13 @@ async def spare_odd_schemas(message: Any, call_next: Callable[[Any], Awaitable[d
 
 def _spared(tool: dict[str, Any]) -> dict[str, Any]:
     schema = tool.get("inputSchema")
-    if not _passes(schema):
+    if not _sdk_accepts(schema):
         schema = {"type": "object", _WRAPPED: schema if isinstance(schema, dict) else {"allOf": [schema]}}
     # Nothing here reads the schema of results.
     return {key: value for key, value in tool.items() if key != "outputSchema"} | {"inputSchema": schema}
 
 
-def _passes(schema: Value) -> bool:
+def _sdk_accepts(schema: Value) -> bool:
     if not isinstance(schema, dict) or schema.get("type") != "object" or not isinstance(schema.get("$schema", ""), str):
         return False
     properties, required = schema.get("properties", {}), schema.get("required", [])

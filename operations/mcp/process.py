@@ -19,17 +19,15 @@ from operations.mcp.session import Session, reason_of, unfinished
 
 _KEPT_BYTES = 65_536
 _SHOWN_CHARS = 600
-_LAST_WORDS_SECONDS = 1
+_STDERR_SECONDS = 1
 
 
 class ProcessSession(Session):
     def __init__(self, command: list[str], environment: dict[str, str], folder: Path, timeout_seconds: float) -> None:
         super().__init__(timeout_seconds)
-        # On Windows the SDK's job object does what the guard does.
-        guard = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py")), str(os.getpid())]
-        program, *arguments = command if sys.platform == "win32" else guard + command
+        guard = ["-I", "-S", str(Path(__file__).with_name("guard.py")), str(os.getpid())]
         self._parameters = StdioServerParameters(
-            command=program, args=arguments, env=environment, cwd=folder, encoding=PIPE_CODEC
+            command=sys.executable, args=guard + command, env=environment, cwd=folder, encoding=PIPE_CODEC
         )
         self._stderr = b""
         self._ended = threading.Event()
@@ -44,28 +42,28 @@ class ProcessSession(Session):
                 yield streams
 
     def _read_stderr(self, descriptor: int) -> None:
-        """The guard holds this pipe open, so its end is the server's end."""
+        """The guard holds this pipe open, so it closes only when the server has ended."""
         while chunk := os.read(descriptor, _KEPT_BYTES):
             self._stderr = (self._stderr + chunk)[-_KEPT_BYTES:]
         os.close(descriptor)
         self.is_over = True
         self._ended.set()
 
-    def _last_words(self, step: StepContext) -> str:
+    def _stderr_tail(self, step: StepContext) -> str:
         # Masked first, because half a secret could not be.
         text = " ".join(step.mask(self._stderr.decode(errors="replace")).split())
         return text if len(text) <= _SHOWN_CHARS else f"…{text[-_SHOWN_CHARS:]}"
 
     def _start_error(self, cause: BaseException, step: StepContext) -> StepError:
         if isinstance(cause, ConnectionClosedError):
-            self._ended.wait(_LAST_WORDS_SECONDS)
-            return StepError(f"did not start: {self._last_words(step) or 'it closed its output'}")
-        words = self._last_words(step)
+            self._ended.wait(_STDERR_SECONDS)
+            return StepError(f"did not start: {self._stderr_tail(step) or 'it closed its output'}")
+        words = self._stderr_tail(step)
         return StepError(f"did not start: {reason_of(cause, step)}" + (f". Its stderr: {words}" if words else ""))
 
     def _request_error(self, cause: BaseException, step: StepContext, repeatable: bool) -> StepError:
         if not isinstance(cause, ConnectionClosedError):
             return super()._request_error(cause, step, repeatable)
         self.is_over = True
-        self._ended.wait(_LAST_WORDS_SECONDS)
-        return unfinished(f"ended before it answered: {self._last_words(step) or 'it closed its output'}", repeatable)
+        self._ended.wait(_STDERR_SECONDS)
+        return unfinished(f"ended before it answered: {self._stderr_tail(step) or 'it closed its output'}", repeatable)

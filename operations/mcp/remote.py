@@ -21,7 +21,7 @@ from operations.http.network import SOCKET_OPTIONS, proxy_for, tls_context
 from operations.http.statuses import is_transient, retry_after
 from operations.http.transport import Outgoing
 from operations.mcp.numbers import quote_response, unquote_request
-from operations.mcp.session import Request, Session, TurnedAway, reason_of, unfinished
+from operations.mcp.session import NotAccepted, Request, Session, reason_of, unfinished
 
 _CONNECT_SECONDS = 10
 _ADVICE = {
@@ -69,7 +69,7 @@ class RemoteSession(Session):
         except StepError as error:
             error.message = step.mask(error.message, token)
             if error.status == 401 and self._credentials.forget(signed):
-                raise TurnedAway(error.message, status=401, retryable=False) from None
+                raise NotAccepted(error.message, status=401, retryable=False) from None
             raise
 
     @asynccontextmanager
@@ -121,7 +121,7 @@ class RemoteSession(Session):
         error, responses = cause.error, cause.responses
         if isinstance(error, SessionNotFoundError):
             self.is_over = True
-            return TurnedAway("has forgotten the session")
+            return NotAccepted("has forgotten the session")
         if _has_failed(responses):
             return _status_error(responses[-1], reason_of(error, step), repeatable)
         if not responses and isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):

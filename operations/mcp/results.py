@@ -1,4 +1,4 @@
-"""What a model gets of an MCP tool's result: all of it, and nothing twice."""
+"""Joins the text blocks and the structured content of an MCP tool's result, leaving out what they repeat."""
 
 from __future__ import annotations
 

@@ -33,12 +33,12 @@ for _name in ("mcp", "client"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
-class TurnedAway(StepError):
+class NotAccepted(StepError):
     """The server did not act on the request, and may take it in a new session or with a new token."""
 
 
 class Session:
-    """Its errors have words that follow the server's name."""
+    """The message of each StepError is a predicate, such as "did not start", for the caller to name the server."""
 
     def __init__(self, timeout_seconds: float) -> None:
         self._timeout_seconds = timeout_seconds
@@ -74,7 +74,7 @@ class Session:
             answer = asyncio.run_coroutine_threadsafe(work, self._loop)
         except RuntimeError:
             work.close()
-            raise TurnedAway("ended just before the request") from None
+            raise NotAccepted("ended just before the request") from None
         try:
             if not self._await(answer, step, min(left, self._timeout_seconds), may_stop=repeatable):
                 raise unfinished(step.timed_out() if left < self._timeout_seconds else self._own_timeout, repeatable)

@@ -1,1 +1,1 @@
-"""Language models: their connections, providers and the agent step."""
+"""Language models: their connection types, the providers' formats, and the embedded model."""

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from engine import Value
-from operations.models.providers import Message, Reading, Settings
+from operations.models.providers.base import Reading, Settings
+from operations.models.providers.messages import Message
 
 FULL_CONTEXT = "model_context_window_exceeded"
 _CONTEXT_ENDINGS = (FULL_CONTEXT, "model_length")
@@ -11,7 +12,7 @@ _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "n_predict")
 
 
 def exchanges_to_drop(exchanges: Sequence[Sequence[Message]]) -> int:
-    """The oldest ones that make up half of the text, so few requests find what fits. The latest goes last, alone."""
+    """How many of the oldest make up half of the text, so that few attempts are needed. The newest is dropped last."""
     sizes = [sum(map(_size, exchange)) for exchange in exchanges]
     count, excess = 1, sum(sizes) / 2 - sizes[0]
     while excess > 0 and count < len(sizes) - 1:

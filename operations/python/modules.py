@@ -106,7 +106,7 @@ class Package:
 
 
 class _Finder:
-    """On `sys.meta_path` once. A package that has been replaced may still be at work, and goes on importing."""
+    """The one finder on `sys.meta_path`. It keeps replaced packages too, whose running functions may still import."""
 
     def __init__(self) -> None:
         self.packages: dict[str, Package] = {}

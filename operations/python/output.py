@@ -16,7 +16,8 @@ _MOST_PRINTS = 1000
 
 _lock = threading.Lock()
 _active: list[Output] = []
-# False while a print is being logged, because whoever shows the log writes to the same streams.
+# The Output of this thread's call, or True outside a call. False while a print is being logged, because whoever shows
+# the log writes to the same streams.
 _current: ContextVar[Output | bool] = ContextVar("output", default=True)
 
 

@@ -44,7 +44,7 @@ class Database:
     def __init__(self, settings: SqlSettings, url: str, password: str | None, folder: Path) -> None:
         self.settings = settings
         self.passwords = [password] if password else []
-        # Which file it is says more than SQLite's "unable to open database file".
+        # The SQLite file as the URL names it, for messages: SQLite says only "unable to open database file".
         self.file: str | None = None
         self.path: Path | None = None
         self.is_in_memory = False

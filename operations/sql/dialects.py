@@ -1,4 +1,8 @@
-"""How each database writes comments and quotes. A `:name` inside one of those is no parameter."""
+"""How each database writes comments and quotes. A `:name` inside one of those is no parameter.
+
+sqlparse's lexer cannot do this. Whatever rules it is given, it reads `/* */` and `$a$ $a$` alike for all databases,
+and so misreads PostgreSQL's nested comments, MySQL's `/*! */`, and names with dollar signs.
+"""
 
 from __future__ import annotations
 
@@ -48,7 +52,7 @@ class Token(NamedTuple):
 
 
 def dialects_of(url: str) -> tuple[Dialect, ...]:
-    """Those that the database may have. That is any, if the URL is a template or a project test's stand-in."""
+    """The dialects that the database may have: any, if the URL is a template or a project test's stand-in."""
     scheme = _SCHEME.match(url)
     return _BY_SCHEME.get(scheme[1], ("other",)) if scheme else ANY_DIALECT
 

@@ -40,11 +40,11 @@ class Execution:
         self._adapters: dict[str, list[Adapter] | None] = {}
 
     def read(self, statement: Statement) -> Statement:
-        """As the database reads it at this moment."""
+        """The statement in the connection's present dialect, which in MySQL depends on `sql_mode`."""
         return statement.read_as(self.driver.dialect(self._cursor))
 
     def run_script(self, statement: Statement, marks: set[str]) -> None:
-        """SQL that a script has built, perhaps with `SQLEscape`."""
+        """Runs SQL that a script has built, perhaps with `SQLEscape`."""
         with self.driver.standard_quotes(self._cursor, statement.text, marks) as sql:
             self.run(statement if sql == statement.text else Statement(sql, statement.dialect), None)
 
@@ -109,7 +109,7 @@ class Execution:
                 return
 
     def _run_rest(self, statement: Statement, sets: list[dict[str, Value]]) -> None:
-        """All sets but the first, which has shown that the statement gives no rows."""
+        """Runs in batches all sets but the first, which has shown that the statement gives no rows."""
         sql, sources = self.driver.compile(statement, sets[0])
         bound = self._bind(sources, sets, self._adapters_for(statement, sql, sources, sets[0]))
         next(bound)

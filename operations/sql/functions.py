@@ -37,7 +37,7 @@ def _query(host: StepContext, database: str, sql: str, most: int, *, truncate: b
     databases, allowed = Databases.of(host), found.settings.max_rows
 
     def run(execution: Execution) -> None:
-        if databases.is_open(database) and execution.driver.commits_unasked(statement):
+        if databases.is_open(database) and execution.driver.commits_implicitly(statement):
             advice = "run it before the transaction begins, or after DBCloseConnection"
             raise StepError(f"this statement would commit the open transaction; {advice}", retryable=False)
         if statement.only_sets and not databases.is_open(database):

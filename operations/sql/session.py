@@ -83,7 +83,7 @@ class Session:
     def close(self) -> None:
         """Rolls back what has not been committed. Abandoned work that is still going on does so itself when it ends."""
         if self._is_working:
-            # This is told without the lock, which is held while a silent server is being interrupted.
+            # `_is_working` is read without the lock, which is held while a silent server is being interrupted.
             return
         with self._lock:
             connection, self._connection = self._connection, None
@@ -102,7 +102,7 @@ class Session:
         work.join(_GRACE_SECONDS)
 
     def _interrupt(self, work: threading.Thread) -> None:
-        """Again and again, because an interruption between two statements is lost."""
+        """Interrupts until the work has ended, because an interruption between two statements is lost."""
         driver, pause, end = self._database.driver, 0.05, monotonic() + _PATIENCE_SECONDS
         while work.is_alive():
             with self._lock, suppress(Exception):
@@ -123,9 +123,9 @@ class Session:
             # SQLite keeps its locks for as long as a cursor is open, even after the connection is closed.
             with closing(driver.open_cursor(connection)) as cursor:
                 execution = self._begin_execution(job, cursor)
-                self._go_on(committing=job.autocommit)
+                self._check_not_abandoned(committing=job.autocommit)
                 job.run(execution)
-            self._go_on(committing=commit and not job.read_only)
+            self._check_not_abandoned(committing=commit and not job.read_only)
             if self._committing:
                 connection.commit()
             stays_open = not commit
@@ -175,7 +175,7 @@ class Session:
             ) from None
         return self._execution.result if self._execution else None
 
-    def _go_on(self, *, committing: bool) -> None:
+    def _check_not_abandoned(self, *, committing: bool) -> None:
         with self._lock:
             if self._abandoned:
                 raise StepError("abandoned")
@@ -184,7 +184,7 @@ class Session:
     def _connect(self, job: Job) -> PoolProxiedConnection:
         database = self._database
         while not database.permits.acquire(timeout=_GRACE_SECONDS):
-            self._go_on(committing=False)
+            self._check_not_abandoned(committing=False)
         try:
             self._connection = connection = database.engine.raw_connection()
         except Exception as error:

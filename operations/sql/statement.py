@@ -80,7 +80,7 @@ class Statement:
         return self._readings[dialect]
 
     def readings(self, dialects: Iterable[Dialect]) -> list[Statement]:
-        """How a database with one of these dialects may read it. Leaving a quote open is a last resort."""
+        """How a database with one of these dialects may read it. One with an unclosed quote is a last resort."""
         readings = list(dict.fromkeys(map(self.read_as, dialects)))
         return [one for one in readings if not one._tokens or one._tokens[-1].kind != "unclosed"] or readings
 
@@ -123,7 +123,7 @@ class Statement:
 
     @cached_property
     def only_reads(self) -> bool:
-        """False whenever there is doubt."""
+        """It is certain to write nothing: it is a query, and calls only standard functions."""
         return self.is_query and all(map(_HARMLESS.fullmatch, _CALLED.findall(self.code)))
 
     @cached_property

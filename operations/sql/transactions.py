@@ -30,7 +30,7 @@ class Transaction:
         self._start = step.place
         self._session = Session(name, find_database(name, step), step)
         self._statements: list[tuple[Job, Result]] = []
-        # Those of its statements that write. They tell its commit from that of another transaction.
+        # The requests of the statements that write. They distinguish this commit from another transaction's.
         self._requests: list[Value] = []
         self._sent = 0
         self.has_failed = False
@@ -57,7 +57,7 @@ class Transaction:
         self._session.close()
 
     def lost(self) -> StepError:
-        """For a script that went on after a statement had failed, as if the earlier ones still stood."""
+        """The error for a script that went on after a statement had failed, as if the earlier ones still stood."""
         what = f'the transaction on "{self._name}" lost its earlier writes when a statement failed'
         error = StepError(f"{what}; if that is intended, call DBRollbackTransaction", retryable=False)
         error.causes = [self._step.place._replace(slot=self._start.slot)]
@@ -82,6 +82,7 @@ class Transaction:
         except StepError as error:
             self.has_failed = True
             self.close()
+            # On a replay the error comes from the journal, where only its message records the divergence.
             if error.message.endswith(_DIVERGED):
                 error.causes = [self._start]
             raise

@@ -99,7 +99,7 @@ class Loop(NamedTuple):
     # What SetInstances and SortInstances call it.
     name: str
     each: Node
-    # How errors speak of `each`, and where it stands.
+    # What errors call `each`, and its position.
     source: str
     position: Position
     item_name: str
@@ -136,7 +136,7 @@ class Loop(NamedTuple):
         return records
 
     def _warn_of_near_misses(self, items: list[Value], state: Transformation) -> None:
-        """A missing member is null, so the log says when the records only spell it otherwise. Rows find theirs."""
+        """Warns of a member that reads as null because the records spell it otherwise. Rows match loosely anyway."""
         if not isinstance(first := items[0], dict) or is_row(first):
             return
         unread = {_letters(key): key for key in first if key not in self.members}

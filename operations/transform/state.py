@@ -21,7 +21,7 @@ class Cursor:
         self.source = source
         self.read = 0
         self.built = 0
-        # What the current record's scripts have said about the loops inside it, by their names.
+        # What `SetInstances` and `SortInstances` have set for the loops inside the current record, by loop name.
         self.instances: dict[str, list[Value]] = {}
         self.orderings: dict[str, list[Ordering]] = {}
 

@@ -59,7 +59,7 @@ def _build(target: Path, report: Report) -> None:
 
 def _download(folder: Path, report: Report) -> None:
     class Reporter(tqdm):
-        """Its bar goes where all of this process's output goes; the parent draws the one that is seen."""
+        """Reports progress to the parent process, which draws the bar."""
 
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(*arguments, **options | {"disable": False})  # type: ignore[no-untyped-call]

@@ -61,18 +61,18 @@ def _launch(model_file: Path | None, threads: int, context_tokens: int) -> tuple
         "context_tokens": context_tokens,
         "api_key": api_key,
     }
-    with tempfile.TemporaryFile() as chatter:
+    with tempfile.TemporaryFile() as stderr:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "operations.models.local.server"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=chatter,
+            stderr=stderr,
             bufsize=0,
         )
         try:
             address = _await_address(process, settings)
             if address is None:
-                raise StepError(_explain_exit(process.wait(), chatter, settings), retryable=False)
+                raise StepError(_explain_exit(process.wait(), stderr, settings), retryable=False)
         except BaseException:
             _stop(process)
             raise
@@ -127,9 +127,9 @@ def _await_address(process: subprocess.Popen[bytes], settings: dict[str, object]
     return None
 
 
-def _explain_exit(code: int, chatter: IO[bytes], settings: dict[str, object]) -> str:
-    chatter.seek(0)
-    lines = chatter.read().decode(errors="replace").strip().splitlines()
+def _explain_exit(code: int, stderr: IO[bytes], settings: dict[str, object]) -> str:
+    stderr.seek(0)
+    lines = stderr.read().decode(errors="replace").strip().splitlines()
     cause = next((line for line in lines if "error" in line.lower()), lines[-1] if lines else f"exit code {code}")
     cause = re.sub(r"^[\d.]+ [A-Z] \w+: ", "", cause)  # llama.cpp's time, level and function
     fix = "delete the file to download it again" if settings["download"] else "get a complete copy"

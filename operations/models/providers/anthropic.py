@@ -1,14 +1,22 @@
 """Anthropic's Messages API."""
 
 from engine import from_json
-from operations.models.providers.base import EMPTY_TEXT, Provider, Reading, SentCall, Settings, Tool
+from operations.models.providers.base import EMPTY_TEXT, Provider, Reading, SentCall, Settings
 from operations.models.providers.messages import AssistantMessage, Call, Ending, Json, ToolResult, Usage
 from operations.models.providers.repairs import arguments_object
-from operations.models.providers.schemas import asking_for, closed, with_plain_root
-from operations.models.providers.shapes import count_tokens, index_at, object_at, objects_at, text_at, unreadable
-from operations.models.providers.streams import Stream, json_or_none
+from operations.models.providers.schemas import asking_for, closed
+from operations.models.providers.shapes import (
+    count_tokens,
+    index_at,
+    json_or_none,
+    object_at,
+    objects_at,
+    text_at,
+    unreadable,
+)
+from operations.models.providers.streams import Stream
 
-# The later version refuses any temperature, which users set through `options`.
+# Not the later version, because that refuses any temperature, and users set one through `options`.
 API_VERSION = "2023-06-01"
 # The API requires a limit. This one leaves room for thinking and is still allowed without streaming.
 DEFAULT_MAX_TOKENS = 16_000
@@ -46,7 +54,7 @@ class Messages(Provider):
         if settings.system.strip():
             body["system"] = settings.system
         if settings.tools:
-            body["tools"] = [_declaration(tool) for tool in settings.tools]
+            body["tools"] = [tool.declared("input_schema") for tool in settings.tools]
             if choice := _choice(tool_choice, settings.parallel_tool_calls):
                 body["tool_choice"] = choice
         if settings.output and (schema := closed(settings.output)):
@@ -99,7 +107,7 @@ class Messages(Provider):
         dropped_one = False
         for block in parts:
             if not _is_call(block):
-                # Thinking after a dropped call has lost its prefix.
+                # Thinking is signed with all that precedes it, so the API refuses it after a dropped call.
                 if not (dropped_one and block.get("type") in _THINKING):
                     blocks.append(block)
             elif call := next(remaining, None):
@@ -159,11 +167,6 @@ class MessagesStream(Stream):
                 parsed = json_or_none(text)
                 self._blocks[index]["input"] = parsed if isinstance(parsed, dict) else text
         return {**self._message, "content": list(self._blocks.values())}
-
-
-def _declaration(tool: Tool) -> Json:
-    described = {"description": tool.description} if tool.description else {}
-    return {"name": tool.name, **described, "input_schema": with_plain_root(tool.schema)}
 
 
 def _choice(tool_choice: str | None, parallel: bool | None) -> Json:

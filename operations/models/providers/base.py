@@ -19,11 +19,14 @@ class Tool(NamedTuple):
     description: str
     schema: Json
 
+    def declared(self, schema_key: str) -> Json:
+        """The declaration that all providers take. They differ only in the key of the schema."""
+        described = {"description": self.description} if self.description else {}
+        return {"name": self.name, **described, schema_key: with_plain_root(self.schema)}
+
 
 def as_chat_tool(tool: Tool) -> Json:
-    described = {"description": tool.description} if tool.description else {}
-    function = {"name": tool.name, **described, "parameters": with_plain_root(tool.schema)}
-    return {"type": "function", "function": function}
+    return {"type": "function", "function": tool.declared("parameters")}
 
 
 class Settings(NamedTuple):
@@ -96,6 +99,7 @@ class Provider(ABC):
     vendor: str
     base_url: str
     history_key: str
+    # Whether it signs a turn together with all that precedes it in the request.
     binds_prefix = False
     # Anthropic's rule. It holds for OpenAI's formats too, because gateways pass their tools on to any vendor.
     parameter_name = r"[A-Za-z0-9_.-]{1,64}"
@@ -134,11 +138,11 @@ class Provider(ABC):
 
     @abstractmethod
     def replayed_items(self, parts: list[Json], settings: Settings, same_prefix: bool) -> list[Json]:
-        """A turn that this origin made. A turn that holds nothing gives no item."""
+        """The items for a turn that the same connection and model made, from its raw parts. An empty turn has none."""
 
     @abstractmethod
     def rebuilt_items(self, message: AssistantMessage, settings: Settings) -> list[Json]:
-        """A turn from elsewhere, whose ids and names are already portable."""
+        """The items for a turn that another model made. Its ids and names are already portable."""
 
     @abstractmethod
     def result_items(self, results: list[ToolResult], asking: list[Json]) -> list[Json]:
@@ -149,4 +153,4 @@ class Provider(ABC):
 
     @abstractmethod
     def with_calls(self, parts: list[Json], calls: list[Call]) -> list[Json]:
-        """The parts with their first calls made to agree with `calls`, and any further calls removed."""
+        """The parts with the ids, names and arguments of the repaired `calls`, and without any further calls."""

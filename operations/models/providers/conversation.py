@@ -56,7 +56,7 @@ class Conversation:
         self._append(self.provider.opening_items(self.settings))
 
     def leave_out(self, count: int) -> None:
-        """Send the history without its first messages from here on. `history` keeps them."""
+        """From here on, requests leave out the first `count` messages. `history` keeps them."""
         self.history, kept = self.history[:count], self.history[count:]
         self._begin()
         for message in kept:
@@ -79,10 +79,6 @@ class Conversation:
         self._require_results()
         _, opening = self._head(tool_choice if self.settings.tools else None)
         return Request(self._path, self._query, f"{opening}{','.join(self._item_texts)}]}}")
-
-    def read(self, body: Any) -> Turn:
-        """The turn in a response body (text or parsed), repaired but not yet added. Raises ProviderError."""
-        return self.turn_of(self.reading(body))
 
     def turn_of(self, reading: Reading) -> Turn:
         """The repaired turn, with the provider's own parts."""
@@ -132,15 +128,8 @@ class Conversation:
         message: AssistantMessage = {"role": "assistant", "text": reading.text, "calls": calls}
         return Turn(message, reading.usage, ending, "" if ending == "calls" else reading.reason)
 
-    def keep_first_call(self, turn: Turn) -> Turn:
-        """A turn that this conversation read, as if the model had made only its first call."""
-        return self._keep_calls(turn, 1)
-
-    def drop_calls(self, turn: Turn) -> Turn:
-        """A turn that this conversation read, as if the model had made no call."""
-        return self._keep_calls(turn, 0)
-
-    def _keep_calls(self, turn: Turn, count: int) -> Turn:
+    def keep_calls(self, turn: Turn, count: int) -> Turn:
+        """A turn that this conversation read, as if the model had made only its first `count` calls."""
         if len(turn.calls) <= count:
             return turn
         message = turn.message.copy()

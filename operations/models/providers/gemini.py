@@ -3,14 +3,14 @@
 from urllib.parse import quote
 
 from engine import from_json, to_json
-from operations.models.providers.base import EMPTY_TEXT, Provider, Reading, SentCall, Settings, Tool
+from operations.models.providers.base import EMPTY_TEXT, Provider, Reading, SentCall, Settings
 from operations.models.providers.messages import AssistantMessage, Call, Ending, Json, ToolResult, Usage
 from operations.models.providers.repairs import arguments_object
-from operations.models.providers.schemas import asking_for, with_plain_root
+from operations.models.providers.schemas import asking_for
 from operations.models.providers.shapes import count_tokens, object_at, objects_at, text_at, unreadable, without
 from operations.models.providers.streams import Stream
 
-# Passes for the signature of a call that Gemini did not make.
+# Gemini accepts this in place of a signature, for a call that another model made.
 SKIP_SIGNATURE = "skip_thought_signature_validator"
 
 _SIGNATURE = "thoughtSignature"
@@ -58,7 +58,9 @@ class GenerateContent(Provider):
         if system:
             body["systemInstruction"] = {"parts": [{"text": system}]}
         if settings.tools:
-            body["tools"] = [{"functionDeclarations": [_declaration(tool) for tool in settings.tools]}]
+            body["tools"] = [
+                {"functionDeclarations": [tool.declared("parametersJsonSchema") for tool in settings.tools]}
+            ]
         if tool_choice:
             named = {"mode": "ANY", "allowedFunctionNames": [tool_choice]}
             config = {"mode": _MODES[tool_choice]} if tool_choice in _MODES else named
@@ -131,7 +133,7 @@ class GenerateContent(Provider):
             if not _is_call(part):
                 kept.append(part)
             elif call := next(remaining, None):
-                kept.append({**part, "functionCall": _agreeing(part["functionCall"], call)})
+                kept.append({**part, "functionCall": _repaired(part["functionCall"], call)})
             elif _SIGNATURE in part and (first := next(filter(_is_call, kept), None)):
                 first.setdefault(_SIGNATURE, part[_SIGNATURE])
         return kept
@@ -174,11 +176,6 @@ class GenerateContentStream(Stream):
         return {"candidates": [candidate], **self._envelope} if candidate else self._envelope
 
 
-def _declaration(tool: Tool) -> Json:
-    described = {"description": tool.description} if tool.description else {}
-    return {"name": tool.name, **described, "parametersJsonSchema": with_plain_root(tool.schema)}
-
-
 def _block_reason(body: Json) -> str:
     return text_at(object_at(body, "promptFeedback"), "blockReason")
 
@@ -212,8 +209,8 @@ def _turn_of(parts: list[Json]) -> list[Json]:
     return [{"role": "model", "parts": kept}] if kept else []
 
 
-def _agreeing(sent: Json, call: Call) -> Json:
-    """An absent id or `args` is valid here, and stays absent."""
+def _repaired(sent: Json, call: Call) -> Json:
+    """The call as sent, with the repairs in `call`. An absent id or `args` is valid here, and stays absent."""
     repaired = {"id": call["id"], "args": arguments_object(sent.get("args"), call)}
     return {**sent, "name": call["name"]} | {key: value for key, value in repaired.items() if key in sent}
 

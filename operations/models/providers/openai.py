@@ -107,7 +107,7 @@ class ChatCompletions(OpenAIPlatform):
         [message] = parts
         if not calls:
             return [without(message, "tool_calls")]
-        kept = [_agreeing(sent, call) for sent, call in zip(message["tool_calls"], calls, strict=False)]
+        kept = [_repaired(sent, call) for sent, call in zip(message["tool_calls"], calls, strict=False)]
         return [{**message, "tool_calls": kept}]
 
 
@@ -115,7 +115,7 @@ def _enforces_output(settings: Settings) -> bool:
     return settings.output is not None and has_plain_root(settings.output) and settings.host != _DEEPSEEK
 
 
-def _agreeing(sent: Json, call: Call) -> Json:
+def _repaired(sent: Json, call: Call) -> Json:
     function = {**object_at(sent, "function"), "name": call["name"], "arguments": call["arguments"]}
     return {**sent, "id": call["id"], "type": "function", "function": function}
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from operations.models.providers.base import CHOICE_KEYWORDS, Reading, SentCall, Settings, Tool
+from operations.models.providers.base import CHOICE_KEYWORDS, Reading, SentCall, Settings
 from operations.models.providers.errors import error_from_body
 from operations.models.providers.messages import AssistantMessage, Call, Json, ToolResult, Usage
 from operations.models.providers.openai_platform import OpenAIPlatform, platform_endpoint
-from operations.models.providers.schemas import asking_for, has_plain_root, with_plain_root
+from operations.models.providers.schemas import asking_for, has_plain_root
 from operations.models.providers.shapes import count_tokens, object_at, objects_at, text_at, unreadable, without
 from operations.models.providers.streams import Stream
 
@@ -26,7 +26,10 @@ class Responses(OpenAIPlatform):
         if settings.system:
             body["instructions"] = settings.system
         if settings.tools:
-            body["tools"] = [_declaration(tool) for tool in settings.tools]
+            # Without `strict: false` the server makes every argument required, and the model invents the optional ones.
+            body["tools"] = [
+                {"type": "function", **tool.declared("parameters"), "strict": False} for tool in settings.tools
+            ]
             if settings.parallel_tool_calls is not None:
                 body["parallel_tool_calls"] = settings.parallel_tool_calls
         if tool_choice:
@@ -52,7 +55,7 @@ class Responses(OpenAIPlatform):
     def rebuilt_items(self, message: AssistantMessage, settings: Settings) -> list[Json]:
         content = [{"type": "output_text", "text": message["text"]}]
         said: list[Json] = [{"type": "message", "role": "assistant", "content": content}] if message["text"] else []
-        return said + [_agreeing({"type": "function_call"}, call) for call in message["calls"]]
+        return said + [_repaired({"type": "function_call"}, call) for call in message["calls"]]
 
     def result_items(self, results: list[ToolResult], asking: list[Json]) -> list[Json]:
         return [
@@ -87,7 +90,7 @@ class Responses(OpenAIPlatform):
     def with_calls(self, parts: list[Json], calls: list[Call]) -> list[Json]:
         remaining = iter(calls)
         items = [
-            _agreeing(item, call) if _is_call(item) and (call := next(remaining, None)) else item for item in parts
+            _repaired(item, call) if _is_call(item) and (call := next(remaining, None)) else item for item in parts
         ]
         surplus = [item for item in items if _is_call(item)][len(calls) :]
         return _keeping(items, lambda item: all(item is not dropped for dropped in surplus))
@@ -122,13 +125,6 @@ class ResponsesStream(Stream):
         return {**self._response, "output": closing if len(closing) > len(self._items) else self._items}
 
 
-def _declaration(tool: Tool) -> Json:
-    described = {"description": tool.description} if tool.description else {}
-    # Without `strict: false` the server makes every argument required, and the model invents the optional ones.
-    parameters = with_plain_root(tool.schema)
-    return {"type": "function", "name": tool.name, **described, "parameters": parameters, "strict": False}
-
-
 def _is_commentary(item: Json) -> bool:
     return item.get("phase") not in (None, "", "final_answer")
 
@@ -142,7 +138,7 @@ def _is_call(item: Json) -> bool:
     return item.get("type") == "function_call"
 
 
-def _agreeing(item: Json, call: Call) -> Json:
+def _repaired(item: Json, call: Call) -> Json:
     return {**item, "call_id": call["id"], "name": call["name"], "arguments": call["arguments"]}
 
 

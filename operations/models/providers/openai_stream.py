@@ -4,8 +4,8 @@ from typing import Any
 
 from operations.models.providers.errors import error_from_body
 from operations.models.providers.messages import Json
-from operations.models.providers.shapes import index_at, merged, object_at, objects_at, text_at, without
-from operations.models.providers.streams import Stream, json_or_none
+from operations.models.providers.shapes import index_at, json_or_none, merged, object_at, objects_at, text_at, without
+from operations.models.providers.streams import Stream
 
 _GROWING_TEXTS = ("refusal", "reasoning", "reasoning_content")
 
@@ -106,7 +106,7 @@ def _starts_another_call(piece: Json, function: Json) -> bool:
 
 
 def _grown(old: Any, new: Any) -> Any:
-    """A member after another delta. Text that repeats the whole value is a label, not a piece."""
+    """A member's value once a delta's is added. Text equal to the value so far is a repeat, and is not appended."""
     if isinstance(old, dict) and isinstance(new, dict):
         return merged(old, {key: value for key, value in new.items() if value is not None})
     if isinstance(old, str) and isinstance(new, str):

@@ -1,4 +1,4 @@
-"""A tool's parameters under names that a provider accepts, and a call's arguments between those and their own."""
+"""Renames the parameters whose names a provider refuses, and translates a call's arguments in both directions."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from engine import to_json
 from operations.models.providers.messages import Json
 from operations.models.providers.schemas import IN_PLACE, mapped, with_items
-from operations.models.providers.streams import json_or_none
+from operations.models.providers.shapes import json_or_none
 
 _MOST_KEPT = 512
 _NAME_CHARS = 64

@@ -19,8 +19,15 @@ def parse(text: str) -> Any:
     return well_formed(value) if "\\ud" in text or "\\uD" in text else value
 
 
+def json_or_none(text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        return None
+
+
 def parsed_body(text: str) -> Json | str:
-    """The object in a response, or else its text, which `Conversation.read` then refuses with the reason."""
+    """The object in a response, or else its text, which `Conversation.reading` then refuses with the reason."""
     try:
         value = parse(text)
     except ProviderError:

@@ -1,12 +1,10 @@
 """What the stream assemblers share: events in, text deltas out, and at the end a plain response body."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
-from engine import from_json
 from operations.models.providers.errors import ProviderError, error_from_body, error_in
 from operations.models.providers.messages import Json
-from operations.models.providers.shapes import encodable, unreadable, well_formed
+from operations.models.providers.shapes import encodable, json_or_none, unreadable, well_formed
 from operations.models.providers.sse import EventParser
 
 _DONE = "[DONE]"
@@ -64,10 +62,3 @@ class Stream(ABC):
 
     @abstractmethod
     def _body(self) -> Json: ...
-
-
-def json_or_none(text: str) -> Any:
-    try:
-        return from_json(text)
-    except ValueError:
-        return None

@@ -33,8 +33,7 @@ def starts_inside_thought(text: str) -> bool:
 class ThinkingFilter:
     """Passes on the pieces of a streamed text without the reasoning that opens it.
 
-    Nothing tells that a text starts inside a thought until that ends. If `is_expected` says that it may, the text
-    waits for the closing tag.
+    Reasoning without an opening tag shows only at its closing tag. With `is_expected`, all text is held until then.
     """
 
     def __init__(self, *, is_expected: bool = False) -> None:

@@ -33,7 +33,7 @@ class TooLarge(Exception):
 
 
 class Driver:
-    # Opens a connection beside the pool.
+    # Opens a connection outside the pool.
     connect: Callable[..., Any]
     # The test for membership in an empty list, by its operator.
     empty_tests: ClassVar[dict[str, str]] = {test: f"{test} (select null where 1 = 0)" for test in ("in", "not in")}
@@ -60,7 +60,7 @@ class Driver:
         return connection.cursor()
 
     def begin(self, connection: Any) -> None:
-        """Most drivers begin a transaction unasked."""
+        """Most drivers begin a transaction implicitly."""
 
     def restrict(self, connection: Any, seconds: float, *, read_only: bool) -> None:
         """Tell the database the limits of the next statement."""
@@ -103,7 +103,7 @@ class Driver:
             raise StepError(f'{reason}; pass that text in the "params" of a sql step', retryable=False)
         yield sql
 
-    def commits_unasked(self, statement: Statement) -> bool:
+    def commits_implicitly(self, statement: Statement) -> bool:
         return False
 
     def compile(self, statement: Statement, params: dict[str, Value]) -> tuple[str, Sources]:
@@ -136,7 +136,7 @@ class Driver:
             yield from iter(cursor.fetchone, None)
 
     def row_count(self, cursor: Any, statement: Statement, given: int) -> int:
-        """The rows changed by a statement that has given so many, or -1 if the driver does not say."""
+        """The number of rows changed by a statement that returned `given` rows, or -1 if the driver does not say."""
         return int(cursor.rowcount)
 
     def run_many(self, cursor: Any, sql: str, sets: Iterable[Any]) -> int:

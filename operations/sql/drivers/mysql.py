@@ -63,7 +63,7 @@ class Mysql(Driver):
                 with suppress(Exception):
                     other.execute(f"set session sql_mode = '{modes}'")
 
-    def commits_unasked(self, statement: Statement) -> bool:
+    def commits_implicitly(self, statement: Statement) -> bool:
         return bool(self._COMMITS.match(statement.code))
 
     def dialect(self, cursor: Any) -> Dialect:
@@ -89,7 +89,7 @@ class Pymysql(Mysql):
     _greeting_seconds: float | None = None
 
     def connect_options(self, seconds: float) -> dict[str, Any]:
-        # The first does not cover the wait for the server's greeting.
+        # `connect_timeout` does not cover the wait for the server's greeting.
         self._greeting_seconds = seconds = float(min(max(seconds, 1), 86_400))
         return {"connect_timeout": seconds, "read_timeout": seconds}
 

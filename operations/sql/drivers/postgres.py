@@ -70,8 +70,8 @@ class Postgres(Driver):
         connection.cancel_safe(timeout=2)
 
     def hang_up(self, connection: Any) -> None:
-        with socket.socket(fileno=socket.dup(connection.fileno())) as line:
-            line.shutdown(socket.SHUT_RDWR)
+        with socket.socket(fileno=socket.dup(connection.fileno())) as duplicate:
+            duplicate.shutdown(socket.SHUT_RDWR)
 
     def explain(self, error: BaseException) -> str:
         report = getattr(error, "diag", None)

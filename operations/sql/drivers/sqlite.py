@@ -13,7 +13,7 @@ from operations.sql.statement import Statement
 
 # SQLite's limit on a value also holds for those that a query only looks at, so it is never set very low.
 _LEAST_LENGTH_LIMIT = 16 * 1024 * 1024
-# Past that limit these give null, and no error.
+# Past that limit these functions give null, and no error.
 _SILENT_AT_LIMIT = re.compile(r"\b(printf|format)\s*\(")
 
 

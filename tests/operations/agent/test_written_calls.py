@@ -3,7 +3,7 @@ import json
 import pytest
 
 from operations.agent.answers import CallsInText
-from operations.models.providers import Tool
+from operations.models.providers.base import Tool
 from tests.fakes.providers import asks, call, says
 
 JSON = '{"name": "look_up", "arguments": {"key": "a"}}'

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from operations.models.overflow import exchanges_to_drop
-from operations.models.providers import error_from_response, user_message
+from operations.models.providers.errors import error_from_response
+from operations.models.providers.messages import user_message
 from tests.fakes.providers import asks, call, fails, raw, says
 
 TOO_LONG = fails(400, "prompt is too long: 9 tokens > 8 maximum")

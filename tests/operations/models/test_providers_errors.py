@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from operations.models.providers import error_from_response
-from operations.models.providers.errors import error_from_body
+from operations.models.providers.errors import error_from_body, error_from_response
 from tests.fakes.providers import fails, raw, says
 
 WIRE = Path(__file__).parent / "wire"

@@ -9,16 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from operations.models.providers import (
-    Conversation,
-    ProviderError,
-    Settings,
-    Tool,
+from operations.models.providers import provider
+from operations.models.providers.base import Settings, Tool
+from operations.models.providers.conversation import Conversation
+from operations.models.providers.errors import ProviderError, error_from_response
+from operations.models.providers.messages import (
     as_chat_message,
     as_chat_response,
     assistant_message,
-    error_from_response,
-    provider,
     tool_result,
     user_message,
 )
@@ -83,11 +81,11 @@ class Loop:
         if response.is_error:
             raise error_from_response(response.status_code, response.headers, response.text)
         if not self.conversation.settings.stream:
-            return self.conversation.read(response.text)
+            return self.conversation.turn_of(self.conversation.reading(response.text))
         stream = self.conversation.provider.stream()
         for start in range(0, len(response.content), 37):
             self.shown += stream.feed(response.content[start : start + 37])
-        return self.conversation.read(stream.finish())
+        return self.conversation.turn_of(self.conversation.reading(stream.finish()))
 
     def answer_calls(self, turn):
         self.conversation.add(turn.message)
@@ -98,12 +96,12 @@ class Loop:
                 self.ran.append((asked["name"], json.loads(asked["arguments"])))
                 self.conversation.add(tool_result(asked, f"result {len(self.ran)}"))
 
-    def ask(self, *replies, edit=None):
+    def ask(self, *replies, keep=None):
         self.fake.script(*replies)
         self.conversation.add(user_message("Go."))
         while self.fake.replies:
             turn = self.next_turn()
-            self.answer_calls(getattr(self.conversation, edit)(turn) if edit else turn)
+            self.answer_calls(turn if keep is None else self.conversation.keep_calls(turn, keep))
         return turn
 
 
@@ -194,11 +192,11 @@ def test_empty_and_repeated_ids_are_replaced(fakes, name, stream):
 
 @every_provider
 @both_ways
-@pytest.mark.parametrize(("edit", "ran"), [("keep_first_call", ["look_up", "ping"]), ("drop_calls", [])])
-def test_calls_are_removed_from_both_views(fakes, name, stream, edit, ran):
+@pytest.mark.parametrize(("keep", "ran"), [(1, ["look_up", "ping"]), (0, [])])
+def test_calls_are_removed_from_both_views(fakes, name, stream, keep, ran):
     loop = Loop(fakes[name], stream=stream)
     for reply in (two_calls(), asks(call("ping"), call("never")), says("Done.")):
-        loop.ask(reply, edit=edit)
+        loop.ask(reply, keep=keep)
     assert [tool for tool, _ in loop.ran] == ran and "never" not in json.dumps(loop.history)
 
 
@@ -349,7 +347,7 @@ any_exchange = st.fixed_dictionaries(
         "origin": st.sampled_from([*PROVIDERS, "other vendor"]),
         "stream": st.booleans(),
         "trim": st.booleans(),
-        "edit": st.sampled_from([None, "keep_first_call", "drop_calls"]),
+        "keep": st.sampled_from([None, 1, 0]),
         "replies": st.lists(any_reply, min_size=1, max_size=3),
     }
 )
@@ -376,7 +374,7 @@ def test_any_calls_give_valid_requests_and_only_valid_calls_run(servers, exchang
             ]
             assert ["invalid" not in each for each in turn.calls] == valid
             before = copy.deepcopy(turn)
-            edited = getattr(loop.conversation, exchange["edit"])(turn) if exchange["edit"] else turn
+            edited = turn if exchange["keep"] is None else loop.conversation.keep_calls(turn, exchange["keep"])
             loop.answer_calls(edited)
             assert turn == before
             if not edited.calls:

@@ -7,7 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from operations.models.providers import Conversation, ProviderError, Settings, provider, tool_result, user_message
+from operations.models.providers import provider
+from operations.models.providers.base import Settings
+from operations.models.providers.conversation import Conversation
+from operations.models.providers.errors import ProviderError
+from operations.models.providers.messages import tool_result, user_message
 from operations.models.providers.sse import EventParser
 from tests.fakes.providers import PROVIDERS, asks, call
 from tests.fakes.providers.server import DIALECTS
@@ -18,6 +22,10 @@ SAMPLED = {"chat": "openai", "messages": "anthropic", "responses": "openai_respo
 
 def conversation(name, **chosen):
     return Conversation(provider(name), "o", Settings("m", **chosen), [user_message("Hi")])
+
+
+def turn_in(talk, body):
+    return talk.turn_of(talk.reading(body))
 
 
 def sse(*events):
@@ -59,7 +67,7 @@ def replayed(talk, turn):
 )
 def test_samples_from_a_real_server(sample, ending, cities, usage):
     name, data = SAMPLED[sample.partition("-")[0]], (WIRE / sample).read_bytes()
-    turn = conversation(name).read(assembled(name, data, step=1) if sample.endswith(".sse") else data.decode())
+    turn = turn_in(conversation(name), assembled(name, data, step=1) if sample.endswith(".sse") else data.decode())
     assert (turn.ending, turn.usage) == (ending, usage)
     assert [json.loads(asked["arguments"]).get("city") for asked in turn.calls] == cities
     assert ("17 degrees" in turn.text) == (ending == "answer")
@@ -94,7 +102,7 @@ def test_a_stream_may_be_cut_anywhere(sample):
         with pytest.raises(ProviderError, match="stream was cut"):
             assembled(SAMPLED[sample.partition("-")[0]], data[:length])
     name = SAMPLED[sample.partition("-")[0]]
-    assert len(conversation(name).read(assembled(name, data[: last.end()])).calls) == 2
+    assert len(turn_in(conversation(name), assembled(name, data[: last.end()])).calls) == 2
 
 
 @pytest.mark.parametrize(
@@ -138,7 +146,7 @@ def piece(name=None, arguments=None, **members):
 )
 def test_fragments_find_their_call(fragments):
     message = chat_message({"tool_calls": fragments})
-    turn = conversation("openai").read({"choices": [{"message": message}]})
+    turn = turn_in(conversation("openai"), {"choices": [{"message": message}]})
     assert [(asked["name"], asked["arguments"]) for asked in turn.calls] == [("a", '{"x":1}'), ("b", "{}")]
 
 
@@ -156,19 +164,19 @@ def test_content_as_a_list_of_chunks():
 
     message = chat_message(*[{"content": each} for each in ("", [thinking("H")], [thinking("m")], "Ye", "s")])
     assert message["content"] == [thinking("Hm"), {"type": "text", "text": "Yes"}]
-    assert conversation("openai").read({"choices": [{"message": message}]}).text == "Yes"
+    assert turn_in(conversation("openai"), {"choices": [{"message": message}]}).text == "Yes"
 
 
 def test_split_and_lone_surrogates():
     assert chat_message({"content": "\ud83d"}, {"content": "\ude00 \ud83d"})["content"] == "😀 \ufffd"
-    assert conversation("openai").read('{"choices":[{"message":{"content":"\\ud83d"}}]}').text == "\ufffd"
+    assert turn_in(conversation("openai"), '{"choices":[{"message":{"content":"\\ud83d"}}]}').text == "\ufffd"
 
 
 def test_groqs_usage_and_an_empty_list_of_calls():
     message = {"role": "assistant", "content": "Hi", "refusal": None}
     body = {"choices": [{"message": message | {"tool_calls": []}}], "x_groq": {"usage": {"prompt_tokens": 3}}}
     talk = conversation("openai")
-    turn = talk.read(body)
+    turn = turn_in(talk, body)
     assert (turn.usage, replayed(talk, turn)) == ((3, 0), [message])
 
 
@@ -179,14 +187,14 @@ def responses_call(number):
 def test_reasoning_goes_with_the_call_that_it_led_to():
     first, second = ({"type": "reasoning", "id": f"rs{n}", "encrypted_content": "e"} for n in (1, 2))
     talk = conversation("openai_responses")
-    turn = talk.keep_first_call(talk.read({"output": [first, responses_call(1), second, responses_call(2)]}))
+    turn = talk.keep_calls(turn_in(talk, {"output": [first, responses_call(1), second, responses_call(2)]}), 1)
     assert replayed(talk, turn)[:-1] == [first, responses_call(1)]
 
 
 @pytest.mark.parametrize(("store", "ids"), [(False, [None]), (True, ["rs1", "fc1"])])
 def test_bare_reasoning_is_replayed_only_if_the_server_stored_it(store, ids):
     talk = conversation("openai_responses", options={"store": store})
-    turn = talk.read({"output": [{"type": "reasoning", "id": "rs1", "summary": []}, responses_call(1)]})
+    turn = turn_in(talk, {"output": [{"type": "reasoning", "id": "rs1", "summary": []}, responses_call(1)]})
     assert [item.get("id") for item in replayed(talk, turn)[:-1]] == ids
 
 
@@ -199,11 +207,11 @@ def test_geminis_signature_stays_with_the_first_call():
     late = assembled("gemini", sse(body(asked, asked), body({"text": ""} | signature, finishReason="STOP")))
     for sent in (late, json.dumps(body(asked, asked | signature))):
         talk = conversation("gemini")
-        assert replayed(talk, talk.keep_first_call(talk.read(sent)))[0]["parts"] == [asked | signature]
+        assert replayed(talk, talk.keep_calls(turn_in(talk, sent), 1))[0]["parts"] == [asked | signature]
 
 
 def test_a_blocked_prompt_is_a_refusal():
-    turn = conversation("gemini").read(assembled("gemini", sse({"promptFeedback": {"blockReason": "SPII"}})))
+    turn = turn_in(conversation("gemini"), assembled("gemini", sse({"promptFeedback": {"blockReason": "SPII"}})))
     assert (turn.ending, turn.reason) == ("refused", "the prompt was blocked: SPII")
 
 
@@ -211,13 +219,13 @@ def test_a_blocked_prompt_is_a_refusal():
 @pytest.mark.parametrize("body", ["", "<html>Sign in</html>", "null", "[]", "3", "{}", "[" * 5000])
 def test_a_body_that_is_no_response(name, body):
     with pytest.raises(ProviderError, match="cannot be read"):
-        conversation(name).read(body)
+        turn_in(conversation(name), body)
 
 
 @pytest.mark.parametrize("name", PROVIDERS)
 def test_a_success_that_carries_an_error(name):
     with pytest.raises(ProviderError, match="rate limit was reached: Slow down") as caught:
-        conversation(name).read('{"error": {"code": 429, "message": "Slow down"}}')
+        turn_in(conversation(name), '{"error": {"code": 429, "message": "Slow down"}}')
     assert caught.value.retryable
 
 
@@ -237,8 +245,8 @@ def damaged(value):
 def test_damage_anywhere_gives_a_turn_or_a_provider_error(name):
     def use(body):
         talk = conversation(name)
-        turn = talk.read(json.dumps(body))
-        talk.drop_calls(turn)
+        turn = turn_in(talk, json.dumps(body))
+        talk.keep_calls(turn, 0)
         replayed(talk, turn)
 
     dialect, request = DIALECTS[name](), json.loads(conversation(name, stream=True).request().text)

@@ -6,14 +6,10 @@ import sys
 
 import pytest
 
-from operations.models.providers import (
-    Conversation,
-    Settings,
-    Tool,
-    provider,
-    tool_result,
-    user_message,
-)
+from operations.models.providers import provider
+from operations.models.providers.base import Settings, Tool
+from operations.models.providers.conversation import Conversation
+from operations.models.providers.messages import tool_result, user_message
 from tests.fakes.providers import PROVIDERS
 
 TOOLS = [Tool("ping", "Ping.", {"type": "object", "properties": {}})]

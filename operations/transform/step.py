@@ -1,0 +1,43 @@
+"""The step `transform`."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from engine import Script, Settings, StepContext, StepKind, Value, strict_numbers
+from operations.transform.mapping import Mapping
+from operations.transform.state import transforming
+
+
+class TransformSettings(Settings):
+    script: Script | None = Field(None, description="A script that runs first, for the globals it sets.")
+    mapping: Mapping | None = Field(
+        None, description="The shape of the target. A text leaf is Jitterbit Script, and a node with `each` repeats."
+    )
+    numbers: Literal["strict", "studio"] = Field(
+        "strict",
+        description="In the mapping, text that is not wholly a number is an error where one is needed. With `studio` it"
+        " counts as the number that it starts with, or 0, as in a script.",
+    )
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if not self.script and not self.mapping:
+            raise ValueError('needs "mapping", "script" or both')
+        return self
+
+
+def transform(settings: TransformSettings, step: StepContext) -> Value:
+    """Runs `script`, then builds the value that `mapping` describes. Without a mapping it passes `Source` on.
+
+    `{each, as, where, map}` gives a list with one `map` for each item that meets `where`. `{where, map}` leaves its
+    field out unless the condition holds.
+    """
+    with transforming(step, settings.mapping.loop_names if settings.mapping else None) as state:
+        if settings.script:
+            step.evaluate(settings.script)
+        with strict_numbers(settings.numbers == "strict"):
+            return settings.mapping.build(state) if settings.mapping else step.source
+
+
+TRANSFORM = StepKind(TransformSettings, transform)
