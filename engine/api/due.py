@@ -1,18 +1,13 @@
 """When a stored run is due, that is, when it should be continued without a person asking for it."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+from engine.store.database import Database
 from engine.store.logs.logs import describe_question
 from engine.store.records import Question, in_item_order
-
-if TYPE_CHECKING:
-    from engine.store.database import Database
-    from engine.store.tables.homes import Scope
+from engine.store.tables.homes import Scope
 
 
 def due(status: str, questions: Iterable[Question]) -> float | None:

@@ -1,7 +1,5 @@
 """A suspect is a run whose process has died more than once, so it may be the cause, as by using up the memory."""
 
-from __future__ import annotations
-
 import math
 import threading
 import time

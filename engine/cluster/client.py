@@ -1,7 +1,5 @@
 """The `Dispatcher` that talks to Temporal."""
 
-from __future__ import annotations
-
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable

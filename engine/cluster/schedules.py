@@ -4,8 +4,6 @@ Temporal reads cron differently: it joins the two day fields with "and", lacks `
 clocks change. So it is given a calendar in UTC that covers every due time, and the worker ignores the other times.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta

@@ -1,7 +1,5 @@
 """A worker: takes tasks from Temporal, and gives each run that is at work a thread."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os
@@ -9,24 +7,20 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
+from engine import Store
 from engine.api.cluster.activity import Activities, UnknownRun
 from engine.api.cluster.handover import DispatchError
 from engine.api.cluster.schedules import NotNow
 from engine.cluster.temporal import Settings
 from engine.cluster.workflows import START_SCHEDULED, WORK_ON_RUN, Pause, RunWorkflow, ScheduledWorkflow, wake
 from engine.errors import StudioloError
-
-if TYPE_CHECKING:
-    from temporalio.client import Client
-
-    from engine import Store
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -53,7 +47,7 @@ class RunWorker:
 
     async def work(self, on_ready: Callable[[], None]) -> int:
         """Works until SIGINT or SIGTERM, and gives the number of that signal."""
-        self._client: Client = await self._settings.connect()
+        self._client = await self._settings.connect()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, self._stop, number)
         worker = self._worker()
@@ -66,6 +60,7 @@ class RunWorker:
             log.info("Stopping once the steps under way have ended. A second signal stops at once.")
         leaving = asyncio.create_task(worker.shutdown())
         await asyncio.to_thread(self._threads.shutdown)
+        await asyncio.to_thread(self._activities.close)
         # If Temporal is out of reach now, it learns of the stop from the missing heartbeats.
         await asyncio.wait([leaving], timeout=_GOODBYE_SECONDS)
         if not self._stopped_by:

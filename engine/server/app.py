@@ -1,9 +1,6 @@
 """The web application: its routes, and what callers see of failures."""
 
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -11,21 +8,21 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from engine import Project
 from engine.api.serving.openapi import describe_api
 from engine.errors import StoreError, UsageError
 from engine.server.health import Health
 from engine.server.pool import Busy, RunPool
 from engine.server.triggers.api import Triggers
-from engine.server.triggers.bodies import DEFAULT_BODY_BYTES, json_response
-from engine.server.viewer import is_admin, viewer_routes
-
-if TYPE_CHECKING:
-    from engine import Project
+from engine.server.triggers.bodies import json_response
+from engine.server.triggers.credentials import CHALLENGE
+from engine.server.viewer.access import is_admin
+from engine.server.viewer.routes import viewer_routes
 
 log = logging.getLogger(__name__)
 
 
-def create_app(project: Project, pool: RunPool, token: str, *, max_body_bytes: int = DEFAULT_BODY_BYTES) -> Starlette:
+def create_app(project: Project, pool: RunPool, token: str, max_body_bytes: int) -> Starlette:
     """Raises UsageError if a trigger has no key."""
     health = Health(project.store)
 
@@ -36,7 +33,7 @@ def create_app(project: Project, pool: RunPool, token: str, *, max_body_bytes: i
 
     async def openapi(request: Request) -> Response:
         if not is_admin(request, token):
-            raise HTTPException(401, "this needs STUDIOLO_TOKEN as a bearer token", {"WWW-Authenticate": "Bearer"})
+            raise HTTPException(401, "this needs STUDIOLO_TOKEN as a bearer token", CHALLENGE)
         return json_response(describe_api(project))
 
     routes = [
@@ -45,8 +42,7 @@ def create_app(project: Project, pool: RunPool, token: str, *, max_body_bytes: i
         Route("/openapi.json", openapi),
         *viewer_routes(project, pool, token),
     ]
-    handlers = {HTTPException: _refused, Busy: _busy, Exception: _failed}
-    handlers |= dict.fromkeys((StoreError, UsageError), _unable)
+    handlers = {HTTPException: _refused, Busy: _busy, StoreError: _unable, UsageError: _unable, Exception: _failed}
     app = Starlette(routes=routes, exception_handlers=handlers)
     app.state.max_body_bytes = max_body_bytes
     return app

@@ -1,19 +1,14 @@
 """The check behind /healthz: whether the store takes a write."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import threading
 import time
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
 
+from engine import Store
 from engine.api.serving.recovery import try_writing
 from engine.errors import StoreError
-
-if TYPE_CHECKING:
-    from engine import Store
 
 log = logging.getLogger(__name__)
 

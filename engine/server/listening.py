@@ -1,7 +1,5 @@
 """What the service needs from the operating system."""
 
-from __future__ import annotations
-
 import errno
 import resource
 import socket
@@ -31,7 +29,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def allow_open_files(runs: int) -> None:
-    """Each run holds a lock, its caller's connection and its own, and the usual limit is 256 or 1,024 files."""
+    """Raise the limit, usually 256 or 1,024 files. Each run holds a lock, its caller's socket and its own."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 4 * runs + 2048
     if 0 <= soft < wanted:

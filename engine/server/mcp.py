@@ -1,26 +1,21 @@
 """The operations with `mcp: true`, as the tools of an MCP server over standard input and output."""
 
-from __future__ import annotations
-
 import asyncio
 import sys
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
 from mcp.server import Server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
 
-from engine import InputError, StudioloError, UsageError
+from engine import InputError, Project, Run, StudioloError, UsageError
 from engine.api.serving.replies import tool_answer
 from engine.data.values import Value, as_text
 from engine.server.mcp_pipes import exact_stdio_server, for_sdk, from_sdk
-
-if TYPE_CHECKING:
-    from engine import Project, Run
-    from engine.server.pool import RunPool
+from engine.server.pool import RunPool
 
 _ERROR_CHARS = 4000
 
@@ -117,15 +112,11 @@ def _result_of(run: Run, name: str, answer: Value) -> CallToolResult:
 
 
 def _answer(text: str, data: Value = None, *, is_error: bool = False) -> CallToolResult:
-    content = TextContent(text=_encodable(text))
+    # Half a surrogate pair would end the SDK's writer, and the server with it.
+    content = TextContent(text=text.encode(errors="replace").decode())
     structured: dict[str, Any] = {} if data is None else {"structured_content": for_sdk(data)}
     return CallToolResult(content=[content], is_error=is_error, **structured)
 
 
 def _failure(text: str) -> CallToolResult:
     return _answer(text, is_error=True)
-
-
-def _encodable(text: str) -> str:
-    """Half a surrogate pair would end the SDK's writer, and the server with it."""
-    return text.encode(errors="replace").decode()

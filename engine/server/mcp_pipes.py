@@ -1,7 +1,5 @@
 """The standard input and output of the MCP server. Inside the SDK, which rounds them, long numbers are strings."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import AsyncIterator

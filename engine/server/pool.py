@@ -45,7 +45,7 @@ class RunPool:
         self._taken = 0
         self._executions: set[Execution] = set()
         self._stopping = False
-        # The ids of the runs that it has told to stop.
+        # The ids of the runs that this pool has interrupted.
         self.interrupted: frozenset[str] = frozenset()
 
     @property
@@ -60,7 +60,7 @@ class RunPool:
     def submit(self, begin: Callable[[], Execution], on_submit: Watcher | None = None) -> Submitted:
         """Reserve a place, journal the run with `begin`, and queue it. Raises Busy, or what `begin` raises.
 
-        `on_submit` takes the place of the pool's own.
+        If `on_submit` is given, it is called instead of the pool's own.
         """
         with self._changed:
             if self._stopping or self._taken >= self._places:

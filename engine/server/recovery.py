@@ -1,20 +1,14 @@
 """Continues runs that nobody else would: interrupted ones, and those whose questions have expired."""
 
-from __future__ import annotations
-
 import logging
 import time
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from engine import RunBusy, StoreError
+from engine import Execution, Project, Run, RunBusy, StoreError
 from engine.api.serving.recovery import Backlog, try_writing
-from engine.server.pool import Busy
+from engine.server.pool import Busy, RunPool
 from engine.server.reporting import explain, report_end
-
-if TYPE_CHECKING:
-    from engine import Execution, Project, Run
-    from engine.server.pool import RunPool
 
 log = logging.getLogger(__name__)
 

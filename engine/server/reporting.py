@@ -1,17 +1,12 @@
 """One line for each run that ends or stops."""
 
-from __future__ import annotations
-
 import logging
 import time
 import traceback
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
 
+from engine import Execution, Run
 from engine.errors import StudioloError
-
-if TYPE_CHECKING:
-    from engine import Execution, Run
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +14,7 @@ _ERROR_CHARS = 160
 
 
 def report_end(execution: Execution, future: Future[Run], *, with_failure: bool = True) -> None:
-    """`with_failure` is false for a caller who tells of an exception itself."""
+    """`with_failure` is false if the caller logs exceptions itself."""
     name, began = f"{execution.id}  {execution.operation}", time.monotonic()
 
     def report(ended: Future[Run]) -> None:

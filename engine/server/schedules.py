@@ -1,19 +1,12 @@
 """Starts operations when their schedules are due. The store, not this process, knows which due times have run."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
-from engine import DuplicateEvent, UsageError
+from engine import DuplicateEvent, Execution, Project, UsageError
 from engine.api.serving.schedules import Cursor, open_cursors
-from engine.server.pool import Busy
-
-if TYPE_CHECKING:
-    from engine import Execution, Project
-    from engine.server.pool import RunPool
+from engine.server.pool import Busy, RunPool
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,5 @@
 """A project as a service: the web application, the pool and the recurring jobs, from start to a graceful stop."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os
@@ -9,22 +7,18 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from types import FrameType
 
 import uvicorn
 
+from engine import Project
 from engine.api.serving.schedules import hand_over_schedules
 from engine.api.suspects import excuse_runs
 from engine.errors import StudioloError
 from engine.server.app import create_app
+from engine.server.pool import RunPool
 from engine.server.recovery import Recovery
 from engine.server.schedules import Scheduler
-
-if TYPE_CHECKING:
-    from types import FrameType
-
-    from engine import Project
-    from engine.server.pool import RunPool
 
 log = logging.getLogger(__name__)
 
@@ -41,25 +35,18 @@ class Service(uvicorn.Server):
     def __init__(
         self, project: Project, pool: RunPool, token: str, *, max_body_bytes: int, retention_days: float | None
     ) -> None:
-        config = uvicorn.Config(
-            create_app(project, pool, token, max_body_bytes=max_body_bytes),
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            lifespan="off",
-            ws="none",
-        )
+        app = create_app(project, pool, token, max_body_bytes)
+        config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, lifespan="off", ws="none")
         super().__init__(config)
         self.stopped_by: int | None = None
         self._project = project
         self._pool = pool
         self._retention_days = retention_days
         self._recovery = Recovery(project, pool)
-        self._scheduler: Scheduler | None = None
         self._stopping = threading.Event()
         self._jobs: list[threading.Thread] = []
-        if not hand_over_schedules(project):
-            self._scheduler = Scheduler(project, pool, self._recovery.backlog.runs.__contains__)
+        will_resume = self._recovery.backlog.runs.__contains__
+        self._scheduler = None if hand_over_schedules(project) else Scheduler(project, pool, will_resume)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)

@@ -4,34 +4,29 @@ A task from the dispatcher is only a hint. A run is taken only once its lease ha
 epoch, so a worker that wakes from a freeze with old tasks finds nothing to do twice.
 """
 
-from __future__ import annotations
-
 import socket
 import threading
 import time
 import traceback
 from datetime import UTC, datetime
 from logging import Logger
-from typing import TYPE_CHECKING
 
 from engine.api.cluster.schedules import NotNow, start_scheduled_run
 from engine.api.due import due
 from engine.api.store import Store, backend_of
 from engine.api.suspects import Suspects, excuse_runs
-from engine.errors import ProjectError, StoreError, UsageError
+from engine.data.values import Value
+from engine.errors import ProjectError, RunBusy, StoreError, UsageError
+from engine.runtime.responses import Headers
 from engine.runtime.runs import launch, reload
+from engine.runtime.runs.execution import Execution
 from engine.store.database import Database, lease_seconds
 from engine.store.logs import logs
+from engine.store.records import Question, RunRecord
 from engine.store.tables import handovers, runs
 from engine.store.tables.deaths import standing_of
 from engine.store.tables.handovers import Handover
 from engine.store.tables.restores import notice_restore
-
-if TYPE_CHECKING:
-    from engine.data.values import Value
-    from engine.runtime.responses import Headers
-    from engine.runtime.runs.execution import Execution
-    from engine.store.records import Question, RunRecord
 
 # The process that hands a run over releases it a moment after the dispatcher has confirmed.
 _OWNER_WAIT_SECONDS = 1
@@ -139,7 +134,7 @@ class Activities:
             )
             run = owned
             status = self._run(execution)
-        except runs.RunBusy:
+        except RunBusy:
             return
         except (UsageError, ProjectError) as error:
             # Trying again would not help, so the run goes back to its caller with the reason.
@@ -164,9 +159,8 @@ class Activities:
         self._log.info("%s  %s  %s  %.2f s", run.id, run.operation, outcome, time.monotonic() - began)
 
     def _give_back(self, run: RunRecord, status: str, problem: str) -> None:
-        handovers.take_back(
-            self._database, run, status, f"a worker on {socket.gethostname()} gave the run back: {problem}"
-        )
+        problem = f"a worker on {socket.gethostname()} gave the run back: {problem}"
+        handovers.take_back(self._database, run, status, problem)
 
     def _is_retry_due(self, handover: Handover) -> bool:
         """Whether the caller has asked to retry a failed run, and no worker has begun that yet."""
@@ -194,3 +188,6 @@ class Activities:
             run_ids = [execution.id for execution in self._executions]
         excuse_runs(self._store, run_ids)
         return len(run_ids)
+
+    def close(self) -> None:
+        backend_of(self._store).connections.close()

@@ -1,28 +1,23 @@
 """Hands runs to the workers. It needs neither their secrets nor, after a run's start, the project's folder."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from engine.api.cluster.remote import RemoteExecution
 from engine.api.cluster.schedules import save_schedules
 from engine.errors import StoreError
+from engine.project.model.definition import Definition
+from engine.runtime.log import Observer
 from engine.runtime.runs import reload
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.homes import home_of
-from engine.store.database import lease_seconds
+from engine.runtime.runs.start import Start
+from engine.store.database import Database, Ownership, lease_seconds
+from engine.store.records import Question, RunRecord
+from engine.store.secrets.secrets import Secrets
 from engine.store.tables import runs, schedules
 from engine.store.tables.handovers import Note, hand_over, journal_mark, read_handover, take_back
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
-    from engine.runtime.log import Observer
-    from engine.runtime.runs.start import Start
-    from engine.store.database import Database, Ownership
-    from engine.store.records import Question, RunRecord
-    from engine.store.secrets.secrets import Secrets
 
 
 class DispatchError(StoreError):

@@ -1,24 +1,20 @@
 """Waits for a run that works on another machine, and follows its log. It reads both from the store."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from engine.errors import StoreError, UsageError
+from engine.runtime.log import Observer
 from engine.runtime.runs.execution import Execution, Run
 from engine.store.codec import decode
+from engine.store.database import Database
 from engine.store.logs import logs
+from engine.store.records import Entry, RunRecord
 from engine.store.tables import runs
 from engine.store.tables.handovers import Handover, read_handover, read_news
-
-if TYPE_CHECKING:
-    from engine.runtime.log import Observer
-    from engine.store.database import Database
-    from engine.store.records import Entry, RunRecord
 
 log = logging.getLogger(__name__)
 

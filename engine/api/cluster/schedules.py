@@ -1,26 +1,22 @@
 """A cluster's schedules in the store. Each holds its project's files, so that any worker can start its runs."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from logging import Logger
-from typing import TYPE_CHECKING
 
 from engine.api.timetable import Timetable, forget_removed, is_late
+from engine.errors import DuplicateEvent
+from engine.project.model.definition import Definition
 from engine.project.model.schedule import Schedule
 from engine.runtime.runs.snapshot import snapshot_of
 from engine.runtime.runs.start import plan_start
+from engine.store.database import Database
 from engine.store.tables import runs, schedules
 from engine.store.tables.handovers import Note, hand_over
 from engine.store.tables.schedules import ScheduleRecord
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
-    from engine.store.database import Database
 
 
 class NotNow(Exception):
@@ -85,7 +81,7 @@ def _create_run(database: Database, queue: str, record: ScheduleRecord, event: s
     snapshot = runs.Snapshot.of(record.files)
     try:
         run, ownership = runs.create_run(database, record.project, record.operation, snapshot, start.encode(), event)
-    except runs.DuplicateEvent as duplicate:
+    except DuplicateEvent as duplicate:
         return duplicate.run_id
     try:
         hand_over(database, run, queue, Note())

@@ -1,7 +1,5 @@
 """A request that is delivered again is answered from the run of its first delivery. This reads that from the store."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from hashlib import sha256
 

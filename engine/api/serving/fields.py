@@ -1,17 +1,12 @@
 """The fields of a form, a query or a path, which are all text, as an operation's typed inputs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from engine.data.absent import NOT_GIVEN
 from engine.data.values import Value
-from engine.project.model.inputs import text_as_data
-
-if TYPE_CHECKING:
-    from engine.project.model.inputs import Input
+from engine.project.model.inputs import Input, text_as_data
 
 Fields = dict[str, list[str]]
 # The keys in brackets after a field's name, and one of its values.

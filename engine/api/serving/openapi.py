@@ -1,19 +1,15 @@
 """A project's API triggers as an OpenAPI 3.1 document, whose schemas are plain JSON Schema like the inputs'."""
 
-from __future__ import annotations
-
 import re
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
+from engine.api.project import Project
 from engine.api.serving.triggers import SLACK_SIGNATURE, enabled_apis
 from engine.data.values import to_json
-
-if TYPE_CHECKING:
-    from engine.api.project import Project
-    from engine.project.model.api import Api, Auth, Route
-    from engine.project.model.project_file import Operation
+from engine.project.model.api import Api, Auth, Route
+from engine.project.model.project_file import Operation
 
 Json = dict[str, Any]
 

@@ -1,19 +1,14 @@
 """The store's side of a server's recovery: which runs to continue, in which order, and whether the store works."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Container
-from typing import TYPE_CHECKING
 
 from engine.api.due import due_waiting_runs
+from engine.api.project import Project
 from engine.api.store import Store, backend_of
 from engine.api.suspects import Suspects
 from engine.store.tables.deaths import Standing, left_behind, standing_of
-
-if TYPE_CHECKING:
-    from engine.api.project import Project
-    from engine.store.tables.homes import Scope
+from engine.store.tables.homes import Scope
 
 # About what the start of a run writes. A disk that is too full for that often still has room for a single page.
 _PROBE_BYTES = 1 << 16

@@ -1,16 +1,12 @@
 """What the caller of a run gets back: the reply to an API request, or the answer of an MCP tool."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from engine.api.project import Project, definition_of
 from engine.data.values import Value
 from engine.runtime.responses import Asked, Content, Headers
+from engine.runtime.runs.execution import Run
 from engine.store.records import UNFINISHED
-
-if TYPE_CHECKING:
-    from engine.runtime.runs.execution import Run
 
 _TOOL_ANSWER = "function_resp"
 

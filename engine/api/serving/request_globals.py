@@ -1,7 +1,5 @@
 """`$jitterbit.api.request.*`, the globals in which a run sees its request, with the credentials masked."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

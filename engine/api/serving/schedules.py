@@ -1,20 +1,15 @@
 """Who starts a project's scheduled runs: the workers of a cluster, or else the server, with a `Cursor` for each."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from engine.api.project import Project, admit_project, definition_of
 from engine.api.store import backend_of
 from engine.api.timetable import Timetable, forget_removed, is_late, owns_schedules
+from engine.project.model.project_file import Operation
+from engine.project.model.schedule import Schedule
 from engine.store.tables.schedules import EVENT_PREFIX, due_time_event
-
-if TYPE_CHECKING:
-    from engine.project.model.project_file import Operation
-    from engine.project.model.schedule import Schedule
 
 
 def hand_over_schedules(project: Project) -> bool:
@@ -32,14 +27,6 @@ def _uses_events(operation: Operation) -> bool:
     """A schedule and a signed trigger store an event with each run, to recognise a repeat."""
     auth = operation.api and operation.api.auth
     return bool(operation.schedule or (auth and (auth.hmac or auth.slack)))
-
-
-def open_cursors(project: Project, clock: Callable[[], datetime]) -> list[Cursor]:
-    """Record the project's schedules in the store, in place of those that it had."""
-    operations = project.operations.items()
-    cursors = [Cursor(project, name, one.schedule, clock()) for name, one in operations if one.schedule]
-    forget_removed(backend_of(project.store).database, definition_of(project))
-    return cursors
 
 
 class Cursor:
@@ -71,3 +58,11 @@ class Cursor:
         runs = self._project.store.runs(project=self._project.name, status=status, limit=sys.maxsize)
         own = (run for run in runs if run["operation"] == self.operation)
         return [run for run in own if (run["event"] or "").startswith(EVENT_PREFIX)]
+
+
+def open_cursors(project: Project, clock: Callable[[], datetime]) -> list[Cursor]:
+    """Record the project's schedules in the store, in place of those that it had."""
+    operations = project.operations.items()
+    cursors = [Cursor(project, name, one.schedule, clock()) for name, one in operations if one.schedule]
+    forget_removed(backend_of(project.store).database, definition_of(project))
+    return cursors

@@ -1,21 +1,17 @@
 """A project's API triggers: which are enabled, and whether a request shows that its sender has the key."""
 
-from __future__ import annotations
-
 import hmac
 import time
 from base64 import b64encode
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from engine.api.project import Project, definition_of
 from engine.errors import StepError, UsageError
+from engine.project.model.api import Api
+from engine.project.templates.template import Template
 from engine.runtime.interpreter.variables import Variables
 from engine.script.standalone import StandaloneHost
-
-if TYPE_CHECKING:
-    from engine.project.model.api import Api
-    from engine.project.templates.template import Template
 
 T = TypeVar("T")
 

@@ -1,29 +1,22 @@
 """API triggers: from a request under /api to a journaled run, and back to a response."""
 
-from __future__ import annotations
-
 import asyncio
 from functools import partial
-from typing import TYPE_CHECKING
 from urllib.parse import unquote_to_bytes
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
-from engine import DuplicateEvent, InputError
+from engine import DuplicateEvent, InputError, Project
 from engine.api.serving.triggers import Trigger, enabled_apis
+from engine.server.pool import RunPool
 from engine.server.triggers import deliveries, slack
 from engine.server.triggers.bodies import json_response, read_body
 from engine.server.triggers.caller import Caller
 from engine.server.triggers.credentials import check_body, check_head
 from engine.server.triggers.incoming import Incoming
-
-if TYPE_CHECKING:
-    from starlette.types import Receive, Scope, Send
-
-    from engine import Project
-    from engine.server.pool import RunPool
 
 RUN_HEADER = "Studiolo-Run"
 

@@ -1,7 +1,5 @@
 """Bodies of requests and responses. A bad one is refused before it costs much."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Mapping
 
@@ -11,12 +9,11 @@ from starlette.responses import Response
 
 from engine.data.values import Value, from_json, to_json
 
-DEFAULT_BODY_BYTES = 1024 * 1024
 _READ_SECONDS = 60
 
 
 async def read_body(request: Request) -> bytes:
-    limit = getattr(request.app.state, "max_body_bytes", DEFAULT_BODY_BYTES)
+    limit = request.app.state.max_body_bytes
     too_large = f"the body is larger than {limit:,} bytes"
     if int(request.headers.get("content-length", 0)) > limit:
         raise HTTPException(413, too_large)

@@ -1,7 +1,5 @@
 """What an API caller hears of a run. It never includes the run's error."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Mapping

@@ -7,6 +7,8 @@ from starlette.exceptions import HTTPException
 
 from engine.api.serving.triggers import SLACK_SIGNATURE, Trigger
 
+CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
 
 def check_head(trigger: Trigger, headers: Headers) -> None:
     """The checks that need no body. They come first, so that a stranger's body is not even read."""
@@ -14,7 +16,7 @@ def check_head(trigger: Trigger, headers: Headers) -> None:
     if auth and auth.bearer:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not trigger.is_key(token):
-            raise HTTPException(401, "the bearer token is missing or wrong", {"WWW-Authenticate": "Bearer"})
+            raise HTTPException(401, "the bearer token is missing or wrong", CHALLENGE)
     elif auth and (name := auth.hmac.header if auth.hmac else SLACK_SIGNATURE) not in headers:
         raise HTTPException(401, f"the header {name} is missing")
     _refuse_other_pages(headers, has_key=auth is not None)

@@ -1,22 +1,15 @@
 """Tells a request that is delivered again from a new one, and answers it from the first run."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
-from typing import TYPE_CHECKING
 
-from engine import RunBusy, StoreError, StudioloError, UsageError
+from starlette.requests import Request
+from starlette.responses import Response
+
+from engine import RunBusy, Store, StoreError, StudioloError, UsageError
 from engine.api.serving.deliveries import FirstRun, delivery_event
-from engine.server.pool import Busy
+from engine.server.pool import Busy, RunPool
 from engine.server.triggers.caller import Caller
-
-if TYPE_CHECKING:
-    from starlette.requests import Request
-    from starlette.responses import Response
-
-    from engine import Store
-    from engine.server.pool import RunPool
 
 log = logging.getLogger(__name__)
 

@@ -1,23 +1,17 @@
 """What a run gets from a request: its declared inputs, and `$jitterbit.api.request.*`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qs
 
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 
+from engine import Operation
 from engine.api.serving.fields import Fields, typed
 from engine.api.serving.request_globals import mask_field, masked_headers, request_globals
 from engine.data.charsets import UTF_8, charset_of, codec_of, decode_text
 from engine.data.values import Value
 from engine.server.triggers.bodies import parse_json
-
-if TYPE_CHECKING:
-    from starlette.requests import Request
-
-    from engine import Operation
 
 _FORM = "application/x-www-form-urlencoded"
 _MOST_FIELDS = 1000

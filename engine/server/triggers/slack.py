@@ -1,19 +1,13 @@
 """What Slack expects of the address that it calls."""
 
-from __future__ import annotations
-
 import asyncio
-from typing import TYPE_CHECKING
 
+from starlette.datastructures import Headers
 from starlette.responses import Response
 
 from engine.server.triggers.bodies import json_response
-
-if TYPE_CHECKING:
-    from starlette.datastructures import Headers
-
-    from engine.server.triggers.caller import Caller
-    from engine.server.triggers.incoming import Incoming
+from engine.server.triggers.caller import Caller
+from engine.server.triggers.incoming import Incoming
 
 # Slack gives up after three seconds, and the way there and back takes some of them.
 PATIENCE_SECONDS = 2
@@ -43,14 +37,14 @@ def event_of(incoming: Incoming) -> str | None:
 
 
 async def acknowledge(incoming: Incoming, caller: Caller, deadline: float) -> Response:
-    """Slack shows the response to a command, so that gets until the deadline. It reads none for an event."""
+    """A command's run has until the deadline to respond, because Slack shows that. An event is answered at once."""
     if not incoming.form:
         return Response()
     try:
         async with asyncio.timeout_at(deadline):
             response = await asyncio.wrap_future(caller.response)
     except TimeoutError:
-        # So that the log says of a later `respond` that it was not sent.
+        # This uses up the run's one response, so that its log shows a later `respond` step as not sent.
         caller.respond(200, {}, None)
         return Response()
     # Slack takes any other status for a failure, and would show the id of a run that waits.

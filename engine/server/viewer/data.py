@@ -1,19 +1,15 @@
 """What the viewer reads and does, for one project. Every method blocks, and gives plain data or a lazy log."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from starlette.exceptions import HTTPException
 
 from engine import Project, UsageError, suggest
 from engine.api.project import values_from_text
-
-if TYPE_CHECKING:
-    from engine.server.pool import RunPool
+from engine.server.pool import RunPool
 
 Json = dict[str, Any]
 
@@ -97,14 +93,10 @@ class ProjectData:
         return {"run": self._store.cancel(self._own(run)).id}
 
     def _answer(self, run: str, answer: str, body: Json) -> Json:
-        # All share one token, so the log says where a name came from.
+        # Everyone shares one token, so the name is unchecked, and the log says that it was typed in the viewer.
         by = f"{name} in the viewer" if (name := body.get("by", "").strip()) else "someone in the viewer"
-        given = {
-            "question": body.get("question"),
-            "reason": body.get("reason") or None,
-            "value": body.get("value", ...),
-        }
-        return self._reopen(run, answer=answer, by=by, **given)
+        question, reason, value = body.get("question"), body.get("reason") or None, body.get("value", ...)
+        return self._reopen(run, answer=answer, by=by, question=question, reason=reason, value=value)
 
     def _reopen(self, run: str, **options: Any) -> Json:
         run_id = self._own(run)

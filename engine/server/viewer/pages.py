@@ -11,9 +11,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from engine.server.triggers.bodies import read_body
+from engine.server.triggers.credentials import CHALLENGE
 from engine.server.viewer import access
 
-CHALLENGE = {"WWW-Authenticate": "Bearer"}
 POLICY = "default-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; img-src data:"
 
 _STATIC = Path(__file__).with_name("static")

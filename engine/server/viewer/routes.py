@@ -1,9 +1,6 @@
 """The viewer's routes, and the check and headers that they share."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -13,14 +10,13 @@ from starlette.routing import BaseRoute, Route
 
 from engine import InputError, Project, ProjectError, UsageError
 from engine.api.log_json import in_chunks, json_pieces
+from engine.errors import DamagedRow
+from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response, parse_json, read_body
+from engine.server.triggers.credentials import CHALLENGE
 from engine.server.viewer import pages
 from engine.server.viewer.access import is_admin
 from engine.server.viewer.data import Json, ProjectData
-from engine.store.logs.damage import DamagedRow
-
-if TYPE_CHECKING:
-    from engine.server.pool import RunPool
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -108,7 +104,7 @@ def _acting(act: Callable[..., Json]) -> Endpoint:
 def _for_admins(endpoint: Endpoint, token: str) -> Endpoint:
     async def guarded(request: Request) -> Response:
         if not is_admin(request, token):
-            raise HTTPException(401, "sign in, or send STUDIOLO_TOKEN as a bearer token", pages.CHALLENGE)
+            raise HTTPException(401, "sign in, or send STUDIOLO_TOKEN as a bearer token", CHALLENGE)
         return await endpoint(request)
 
     return guarded

@@ -25,20 +25,20 @@ def scheduled(pool):
     return dict(pool.sql("SELECT operation, id FROM studiolo.schedules"))
 
 
-def test_a_slot_runs_once_on_a_worker(pool, service):
-    # One slot a year, and that has just passed. So the test asks Temporal for it, twice, instead of waiting.
-    slot = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(minutes=10)
+def test_a_due_time_runs_once_on_a_worker(pool, service):
+    # One due time a year, and that has just passed. So the test asks Temporal for it, twice, instead of waiting.
+    due = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(minutes=10)
     step = "http: {connection: Api, method: POST, path: /tick, body: '{{ apiKey }}'}"
-    cron = f"{slot.minute} {slot.hour} {slot.day} {slot.month} *"
+    cron = f"{due.minute} {due.hour} {due.day} {due.month} *"
     worker = pool.worker(pool.write(f"operations: {{Tick: {{schedule: '{cron}', steps: [{step}]}}}}", API))
     assert 'Scheduled in "project": Tick' in worker.said()
     margin = timedelta(seconds=30)
-    again = ScheduleBackfill(slot - margin, slot + margin, ScheduleOverlapPolicy.ALLOW_ALL)
+    again = ScheduleBackfill(due - margin, due + margin, ScheduleOverlapPolicy.ALLOW_ALL)
 
     def ask(request):
         return pool.temporal.ask(lambda client: request(client.get_schedule_handle(scheduled(pool)["Tick"])))
 
-    def slots_done():
+    def times_done():
         info = ask(lambda schedule: schedule.describe()).info
         started = [action.action.workflow_id for action in info.recent_actions]
         states = [pool.temporal.ask(lambda client, id=id: client.get_workflow_handle(id).describe()) for id in started]
@@ -46,13 +46,13 @@ def test_a_slot_runs_once_on_a_worker(pool, service):
 
     for times in (1, 2):
         ask(lambda schedule: schedule.backfill(again))
-        eventually(lambda times=times: slots_done() == times)
+        eventually(lambda times=times: times_done() == times)
         pool.wait_for("last", "success")
-    assert [run["event"] for run in pool.store.runs()] == [f"schedule:{slot:%Y-%m-%dT%H:%MZ}"]
+    assert [run["event"] for run in pool.store.runs()] == [f"schedule:{due:%Y-%m-%dT%H:%MZ}"]
     assert [hit.text for hit in service.hits["/tick"]] == [SECRET]
 
 
-def test_temporal_fires_at_every_slot_and_follows_changes(pool):
+def test_temporal_fires_at_every_due_time_and_follows_changes(pool):
     crons = ["30 2 * * *", "0 9 13 * 5", "0 0 L * *", "15 8 * * 1#5,2#4,5L", "0 12 * * 7", "*/20 1-3 * 3,10 0"]
     entry = "  S{}: {{schedule: {{cron: '{}', timezone: Europe/Berlin}}, steps: [log: a]}}\n"
     hand_over_schedules(pool.load("operations:\n" + "".join(entry.format(n, "0 0 1 1 *") for n in range(7))))
@@ -65,33 +65,31 @@ def test_temporal_fires_at_every_slot_and_follows_changes(pool):
     first = datetime(datetime.now(UTC).year + 1, 1, 1, 0, 0, 30, tzinfo=UTC)
     last = first + timedelta(days=365)
 
-    def fired(schedule_id, slot):
+    def fired(schedule_id, due):
         request = ListScheduleMatchingTimesRequest(namespace="default", schedule_id=schedule_id)
-        request.start_time.FromDatetime(slot - timedelta(hours=9))
-        request.end_time.FromDatetime(slot + timedelta(seconds=1))
+        request.start_time.FromDatetime(due - timedelta(hours=9))
+        request.end_time.FromDatetime(due + timedelta(seconds=1))
         found = pool.temporal.ask(lambda client: client.workflow_service.list_schedule_matching_times(request))
-        return slot.timestamp() in {time.seconds for time in found.start_time}
+        return due.timestamp() in {time.seconds for time in found.start_time}
 
     for name, operation in project.operations.items():
-        slots = itertools.takewhile(last.__gt__, operation.schedule.due_times(first))
+        times = itertools.takewhile(last.__gt__, operation.schedule.due_times(first))
         # The weeks in which Europe's clocks change.
-        slots = [slot.astimezone(UTC) for slot in slots if slot.month in (3, 10) and slot.day > 24]
-        assert slots
-        for slot in slots:
-            eventually(partial(fired, before[name], slot))
+        times = [due.astimezone(UTC) for due in times if due.month in (3, 10) and due.day > 24]
+        assert times
+        for due in times:
+            eventually(partial(fired, before[name], due))
     hand_over_schedules(pool.load("operations: {A: {steps: [log: a]}}"))
     assert scheduled(pool) == {}
 
 
-def test_a_worker_starts_only_a_slot_that_is_due(pool):
+def test_a_worker_starts_a_run_only_at_a_due_time(pool):
     hand_over_schedules(pool.load("operations: {A: {schedule: '0 0 L 1 *', steps: [log: a]}}"))
     with closing(open_database(pool.store_url)) as database:
 
         def start(year, day, late=timedelta()):
-            slot = datetime(year, 1, day, tzinfo=UTC)
-            return start_scheduled_run(
-                database, pool.queue, scheduled(pool)["A"], slot, slot + late, logging.getLogger()
-            )
+            due = datetime(year, 1, day, tzinfo=UTC)
+            return start_scheduled_run(database, pool.queue, scheduled(pool)["A"], due, due + late, logging.getLogger())
 
         assert start(2020, 30) is start(2020, 31, late=timedelta(days=400)) is None
         run = start(2020, 31)
@@ -110,28 +108,26 @@ def known_since(pool, project, time):
 
 
 def test_what_was_missed_before_temporal_had_the_schedule_is_made_up(pool):
-    slot = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(hours=3)
-    entry = f"{{schedule: {{cron: '{slot.minute} {slot.hour} * * *', catch_up: CATCH_UP}}, steps: [log: a]}}"
+    due = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(hours=3)
+    entry = f"{{schedule: {{cron: '{due.minute} {due.hour} * * *', catch_up: CATCH_UP}}, steps: [log: a]}}"
     text = f"operations: {{A: {entry.replace('CATCH_UP', 'true')}, B: {entry.replace('CATCH_UP', 'false')}}}"
-    known_since(pool, pool.load(text), slot - timedelta(days=1, hours=1))
+    known_since(pool, pool.load(text), due - timedelta(days=1, hours=1))
     worker = pool.worker(pool.write(text))
-    before = f"{slot - timedelta(days=1):%Y-%m-%d %H:%M}"
+    before = f"{due - timedelta(days=1):%Y-%m-%d %H:%M}"
     eventually(lambda: f'"A" leaves out the slot of {before} (UTC)' in worker.said())
-    eventually(lambda: f'"B" leaves out the slots of {before}, {slot:%Y-%m-%d %H:%M} (UTC)' in worker.said())
+    eventually(lambda: f'"B" leaves out the slots of {before}, {due:%Y-%m-%d %H:%M} (UTC)' in worker.said())
     pool.wait_for("last", "success")
-    assert [(run["operation"], run["event"]) for run in pool.store.runs()] == [
-        ("A", f"schedule:{slot:%Y-%m-%dT%H:%MZ}")
-    ]
+    assert [(run["operation"], run["event"]) for run in pool.store.runs()] == [("A", f"schedule:{due:%Y-%m-%dT%H:%MZ}")]
 
 
-def test_a_late_slot_waits_for_the_last_run_and_outlives_pruning(pool):
+def test_a_late_due_time_waits_for_the_last_run_and_outlives_pruning(pool):
     hand_over_schedules(pool.load("operations: {A: {schedule: '0 0 1 1 *', steps: [log: a]}}"))
     with closing(open_database(pool.store_url)) as database:
 
         def start(year):
-            slot = datetime(year, 1, 1, tzinfo=UTC)
+            due = datetime(year, 1, 1, tzinfo=UTC)
             return start_scheduled_run(
-                database, pool.queue, scheduled(pool)["A"], slot, slot + timedelta(days=1), logging.getLogger()
+                database, pool.queue, scheduled(pool)["A"], due, due + timedelta(days=1), logging.getLogger()
             )
 
         first = start(2020)

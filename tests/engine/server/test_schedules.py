@@ -45,7 +45,7 @@ def start(workspace, service):
         pool.close()
 
 
-def slots_run(workspace):
+def times_run(workspace):
     return [run["event"].removeprefix("schedule:") for run in reversed(workspace.store.runs()) if run["event"]]
 
 
@@ -64,13 +64,13 @@ def test_daylight_saving_nights(start, workspace, cron, night, times, restarting
     for _ in range(18):
         server = start(cron, server.now.isoformat()) if restarting else server
         server.at(server.now + timedelta(minutes=10))
-    assert slots_run(workspace) == [f"{night}T{time}Z" for time in times]
+    assert times_run(workspace) == [f"{night}T{time}Z" for time in times]
 
 
-def test_a_slot_runs_once_across_servers_and_restarts(start, workspace):
+def test_a_due_time_runs_once_across_servers_and_restarts(start, workspace):
     servers = [start("0 * * * *", "2027-01-01T09:59Z") for _ in range(4)]
     servers[0].at("2027-01-01T09:59:59Z")
-    assert slots_run(workspace) == []
+    assert times_run(workspace) == []
     threads = [threading.Thread(target=server.at, args=("2027-01-01T10:00Z",)) for server in servers]
     for act in (threading.Thread.start, threading.Thread.join):
         for thread in threads:
@@ -83,36 +83,36 @@ def restart(start, time, cron="0 2 * * *", **options):
     start(cron, time, **options).at(time)
 
 
-def test_the_latest_missed_slot_runs_once_and_the_others_are_named(start, workspace, caplog):
+def test_the_latest_missed_due_time_runs_once_and_the_others_are_named(start, workspace, caplog):
     restart(start, "2027-01-01T12:00Z")
-    assert slots_run(workspace) == [], "a new schedule has missed nothing"
+    assert times_run(workspace) == [], "a new schedule has missed nothing"
     restart(start, "2027-01-04T12:00Z")
     restart(start, "2027-01-04T13:00Z")
-    assert slots_run(workspace) == ["2027-01-04T01:00Z"]
+    assert times_run(workspace) == ["2027-01-04T01:00Z"]
     assert caplog.text.count("leaves out the slots of 2027-01-02 02:00, 2027-01-03 02:00 (Europe/Berlin)") == 1
     restart(start, "2027-02-04T12:00Z")
     assert "the 30 slots from 2027-01-05 02:00 to 2027-02-03 02:00" in caplog.text
 
 
-def test_without_catch_up_a_missed_slot_is_only_named(start, workspace, caplog):
+def test_without_catch_up_a_missed_due_time_is_only_named(start, workspace, caplog):
     restart(start, "2027-01-01T12:00Z")
     server = start("0 2 * * *", "2027-01-02T01:01Z", more=", catch_up: false")
     for time in ("2027-01-02T01:01Z", "2027-01-03T01:00:01Z", "2027-01-04T09:00Z"):
         server.at(time)
-    assert slots_run(workspace) == ["2027-01-03T01:00Z"]
+    assert times_run(workspace) == ["2027-01-03T01:00Z"]
     for day in (2, 4):
         assert f"leaves out the slot of 2027-01-0{day} 02:00 (Europe/Berlin), because catch_up is off" in caplog.text
 
 
-def test_pruning_neither_repeats_a_slot_nor_hides_a_missed_one(start, workspace):
+def test_pruning_neither_repeats_a_due_time_nor_hides_a_missed_one(start, workspace):
     slow = start("0 2 * * *", "2027-01-01T12:00Z")
     restart(start, "2027-01-02T01:01Z")
     assert workspace.store.prune(keep=0) == 1
     slow.at("2027-01-02T01:02Z")
     restart(start, "2027-01-02T01:03Z")
-    assert slots_run(workspace) == []
+    assert times_run(workspace) == []
     restart(start, "2027-01-03T12:00Z")
-    assert slots_run(workspace) == ["2027-01-03T01:00Z"]
+    assert times_run(workspace) == ["2027-01-03T01:00Z"]
 
 
 def test_a_schedule_that_has_changed_or_come_back_is_new(start, workspace):
@@ -120,16 +120,16 @@ def test_a_schedule_that_has_changed_or_come_back_is_new(start, workspace):
     restart(start, "2027-01-02T12:00Z", "0 3 * * *")
     Server(workspace.load("operations: {Sync: {steps: [log: a]}}"), "2027-01-03T12:00Z", RunPool(), lambda run: False)
     restart(start, "2027-01-05T12:00Z", "0 3 * * *")
-    assert slots_run(workspace) == []
+    assert times_run(workspace) == []
 
 
 def test_a_store_that_has_only_the_runs_of_a_schedule_shows_what_was_missed(start, workspace):
     workspace.load("operations: {Sync: {steps: [log: a]}}").run(event="schedule:2027-01-01T01:00Z")
     restart(start, "2027-01-02T12:00Z")
-    assert slots_run(workspace) == ["2027-01-01T01:00Z", "2027-01-02T01:00Z"]
+    assert times_run(workspace) == ["2027-01-01T01:00Z", "2027-01-02T01:00Z"]
 
 
-def test_a_missed_slot_waits_for_the_run_that_the_downtime_interrupted(start, workspace):
+def test_a_missed_due_time_waits_for_the_run_that_the_downtime_interrupted(start, workspace):
     execution = start("0 2 * * *", "2027-01-01T00:00Z").project.start(event="schedule:2027-01-01T01:00Z")
     execution.interrupt()
     server = start("0 2 * * *", "2027-01-02T12:00Z", will_resume={execution.run().id}.__contains__)
@@ -137,7 +137,7 @@ def test_a_missed_slot_waits_for_the_run_that_the_downtime_interrupted(start, wo
     assert run_statuses(workspace) == ["interrupted"]
     workspace.store.resume(execution.id)
     server.at("2027-01-02T12:10Z")
-    assert slots_run(workspace) == ["2027-01-01T01:00Z", "2027-01-02T01:00Z"]
+    assert times_run(workspace) == ["2027-01-01T01:00Z", "2027-01-02T01:00Z"]
 
 
 def test_the_service_runs_its_schedules(serve, workspace, monkeypatch):
@@ -146,15 +146,15 @@ def test_the_service_runs_its_schedules(serve, workspace, monkeypatch):
     monkeypatch.setattr("engine.server.service.Scheduler", partial(Scheduler, clock=clock))
     serve("operations: {Sync: {schedule: 0 2 * * *, steps: [log: a]}}")
     eventually(lambda: run_statuses(workspace) == ["success"])
-    assert slots_run(workspace) == ["2027-01-01T02:00Z"]
+    assert times_run(workspace) == ["2027-01-01T02:00Z"]
 
 
-def test_after_a_long_sleep_only_the_latest_slot_runs(start, workspace):
+def test_after_a_long_sleep_only_the_latest_due_time_runs(start, workspace):
     start("0 * * * *", "2027-01-01T09:30Z").at("2027-01-03T10:20Z")
-    assert slots_run(workspace) == ["2027-01-03T10:00Z"]
+    assert times_run(workspace) == ["2027-01-03T10:00Z"]
 
 
-def test_a_slot_is_skipped_while_the_last_runs_on_any_server(start, workspace, service, caplog):
+def test_a_due_time_is_skipped_while_the_last_runs_on_any_server(start, workspace, service, caplog):
     hold = threading.Event()
     service.on("/work", Reply(hold=hold))
     first, second = (start("0 * * * *", "2027-01-01T09:30Z") for _ in range(2))
@@ -165,7 +165,7 @@ def test_a_slot_is_skipped_while_the_last_runs_on_any_server(start, workspace, s
     hold.set()
     first.at("2027-01-01T11:30Z")
     second.at("2027-01-01T12:00Z")
-    assert slots_run(workspace) == ["2027-01-01T10:00Z", "2027-01-01T12:00Z"]
+    assert times_run(workspace) == ["2027-01-01T10:00Z", "2027-01-01T12:00Z"]
 
 
 def test_an_interrupted_run_counts_only_until_it_is_given_up(start, workspace):
@@ -177,10 +177,10 @@ def test_an_interrupted_run_counts_only_until_it_is_given_up(start, workspace):
     server.at("2027-01-01T10:00Z")
     backlog.clear()
     server.at("2027-01-01T11:00Z")
-    assert slots_run(workspace) == ["2027-01-01T09:00Z", "2027-01-01T11:00Z"]
+    assert times_run(workspace) == ["2027-01-01T09:00Z", "2027-01-01T11:00Z"]
 
 
-def test_other_runs_do_not_cancel_a_slot_even_when_they_fill_the_pool(start, workspace, service):
+def test_other_runs_do_not_cancel_a_due_time_even_when_they_fill_the_pool(start, workspace, service):
     hold = threading.Event()
     service.on("/work", Reply(hold=hold))
     server = start("0 * * * *", "2027-01-01T09:30Z", workers=1)
@@ -189,4 +189,4 @@ def test_other_runs_do_not_cancel_a_slot_even_when_they_fill_the_pool(start, wor
     hold.set()
     other.future.result(60)
     server.at("2027-01-01T10:01Z")
-    assert slots_run(workspace) == ["2027-01-01T10:00Z"]
+    assert times_run(workspace) == ["2027-01-01T10:00Z"]

@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from engine.server.viewer import access, viewer_routes
+from engine.server.viewer import access
+from engine.server.viewer.routes import viewer_routes
 from tests.engine.server.serving import ADMIN, CALLER, TOKEN, start_serve
 from tests.fakes.service import Reply, eventually
 from tests.harness import API, SECRET
