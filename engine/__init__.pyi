@@ -27,9 +27,11 @@ from engine.data.values import describe as describe
 from engine.data.values import from_json as from_json
 from engine.data.values import to_json as to_json
 from engine.data.values import to_value as to_value
+from engine.errors import DuplicateEvent as DuplicateEvent
 from engine.errors import Position as Position
 from engine.errors import Problem as Problem
 from engine.errors import ProjectError as ProjectError
+from engine.errors import RunBusy as RunBusy
 from engine.errors import ScriptError as ScriptError
 from engine.errors import StepError as StepError
 from engine.errors import StoreError as StoreError
@@ -75,7 +77,5 @@ from engine.script import to_text as to_text
 from engine.script.strict import check_order as check_order
 from engine.script.strict import strict_numbers as strict_numbers
 from engine.store.records import Entry as Entry
-from engine.store.tables.runs import DuplicateEvent as DuplicateEvent
-from engine.store.tables.runs import RunBusy as RunBusy
 from engine.testing import record_test as record_test
 from engine.testing import run_tests as run_tests

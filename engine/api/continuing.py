@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from engine.api.backend import Backend
 from engine.data.values import Value, to_value
-from engine.errors import UsageError
+from engine.errors import RunBusy, UsageError
 from engine.store.codec import decode, encode
 from engine.store.logs import logs
 from engine.store.records import UNFINISHED, Question, RunRecord
@@ -100,7 +100,7 @@ class ContinuingMethods:
         stored_value = _stored_value(value, answer)
         record = self._backend.find_run(run, to_change=True)
         if only_if not in (None, record.status):
-            raise runs.RunBusy(f"the run {record.id} is no longer {only_if}")
+            raise RunBusy(f"the run {record.id} is no longer {only_if}")
         workers = self._backend.workers
         if workers and secrets:
             raise cannot_travel(next(iter(secrets)))
@@ -115,7 +115,7 @@ class ContinuingMethods:
         waiting = logs.open_questions(self._backend.database, record)
         now, answers = time.time(), {one.id: one for one in runs.expired(waiting)}
         if answer and not waiting and self._backend.find_run(record.id).epoch != record.epoch:
-            raise runs.RunBusy(f"another process has just answered the run {record.id}")
+            raise RunBusy(f"another process has just answered the run {record.id}")
         if answer:
             chosen = _choose(record, waiting, question, answer)
             if answer == "already_done" and chosen.needs_value and stored_value is None:
@@ -175,7 +175,7 @@ def _user_name() -> str:
 
 def _cannot_continue(run: RunRecord) -> UsageError:
     if run.status == "running":
-        return runs.RunBusy(f"the run {run.id} is running in another process; try again when it waits or has ended")
+        return RunBusy(f"the run {run.id} is running in another process; try again when it waits or has ended")
     ended = {"success": "has already succeeded", "cancelled": "was cancelled", "error": "has already failed"}
     advice = "`studiolo resume` tries it again" if run.status == "error" else "start a new run instead"
     return UsageError(f"the run {run.id} {ended[run.status]}; {advice}")

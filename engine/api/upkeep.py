@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 
 from engine.api.backend import Backend, Location
-from engine.store.tables import retention
 
 DEFAULT_AGE_DAYS = 30
 
@@ -18,6 +17,8 @@ class UpkeepMethods:
 
         With neither, `days` is 30. Unfinished runs, state and sessions always stay.
         """
+        from engine.store.tables import retention
+
         if keep is None and days is None:
             days = DEFAULT_AGE_DAYS
         age_seconds = None if days is None else days * 86_400
