@@ -22,22 +22,22 @@ class ForEachSettings(Settings):
 def for_each(settings: ForEachSettings, step: StepContext) -> list[Value]:
     """Runs its steps once for each item, and gives their values in the order of the items."""
     items, concurrency, name = step.render(settings.items), step.render(settings.concurrency), str(settings.as_)
-    done, labels = count(1), step.begin_loop(items)
+    done, labels = count(1), step.passes.begin_loop(items)
 
     def run_item(index: int, step: StepContext) -> Value:
         step.checkpoint()
         # An item in which no step gives a value has none, whatever came before the loop.
         step.previous = None
-        value = step.run_item(settings.steps, name, items[index], labels[index])
-        step.progress(next(done), len(items))
+        value = step.passes.run_item(settings.steps, name, items[index], labels[index])
+        step.output.progress(next(done), len(items))
         return value
 
-    step.progress(0, len(items))
+    step.output.progress(0, len(items))
     if concurrency == 1:
         return [run_item(index, step) for index in range(len(items))]
-    at_once = 1 if step.carried([settings.steps] * 2, [name]) else concurrency
+    at_once = 1 if step.passes.carried([settings.steps] * 2, [name]) else concurrency
     tasks = [partial(run_item, index) for index in range(len(items))]
-    return [outcome.value for outcome in step.branches(tasks, at_once, in_turn='write "concurrency: 1"')]
+    return [outcome.value for outcome in step.branches(tasks, at_once, advice='write "concurrency: 1"')]
 
 
 def check(settings: ForEachSettings, check: StepCheck) -> None:

@@ -17,7 +17,7 @@ def repeat(settings: WhileSettings, step: StepContext) -> None:
     """Repeats its steps while the condition holds. It fails if that is still so after the last pass allowed."""
     limit = step.render(settings.max_iterations) if settings.max_iterations else step.limits.loop_passes
     passes = 0
-    step.begin_loop()
+    step.passes.begin_loop()
     while step.holds(settings.condition):
         if passes == limit:
             name = "max_iterations" if settings.max_iterations else "limits.loop_passes"

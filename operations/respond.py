@@ -75,13 +75,13 @@ def respond(settings: Respond, step: StepContext) -> None:
     caller = cast("Caller | None", step.handed_down.get("caller"))
 
     def send() -> bool:
-        shown = step.mask(body, tokens=False)
+        shown = step.output.mask(body, tokens=False)
         # A body that does not fit its type or charset fails the step, whether or not anybody listens.
         try:
             response_content(shown, headers)
         except ValueError as error:
             raise StepError(f"the body cannot be sent: {error}", retryable=False) from None
-        return caller is None or caller.respond(status, step.mask(headers, tokens=False), shown)
+        return caller is None or caller.respond(status, step.output.mask(headers, tokens=False), shown)
 
     if not step.effect(RESPONSE, {"status": status, "headers": headers, "body": body}, send, repeatable=True):
         step.log("The caller already has a response, so this one was not sent.", "warning")

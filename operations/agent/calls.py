@@ -57,7 +57,7 @@ class Dispatcher:
             [partial(self._run, call, handed_down, may_mend) for call in calls],
             1 if self._depend(calls) else _MOST_AT_ONCE,
         )
-        outcomes = self._step.branches(tasks, at_once, fail=False, in_turn='write "parallel_tool_calls: false"')
+        outcomes = self._step.branches(tasks, at_once, fail=False, advice='write "parallel_tool_calls: false"')
         return [
             failure(call, self._for_model(outcome.error.message)) if outcome.error else outcome.value
             for call, outcome in zip(calls, outcomes, strict=True)
@@ -69,11 +69,11 @@ class Dispatcher:
             return False
         tools = [self._tools.get(call["name"]) for call in calls]
         operations = [tool.operation_name for tool in tools if isinstance(tool, OperationTool)]
-        return bool(self._step.carried(operations, [*self._own, *CALL_GLOBALS]))
+        return bool(self._step.passes.carried(operations, [*self._own, *CALL_GLOBALS]))
 
     def _run(self, call: Call, handed_down: Mapping[str, object], may_mend: bool, step: StepContext) -> Result:
         name, arguments = call["name"], from_json(call["arguments"])
-        with step.section(f"tool {name}", role="tool", tool=name, arguments=step.preview(arguments)) as added:
+        with step.section(f"tool {name}", role="tool", tool=name, arguments=step.output.preview(arguments)) as added:
             tool, meant = self._tool_for(call), call
             faults = tool.faults(arguments)
             if (faults or tool.is_loosened) and may_mend:
@@ -83,11 +83,11 @@ class Dispatcher:
                 raise StepError(f"{name} did not run, because its arguments are wrong: {'; '.join(faults)}")
             self.has_run_a_tool = True
             step.globals.keep_to_itself(self._own, self._hidden)
-            with step.calling([tool.source, arguments]):
+            with step.passes.calling([tool.source, arguments]):
                 if tool.timeout is None:
                     value = tool.run(meant, arguments, step, handed_down)
                 else:
-                    with step.time_limit(tool.timeout, f'the timeout of the tool "{name}"'):
+                    with step.waits.time_limit(tool.timeout, f'the timeout of the tool "{name}"'):
                         value = tool.run(meant, arguments, step, handed_down)
             text = self._for_model(as_text(value))
             if step.take_gap():
@@ -109,4 +109,4 @@ class Dispatcher:
         limit = self._max_result_chars
         if len(text) > limit:
             text = f"{self._step.cut(text, limit)}\n[Cut from {len(text):,} characters (max_result_chars).]"
-        return self._step.mask(text)  # type: ignore[no-any-return]
+        return self._step.output.mask(text)  # type: ignore[no-any-return]

@@ -102,7 +102,7 @@ class Model:
         if self._round == 1:
             about["prompt"] = conversation.history[-1]["text"]
             if settings.system:
-                about["system"] = step.preview(settings.system)
+                about["system"] = step.output.preview(settings.system)
         with step.section(f"round {self._round}", **about) as added:
             added["totals"] = {"input_tokens": 0, "output_tokens": 0}
             pieces: list[Reading] = []
@@ -195,7 +195,7 @@ class Model:
         def take(chunk: bytes) -> None:
             step.check_stop()
             text = shown.feed(stream.feed(chunk))
-            step.stream(gate.feed(text) if gate else text)
+            step.output.stream(gate.feed(text) if gate else text)
 
         try:
             response = connection.send(request, step, repeatable=True, on_chunk=take)
@@ -204,7 +204,7 @@ class Model:
             # Not every server labels its stream as one.
             take(response["body"].encode())
             body = stream.finish()
-            step.stream(gate.feed(shown.finish()) + gate.finish() if gate else shown.finish())
+            step.output.stream(gate.feed(shown.finish()) + gate.finish() if gate else shown.finish())
             return {"status": response["status"], "body": body}
         except ProviderError as error:
             if error.reported:
@@ -212,7 +212,7 @@ class Model:
                 return {"status": 200, "body": {"error": error.reported}}
             raise _step_error(error) from None
         finally:
-            step.stream("", last=True)
+            step.output.stream("", last=True)
 
     @property
     def _identity(self) -> tuple[str, str]:

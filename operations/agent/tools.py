@@ -44,7 +44,7 @@ class OperationTool(OfferedTool):
     def __init__(self, entry: OperationEntry, declaration: Tool, step: StepContext) -> None:
         self.operation_name = str(entry.operation)
         super().__init__(declaration, f'the operation "{self.operation_name}"', entry.timeout, final=entry.final)
-        self._operation = step.operations[self.operation_name]
+        self._operation = step.project.operations[self.operation_name]
         self._fixed = {name.lower(): step.pass_on(template) for name, template in entry.with_.items()}
         if self._fixed:
             # The model cannot correct a fixed input, so a fault in one fails the step.

@@ -61,8 +61,8 @@ def _picked(template: Template[Any], step: StepContext) -> list[str]:
     for name in names:
         if not isinstance(name, str):
             message = f'a template in "tools" should give names of operations, not {describe(name)}'
-        elif name not in step.operations:
-            message = f'unknown operation "{name}" in "tools"{suggest(name, step.operations)}'
+        elif name not in step.project.operations:
+            message = f'unknown operation "{name}" in "tools"{suggest(name, step.project.operations)}'
         else:
             continue
         raise StepError(message, position=template.position, retryable=False)
@@ -72,7 +72,7 @@ def _picked(template: Template[Any], step: StepContext) -> list[str]:
 def _operation_tool(place: int, entry: OperationEntry, settings: AgentSettings, step: StepContext) -> OperationTool:
     key = (place, entry.operation)
     if (declaration := settings.declarations.get(key)) is None:
-        operation = step.operations[entry.operation]
+        operation = step.project.operations[entry.operation]
         schema = operation.input_schema(without=entry.with_)
         declaration = settings.declarations[key] = Tool(entry.tool_name, (operation.description or "").strip(), schema)
     return OperationTool(entry, declaration, step)

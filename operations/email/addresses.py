@@ -90,7 +90,7 @@ class NotAnAddress(ValueError):
 
     def failure(self, key: str, step: StepContext) -> StepError:
         advice = "; a value is one address, so give several as a list" if self.text.count("@") > 1 else ""
-        shown = one_line(step.cut(step.mask(self.text), 200))
+        shown = one_line(step.cut(step.output.mask(self.text), 200))
         return StepError(f'"{key}" has "{shown}", which is not a mail address{advice}', retryable=False)
 
 

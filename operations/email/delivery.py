@@ -41,7 +41,7 @@ class Delivery:
                 return worker.result()
         finally:
             self._hang_up()
-        raise self._broken(self._step.timed_out())
+        raise self._broken(self._step.waits.timed_out())
 
     def _hang_up(self) -> None:
         with self._lock:
@@ -160,7 +160,7 @@ class Delivery:
 
     def _reply(self, code: int, reply: bytes | str) -> str:
         text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-        text = self._step.mask(self._step.mask(text, self._server.password))
+        text = self._step.output.mask(self._step.output.mask(text, self._server.password))
         return f"{code} {' '.join(self._step.cut(text, _REPLY_CHARS).split())}"
 
     def _refusal(self, what: str, code: int, reply: bytes | str) -> StepError:

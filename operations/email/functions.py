@@ -74,7 +74,7 @@ def send_email_message(host: StepContext, notification: OperationName) -> str:
 
 
 def _servers(names: str, step: StepContext) -> list[MailServer]:
-    connections = step.connections_for("smtp")
+    connections = step.project.connections_for("smtp")
     wanted = [name.strip() for name in re.split("[,;]", names) if name.strip()] or connections[:1]
     if not wanted:
         raise StepError('the project has no mail server; add a connection with "type: smtp"', retryable=False)

@@ -64,5 +64,5 @@ def portable(path: str, step: StepContext) -> str:
 
 
 def _inside(target: Path, step: StepContext) -> Path | None:
-    relatives = [target.relative_to(folder) for folder in step.folders if target.is_relative_to(folder)]
+    relatives = [target.relative_to(folder) for folder in step.project.folders if target.is_relative_to(folder)]
     return min(relatives, key=lambda relative: len(relative.parts), default=None)

@@ -127,7 +127,7 @@ class _Tokens(Credentials):
         while not self._lock.acquire(timeout=_POLL_SECONDS):
             step.check_stop()
             if time.monotonic() >= deadline:
-                raise StepError(f"no OAuth2 token: {step.timed_out()}")
+                raise StepError(f"no OAuth2 token: {step.waits.timed_out()}")
         try:
             if time.time() >= self._expires:
                 self._fetch(step)
@@ -145,7 +145,7 @@ class _Tokens(Credentials):
         if status >= 300:
             # The run masks a secret in several encodings, but not in Base64 of its form-encoding.
             basic = self._request.headers.get("authorization", "").removeprefix("Basic ")
-            body = step.mask(response["body"], basic) if basic else response["body"]
+            body = step.output.mask(response["body"], basic) if basic else response["body"]
             message = f"no OAuth2 token: {self._request.url} answered {status}: {step.cut(body, 300)}"
             delay = retry_after(response["headers"])
             raise StepError(message, status=status, retryable=is_transient(status), retry_after=delay)
@@ -166,4 +166,4 @@ class _Tokens(Credentials):
 
     def scrub(self, signed: Outgoing, response: Response, step: StepContext) -> Response:
         token = signed.headers["authorization"].removeprefix("Bearer ")
-        return step.mask(response, token)  # type: ignore[no-any-return]
+        return step.output.mask(response, token)  # type: ignore[no-any-return]

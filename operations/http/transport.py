@@ -175,7 +175,7 @@ def _exchange(
     except bodies.Damaged as error:
         raise _unfinished(str(error), repeatable) from None
     except (httpcore.TimeoutException, httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError) as error:
-        why = step.timed_out() if time.monotonic() >= timer.deadline else ""
+        why = step.waits.timed_out() if time.monotonic() >= timer.deadline else ""
         if not timer.has_sent or isinstance(error, httpcore.ProxyError):
             raise StepError(f"cannot connect to {origin[1]}:{origin[2]}: {why or error}") from None
         if not why and isinstance(error, httpcore.TimeoutException):

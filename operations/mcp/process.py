@@ -51,7 +51,7 @@ class ProcessSession(Session):
 
     def _stderr_tail(self, step: StepContext) -> str:
         # Masked first, because half a secret could not be.
-        text = " ".join(step.mask(self._stderr.decode(errors="replace")).split())
+        text = " ".join(step.output.mask(self._stderr.decode(errors="replace")).split())
         return text if len(text) <= _SHOWN_CHARS else f"…{text[-_SHOWN_CHARS:]}"
 
     def _start_error(self, cause: BaseException, step: StepContext) -> StepError:

@@ -65,9 +65,9 @@ class RemoteSession(Session):
         # No secret variable accounts for a token that was fetched.
         token = signed.headers.get("authorization", "").rpartition(" ")[2]
         try:
-            return step.mask(super().send(with_status, step, repeatable=repeatable), token)
+            return step.output.mask(super().send(with_status, step, repeatable=repeatable), token)
         except StepError as error:
-            error.message = step.mask(error.message, token)
+            error.message = step.output.mask(error.message, token)
             if error.status == 401 and self._credentials.forget(signed):
                 raise NotAccepted(error.message, status=401, retryable=False) from None
             raise

@@ -66,7 +66,7 @@ class Session:
             if self._thread.ident is None:
                 self._thread.start()
         if not self._await(self._client, step, step.seconds_left(), may_stop=True):
-            raise self._start_error(TimeoutError(step.timed_out()), step)
+            raise self._start_error(TimeoutError(step.waits.timed_out()), step)
         if cause := self._client.exception():
             raise self._start_error(cause, step)
         work, left = request(self._client.result()), step.seconds_left()
@@ -77,7 +77,9 @@ class Session:
             raise NotAccepted("ended just before the request") from None
         try:
             if not self._await(answer, step, min(left, self._timeout_seconds), may_stop=repeatable):
-                raise unfinished(step.timed_out() if left < self._timeout_seconds else self._own_timeout, repeatable)
+                raise unfinished(
+                    step.waits.timed_out() if left < self._timeout_seconds else self._own_timeout, repeatable
+                )
             if answer.cancelled() or not answer.done():
                 raise self._request_error(ConnectionClosedError(0, "the connection closed"), step, repeatable)
         finally:

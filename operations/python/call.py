@@ -53,7 +53,7 @@ def call(function: Function, arguments: dict[str, Value], step: StepContext, log
         printed = output.close()
     if not in_time:
         advice = "" if step.idempotent else ", so its outcome is unknown"
-        return _failure(printed, f"{function} {step.timed_out()}{advice}", outcome_unknown=True)
+        return _failure(printed, f"{function} {step.waits.timed_out()}{advice}", outcome_unknown=True)
     try:
         return {"printed": printed, "value": worker.result()}
     except _NotData as error:
@@ -85,7 +85,7 @@ def _describe(error: BaseException, step: StepContext) -> tuple[str, str]:
     """The type and message, and the traceback from the project's first line on."""
 
     def tidy(text: str) -> str:
-        return re.sub(rf"{PREFIX}\d+\.?", "", step.mask(text).replace(f"{step.folder}{os.sep}", ""))
+        return re.sub(rf"{PREFIX}\d+\.?", "", step.output.mask(text).replace(f"{step.folder}{os.sep}", ""))
 
     report = traceback.TracebackException.from_exception(error)
     own = [frame for frame in report.stack if Path(frame.filename).is_relative_to(step.folder)]

@@ -56,7 +56,7 @@ def call_function(settings: PythonStep, step: StepContext) -> Value:
 
         outcome = call(settings.function, arguments, step, log)
         # Masked here, because the journal treats an outcome as outside data, but the project printed these.
-        return outcome | {"printed": step.mask(outcome["printed"])}
+        return outcome | {"printed": step.output.mask(outcome["printed"])}
 
     def read(outcome: Value) -> Value:
         # The function's prints were logged as they came. In a replay they come from the journal.

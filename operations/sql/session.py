@@ -78,7 +78,7 @@ class Session:
         if self._committing and not worker.thread.is_alive():
             with suppress(StepError):
                 return worker.result()
-        raise self._failure(self._step.timed_out(), job, unknown=self._committing)
+        raise self._failure(self._step.waits.timed_out(), job, unknown=self._committing)
 
     def close(self) -> None:
         """Rolls back what has not been committed. Abandoned work that is still going on does so itself when it ends."""
@@ -238,8 +238,8 @@ class Session:
         self, cause: str, job: Job | None = None, *, unknown: bool = False, retryable: bool = True
     ) -> StepError:
         for password in self._database.passwords:
-            cause = self._step.mask(cause, password)
-        cause = " ".join(self._step.cut(self._step.mask(cause), _MESSAGE_CHARS).split())
+            cause = self._step.output.mask(cause, password)
+        cause = " ".join(self._step.cut(self._step.output.mask(cause), _MESSAGE_CHARS).split())
         if unknown:
             cause += "; that was while committing, so the outcome is unknown"
         elif job and not job.read_only:
