@@ -106,5 +106,3 @@ class Schedule(Settings):
             if time.timestamp() > latest:
                 latest = time.timestamp()
                 yield time
-
-    slots = due_times  # MOVING
