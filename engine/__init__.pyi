@@ -40,6 +40,7 @@ from engine.errors import UsageError as UsageError
 from engine.errors import nearest as nearest
 from engine.errors import needs_extra as needs_extra
 from engine.errors import suggest as suggest
+from engine.orphans import wait_until_orphaned as wait_until_orphaned
 from engine.project.checks.steps import StepCheck as StepCheck
 from engine.project.checks.steps import StepKind as StepKind
 from engine.project.loading.context import Loading as Loading
