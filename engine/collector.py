@@ -1,5 +1,7 @@
-"""Importing and loading make many objects and no garbage. Counted one by one, they would soon bring on a search of
-the whole heap, which holds up one of the first runs."""
+"""Pauses the garbage collector while modules or a project load.
+
+Loading makes many objects and no garbage. They would trigger a full collection, which delays one of the first runs.
+"""
 
 import gc
 from collections.abc import Iterator

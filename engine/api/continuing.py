@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from engine.api.backend import Backend
 from engine.data.values import Value, to_value
-from engine.errors import RunBusy, UsageError
+from engine.errors import RunBusy, UsageError, suggest
 from engine.store.codec import decode, encode
 from engine.store.logs import logs
 from engine.store.records import UNFINISHED, Question, RunRecord
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from engine.runtime.log import Observer
     from engine.runtime.runs.execution import Execution, Run
 
+_ANSWERS = ("approved", "already_done", "rejected")
 _CANCEL_WAIT_SECONDS = 5
 
 
@@ -97,6 +98,8 @@ class ContinuingMethods:
         from engine.runtime.runs.launch import reopen
         from engine.runtime.runs.reload import cannot_travel
 
+        if answer is not None and answer not in _ANSWERS:
+            raise UsageError(f'there is no answer "{answer}"{suggest(answer, _ANSWERS)}')
         stored_value = _stored_value(value, answer)
         record = self._backend.find_run(run, to_change=True)
         if only_if not in (None, record.status):

@@ -74,3 +74,12 @@ def test_runs_are_filtered_and_found(workspace):
     assert workspace.store.log(a[:8].upper())["run"] == a
     with pytest.raises(engine.UsageError, match="no run"):
         workspace.store.log("nothing")
+
+
+def test_reopen_refuses_an_unknown_answer_and_leaves_the_run_waiting(workspace):
+    run = workspace.run("operations: {Main: {steps: [approval: Go]}}")
+    with pytest.raises(engine.UsageError, match='no answer "reject"; did you mean "rejected"'):
+        workspace.store.reopen(run.id, answer="reject")
+    with pytest.raises(engine.RunBusy):
+        workspace.store.reopen(run.id, only_if="interrupted")
+    assert workspace.store.describe(run.id)["status"] == "waiting"
