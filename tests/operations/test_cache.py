@@ -3,8 +3,8 @@ import json
 import pytest
 
 import engine
-from engine.script.reference import entry_for
 from operations.cache import read_cache, write_cache
+from tests.engine.script.reference import entry_for
 
 
 def evaluate(workspace, script):

@@ -6,8 +6,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["engine"]):
-    from engine.script.reference import sections
     from tests.engine.script.any_text import check_any_text
+    from tests.engine.script.reference import sections
 
     SEEDS = [example for entries in sections().values() for entry in entries for example in entry.examples]
 

@@ -4,8 +4,9 @@ import pytest
 
 from engine.errors import Position, ScriptError
 from engine.limits import Limits
-from engine.script import compile_script, parse_reference
+from engine.script import compile_script
 from engine.script.standalone import StandaloneHost, locate_in
+from engine.script.tags import parse_reference
 
 CALL = 'RunOperation("<TAG>operation:Child</TAG>")'
 

@@ -13,9 +13,9 @@ from engine.errors import Position, ScriptError, StepError
 from engine.limits import Limits
 from engine.script import ConnectionName, Lazy, Variable, compile_script, functions, script_function
 from engine.script.functions import json as json_functions
-from engine.script.reference import function_reference
 from engine.script.standalone import StandaloneHost
 from tests.engine.script.hosts import host_with, run
+from tests.engine.script.reference import function_reference
 
 
 def raising(error):

@@ -8,9 +8,9 @@ import pytest
 from engine.script import compile_script
 from engine.script.functions import MODULES, functions_in
 from engine.script.functions.not_offered import ALTERNATIVES
-from engine.script.reference import entry_for, function_reference
 from engine.script.standalone import locate_in
 from tests.engine.script.case_lines import MARK, check_case
+from tests.engine.script.reference import entry_for, function_reference
 
 DOCS = Path(__file__).parents[3] / "docs"
 BUILT_IN = {function.name: function for module in MODULES for function in functions_in(module).values()}

@@ -3,8 +3,8 @@ import socket
 
 import pytest
 
-from engine.script.reference import entry_for
 from operations.email.functions import send_email, send_email_message, send_system_email
+from tests.engine.script.reference import entry_for
 
 
 @pytest.mark.parametrize("function", [send_email, send_email_message, send_system_email], ids=lambda one: one.name)

@@ -2,8 +2,8 @@ import textwrap
 
 import pytest
 
-from engine.script.reference import entry_for
 from operations.file import functions
+from tests.engine.script.reference import entry_for
 from tests.fakes.service import Reply
 from tests.harness import API
 

@@ -3,10 +3,10 @@ import json
 import pytest
 
 import engine
-from engine.script.reference import entry_for
 from engine.script.signature import ScriptFunction
 from operations.sql import functions
 from operations.sql.statement import Statement
+from tests.engine.script.reference import entry_for
 from tests.fakes.service import eventually
 
 CRM = '"<TAG>endpoint:database/Crm</TAG>"'

@@ -2,8 +2,8 @@ import textwrap
 
 import pytest
 
-from engine.script.reference import entry_for
 from operations.transform import functions
+from tests.engine.script.reference import entry_for
 
 PRELUDE = """\
 globals:
