@@ -1,7 +1,7 @@
 """A program that runs an MCP server as its child, and ends it if the process that wants it is killed.
 
 A server should end when its input closes, but a busy or careless one does not. Usage: guard.py OWNER_PID COMMAND...
-It must lead a process group, and it imports only the standard library.
+It must lead a process group. It runs without `site`, so that the server starts soon.
 """
 
 import os
@@ -11,13 +11,17 @@ import sys
 import threading
 import time
 
-_POLL_SECONDS = 0.25
 _GRACE_SECONDS = 1
 
 
 def _end_when_orphaned(owner: int) -> None:
-    while os.getppid() == owner:
-        time.sleep(_POLL_SECONDS)
+    from pathlib import Path
+
+    # `engine` is installed beside `operations`.
+    sys.path.append(str(Path(__file__).parents[2]))
+    from engine import wait_until_orphaned
+
+    wait_until_orphaned(owner)
     for number in (signal.SIGTERM, signal.SIGKILL):
         time.sleep(_GRACE_SECONDS)
         os.killpg(os.getpid(), number)

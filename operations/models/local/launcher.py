@@ -60,6 +60,7 @@ def _launch(model_file: Path | None, threads: int, context_tokens: int) -> tuple
         "threads": threads,
         "context_tokens": context_tokens,
         "api_key": api_key,
+        "parent_pid": os.getpid(),
     }
     with tempfile.TemporaryFile() as stderr:
         process = subprocess.Popen(
@@ -142,6 +143,7 @@ def _explain_exit(code: int, stderr: IO[bytes], settings: dict[str, object]) -> 
 def _stop(process: subprocess.Popen[bytes]) -> None:
     assert process.stdin and process.stdout
     process.stdin.close()
+    process.terminate()
     with suppress(subprocess.TimeoutExpired):
         process.wait(_STOP_SECONDS)
     process.kill()

@@ -1,9 +1,8 @@
-"""The server process. It reads its settings on stdin, reports on stdout, and lives until stdin closes.
+"""The server process. It reads its settings on stdin, reports on stdout, and lives until SIGTERM.
 
 A process of its own keeps llama.cpp's output, signal handlers and crashes away from the engine.
 """
 
-import _thread
 import json
 import os
 import signal
@@ -13,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from engine import StepError
+from engine import StepError, wait_until_orphaned
 
 _CLEAN_UP_SECONDS = 2
 _LOG_ERRORS_ONLY = 1
@@ -40,13 +39,17 @@ def serve(settings: dict[str, Any]) -> Any:
     return xllamacpp.Server(parameters)
 
 
-def end_with_parent(preparing: threading.Event) -> None:
-    os.read(sys.stdin.fileno(), 1)
-    if preparing.is_set():
-        # A chance to remove half a download.
-        _thread.interrupt_main()
-        time.sleep(_CLEAN_UP_SECONDS)
+def end_with_parent(parent_pid: int) -> None:
+    wait_until_orphaned(parent_pid)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_CLEAN_UP_SECONDS)
     os._exit(0)
+
+
+def _leave_ctrl_c_to_parent() -> None:
+    """The parent may carry on after Ctrl-C, and still need its model. SIGTERM ends this process at once."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def main() -> None:
@@ -58,23 +61,22 @@ def main() -> None:
 
     settings = json.loads(sys.stdin.readline())
     model_file = Path(settings["model_file"])
-    preparing = threading.Event()
-    threading.Thread(target=end_with_parent, args=[preparing], daemon=True).start()
+    threading.Thread(target=end_with_parent, args=[settings["parent_pid"]], daemon=True).start()
     try:
         if settings["download"] and not os.path.exists(model_file):  # noqa: PTH110 - this one never raises
             from operations.models.local.download import fetch_default_model
 
-            preparing.set()
+            # As a KeyboardInterrupt, the signal lets half a download be removed.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
             fetch_default_model(model_file, report)
-            preparing.clear()
-        # From here on, Ctrl-C is the parent's business: it may carry on, and still need its model.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        _leave_ctrl_c_to_parent()
     except StepError as error:
         return report("failed", error.message)
     except KeyboardInterrupt:
         return report("failed", "starting the embedded model was interrupted")
     server = serve(settings)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # llama.cpp has installed handlers of its own.
+    _leave_ctrl_c_to_parent()
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)

@@ -181,3 +181,28 @@ def test_the_server_is_silent_offline_and_ends_with_its_parent(request, ending):
             return
         time.sleep(0.1)
     pytest.fail("the server outlived its parent")
+
+
+def test_a_killed_parent_leaves_no_half_download(empty_cache, monkeypatch):
+    def downloads():
+        return list(empty_cache.glob("*.download"))
+
+    with socket.create_server(("127.0.0.1", 0)) as silent_hub:
+        silent_hub.settimeout(60)
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent_hub.getsockname()[1]}")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        with subprocess.Popen([sys.executable, "-c", PARENT], stderr=subprocess.DEVNULL) as parent:
+            try:
+                request = silent_hub.accept()[0]
+                (empty_cache / "granite-4.0-350m-q8_0.download").mkdir(exist_ok=True)
+                assert downloads()
+            finally:
+                parent.kill()
+        with request:
+            request.settimeout(30)
+            while request.recv(4096):
+                pass
+    deadline = time.monotonic() + 10
+    while downloads() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not downloads()
