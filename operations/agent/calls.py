@@ -53,10 +53,8 @@ class Dispatcher:
     def run(self, calls: list[Call], budget: Budget) -> list[Result]:
         # An older release refused the arguments that are mended today, and a replay of its run must refuse them too.
         handed_down, may_mend = budget.for_tools(), not self._step.took_older_outcome
-        tasks, at_once = (
-            [partial(self._run, call, handed_down, may_mend) for call in calls],
-            1 if self._depend(calls) else _MOST_AT_ONCE,
-        )
+        tasks = [partial(self._run, call, handed_down, may_mend) for call in calls]
+        at_once = 1 if self._depend(calls) else _MOST_AT_ONCE
         outcomes = self._step.branches(tasks, at_once, fail=False, advice='write "parallel_tool_calls: false"')
         return [
             failure(call, self._for_model(outcome.error.message)) if outcome.error else outcome.value

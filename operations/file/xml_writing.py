@@ -175,10 +175,8 @@ def _in_order(items: dict[str, list[Value]], origin: Any) -> Iterator[tuple[Any,
     """
     originals = list(origin.iterchildren("*"))
     keys = keys_of(dict.fromkeys(old.tag for old in originals))
-    counts, runs = (
-        Counter(old.tag for old in originals),
-        Counter(tag for tag, _ in groupby(old.tag for old in originals)),
-    )
+    counts = Counter(old.tag for old in originals)
+    runs = Counter(tag for tag, _ in groupby(old.tag for old in originals))
     last_of = {old.tag: old for old in originals}
     nil_of = {old.tag: old for old in originals if is_nil(old)}
     alternating = [tag for tag in keys if runs[tag] > 1]

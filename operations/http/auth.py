@@ -82,11 +82,9 @@ class Credentials:
             )
         if key := auth.api_key:
             value = step.render(key.value)
-            return (
-                Credentials({key.header: value})
-                if key.header
-                else Credentials(query=encode_fields({str(key.query): value}))
-            )
+            if key.header:
+                return Credentials({key.header: value})
+            return Credentials(query=encode_fields({str(key.query): value}))
         return Credentials({"authorization": f"Bearer {step.render(auth.bearer or Template(''))}"})
 
     def sign(self, request: Outgoing, step: StepContext) -> Outgoing:

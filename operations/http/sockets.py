@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import select
 import socket
 import ssl
@@ -120,7 +121,6 @@ class Socket(_Stream, httpcore.NetworkBackend):
             raise httpcore.ConnectError(str(error)) from None
 
     def _connect(self, opened: socket.socket, address: Any) -> None:
-        import os
         import selectors
 
         for option in SOCKET_OPTIONS:

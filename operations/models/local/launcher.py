@@ -50,7 +50,8 @@ def _find_running(key: tuple[Path | None, int, int]) -> LocalServer | None:
 
 
 def _launch(model_file: Path | None, threads: int, context_tokens: int) -> tuple[LocalServer, subprocess.Popen[bytes]]:
-    _require_extra()
+    if not all(map(find_spec, _EXTRA_MODULES)):
+        raise StepError(f"the embedded model {needs_extra('local')}", retryable=False)
     if model_file:
         _require_gguf(model_file)
     api_key = secrets.token_urlsafe(24)
@@ -86,12 +87,6 @@ def _default_model_file() -> Path:
 
     cache = os.environ.get("STUDIOLO_CACHE") or user_cache_path("studiolo", appauthor=False)
     return Path(cache).expanduser().absolute() / "models" / "granite-4.0-350m-q8_0.gguf"
-
-
-def _require_extra() -> None:
-    if all(map(find_spec, _EXTRA_MODULES)):
-        return
-    raise StepError(f"the embedded model {needs_extra('local')}", retryable=False)
 
 
 def _require_gguf(model_file: Path) -> None:
