@@ -6,21 +6,17 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from engine.api.simulation import Abandoned, Answers, Checkpoint, Request
 from engine.data.values import Value
-from engine.errors import Position, ProjectError
+from engine.errors import Position, ProjectError, StepError
 from engine.project.source.files import file_error
-from engine.runtime.interpreter.approvals import ANSWER
-from engine.runtime.journal.signals import Signal, Waiting
 from engine.testing.differences import differences
 from engine.testing.shapes import AnswerKeys, TimeLimit
-from engine.testing.simulation import AnsweringWorld, Request, play
 from engine.testing.step_names import StepNames
 from engine.testing.tags import with_tags
 from engine.testing.yaml_writer import write_yaml
 
 if TYPE_CHECKING:
-    from engine.runtime.interpreter.branches import Outcome
-    from engine.runtime.journal.strand import Strand
     from engine.testing.cases import Answer, Case
 
 _PASTED_REQUEST_LINES = 40
@@ -37,19 +33,28 @@ class Finding(NamedTuple):
         return "\n".join([f"{self.position}: {self.message}", *(f"  {line}" for line in self.details)])
 
 
-class Abandoned(Signal):
-    """The run has left the path that its answers describe. As a signal, it passes all handlers of the project."""
+def play(keys: AnswerKeys, request: Request) -> Value:
+    """The outcome that an answer stands for. Raises ValueError if it has the wrong shape for the effect."""
+    if keys.stop:
+        request.stop_run(keys.stop)
+    if keys.already_done:
+        request.skip_as_done(is_unknown=keys.already_done == "unknown")
+    if keys.error:
+        raise StepError(**dict(keys.error))
+    if keys.timeout:
+        request.time_out()
+    return request.effect.kind.from_answer(request.effect.request, keys.answer)
 
 
 def as_written(answer: Value, common: dict[str, Value]) -> dict[str, Value]:
-    """An answer, which has its tags, beside the keys that all answers may have."""
+    """Joins a tagged answer with `common`, its `AnswerKeys`. It goes under "answer" if its own keys could clash."""
     is_flat = isinstance(answer, dict) and not any(key in AnswerKeys.model_fields or key[:1] == "$" for key in answer)
     return common | (answer if answer and is_flat else {} if answer is None else {"answer": answer})
 
 
-class AnswerSheet(AnsweringWorld):
+class AnswerSheet(Answers):
     def __init__(self, case: Case) -> None:
-        super().__init__(case.setting.now)
+        super().__init__(case.now)
         # What ended the run: a reason to fail, or an answer that is malformed.
         self.stopped_by: Finding | ProjectError | None = None
         self.open_approvals: list[Request] = []
@@ -62,6 +67,7 @@ class AnswerSheet(AnsweringWorld):
                 self._queues.setdefault((operation, step, answer.keys.effect), deque()).append(answer)
         self._uses = Counter[int]()
         self._asked = Counter[tuple[str, int]]()
+        # By operation and step: the kind of a harmless effect that ran without an answer.
         self._ran_unasked: dict[tuple[str, str], str] = {}
         self._time_limits = {operation: deque(limits) for operation, limits in case.time_limits.items()}
         self._checkpoints = Counter[str]()
@@ -70,19 +76,19 @@ class AnswerSheet(AnsweringWorld):
         self._asked[request.operation, id(request.step)] += 1
         if answer := self._take(request, None):
             return self._play(answer, request)
-        if request.effect.kind is ANSWER:
+        if request.is_approval:
             self.open_approvals.append(request)
-            raise Waiting
+            request.stop_run("waiting")
         raise self._abandoned(self._missing(request))
 
-    def amend(self, request: Request, own: Outcome) -> Value:
+    def amend(self, request: Request, value: Value, error: StepError | None) -> Value:
         if answer := self._take(request, request.effect.kind.name):
             return self._play(answer, request)
         for step in (request.step.name, self._names.numbered(request.step)):
             self._ran_unasked[request.operation, step] = request.effect.kind.name
-        if own.error:
-            raise own.error
-        return own.value
+        if error:
+            raise error
+        return value
 
     def _take(self, request: Request, effect: str | None) -> Answer | None:
         operation, step = request.operation, request.step
@@ -153,20 +159,20 @@ class AnswerSheet(AnsweringWorld):
         answers = {"answers": {request.operation: {self._names.shortest(request.step): [answer]}}}
         return write_yaml(answers, open_levels=5).splitlines()
 
-    def time_limit(self, strand: Strand, operation: str) -> TimeLimit | None:
+    def time_limit(self, operation: str, at: Checkpoint) -> TimeLimit | None:
         coming = self._time_limits.get(operation)
         return coming[0][0] if coming and coming[0][0].after == self._checkpoints[operation] else None
 
-    def pass_checkpoint(self, strand: Strand, operation: str) -> None:
+    def pass_checkpoint(self, operation: str, at: Checkpoint) -> None:
         if self.stopped_by:
             raise Abandoned
-        if self.time_limit(strand, operation):
+        if self.time_limit(operation, at):
             self._time_limits[operation].popleft()
             self._checkpoints[operation] = 0
         else:
             self._checkpoints[operation] += 1
 
-    def keeps_time(self) -> bool:
+    def has_time_limits(self) -> bool:
         return any(self._time_limits.values())
 
     def unused(self) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from engine.api.simulation import KnownSecrets, Setting, known_secrets
 from engine.data.values import Value, as_text
 from engine.errors import Position, ProjectError, UsageError, suggest
 from engine.project.loader import in_order
@@ -16,9 +17,6 @@ from engine.project.model.variables import Unset
 from engine.project.source.files import file_error
 from engine.project.source.yaml_nodes import part_of, place_of, plain
 from engine.project.source.yaml_reader import read_yaml
-from engine.runtime.runs.credentials import secrets_of
-from engine.runtime.runs.start import Start, find_operation, plan_start
-from engine.store.secrets.secrets import Secrets
 from engine.testing.shapes import AnswerKeys, CaseFile, Expectations, TimeLimit
 from engine.testing.stand_ins import stand_ins
 from engine.testing.step_names import TIME_LIMIT, StepNames
@@ -30,17 +28,6 @@ if TYPE_CHECKING:
 _DATA_KEYS = {"request", "request_has", "answer"}
 
 
-class Setting(NamedTuple):
-    """All that a test's run starts with. The definition holds the test's values for the variables."""
-
-    definition: Definition
-    start: Start
-    secrets: Secrets
-    run_id: str
-    now: datetime | list[datetime]
-    state: dict[str, Value]
-
-
 class Answer(NamedTuple):
     keys: AnswerKeys
     position: Position
@@ -49,6 +36,7 @@ class Answer(NamedTuple):
 class Case(NamedTuple):
     file: str
     setting: Setting
+    now: datetime | list[datetime]
     prompts: bool
     # By operation and step.
     answers: dict[tuple[str, str], list[Answer]]
@@ -73,12 +61,14 @@ def read_case(definition: Definition, file: str, text: str) -> Case:
 
 
 class _Reader:
+    # Set by `_read_variables`, which comes before any value is read.
+    _secrets: KnownSecrets
+
     def __init__(self, definition: Definition, file: str, raw: Any) -> None:
         self._definition = definition
         self._file = file
         self._raw = raw
         self._loading = Loading(definition.files)
-        self._secrets = Secrets({})
 
     def read(self) -> Case:
         if not isinstance(self._raw, dict):
@@ -89,12 +79,12 @@ class _Reader:
             raise ProjectError(in_order(self._loading.problems))
         definition = self._read_variables(shape)
         answers, time_limits = self._read_answers(shape)
-        expect, planned = self._read_expectations(shape.expect), self._plan(definition, shape)
+        expect, setting = self._read_expectations(shape.expect), self._plan(definition, shape)
         state = self._value(shape.state, "state")
-        if self._loading.problems or planned is None:
+        if self._loading.problems or setting is None:
             raise ProjectError(in_order(self._loading.problems))
-        setting = Setting(definition, planned[0]._replace(seed=shape.seed), planned[1], shape.run_id, shape.now, state)
-        return Case(self._file, setting, shape.prompts, answers, time_limits, expect, self._raw)
+        setting = setting._replace(state=state)
+        return Case(self._file, setting, shape.now, shape.prompts, answers, time_limits, expect, self._raw)
 
     def _place(self, *path: str | int) -> Position:
         return place_of(self._raw, path, Position(self._file))
@@ -127,14 +117,14 @@ class _Reader:
         secret = {name for name, variable in definition.variables.items() if variable.secret}
         first = {name: as_text(plain(node)) for name, node in given.items() if name in secret} | unset
         written = {name: plain(node) for name, node in given.items()}
-        self._secrets = secrets_of(with_values(definition, written | first), {})
+        self._secrets = known_secrets(with_values(definition, written | first))
         values = {name: self._value(node, "variables", name) for name, node in given.items() if name not in first}
         return with_values(definition, values | first)
 
-    def _plan(self, definition: Definition, shape: CaseFile) -> tuple[Start, Secrets] | None:
+    def _plan(self, definition: Definition, shape: CaseFile) -> Setting | None:
         if shape.operation is not None and not self._is_operation(shape.operation, "operation"):
             return None
-        operation = find_operation(definition, shape.operation)
+        operation = next(iter(definition.operations)) if shape.operation is None else shape.operation
         spellings = {name.lower(): name for name in definition.operations[operation].inputs}
         for name in shape.inputs.keys() - spellings.values():
             if name.lower() not in spellings:
@@ -144,7 +134,7 @@ class _Reader:
                 return None
         inputs, extra = self._value(shape.inputs, "inputs"), self._value(shape.globals, "globals")
         try:
-            return plan_start(definition, operation, inputs, from_globals=True, extra_globals=extra)
+            return Setting.planned(definition, operation, inputs, globals=extra, seed=shape.seed, run_id=shape.run_id)
         except UsageError as error:
             self._loading.error(self._place("inputs"), str(error))
             return None
@@ -211,7 +201,7 @@ class _Reader:
 
 
 def _simplest(names: list[str]) -> list[str]:
-    """Without the numbered names that nothing needs."""
+    """Without `name#1` where there is no `name#2`, for suggestions."""
     return [name for name in names if not name.endswith("#1") or f"{name[:-1]}2" in names]
 
 

@@ -7,8 +7,8 @@ from decimal import Decimal
 from difflib import unified_diff
 from itertools import islice, takewhile, zip_longest
 
+from engine.api.simulation import KnownSecrets
 from engine.data.values import Value, as_text, to_json
-from engine.store.secrets.secrets import Secrets
 from engine.testing.tags import with_tags
 
 ABSENT = object()
@@ -17,7 +17,7 @@ _MOST_LINES = 40
 _LINE_CHARS = 200
 
 
-def differences(expected: Value, actual: Value, name: str, secrets: Secrets, *, partly: bool = False) -> list[str]:
+def differences(expected: Value, actual: Value, name: str, secrets: KnownSecrets, *, partly: bool = False) -> list[str]:
     """Lines for a person, and none if the two agree. With `partly`, a dictionary may have more keys than expected."""
     found = list(islice(_differing(expected, actual, name, partly), _MOST_DIFFERENCES + 1))
     lines = []
@@ -50,7 +50,7 @@ def _same(expected: Value, actual: Value) -> bool:
     return bool(expected == actual)
 
 
-def _shown(expected: Value, actual: Value, secrets: Secrets) -> list[str]:
+def _shown(expected: Value, actual: Value, secrets: KnownSecrets) -> list[str]:
     if isinstance(expected, str) and isinstance(actual, str) and "\n" in expected.strip() and "\n" in actual.strip():
         wanted, got = (secrets.mask_text(text).split("\n") for text in (expected, actual))
         if lines := changed_lines(wanted, got):

@@ -1,4 +1,4 @@
-"""Holds a finished run against the `expect` of its test."""
+"""Compares a finished run with the `expect` of its test."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from engine.testing.answer_sheet import AnswerSheet, Finding
 from engine.testing.differences import ABSENT, changed_lines, differences
 
 if TYPE_CHECKING:
+    from engine.api.simulation import Trace
     from engine.testing.cases import Case
-    from engine.testing.simulation import Trace
 
 _MOST_MESSAGES = 30
 
 
 def unmet(case: Case, trace: Trace, sheet: AnswerSheet) -> list[Finding]:
-    """A wrong status comes alone, because all else follows from it."""
+    """A wrong status is the only finding, because the others would follow from it."""
     if finding := _wrong_status(case, trace, sheet):
         return [finding]
     return [*_wrong_values(case, trace), *_wrong_texts(case, trace), *_wrong_calls(case, trace), *sheet.unused()]
@@ -40,7 +40,7 @@ def _wrong_status(case: Case, trace: Trace, sheet: AnswerSheet) -> Finding | Non
 
 
 def _compare(case: Case, expected: Value, actual: Value, name: str) -> list[str]:
-    """What a run gives has its secrets masked."""
+    """`actual` has its secrets masked, so `expected` gets the same treatment."""
     return differences(case.setting.secrets.mask(expected), actual, name, case.setting.secrets)
 
 

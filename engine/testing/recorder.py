@@ -3,29 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
 from datetime import datetime
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from engine.api.recorded import RecordedAnswers, RecordedRun
+from engine.api.simulation import Abandoned, Checkpoint, Request, Setting
 from engine.data.values import Value
-from engine.runtime.interpreter.approvals import ANSWER
-from engine.runtime.journal.journal import TIMEOUT
-from engine.store.codec import decode
-from engine.store.records import EffectRecord
-from engine.testing.answer_sheet import Abandoned, as_written
-from engine.testing.shapes import AnswerKeys, Failure, TimeLimit
-from engine.testing.simulation import AnsweringWorld, Request, play
+from engine.testing.answer_sheet import as_written, play
+from engine.testing.shapes import DEFAULT_NOW, AnswerKeys, Failure, TimeLimit
 from engine.testing.step_names import TIME_LIMIT, StepNames
 from engine.testing.tags import with_tags
 
 if TYPE_CHECKING:
-    from engine.runtime.interpreter.branches import Outcome
-    from engine.runtime.journal.strand import Strand
-    from engine.testing.cases import Setting
-
-# A run that was stopped in a loop has left no mark of where, and its loop may never end.
-_CHECKPOINTS_PAST_THE_END = 1000
+    from engine.errors import StepError
 
 
 class _Noted(NamedTuple):
@@ -34,71 +25,35 @@ class _Noted(NamedTuple):
     is_needed: bool = True
 
 
-class Recorder(AnsweringWorld):
-    def __init__(
-        self,
-        setting: Setting,
-        effects: Iterable[EffectRecord],
-        status: str,
-        read: Callable[[bytes], Value],
-        *,
-        prompts: bool,
-    ) -> None:
-        """`read` gives a stored outcome with stand-ins in it."""
-        super().__init__(setting.now)
+class Recorder(RecordedAnswers):
+    def __init__(self, run: RecordedRun, setting: Setting, *, prompts: bool) -> None:
+        super().__init__(run, setting, DEFAULT_NOW)
         self.times: list[datetime] = []
         self.hides_prompts = False
-        # Where the run did something that the stored one did not.
-        self.strayed: str | None = None
         self._secrets = setting.secrets
-        self._read = read
-        self._status = status
-        self._was_stopped = status in ("cancelled", "interrupted")
         self._prompts = prompts
         self._names = StepNames(setting.definition)
-        self._records = {(row.strand, row.slot): row for row in effects if row.has_place and not _is_kept(row)}
-        self._timeouts = {at: self._outcome(row)["value"] for at, row in self._records.items() if row.kind == TIMEOUT}
         self._checkpoints = Counter[str]()
         self._noted: dict[tuple[str, str], list[_Noted]] = {}
 
-    def _outcome(self, record: EffectRecord) -> dict[str, Value]:
-        return self._read(record.outcome or b"{}")  # type: ignore[no-any-return]
-
-    def _recorded(self, request: Request) -> dict[str, Value] | None:
-        """None if the stored run did not get to the end of this effect."""
-        strand = request.strand
-        record = self._records.pop((strand.key, strand.slot - 1), None)
-        if record and record.kind != request.effect.kind.name:
-            self._stray(request)
-        is_open = (record is None and request.effect.kind is ANSWER) or (record and record.state == "started")
-        if record and not is_open:
-            return self._outcome(record)
-        if not self._was_stopped and not (is_open and self._status == "waiting"):
-            self._stray(request)
-        return None
-
-    def _stray(self, request: Request) -> NoReturn:
-        self.strayed = self.strayed or f'the step "{request.step.name}" ({request.step.position})'
-        raise Abandoned
-
     def look_at_clock(self, request: Request) -> datetime:
-        if outcome := self._recorded(request):
+        if outcome := self.take_outcome(request):
             self.now = outcome["value"]
         self.times.append(self.now)
         return self.now
 
     def answer(self, request: Request) -> Value:
-        outcome = self._recorded(request)
-        return self._give(request, self._keys(request, outcome) if outcome else {"stop": self._status})
+        outcome = self.take_outcome(request)
+        return self._give(request, self._keys(request, outcome) if outcome else {"stop": self.status})
 
-    def amend(self, request: Request, own: Outcome) -> Value:
+    def amend(self, request: Request, value: Value, error: StepError | None) -> Value:
         effect = request.effect
-        outcome = self._recorded(request)
+        outcome = self.take_outcome(request)
         if outcome is None:
-            return self._give(request, {"effect": effect.kind.name, "stop": self._status})
-        is_same = outcome["value"] == own.value and ("error" in outcome) == (own.error is not None)
+            return self._give(request, {"effect": effect.kind.name, "stop": self.status})
+        is_same = outcome["value"] == value and ("error" in outcome) == (error is not None)
         # What the process sees, such as the host name, would be different on the next machine.
-        varies = effect.kind.reach == "process" and own.value is not None
+        varies = effect.kind.reach == "process" and value is not None
         keys = {"effect": effect.kind.name} | self._keys(request, outcome)
         return self._give(request, keys, is_needed=not is_same or varies or effect.writes)
 
@@ -113,7 +68,7 @@ class Recorder(AnsweringWorld):
     def _give(self, request: Request, keys: dict[str, Value], *, is_needed: bool = True) -> Value:
         kind, sent = request.effect.kind, request.effect.request
         compared = kind.compared(sent, prompts=self._prompts)
-        self.hides_prompts |= kind is not ANSWER and compared != kind.compared(sent, prompts=True)
+        self.hides_prompts |= not request.is_approval and compared != kind.compared(sent, prompts=True)
         common = ({"request": compared} if compared else {}) | {key: keys[key] for key in keys if key != "answer"}
         if "error" in keys:
             failure = keys["error"].model_dump(exclude_defaults=True)
@@ -130,32 +85,19 @@ class Recorder(AnsweringWorld):
     def _note(self, operation: str, step: str, noted: _Noted) -> None:
         self._noted.setdefault((operation, step), []).append(noted)
 
-    def time_limit(self, strand: Strand, operation: str) -> TimeLimit | None:
-        place = (strand.key, strand.slot)
-        if self._was_stopped and strand.ticks >= _CHECKPOINTS_PAST_THE_END and place not in self._records:
-            return TimeLimit.model_validate({"after": self._checkpoints[operation], "stop": self._status})
-        coming = self._timeouts.get(place)
-        if coming is None or coming["ticks"] > strand.ticks + 1:
-            return None
-        return TimeLimit(after=self._checkpoints[operation], **{key: coming[key] for key in coming if key != "ticks"})
+    def time_limit(self, operation: str, at: Checkpoint) -> TimeLimit | None:
+        stop = self.stop_after(at)
+        return None if stop is None else TimeLimit(after=self._checkpoints[operation], **stop)
 
-    def pass_checkpoint(self, strand: Strand, operation: str) -> None:
+    def pass_checkpoint(self, operation: str, at: Checkpoint) -> None:
         if self.strayed:
             raise Abandoned
-        if limit := self.time_limit(strand, operation):
+        if limit := self.time_limit(operation, at):
             self._note(operation, TIME_LIMIT, _Noted(limit.model_dump(exclude_unset=True)))
-            self._timeouts.pop((strand.key, strand.slot), None)
+            self.pass_stop(at)
             self._checkpoints[operation] = 0
         else:
             self._checkpoints[operation] += 1
-
-    def keeps_time(self) -> bool:
-        return bool(self._timeouts)
-
-    @property
-    def unreached(self) -> int:
-        """How many effects of the stored run this one has not come to."""
-        return len(self._records)
 
     def answers(self) -> dict[str, dict[str, list[Any]]]:
         """The `answers` of the test file."""
@@ -167,11 +109,6 @@ class Recorder(AnsweringWorld):
             if kept:
                 answers.setdefault(operation, {})[step] = kept if step == TIME_LIMIT else _without_repeats(kept)
         return answers
-
-
-def _is_kept(record: EffectRecord) -> bool:
-    """A test also keeps an earlier attempt's answer by itself."""
-    return not record.writes and bool(decode(record.outcome or b"{}").get("is_kept"))
 
 
 def _without_repeats(answers: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -9,13 +9,13 @@ from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
 
+from engine.api.simulation import simulate
 from engine.errors import Position, Problem, ProjectError, UsageError, suggest
 from engine.project.loader import load_definition
 from engine.project.source.files import ProjectFiles, read_text
 from engine.testing.answer_sheet import AnswerSheet, Finding
 from engine.testing.cases import Case, read_case
 from engine.testing.expectations import unmet
-from engine.testing.simulation import simulate
 
 if TYPE_CHECKING:
     from engine.project.model.definition import Definition
@@ -43,17 +43,13 @@ def run_tests(
 
     A failed test is returned, not raised. An invalid project or a malformed test raises ProjectError.
     """
-    definition = load_for_tests(ProjectFiles.find(path))
+    definition = load_definition(ProjectFiles.find(path), environment={})
     verdicts = []
     for case in _read_cases(definition, _find_files(definition.files.folder, list(names))):
         verdicts.append(judge(case))
         if report:
             report(verdicts[-1])
     return verdicts
-
-
-def load_for_tests(files: ProjectFiles) -> Definition:
-    return load_definition(files, environment={})
 
 
 def judge(case: Case) -> Verdict:

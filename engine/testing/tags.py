@@ -11,6 +11,7 @@ from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from engine.api.simulation import KnownSecrets, secret_forms
 from engine.data.value_types import VALUE_TYPES, type_of
 from engine.data.values import Value, as_text, from_json, to_json
 from engine.errors import Position, suggest
@@ -18,8 +19,6 @@ from engine.project.loading.explain import show
 from engine.project.source.files import file_error
 from engine.project.source.yaml_nodes import plain, position_of
 from engine.project.source.yaml_reader import MAX_DEPTH, implicit_value
-from engine.store.secrets.forms import forms_of, parts_of
-from engine.store.secrets.secrets import Secrets
 
 UNSET = {"$unset": True}
 # Deeper values are written as `$json`. The rest of the YAML reader's depth is for the file's own keys and for tags.
@@ -40,7 +39,7 @@ def _tag_of(mapping: dict[str, Any]) -> str | None:
     return keys[0] if len(keys) == 1 and keys[0] in _EXAMPLES else None
 
 
-def with_tags(value: Value, secrets: Secrets, depth: int = 0) -> Any:
+def with_tags(value: Value, secrets: KnownSecrets, depth: int = 0) -> Any:
     """Data that YAML can hold, with a reference in place of each secret."""
     if isinstance(value, str):
         return _text(value, secrets)
@@ -75,7 +74,7 @@ def _reference(variable: str, form: str) -> dict[str, str]:
     return {"$secret": variable} | ({} if form == "raw" else {"form": form})
 
 
-def _text(text: str, secrets: Secrets) -> Any:
+def _text(text: str, secrets: KnownSecrets) -> Any:
     parts: list[Any] = []
     for piece in secrets.split(text):
         if isinstance(piece, tuple):
@@ -86,7 +85,7 @@ def _text(text: str, secrets: Secrets) -> Any:
     return {"$text": parts} if len(parts) > 1 else parts[0] if parts else ""
 
 
-def without_tags(node: Any, secrets: Secrets, position: Position) -> Value:
+def without_tags(node: Any, secrets: KnownSecrets, position: Position) -> Value:
     """The value that YAML with tags stands for. Raises ProjectError."""
     position = position_of(node, position)
     if isinstance(node, list):
@@ -122,13 +121,12 @@ def without_tags(node: Any, secrets: Secrets, position: Position) -> Value:
         raise file_error(position, message) from None
 
 
-def _secret(node: dict[str, Any], secrets: Secrets, position: Position) -> str:
+def _secret(node: dict[str, Any], secrets: KnownSecrets, position: Position) -> str:
     name, form = str(node["$secret"]), str(node.get("form", "raw"))
     values = {variable.lower(): value for variable, value in secrets.values.items()}
     if name.lower() not in values:
         raise file_error(position, f'the project has no secret "{name}"{suggest(name, secrets.values)}')
-    secret = values[name.lower()]
-    forms = {kind: text for part in parts_of(secret) or [""] for kind, text in forms_of(secret, part).items()}
+    forms = secret_forms(values[name.lower()])
     if form not in forms:
         raise file_error(position, f'a secret has no form "{form}"{suggest(form, forms)}')
     return forms[form]

@@ -110,7 +110,7 @@ _EFFECT: dict[str, Test] = {
     "release": _is_count,
     "outcome": _or_null(_stored(_is_outcome)),
 }
-# What the runtime itself makes of these kinds' values.
+# The kinds of effect whose values the runtime itself reads.
 _VALUES: dict[str, Test] = {
     TIMEOUT: lambda value: _STOP(Stop(**value)._asdict()),
     QUESTION: _TEXT,
@@ -155,7 +155,7 @@ def refuse_damage(database: Database, run: RunRecord) -> None:
 
 
 def _faults(database: Database, run: RunRecord) -> Iterator[str]:
-    """Only the first counts: each look relies on what the earlier ones have found whole."""
+    """Only the first fault counts, because each check relies on the earlier ones having passed."""
     (own,) = yield from _rows(database, run, "runs", "number", _RUN, "its row in the store")
     if fault := _snapshot_fault(database, own["snapshot"]):
         yield f"its snapshot of the project is {fault}"

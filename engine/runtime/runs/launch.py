@@ -1,4 +1,4 @@
-"""Makes this process the owner of a new run or of a stored one, and puts together what it needs to work."""
+"""Makes this process the owner of a new run or of a stored one."""
 
 from __future__ import annotations
 
@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 from engine.data.values import Value
 from engine.runtime import tracing
 from engine.runtime.journal.clock import Clock
-from engine.runtime.journal.journal import Journal
-from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.threads import Threads
 from engine.runtime.journal.world import World
-from engine.runtime.log import Observer, RunLog
-from engine.runtime.runs.execution import Execution
+from engine.runtime.log import Observer
+from engine.runtime.runs.assembly import History, assemble
 from engine.runtime.runs.homes import home_of
+from engine.runtime.runs.start import Plan
 from engine.store.logs.logs import read_entries
 from engine.store.tables import runs
 from engine.store.tables.writer import RunWriter
@@ -22,7 +21,7 @@ from engine.store.tables.writer import RunWriter
 if TYPE_CHECKING:
     from engine.project.model.definition import Definition
     from engine.runtime.connections import Connections
-    from engine.runtime.runs.reload import Reloaded
+    from engine.runtime.runs.local import LocalExecution
     from engine.runtime.runs.start import Start
     from engine.store.database import Database
     from engine.store.records import Question, RunRecord
@@ -40,27 +39,13 @@ def begin(
     event: str | None = None,
     observer: Observer | None = None,
     handed_down: Mapping[str, object] | None = None,
-) -> Execution:
+) -> LocalExecution:
     stored = start.stored(secrets)
     home = home_of(definition).path
     record, ownership = runs.create_run(database, definition.name, start.operation, snapshot, stored, event, home=home)
-    writer = RunWriter(database, record, ownership)
+    writer, plan = RunWriter(database, record, ownership), Plan(definition, start, secrets)
     observer = _traced(observer, record)
-    journal, log = Journal(writer, secrets, (), ()), RunLog(writer, secrets, observer, ())
-    state = RunState(
-        definition,
-        home_of(definition),
-        writer,
-        secrets,
-        journal,
-        log,
-        observer,
-        connections,
-        World(),
-        Clock(writer, journal, definition.limits),
-        Threads(),
-    )
-    return Execution(state, start, handed_down or {}, None)
+    return assemble(writer, World(), Clock, Threads(), plan, connections, observer, handed_down=handed_down)
 
 
 def reopen(
@@ -73,19 +58,19 @@ def reopen(
     force: bool,
     given: Mapping[str, Value],
     observer: Observer | None,
-) -> Execution:
+) -> LocalExecution:
     from engine.runtime.runs.reload import reload
 
-    loaded = reload(database, found, latest=latest, given=given)
+    plan = reload(database, found, latest=latest, given=given)
     retry = found.status == "error"
-    return take_over(database, connections, found, loaded, answers, retry=retry, force=force, observer=observer)
+    return take_over(database, connections, found, plan, answers, retry=retry, force=force, observer=observer)
 
 
 def take_over(
     database: Database,
     connections: Connections,
     found: RunRecord,
-    loaded: Reloaded,
+    plan: Plan,
     answers: Sequence[Question],
     *,
     retry: bool,
@@ -93,40 +78,29 @@ def take_over(
     observer: Observer | None = None,
     handed_down: Mapping[str, object] | None = None,
     queue: str | None = None,
-) -> Execution:
-    """`retry` goes back to the failure that ended the run. `queue` is for a worker to give."""
+) -> LocalExecution:
+    """`retry` goes back to the failure that ended the run. A worker names its `queue`."""
     from engine.runtime.runs.reload import rewind_failure
 
-    definition, start, secrets, new_snapshot = loaded
     # Only an owner changes these, and the claim below fails if there has been one since `found` was read.
     effects = runs.read_effects(database, found)
     changed = rewind_failure(database, found, effects, force) if retry else []
-    answers = [runs.without_secrets(answer, secrets) for answer in answers]
+    answers = [runs.without_secrets(answer, plan.secrets) for answer in answers]
     record, ownership = runs.claim_run(database, found, answers, queue)
     try:
         writer, observer = RunWriter(database, record, ownership), _traced(observer, record)
-        writer.defers_rows, writer.new_snapshot = bool(effects), new_snapshot
-        if retry or new_snapshot:
-            start = start.completed(definition)
-            writer.new_start = start.stored(secrets)
+        writer.defers_rows, writer.new_snapshot = bool(effects), plan.new_snapshot
+        if retry or plan.new_snapshot:
+            plan = plan._replace(start=plan.start.completed(plan.definition))
+            writer.new_start = plan.start.stored(plan.secrets)
         for effect in changed:
             writer.save_effect(effect)
-        journal = Journal(writer, secrets, effects, runs.read_questions(database, record))
-        log = RunLog(writer, secrets, observer, read_entries(database, record))
-        state = RunState(
-            definition,
-            home_of(definition),
-            writer,
-            secrets,
-            journal,
-            log,
-            observer,
-            connections,
-            World(),
-            Clock(writer, journal, definition.limits),
-            Threads(),
+        history = History(effects, runs.read_questions(database, record), read_entries(database, record))
+        execution = assemble(
+            writer, World(), Clock, Threads(), plan, connections, observer, history=history, handed_down=handed_down
         )
-        return Execution(state, start, handed_down or {}, found, answers)
+        execution.taken_over = found, answers
+        return execution
     except BaseException:
         ownership.release()
         raise

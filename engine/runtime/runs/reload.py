@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from engine.data.values import Value, as_text
 from engine.errors import Cause, ProjectError, StoreError, UsageError
@@ -14,12 +13,12 @@ from engine.project.loader import load_definition, read_definition
 from engine.project.model.definition import Definition
 from engine.project.model.project_file import FORMAT
 from engine.project.model.variables import Unset, read_environment
-from engine.project.source.files import MAIN_FILE, ProjectFiles
+from engine.project.source.files import ProjectFiles
 from engine.runtime.journal.rewind import rewind
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.damage import refuse_damage
 from engine.runtime.runs.snapshot import read_snapshot, snapshot_of
-from engine.runtime.runs.start import Start, find_operation, sources_of
+from engine.runtime.runs.start import Plan, SecretSource, Start, find_operation, sources_of
 from engine.store.codec import SecretChanged, decode
 from engine.store.database import Database
 from engine.store.records import EffectRecord, RunRecord
@@ -27,69 +26,59 @@ from engine.store.secrets.secrets import MASK, Secrets
 from engine.store.tables.runs import Snapshot, read_outcome, read_start
 
 
-class Reloaded(NamedTuple):
-    definition: Definition
-    start: Start
-    secrets: Secrets
-    # If the project's files are to be replaced.
-    new_snapshot: Snapshot | None
-
-
-def reload(database: Database, run: RunRecord, *, latest: bool, given: Mapping[str, Value]) -> Reloaded:
-    """`given` are values for secrets."""
+def reload(
+    database: Database,
+    run: RunRecord,
+    *,
+    latest: bool = False,
+    given: Mapping[str, Value] | None = None,
+    on_worker: bool = False,
+    sent_files: bytes | None = None,
+) -> Plan:
+    """`given` are values for secrets. `latest` takes today's files, which a worker gets as `sent_files` instead."""
     stored, snapshot = read_start(database, run)
-    masked = _masked(stored, run)
-    values = _given_secrets(masked, run, given)
-    today = _todays_project(masked, _files(masked, decode(snapshot.files))) if latest else None
-    for name, value in _look_for_secrets(masked, snapshot.files, but=values).items():
+    masked, files = _masked(stored, run), sent_files or snapshot.files
+    values = _given_secrets(masked, run, given or {})
+    definition = _todays_project(masked, files) if latest else None
+    for name, value in _look_for_secrets(masked, files, but=values).items():
         if value is not None:
             values[name] = value
-        elif today is None or name in today.variables:
-            source = masked.secrets[name]
-            is_from_environment = source["env"] and not source["was_given"]
-            where = f"set the environment variable {source['env']}, or " if is_from_environment else ""
-            raise UsageError(f'the run {run.id} needs the secret "{name}"; {where}give it with --set {name}=...')
-    loaded = _loaded(run, stored, today or _stored_project(masked, snapshot.files, values), values, is_new=latest)
-    return loaded._replace(new_snapshot=snapshot_of(loaded.definition, loaded.secrets) if latest else None)
-
-
-def reload_on_worker(database: Database, run: RunRecord, new_files: bytes | None) -> Reloaded:
-    refuse_damage(database, run)
-    stored, snapshot = read_start(database, run)
-    masked, files, values = _masked(stored, run), new_files or snapshot.files, {}
-    for name, value in _look_for_secrets(masked, files).items():
-        if value is None:
-            variable = masked.secrets[name]["env"]
-            advice = f"set {variable} for every worker" if variable else 'declare it with "env", and start a new run'
-            raise UsageError(f'the worker has no value for the secret "{name}"; {advice}')
-        values[name] = value
-    # Today's files may have credentials in them that the run did not start with.
-    written = secrets_of(today, {}).values if new_files and (today := _read_today(masked)) else {}
-    loaded = _loaded(run, stored, _stored_project(masked, files, written | values), values, is_new=bool(new_files))
-    return loaded._replace(new_snapshot=Snapshot.of(files) if new_files else None)
-
-
-def _stored_project(start: Start, files: bytes, values: Mapping[str, str]) -> Definition:
-    return load_definition(_files(start, read_snapshot(files, Secrets(values), lambda: _read_today(start))))
-
-
-def _loaded(run: RunRecord, stored: bytes, definition: Definition, values: dict[str, str], *, is_new: bool) -> Reloaded:
-    """`is_new` says that the definition has other files than the run has had."""
-    masked = _masked(stored, run)
-    given = {name: masked.typed(name, text) for name, text in values.items()}
-    found = secrets_of(definition, given, but=_plain_credentials(masked, definition, is_new=is_new), also=values)
+        elif definition is None or name in definition.variables:
+            raise _missing_secret(run, name, masked.secrets[name], on_worker)
+    if definition is None:
+        # Sent files may refer to written credentials that the run did not start with.
+        written = secrets_of(today, {}).values if sent_files and (today := _read_today(masked)) else {}
+        texts = read_snapshot(files, Secrets(written | values), lambda: _read_today(masked))
+        definition = load_definition(masked.files(texts))
+    is_new, typed = latest or bool(sent_files), {name: masked.typed(name, text) for name, text in values.items()}
+    secrets = secrets_of(definition, typed, but=_plain_credentials(masked, definition, is_new=is_new), also=values)
     try:
-        start = Start(**decode(stored, found))
+        start = Start(**decode(stored, secrets))
     except SecretChanged as changed:
         advice = f"give the old value with --set {changed.variable}=..., or start a new run"
         raise UsageError(f"the run {run.id} cannot continue: {changed}; {advice}") from None
     if is_new or run.status == "error":
-        start = start._replace(secrets=sources_of(definition, found, {}) | start.secrets)
-    return Reloaded(definition, start, found, None)
+        start = start._replace(secrets=sources_of(definition, secrets, {}) | start.secrets)
+    new_snapshot = snapshot_of(definition, secrets) if latest else Snapshot.of(files) if sent_files else None
+    return Plan(definition, start, secrets, new_snapshot)
+
+
+def reload_on_worker(database: Database, run: RunRecord, new_files: bytes | None) -> Plan:
+    refuse_damage(database, run)
+    return reload(database, run, on_worker=True, sent_files=new_files)
+
+
+def _missing_secret(run: RunRecord, name: str, source: SecretSource, on_worker: bool) -> UsageError:
+    variable = source["env"]
+    if on_worker:
+        advice = f"set {variable} for every worker" if variable else 'declare it with "env", and start a new run'
+        return UsageError(f'the worker has no value for the secret "{name}"; {advice}')
+    where = f"set the environment variable {variable}, or " if variable and not source["was_given"] else ""
+    return UsageError(f'the run {run.id} needs the secret "{name}"; {where}give it with --set {name}=...')
 
 
 def _plain_credentials(start: Start, definition: Definition, *, is_new: bool) -> set[str]:
-    """Those that the run began with as plain values. It keeps them, and masks them as tokens."""
+    """The credentials that the run began with as plain values. They stay plain, and are masked as tokens."""
     if is_new:
         return start.values.keys() - start.secrets.keys()
     with_values = {name for name, one in definition.variables.items() if one.has_default or one.file}
@@ -100,8 +89,8 @@ def masked_start(database: Database, run: RunRecord) -> Start:
     return _masked(read_start(database, run)[0], run)
 
 
-def todays_snapshot(start: Start, replaced: Snapshot | None = None) -> Snapshot:
-    definition = _todays_project(start, replaced and _files(start, decode(replaced.files)))
+def todays_snapshot(start: Start, replaced: Snapshot) -> Snapshot:
+    definition = _todays_project(start, replaced.files)
     return snapshot_of(definition, secrets_of(definition, {}, also=secrets_at_hand(start).values))
 
 
@@ -127,11 +116,8 @@ def _masked(stored: bytes, run: RunRecord) -> Start:
     return start
 
 
-def _files(start: Start, texts: dict[str, str]) -> ProjectFiles:
-    return ProjectFiles(Path(start.folder), start.main, whole_folder=start.main == MAIN_FILE, snapshot=texts)
-
-
-def _todays_project(start: Start, stored: ProjectFiles | None) -> Definition:
+def _todays_project(start: Start, replaced: bytes) -> Definition:
+    stored = start.files(decode(replaced))
     definition = load_definition(ProjectFiles.find(Path(start.folder, start.main)), stored=stored)
     find_operation(definition, start.operation)
     return definition
@@ -146,18 +132,18 @@ def _given_secrets(start: Start, run: RunRecord, given: Mapping[str, Value]) -> 
 
 
 def _look_for_secrets(start: Start, files: bytes | None, but: Container[str] = ()) -> dict[str, str | None]:
-    """None for each that has no value here."""
+    """The values that this machine has for the run's secrets, with None for each that it lacks."""
     environment, values = read_environment(Path(start.folder)), dict[str, str | None]()
     today = cache(lambda: _read_today(start, files))
     for name, source in start.secrets.items():
         if name in but:
             continue
         if source["was_given"]:
-            # The project's own value is another account's, for all that is known.
+            # The project's own value must not replace one that was given: it may be for another account.
             values[name] = "" if source["was_empty"] else None
         else:
             value: str | None = environment.get(source["env"] or "", "").strip("\r\n")
-            # So is a default that the environment has overridden.
+            # Nor may a default replace a value from the environment.
             if not value and not source.get("overrides_default") and (definition := today()):
                 value = _value_in(definition, name)
             values[name] = value or ("" if source["was_empty"] else None)
@@ -173,7 +159,7 @@ def _read_today(start: Start, files: bytes | None = None) -> Definition | None:
     try:
         if not files or path.exists():
             return read_definition(ProjectFiles.find(path))
-        return read_definition(_files(start, {name: text for name, text in decode(files).items() if text != MASK}))
+        return read_definition(start.files({name: text for name, text in decode(files).items() if text != MASK}))
     except (ProjectError, UsageError):
         return None
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
 
 from engine.data.absent import with_nulls
 from engine.data.values import Value, as_text, from_json, to_value
-from engine.errors import UsageError, suggest
+from engine.errors import InputError, UsageError, suggest
 from engine.project.credentials import credentials_of
 from engine.project.loading.facts import Node
 from engine.project.model.inputs import bind_inputs
 from engine.project.model.project_file import FORMAT
 from engine.project.model.variables import Unset, like, value_of
+from engine.project.source.files import ProjectFiles
 from engine.runtime.interpreter.variables import Variables, learn_used
 from engine.runtime.runs.credentials import secrets_of
 from engine.store.codec import dump, encode
@@ -22,23 +24,17 @@ from engine.store.secrets.secrets import Secrets
 
 if TYPE_CHECKING:
     from engine.project.model.definition import Definition
-
-
-class InputError(UsageError):
-    """The inputs of a run are wrong. `faults` has a line for each."""
-
-    def __init__(self, message: str, faults: list[str]) -> None:
-        super().__init__(message)
-        self.faults = faults
+    from engine.store.tables.runs import Snapshot
 
 
 class SecretSource(TypedDict):
     env: str | None
-    # By the caller, in place of the project's own.
+    # The caller gave the value, in place of the one that the project has.
     was_given: bool
     was_empty: bool
     # The variable's value is not text, so the secret is its JSON.
     is_data: NotRequired[bool]
+    # The environment gave a value other than the default, so the default must not stand in for it later.
     overrides_default: NotRequired[bool]
 
 
@@ -50,7 +46,7 @@ class Start(NamedTuple):
     inputs: dict[str, Value]
     # The plain variables and globals whose values the project's files alone do not give.
     values: dict[str, Value]
-    # The plain variables that the environment gave nothing for. That of a later owner does not count.
+    # The plain variables that the environment gave nothing for. They stay so, whatever a later owner's has.
     not_in_environment: list[str]
     # The secrets that had a value, and so need one again.
     secrets: dict[str, SecretSource]
@@ -60,19 +56,23 @@ class Start(NamedTuple):
         fallbacks = {name: value for name, value in _fallbacks(definition).items() if name in self.not_in_environment}
         own = {name: self.typed(name, text) for name, text in secrets.values.items() if name in definition.variables}
         values = definition.globals | definition.values | fallbacks | self.values | own
-        self.tell(secrets)
+        self.show_data_to(secrets)
         if paths := credentials_of(definition).all_paths:
             learn_used(paths, Variables.starting_with(values | self.inputs), None, secrets, START)
         return Variables.starting_with(values)
 
+    def files(self, snapshot: dict[str, str]) -> ProjectFiles:
+        return ProjectFiles(Path(self.folder), self.main, snapshot=snapshot)
+
     def typed(self, name: str, text: str) -> Value:
+        """The value of the secret variable `name`, from its text."""
         try:
             return from_json(text) if name in self.secrets and self.secrets[name].get("is_data") else text
         except ValueError:
             return text
 
-    def tell(self, secrets: Secrets) -> None:
-        """Let them know the data that the run starts with. An input may have taken a secret variable's value."""
+    def show_data_to(self, secrets: Secrets) -> None:
+        """Lets `secrets` search the start's data for tokens. An input that took a secret's value is no data."""
         own = {(name.lower(), text) for name, text in secrets.values.items()}
         for values in filter(None, (self.values, self.inputs)):
             secrets.receive({k: v for k, v in values.items() if not isinstance(v, str) or (k.lower(), v) not in own})
@@ -97,8 +97,18 @@ class Start(NamedTuple):
         return self._replace(values=values, not_in_environment=absent)
 
 
+class Plan(NamedTuple):
+    """All that a new or a reloaded run needs to work."""
+
+    definition: Definition
+    start: Start
+    secrets: Secrets
+    # Set if these files are to replace those that the run has stored.
+    new_snapshot: Snapshot | None = None
+
+
 def _fallbacks(definition: Definition) -> dict[str, Value]:
-    """What the plain variables that read the environment are without it."""
+    """For each plain variable with an `env`, the value that it has in an empty environment."""
     return {
         name: value_of(name, variable, {}, definition.files.texts.get(variable.file or ""))
         for name, variable in definition.variables.items()
@@ -107,7 +117,7 @@ def _fallbacks(definition: Definition) -> dict[str, Value]:
 
 
 def sources_of(definition: Definition, secrets: Secrets, given: Mapping[str, Value]) -> dict[str, SecretSource]:
-    """Without the members of variables, which follow from those."""
+    """Where each secret came from. Those that are members of a variable are left out, as they follow from it."""
     values, literals, sources = definition.values | dict(given), credentials_of(definition).literals, {}
     for name, text in secrets.values.items():
         if variable := definition.variables.get(name):
@@ -164,7 +174,7 @@ def plan_start(
         try:
             value = to_value(raw)
         except ValueError as error:
-            raise InputError(f'the value for "{name}" cannot be used: {error}', [f"{name}: {error}"]) from None
+            raise InputError(f'the value for "{name}" cannot be used: {error}', [f"{name}: {error}"], [name]) from None
         if name.lower() in input_names:
             inputs[name] = value
         if name.lower() in spellings and (from_globals or name.lower() not in input_names):
@@ -177,14 +187,14 @@ def plan_start(
     sources = sources_of(definition, secrets, overrides)
     files, seed = definition.files, os.urandom(16).hex()
     start = Start(FORMAT, str(files.folder), files.main, operation, {}, values, [], sources, seed).completed(definition)
-    start._replace(inputs=inputs).tell(secrets)
+    start._replace(inputs=inputs).show_data_to(secrets)
     fallback = start.variables(definition, secrets).keep if from_globals and len(inputs) < len(declared) else None
     named = {name.lower() for name in inputs}
     inputs, faults = bind_inputs(declared, inputs, fallback)
     if faults:
-        faults = secrets.mask(faults)
+        names, faults = [fault.input_name for fault in faults], secrets.mask(faults)
         place = definition.nodes[Node("operation", operation)]
-        raise InputError(f'the inputs of "{operation}" ({place}) are wrong: {"; ".join(faults)}', faults)
+        raise InputError(f'the inputs of "{operation}" ({place}) are wrong: {"; ".join(faults)}', faults, names)
     # An input that was not given is left out, so that the run can tell it from a null that was.
     inputs = {name: value for name, value in with_nulls(inputs).items() if value is not None or name.lower() in named}
     # So is a default such as 2.10, as the store would not keep how it is written.

@@ -1,0 +1,157 @@
+"""Simulated runs, as engine.testing sees them: a `Setting` and `Answers` go in, and a `Trace` comes out."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol
+
+from engine.data.values import Value
+from engine.errors import StepError
+from engine.runtime.interpreter.approvals import ANSWER, QUESTION
+from engine.runtime.interpreter.context import CLOCK
+from engine.runtime.journal.signals import Signal
+from engine.runtime.journal.world import AlreadyDone
+from engine.runtime.runs.credentials import secrets_of
+from engine.runtime.runs.simulation import STOPS, SimulatedWorld, run_simulated
+from engine.runtime.runs.start import Plan, plan_start
+from engine.store.secrets.forms import forms_of, parts_of
+
+if TYPE_CHECKING:
+    from engine.project.model.definition import Definition
+    from engine.runtime.journal.strand import Strand
+    from engine.runtime.journal.world import Site
+    from engine.runtime.runs.execution import Run
+    from engine.runtime.runs.start import Start
+    from engine.store.secrets.secrets import Secrets
+
+# A strand's key, its next slot, and the checkpoints that it has passed since its last one.
+Checkpoint = tuple[str, int, int]
+
+
+class KnownSecrets(Protocol):
+    """The part of a run's `Secrets` that reading and writing a test file needs."""
+
+    values: dict[str, str]
+
+    def mask(self, value: Value) -> Value: ...
+
+    def mask_text(self, text: str) -> str: ...
+
+    def split(self, text: str) -> Iterator[str | tuple[str, str]]: ...
+
+
+def known_secrets(definition: Definition) -> KnownSecrets:
+    return secrets_of(definition, {})
+
+
+def secret_forms(secret: str) -> dict[str, str]:
+    """The ways in which a secret may be written, such as in Base64, by name."""
+    return {name: text for part in parts_of(secret) or [""] for name, text in forms_of(secret, part).items()}
+
+
+class Setting(NamedTuple):
+    """All that a simulated run starts with. The definition holds the test's values for the variables."""
+
+    definition: Definition
+    start: Start
+    secrets: Secrets
+    run_id: str
+    state: Mapping[str, Value]
+
+    @classmethod
+    def planned(
+        cls,
+        definition: Definition,
+        operation: str,
+        inputs: Mapping[str, Value],
+        *,
+        globals: Mapping[str, Value],
+        seed: str,
+        run_id: str,
+    ) -> Setting:
+        """With an empty state. Raises UsageError if the inputs are wrong."""
+        start, secrets = plan_start(definition, operation, inputs, from_globals=True, extra_globals=globals)
+        return cls(definition, start._replace(seed=seed), secrets, run_id, {})
+
+
+class Trace(NamedTuple):
+    """What a simulated run did. `calls` has each operation that started, with its inputs."""
+
+    run: Run
+    calls: list[tuple[str, dict[str, Value]]]
+    messages: list[str]
+    state: dict[str, Value]
+
+
+class Abandoned(Signal):
+    """The run has left the path that its answers describe. As a signal, it passes all handlers of the project."""
+
+
+class Request:
+    """An effect that wants an answer. The methods are the answers that are neither a value nor a StepError."""
+
+    def __init__(self, strand: Strand, site: Site) -> None:
+        self.effect, self.step, self.operation = site.effect, site.step, site.operation
+        self.is_approval = site.effect.kind is ANSWER
+        self.place = (strand.key, strand.slot - 1)
+        self._strand = strand
+
+    def stop_run(self, status: str) -> NoReturn:
+        raise STOPS[status]
+
+    def skip_as_done(self, *, is_unknown: bool) -> NoReturn:
+        """As if a person had said that the write has happened. Its value is null, or not known."""
+        done = AlreadyDone()
+        done.is_unknown = is_unknown
+        raise done
+
+    def time_out(self) -> NoReturn:
+        effect, strand = self.effect, self._strand
+        strand.set_clock(strand.clock() + strand.seconds_left())
+        unknown = "" if effect.repeatable else ", so its outcome is unknown"
+        message = f"{effect.kind.summary(effect.request)} timed out after {strand.nearest_deadline()}{unknown}"
+        raise StepError(message, outcome_unknown=not effect.repeatable)
+
+
+class Answers(SimulatedWorld):
+    """Gives the outcome of each effect. A subclass says where the answers come from."""
+
+    def __init__(self, now: datetime | list[datetime]) -> None:
+        """A list has the time for each look at the clock."""
+        self._coming = now[::-1] if isinstance(now, list) else []
+        self.now = now[0] if isinstance(now, list) else now
+
+    @abstractmethod
+    def answer(self, request: Request) -> Value:
+        """For an effect that must not happen."""
+
+    @abstractmethod
+    def amend(self, request: Request, value: Value, error: StepError | None) -> Value:
+        """For a harmless effect, which has just been performed with this outcome."""
+
+    def look_at_clock(self, request: Request) -> datetime:
+        if self._coming:
+            self.now = self._coming.pop()
+        return self.now
+
+    def perform(self, strand: Strand, site: Site, act: Callable[[], Value]) -> Value:
+        request, kind = Request(strand, site), site.effect.kind
+        if kind is QUESTION:
+            return act()
+        if kind is CLOCK:
+            return self.look_at_clock(request)
+        if kind is ANSWER or (kind.reach == "world" and kind.needs_answer):
+            return self.answer(request)
+        try:
+            value, error = act(), None
+        except StepError as failure:
+            value, error = None, failure
+        return self.amend(request, value, error)
+
+
+def simulate(setting: Setting, answers: Answers) -> Trace:
+    plan = Plan(setting.definition, setting.start, setting.secrets)
+    run, notes, state = run_simulated(plan, setting.run_id, setting.state, answers)
+    return Trace(run, notes.calls, notes.messages, state)

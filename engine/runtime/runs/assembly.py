@@ -1,0 +1,54 @@
+"""Puts a run together. A real run, a replay and a project test differ only in the parts that they pass in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from engine.runtime.journal.journal import Journal
+from engine.runtime.journal.run_state import RunState
+from engine.runtime.log import Observer, RunLog
+from engine.runtime.runs.homes import home_of
+from engine.runtime.runs.local import LocalExecution
+
+if TYPE_CHECKING:
+    from engine.limits import Limits
+    from engine.runtime.connections import Connections
+    from engine.runtime.interpreter.interpreter import StepHook
+    from engine.runtime.journal.clock import Clock
+    from engine.runtime.journal.threads import Threads
+    from engine.runtime.journal.world import World
+    from engine.runtime.runs.start import Plan
+    from engine.store.records import EffectRecord, Entry, Question
+    from engine.store.tables.writer import RunWriter
+
+
+class History(NamedTuple):
+    """The journal, the questions and the log that a run's earlier owners have stored."""
+
+    effects: Sequence[EffectRecord] = ()
+    questions: Sequence[Question] = ()
+    entries: Sequence[Entry] = ()
+
+
+def assemble(
+    writer: RunWriter,
+    world: World,
+    clock: Callable[[RunWriter, Journal, Limits], Clock],
+    threads: Threads,
+    plan: Plan,
+    connections: Connections,
+    observer: Observer,
+    *,
+    history: History = History(),  # noqa: B008
+    handed_down: Mapping[str, object] | None = None,
+    hook: StepHook | None = None,
+    previews: bool = True,
+) -> LocalExecution:
+    """`clock` makes the clock, which needs the journal that is built here. For `previews`, see `RunLog`."""
+    definition, secrets = plan.definition, plan.secrets
+    journal = Journal(writer, secrets, history.effects, history.questions)
+    log = RunLog(writer, secrets, observer, history.entries, previews=previews)
+    home, timing = home_of(definition), clock(writer, journal, definition.limits)
+    state = RunState(definition, home, writer, secrets, journal, log, observer, connections, world, timing, threads)
+    return LocalExecution(state, plan.start, handed_down or {}, hook)
