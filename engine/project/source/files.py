@@ -43,9 +43,7 @@ def file_error(position: Position, message: str) -> ProjectError:
 class ProjectFiles:
     """The files of one project, by their names relative to its folder."""
 
-    def __init__(
-        self, folder: Path, main: str, *, snapshot: dict[str, str] | None = None, whole_folder: bool = True
-    ) -> None:  # MOVING
+    def __init__(self, folder: Path, main: str, *, snapshot: dict[str, str] | None = None) -> None:
         self.folder = folder
         self.main = main
         # Files of code that steps and connections run from the disk. They are not in the snapshot.
