@@ -28,6 +28,7 @@ from engine.data.values import from_json as from_json
 from engine.data.values import to_json as to_json
 from engine.data.values import to_value as to_value
 from engine.errors import DuplicateEvent as DuplicateEvent
+from engine.errors import InputError as InputError
 from engine.errors import Position as Position
 from engine.errors import Problem as Problem
 from engine.errors import ProjectError as ProjectError
@@ -69,7 +70,6 @@ from engine.runtime.log import Observer as Observer
 from engine.runtime.responses import response_content as response_content
 from engine.runtime.runs.execution import Execution as Execution
 from engine.runtime.runs.execution import Run as Run
-from engine.runtime.runs.start import InputError as InputError
 from engine.script import ConnectionName as ConnectionName
 from engine.script import Lazy as Lazy
 from engine.script import Variable as Variable

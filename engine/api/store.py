@@ -12,7 +12,6 @@ from engine.api.sessions import SessionMethods
 from engine.api.upkeep import UpkeepMethods
 
 if TYPE_CHECKING:
-    from engine.store.database import Database
     from engine.store.tables.homes import Home
 
 
@@ -27,10 +26,6 @@ class Store(ReadingMethods, ContinuingMethods, SessionMethods, UpkeepMethods):
     def __init__(self, location: Location | None = None, *, project: Location | None = None) -> None:
         self._backend = Backend(location, project)
         self.has_workers = self._backend.has_workers
-
-    @property
-    def _database(self) -> Database:
-        return self._backend.database
 
     def close(self) -> None:
         self._backend.close()

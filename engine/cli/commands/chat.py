@@ -112,7 +112,7 @@ def _run_line(project: Project, operation: str, values: dict[str, Value], into: 
     try:
         execution = project.start(operation, values, observer=transcript, globals={_SESSION_GLOBAL: session})
     except InputError as error:
-        if not all(fault.lower().startswith(f"{into.lower()}:") for fault in error.faults):
+        if any(name.lower() != into.lower() for name in error.names):
             raise
         complain(str(error))
         return USAGE

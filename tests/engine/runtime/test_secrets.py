@@ -6,7 +6,7 @@ import pytest
 
 import engine
 from engine.api.store import backend_of
-from engine.runtime.runs.reload import reload_on_worker
+from engine.runtime.runs.reload import reload
 from engine.store.tables.runs import find_run
 from tests.fakes.desk import Desk
 from tests.fakes.providers import asks, call, says
@@ -510,11 +510,11 @@ def test_a_written_credential_follows_an_edit(workspace, service):
 def test_a_worker_finds_a_written_credential_in_the_projects_files(workspace):
     run = workspace.run_steps("- approval: Go", f"connections: {{Model: {{type: openai, api_key: {KEY}}}}}\n")
     database = backend_of(workspace.store).database
-    loaded = reload_on_worker(database, find_run(database, run.id), None)
+    loaded = reload(database, find_run(database, run.id), on_worker=True)
     assert loaded.definition.connections["Model"].settings.api_key.constant == KEY
     shutil.rmtree(workspace.project)
     with pytest.raises(engine.UsageError, match=r'no value for the secret "Model\.api_key"'):
-        reload_on_worker(database, find_run(database, run.id), None)
+        reload(database, find_run(database, run.id), on_worker=True)
 
 
 def test_a_model_gets_no_token_and_no_rotated_secret(workspace, service, monkeypatch):
