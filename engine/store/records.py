@@ -110,7 +110,6 @@ ENTRY_COLUMNS = ("id", "parent", "strand", "type", "name", "status", "started", 
 class Entry:
     """A row of the operation log. Secrets are masked in all its parts."""
 
-    COLUMNS = ENTRY_COLUMNS
     __slots__ = (*ENTRY_COLUMNS, "detail")
 
     id: int
