@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from engine.data.values import Value, to_json
 from engine.errors import StepError
+from engine.runtime.interpreter.frames import Frame
 from engine.runtime.journal import journal
 from engine.runtime.journal.in_doubt import account_of
 from engine.runtime.journal.signals import Waiting
 from engine.runtime.journal.world import EffectKind
-from engine.store.records import Question
-
-if TYPE_CHECKING:
-    from engine.runtime.interpreter.frames import Frame
-    from engine.store.records import Entry
+from engine.store.records import Entry, Question
 
 
 class _Answer(EffectKind):

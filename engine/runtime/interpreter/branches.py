@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from engine.data.values import Value
 from engine.errors import StepError
 from engine.project.checks.flow import is_per_step
+from engine.runtime.interpreter.frames import Activation, Frame
 from engine.runtime.journal.attempts import Attempts
 from engine.runtime.journal.signals import Cancelled, Interrupted, TimedOut, Waiting
+from engine.runtime.journal.strand import Strand
 from engine.runtime.journal.world import Gap
-
-if TYPE_CHECKING:
-    from engine.runtime.interpreter.frames import Activation, Frame
-    from engine.runtime.journal.strand import Strand
-    from engine.store.records import Entry
+from engine.store.records import Entry
 
 _FORK = "fork"
 _JOIN = "join"

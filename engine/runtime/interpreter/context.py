@@ -298,7 +298,6 @@ class StepContext:
         *,
         fail: bool = True,
         advice: str = "run them one at a time",
-        in_turn: str = "",  # OLD
     ) -> list[Outcome]:
         """Run tasks side by side, each on a copy of the globals. The changes of those that succeed merge in order.
 
@@ -314,7 +313,7 @@ class StepContext:
                 return value
 
         on_frames = [partial(on_frame, task) for task in tasks]
-        return run_branches(self._frame, self._entry, on_frames, concurrency, fail=fail, advice=in_turn or advice)
+        return run_branches(self._frame, self._entry, on_frames, concurrency, fail=fail, advice=advice)
 
     def ask(self, question: str, *, notify: str | None = None, expires: float | None = None) -> None:
         """Make the run wait for a person. Returns on approval, and fails on rejection or after `expires` seconds."""
@@ -359,22 +358,6 @@ class StepContext:
         from datetime import UTC, datetime
 
         return self.effect(CLOCK, None, lambda: datetime.now(UTC), repeatable=True)  # type: ignore[no-any-return]
-
-    # OLD
-    folders = property(lambda self: self.project.folders)
-    operations = property(lambda self: self.project.operations)
-    connections_for = property(lambda self: self.project.connections_for)
-    begin_loop: Any = property(lambda self: self.passes.begin_loop)
-    run_item = property(lambda self: self.passes.run_item)
-    carried = property(lambda self: self.passes.carried)
-    calling = property(lambda self: self.passes.calling)
-    preview = property(lambda self: self.output.preview)
-    progress = property(lambda self: self.output.progress)
-    stream = property(lambda self: self.output.stream)
-    mask = property(lambda self: self.output.mask)
-    timed_out = property(lambda self: self.waits.timed_out)
-    time_limit = property(lambda self: self.waits.time_limit)
-    # END OLD
 
     def sleep(self, seconds: float) -> None:
         """Journaled, so a replay does not sleep again."""

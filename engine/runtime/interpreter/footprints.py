@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from engine.project.checks.flow import Footprint, footprint
 from engine.project.loading.facts import Node, Use, starts_of
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
-    from engine.project.model.steps import Steps
-    from engine.runtime.interpreter.variables import Variables
+from engine.project.model.definition import Definition
+from engine.project.model.steps import Steps
+from engine.runtime.interpreter.variables import Variables
 
 _KNOWN: WeakKeyDictionary[Definition, dict[Steps | str, Footprint]] = WeakKeyDictionary()
 

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from engine.data.values import Value
 from engine.errors import StepError, suggest
-
-if TYPE_CHECKING:
-    from engine.runtime.interpreter.variables import Variables
-    from engine.runtime.journal.run_state import RunState
-    from engine.runtime.journal.strand import Strand
-    from engine.runtime.journal.world import Gap
-    from engine.store.records import Entry
+from engine.runtime.interpreter.variables import FailureText, Variables
+from engine.runtime.journal.run_state import RunState
+from engine.runtime.journal.strand import Strand
+from engine.runtime.journal.world import Gap
+from engine.store.records import Entry
 
 T = TypeVar("T")
 
@@ -67,7 +65,7 @@ class Activation:
 
 class Frame:
     __slots__ = (
-        *("handed_down", "depth", "gap", "last_error", "last_failure", "operation", "run"),
+        *("handed_down", "depth", "failure_text", "gap", "last_error", "last_failure", "operation", "run"),
         *("source", "source_gap", "strand", "unseen", "value", "variables"),
     )
 
@@ -93,7 +91,9 @@ class Frame:
         self.source_gap: Gap | None = None
         self.gap: Gap | None = None
         self.last_error = ""
+        # The latest failure that was caught, and what the project has done with its message.
         self.last_failure: StepError | None = None
+        self.failure_text: FailureText | None = None
         # The failure behind `last_error`, if that was a called operation's and nothing has looked at it.
         self.unseen: StepError | None = None
 
@@ -106,6 +106,11 @@ class Frame:
         frame.source, frame.value, frame.last_error = self.source, self.value, self.last_error
         frame.source_gap, frame.variables.system = self.source_gap, frame.system_variable
         return frame
+
+    def callee(self, name: str, handed_down: Mapping[str, object]) -> Frame:
+        find("operation", name, self.run.definition.operations)
+        handed_down = {**self.handed_down, **handed_down} if handed_down else self.handed_down
+        return Frame(self.run, self.strand, self.variables, Activation(name, None), self.depth + 1, handed_down)
 
     def check_depth(self) -> None:
         limit = self.variables.keep("jitterbit.scripting.nesting.max")
@@ -120,7 +125,26 @@ class Frame:
     def note_failure(self, error: StepError) -> None:
         """For a failure that was caught, after which the operation goes on."""
         self.last_error, self.last_failure = self.run.secrets.at(self.strand).mask_error(error.message), error
-        self.unseen = None
+        self.unseen, self.failure_text = None, FailureText()
+
+    def read_last_error(self) -> str:
+        self.look_at(self.unseen)
+        if self.failure_text and self.failure_text.is_last_error:
+            self.variables.note_read(self.failure_text)
+        return self.last_error
+
+    def set_last_error(self, message: str) -> None:
+        self.last_error, self.unseen = message, None
+        if text := self.failure_text:
+            text.is_last_error = False
+            text.is_stored |= text.is_read and message != ""
+
+    def pass_failure_on(self, raised: StepError) -> None:
+        """If the project holds the message of `last_failure`, `resume` and `retry` treat `raised` as that failure."""
+        caught, text = self.last_failure, self.failure_text
+        if caught and text and (text.is_read or text.is_stored) and not raised.causes:
+            raised.causes, raised.status, raised.retry_after = caught.causes, caught.status, caught.retry_after
+            raised.retryable, raised.outcome_unknown = caught.retryable, caught.outcome_unknown
 
     def look_at(self, failure: StepError | None) -> None:
         """The project has seen that a called operation failed, so that failure no longer fails the run."""
@@ -132,7 +156,7 @@ class Frame:
 
         operation, name = self.operation, key.removeprefix("jitterbit.operation.")
         if name in ("error", "last_error"):
-            self.look_at(self.unseen)
+            self.read_last_error()
         previous = "\n".join(operation.previous_messages["error" if operation.previous_failed else "info"])
         values = {level: "\n".join(operation.messages_so_far(level)) for level in operation.messages} | {
             "name": operation.name,

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from engine.data.absent import with_nulls
 from engine.data.values import Value
 from engine.errors import StepError
 from engine.project.loading.facts import Node
 from engine.project.model.inputs import bind_inputs
+from engine.project.model.project_file import Operation
 from engine.project.model.steps import Step, Steps, stand_in_step
 from engine.runtime.interpreter.approvals import question_about
 from engine.runtime.interpreter.branches import Outcome, fork
@@ -21,13 +22,11 @@ from engine.runtime.interpreter.script_host import ScriptHost
 from engine.runtime.journal.clock import time_limit
 from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.leftovers import Write
+from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.signals import UNREADABLE, DamagedRun, Signal, TimedOut
+from engine.script.host import RaisedError
 from engine.script.members import assign
-
-if TYPE_CHECKING:
-    from engine.project.model.project_file import Operation
-    from engine.runtime.journal.run_state import RunState
-    from engine.store.records import Entry
+from engine.store.records import Entry
 
 
 class StepHook(Protocol):
@@ -58,7 +57,7 @@ class Interpreter:
         handed_down: Mapping[str, object],
     ) -> Outcome:
         caller.check_depth()
-        outcome = self._call(caller, parent, name, given, from_globals, handed_down)
+        outcome = self.run_chain(caller.callee(name, handed_down), parent, given, from_globals)
         caller.operation.child_failed |= outcome.error is not None
         return outcome
 
@@ -81,7 +80,7 @@ class Interpreter:
 
         def work() -> None:
             try:
-                if failure := self._call(branch, parent, name, given, True, {}).unhandled:
+                if failure := self.run_chain(branch.callee(name, {}), parent, given, True).unhandled:
                     strand.unseen[failure] = ()
             except TimedOut as signal:
                 signal.error.position = signal.error.position or step.position
@@ -107,20 +106,6 @@ class Interpreter:
         except StepError:
             return True
         return False
-
-    def _call(
-        self,
-        caller: Frame,
-        parent: Entry,
-        name: str,
-        given: Mapping[str, Value],
-        from_globals: bool,
-        handed_down: Mapping[str, object],
-    ) -> Outcome:
-        find("operation", name, self._definition.operations)
-        handed_down = {**caller.handed_down, **handed_down} if handed_down else caller.handed_down
-        frame = Frame(self._run, caller.strand, caller.variables, Activation(name, None), caller.depth + 1, handed_down)
-        return self.run_chain(frame, parent, given, from_globals)
 
     def run_chain(self, frame: Frame, parent: Entry | None, given: Mapping[str, Value], from_globals: bool) -> Outcome:
         """Runs an operation and those that follow it, in a loop, so a cycle uses no stack. The first failure counts."""
@@ -214,6 +199,8 @@ class Interpreter:
     def _run_step(self, frame: Frame, parent: Entry, step: Step) -> None:
         options, log, entry, previous_gap = step.options, self._log, None, frame.gap
         first_write, previous, hook = len(frame.strand.attempts.made), frame.value, self._hook
+        if frame.failure_text:
+            frame.failure_text.is_read = False
         try:
             try:
                 self._run.clock.checkpoint(frame.strand, parent)
@@ -271,7 +258,7 @@ class Interpreter:
         """Runs `on_error`. `first_write` is where the failed step's writes begin in `attempts.made`."""
         frame.note_failure(error)
         frame.operation.handled_failure = True
-        frame.variables.set("error", {"message": error.message, "status": error.status})
+        frame.variables.set_error(error, frame.failure_text)
         frame.value = frame.gap = None
         attempts = frame.strand.attempts
         first_own = len(attempts.made)
@@ -300,8 +287,8 @@ class Interpreter:
                     self._notice_caught_timeout(frame, entry)
         except RecursionError:
             raise StepError("calls or values nest too deeply; lower limits.call_depth", retryable=False) from None
-        except StepError as error:
-            _inherit(error, frame)
+        except RaisedError as error:
+            frame.pass_failure_on(error)
             raise
         except UNREADABLE as error:
             # The step could use this outcome when it was recorded, so the row has been damaged since.
@@ -335,11 +322,3 @@ def _bind(
     if faults:
         return inputs, StepError(f'the inputs of "{name}" are wrong: {"; ".join(faults)}', retryable=False)
     return inputs, None
-
-
-def _inherit(error: StepError, frame: Frame) -> None:
-    """`RaiseError(GetLastError())` passes a failure on, so the new error stands for the old one."""
-    earlier = frame.last_failure
-    if earlier and not error.causes and earlier.message and earlier.message in error.message:
-        error.causes, error.status, error.retry_after = earlier.causes, earlier.status, earlier.retry_after
-        error.retryable, error.outcome_unknown = earlier.retryable, earlier.outcome_unknown

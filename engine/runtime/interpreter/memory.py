@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from engine.data.values import Value
 from engine.errors import Cause, StepError, UsageError
+from engine.runtime.interpreter.frames import Frame
 from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.world import EffectKind
 from engine.store.codec import keep, recall, storable
-from engine.store.database import lock
+from engine.store.database import Statements, lock
 from engine.store.tables import homes, sessions
 from engine.store.tables.memory import Key, append_value, delete_values, read_values
 from engine.store.tables.memory_keys import find_key
-
-if TYPE_CHECKING:
-    from engine.runtime.interpreter.frames import Frame
-    from engine.store.database import Statements
 
 _Perform = Callable[["Statements", Key], Value]
 

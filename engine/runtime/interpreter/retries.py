@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from engine.data.values import Value
 from engine.errors import Cause, StepError
-
-if TYPE_CHECKING:
-    from engine.project.model.steps import Retry, StepOptions
-    from engine.runtime.interpreter.context import StepContext
-    from engine.runtime.interpreter.frames import Frame
-    from engine.runtime.interpreter.variables import Variables
-    from engine.runtime.journal.leftovers import Write
+from engine.project.model.steps import Retry, StepOptions
+from engine.runtime.interpreter.context import StepContext
+from engine.runtime.interpreter.frames import Frame
+from engine.runtime.interpreter.variables import Variables
+from engine.runtime.journal.leftovers import Write
 
 _LONGEST_BACKOFF_SECONDS = 300
 _KEPT = 'each attempt got the first answer to its writes; to send one again, mark its step "idempotent: true"'

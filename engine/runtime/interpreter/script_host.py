@@ -29,14 +29,16 @@ CANCEL.needs_answer = False
 class ScriptHost(StepContext):
     @property
     def last_error(self) -> str:
-        self._frame.look_at(self._frame.unseen)
-        return self._frame.last_error
+        return self._frame.read_last_error()
 
     def set_last_error(self, error: BaseException | str) -> None:
         if isinstance(error, StepError):
             self._frame.note_failure(error)
         else:
-            self._frame.last_error, self._frame.unseen = str(error), None
+            self._frame.set_last_error(str(error))
+
+    def begin_loop(self) -> None:
+        self.passes.begin_loop()
 
     def begin_work(self, seconds: float) -> float:
         return self._run.clock.begin_work(self._frame.strand, self._entry, seconds)

@@ -10,17 +10,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from engine.errors import ScriptError, StepError
+from engine.limits import Limits
 from engine.runtime.journal.journal import TIMEOUT, Journal
 from engine.runtime.journal.signals import Cancelled, Interrupted, TimedOut
 from engine.runtime.journal.strand import Deadline, Stop, Strand
-
-if TYPE_CHECKING:
-    from engine.limits import Limits
-    from engine.store.records import Entry
-    from engine.store.tables.writer import RunWriter
+from engine.store.records import Entry
+from engine.store.tables.writer import RunWriter
 
 # How soon a busy strand notices a request to stop, and how stale the stored log may get.
 _CHECK_SECONDS = 0.05

@@ -9,20 +9,17 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from engine.data.values import Value
 from engine.errors import StepError
 from engine.runtime.journal import in_doubt, repeats
+from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.signals import DamagedRun, ReplayMismatch
+from engine.runtime.journal.strand import Strand
 from engine.runtime.journal.world import AlreadyDone, Gap, Site
 from engine.store.codec import encode
-
-if TYPE_CHECKING:
-    from engine.runtime.journal.run_state import RunState
-    from engine.runtime.journal.strand import Strand
-    from engine.store.database import Statements
-    from engine.store.records import EffectRecord
+from engine.store.database import Statements
+from engine.store.records import EffectRecord
 
 
 def run_effect(run: RunState, strand: Strand, site: Site) -> Value | Gap:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from engine.data.values import Value, as_text
 from engine.errors import UsageError
-
-if TYPE_CHECKING:
-    from engine.runtime.journal.world import Effect, EffectKind
-    from engine.store.records import Question
-    from engine.store.secrets.secrets import Secrets
+from engine.runtime.journal.world import Effect, EffectKind
+from engine.store.records import Question
+from engine.store.secrets.secrets import Secrets
 
 # `EffectRecord.question` once the answer has been applied.
 ANSWERED = ""

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from engine.runtime.journal import in_doubt
 from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.in_doubt import Doubt
 from engine.runtime.journal.journal import APPROVAL, QUESTION, Journal
 from engine.runtime.journal.signals import ReplayMismatch
-
-if TYPE_CHECKING:
-    from engine.runtime.journal.world import Effect
-    from engine.store.records import EffectRecord
-    from engine.store.secrets.secrets import Secrets
+from engine.runtime.journal.world import Effect
+from engine.store.records import EffectRecord
+from engine.store.secrets.secrets import Secrets
 
 
 def may_replay(record: EffectRecord, effect: Effect, journal: Journal, secrets: Secrets) -> bool | Doubt:

@@ -6,21 +6,17 @@ whose outcome is unknown.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from engine.data.values import Value
 from engine.errors import StepError
 from engine.runtime.journal import in_doubt
 from engine.runtime.journal.in_doubt import Doubt, UnusableAnswer
 from engine.runtime.journal.leftovers import Write
+from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.signals import Waiting
+from engine.runtime.journal.strand import Strand
+from engine.runtime.journal.world import Site
 from engine.store.codec import decode
-
-if TYPE_CHECKING:
-    from engine.data.values import Value
-    from engine.runtime.journal.run_state import RunState
-    from engine.runtime.journal.strand import Strand
-    from engine.runtime.journal.world import Site
-    from engine.store.records import EffectRecord, Question
+from engine.store.records import EffectRecord, Question
 
 
 def match(

@@ -5,19 +5,16 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
+from engine.data.values import Value
 from engine.runtime.journal import in_doubt
 from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.in_doubt import Doubt
+from engine.runtime.journal.world import Site
 from engine.store.codec import decode
-
-if TYPE_CHECKING:
-    from engine.data.values import Value
-    from engine.runtime.journal.world import Site
-    from engine.store.records import EffectRecord
-    from engine.store.secrets.secrets import Secrets
-    from engine.store.tables.writer import RunWriter
+from engine.store.records import EffectRecord
+from engine.store.secrets.secrets import Secrets
+from engine.store.tables.writer import RunWriter
 
 _WHEN = "before the resume"
 _ENTRY = "SELECT parent, type, name, detail FROM entries WHERE run = ? AND id = ?"

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from engine.data.values import Value
 from engine.errors import Cause, StepError
+from engine.project.model.steps import Step
 from engine.runtime.journal.digest import digest_of
-
-if TYPE_CHECKING:
-    from engine.project.model.steps import Step
-    from engine.runtime.journal.strand import Strand
-    from engine.store.records import Entry
+from engine.runtime.journal.strand import Strand
+from engine.store.records import Entry
 
 
 class EffectKind:

@@ -1,0 +1,85 @@
+"""When an error that the project raises stands for a failure that it caught, for `resume` and for `retry`."""
+
+import pytest
+
+import engine
+from tests.engine.runtime.posts import counts, post
+from tests.fakes.service import Reply
+from tests.harness import API
+
+SHIP = """script: '$shipped = RunOperation("<TAG>operation:Ship</TAG>")'"""
+FAIL = """script: 'If(!$shipped, RaiseError("Sync failed"))'"""
+
+
+def project(main):
+    return f"operations:\n  Main: {{steps: [{main}]}}\n  Ship: {{steps: [{post('/ship')}]}}"
+
+
+def after_call(*scripts):
+    return ", ".join([SHIP, *(f"{{script: '{script}', if: '!$shipped'}}" for script in scripts)])
+
+
+def handled(*steps, **options):
+    return post("/ship", on_error=f"[{', '.join(steps)}]", **options)
+
+
+PASSED_ON = [
+    after_call("RaiseError(GetLastError())"),
+    after_call('RaiseError("Sync failed: " + GetLastError())'),
+    after_call("e = GetLastError(); ResetLastError(); RaiseError(e)"),
+    after_call("$e = GetLastError()", "1", "RaiseError($e)"),
+    after_call("$error = GetLastError()", "RaiseError($error)"),
+    after_call("$all = Array()", "$all[0] = GetLastError()", "RaiseError($all[0])"),
+    after_call('SetLastError("Sync failed: " + GetLastError())', "RaiseError(GetLastError())"),
+    after_call("RaiseError($jitterbit.operation.error)"),
+    after_call("RaiseError($jitterbit.operation.last_error)"),
+    handled("script: RaiseError($error.message)"),
+    handled("""script: 'RaiseError($error["message"])'"""),
+    handled("set: {e: 'Sync failed: {{ error.message }}'}", "script: RaiseError($e)"),
+    handled("javascript: 'throw new Error($error.message)'"),
+    handled("""javascript: 'throw Jitterbit.GetVar("$jitterbit.operation.error")'"""),
+    handled("script: $error.message", save="e") + ", {script: RaiseError($e), if: $error.status}",
+    post("/ship", on_error="continue") + ", {script: RaiseError($error.message), if: $error.status}",
+]
+NOT_PASSED_ON = [
+    after_call('RaiseError("Sync failed")'),
+    after_call("WriteToOperationLog(GetLastError())", '$n = 1; RaiseError("Sync failed")'),
+    after_call('SetLastError("Sync failed"); RaiseError(GetLastError())'),
+    after_call("$e = GetLastError(); 1 / 0"),
+    after_call("$e = GetLastError(); IsValid(1 / 0); RaiseError($e)"),
+    handled("script: RaiseError('Sync failed')"),
+    handled("""script: 'If($error.status == 503, RaiseError("Sync failed"))'"""),
+    handled("log: '{{ error.message }}'", "script: RaiseError('Sync failed')"),
+]
+
+
+@pytest.mark.parametrize("steps", PASSED_ON + NOT_PASSED_ON)
+def test_a_resume_tries_again_only_a_failure_that_was_passed_on(workspace, service, steps):
+    service.on("/ship", Reply("down", 503))
+    assert workspace.run(project(steps), API).status == "error"
+    expected = ("success", 2) if steps in PASSED_ON else ("error", 1)
+    assert (workspace.store.resume("last").status, counts(service)["/ship"]) == expected
+
+
+def test_the_wording_of_the_new_error_does_not_matter(workspace, service):
+    service.on("/ship", Reply("down", 503))
+    workspace.run(project(after_call("RaiseError(Left(GetLastError(), 4))")), API)
+    assert workspace.store.resume("last").status == "success"
+
+
+def test_a_stored_text_and_an_unrelated_error_repeat_no_write_unasked(workspace, service):
+    service.on("/ship", Reply(drop=True))
+    steps = f"{after_call('$e = GetLastError()')}, {post('/charge')}, {FAIL}"
+    workspace.run(project(steps), API)
+    with pytest.raises(engine.UsageError, match="--force"):
+        workspace.store.resume("last")
+    assert [one["kind"] for one in workspace.store.resume("last", force=True).waiting] == ["in_doubt"]
+    assert counts(service) == {"/ship": 1, "/charge": 1}
+
+
+@pytest.mark.parametrize("raised", ["GetLastError()", '"Sync failed"'])
+def test_retry_repeats_no_write_in_doubt_whether_or_not_it_was_passed_on(workspace, service, raised):
+    service.on("/ship", Reply(drop=True))
+    text = project("{run: Try, retry: {attempts: 3, delay: 0.001}}")
+    run = workspace.run(f"{text}\n  Try: {{steps: [{after_call(f'RaiseError({raised})')}]}}", API)
+    assert (run.status, counts(service)) == ("error", {"/ship": 1})
