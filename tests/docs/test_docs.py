@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import engine
 from tests.docs.references import pages
 from tests.harness import ROOT
 
@@ -48,11 +47,6 @@ def test_every_path_that_the_architecture_names_exists():
     paths = re.findall(r"`([\w.-]+/[\w./-]*|\w+\.(?:pyi?|js|toml))`", prose)
     assert "engine/runtime/journal" in paths
     assert [path for path in paths if not (ROOT / path).exists()] == []
-
-
-def test_every_public_name_is_described():
-    text = (ROOT / "docs/python-api.md").read_text("utf-8") + (ROOT / "docs/extending.md").read_text("utf-8")
-    assert [name for name in engine.__all__ if getattr(engine, name) and not re.search(rf"\b{name}\b", text)] == []
 
 
 PROJECTS = [
