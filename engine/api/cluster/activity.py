@@ -19,7 +19,8 @@ from engine.data.values import Value
 from engine.errors import ProjectError, RunBusy, StoreError, UsageError
 from engine.runtime.responses import Headers
 from engine.runtime.runs import launch, reload
-from engine.runtime.runs.execution import Execution
+from engine.runtime.runs.damage import refuse_damage
+from engine.runtime.runs.local import LocalExecution
 from engine.store.database import Database, lease_seconds
 from engine.store.logs import logs
 from engine.store.records import Question, RunRecord
@@ -64,7 +65,7 @@ class Activities:
         self._queue = queue
         self._log = log
         self._lock = threading.Lock()
-        self._executions: set[Execution] = set()
+        self._executions: set[LocalExecution] = set()
         self._suspects = Suspects()
         self._stopping = False
 
@@ -120,7 +121,8 @@ class Activities:
         try:
             owned = run._replace(epoch=run.epoch + 1)
             handed_down = {"caller": _RelayedCaller(database, owned, handover)} if note.has_caller else {}
-            loaded = reload.reload_on_worker(database, run, note.files)
+            refuse_damage(database, run)
+            loaded = reload.reload(database, run, on_worker=True, sent_files=note.files)
             execution = launch.take_over(
                 database,
                 backend_of(self._store).connections,
@@ -167,7 +169,7 @@ class Activities:
         mark = handover.note.retry
         return mark is not None and mark == handovers.journal_mark(runs.read_effects(self._database, handover.run))
 
-    def _run(self, execution: Execution) -> str:
+    def _run(self, execution: LocalExecution) -> str:
         execution.stores_globals = True
         with self._lock:
             self._executions.add(execution)

@@ -16,7 +16,6 @@ from engine.project.model.variables import Unset, read_environment
 from engine.project.source.files import ProjectFiles
 from engine.runtime.journal.rewind import rewind
 from engine.runtime.runs.credentials import secrets_of
-from engine.runtime.runs.damage import refuse_damage
 from engine.runtime.runs.snapshot import read_snapshot, snapshot_of
 from engine.runtime.runs.start import Plan, SecretSource, Start, find_operation, sources_of
 from engine.store.codec import SecretChanged, decode
@@ -61,11 +60,6 @@ def reload(
         start = start._replace(secrets=sources_of(definition, secrets, {}) | start.secrets)
     new_snapshot = snapshot_of(definition, secrets) if latest else Snapshot.of(files) if sent_files else None
     return Plan(definition, start, secrets, new_snapshot)
-
-
-def reload_on_worker(database: Database, run: RunRecord, new_files: bytes | None) -> Plan:
-    refuse_damage(database, run)
-    return reload(database, run, on_worker=True, sent_files=new_files)
 
 
 def _missing_secret(run: RunRecord, name: str, source: SecretSource, on_worker: bool) -> UsageError:
