@@ -4,12 +4,30 @@ import signal
 import pytest
 
 from tests.fakes.service import Service
-from tests.harness import SECRET, Workspace
+from tests.harness import ROOT, SECRET, Workspace
 
 # A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Without cached bytecode, each command that a test starts would compile the whole package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+_NOT_QUICK = {"browser", "cluster", "mariadb", "model", "postgres", "slow"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the tests that need a service or take long")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        items[:] = [item for item in items if _NOT_QUICK.isdisjoint(mark.name for mark in item.iter_markers())]
+
+
+@pytest.fixture(autouse=True)
+def quick_lane(request, monkeypatch):
+    """Starting the real command takes half a second, so the quick lane does it only in the command's own tests."""
+    if request.config.getoption("quick") and request.path.parent != ROOT / "tests/engine/cli":
+        monkeypatch.setattr(Workspace, "start", lambda *arguments, **options: pytest.skip("starts the real command"))
 
 
 @pytest.fixture

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.crash.drill import drill
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_run_that_is_killed_at_random_commits_ends_like_a_calm_one():

@@ -5,6 +5,8 @@ import pytest
 from tests.crash.projects import BLOCKS, LEAVES, generate
 from tests.crash.trials import trials
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(1, 31)
 
 

@@ -161,6 +161,8 @@ def test_even_a_stubborn_server_ends_with_our_process(workspace, ending):
 import os, engine
 from engine.project.loading.kinds import STEPS, installed
 from tests.operations.mcp.steps import ENTRY
+
+pytestmark = pytest.mark.slow
 installed(STEPS)[ENTRY.name] = ENTRY
 project = engine.load({str(workspace.project)!r})
 print(project.run().result["pid"], flush=True)

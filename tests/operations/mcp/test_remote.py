@@ -10,6 +10,8 @@ from tests.fakes.mcp_server import over_http
 from tests.fakes.service import Reply
 from tests.harness import SECRET
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "fetched-token-123"
 OAUTH2 = {"oauth2": {"token_url": "{{ service }}/token", "client_id": "me", "client_secret": "{{ key }}"}}
 

@@ -9,6 +9,8 @@ from tests.fakes.service import Reply, eventually
 from tests.harness import API
 from tests.peak import peak_of
 
+pytestmark = pytest.mark.slow
+
 ITEMS = 80
 SIZE = 200_000
 BOUND = ITEMS * SIZE / 3
