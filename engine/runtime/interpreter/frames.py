@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from engine.data.values import Value
 from engine.errors import StepError, suggest
-from engine.runtime.interpreter.variables import FailureText, Variables
+from engine.runtime.interpreter.variables import Variables
 from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.strand import Strand
 from engine.runtime.journal.world import Gap
@@ -65,7 +65,7 @@ class Activation:
 
 class Frame:
     __slots__ = (
-        *("handed_down", "depth", "failure_text", "gap", "last_error", "last_failure", "operation", "run"),
+        *("handed_down", "depth", "gap", "last_error", "last_failure", "operation", "run"),
         *("source", "source_gap", "strand", "unseen", "value", "variables"),
     )
 
@@ -91,9 +91,8 @@ class Frame:
         self.source_gap: Gap | None = None
         self.gap: Gap | None = None
         self.last_error = ""
-        # The latest failure that was caught, and what the project has done with its message.
+        # The latest failure that was caught.
         self.last_failure: StepError | None = None
-        self.failure_text: FailureText | None = None
         # The failure behind `last_error`, if that was a called operation's and nothing has looked at it.
         self.unseen: StepError | None = None
 
@@ -125,26 +124,18 @@ class Frame:
     def note_failure(self, error: StepError) -> None:
         """For a failure that was caught, after which the operation goes on."""
         self.last_error, self.last_failure = self.run.secrets.at(self.strand).mask_error(error.message), error
-        self.unseen, self.failure_text = None, FailureText()
+        self.unseen = None
 
-    def read_last_error(self) -> str:
-        self.look_at(self.unseen)
-        if self.failure_text and self.failure_text.is_last_error:
-            self.variables.note_read(self.failure_text)
-        return self.last_error
+    def pass_failure_on(self, error: StepError) -> None:
+        """If `error` quotes `last_failure`, as `RaiseError(GetLastError())` does, it stands for that failure.
 
-    def set_last_error(self, message: str) -> None:
-        self.last_error, self.unseen = message, None
-        if text := self.failure_text:
-            text.is_last_error = False
-            text.is_stored |= text.is_read and message != ""
-
-    def pass_failure_on(self, raised: StepError) -> None:
-        """If the project holds the message of `last_failure`, `resume` and `retry` treat `raised` as that failure."""
-        caught, text = self.last_failure, self.failure_text
-        if caught and text and (text.is_read or text.is_stored) and not raised.causes:
-            raised.causes, raised.status, raised.retry_after = caught.causes, caught.status, caught.retry_after
-            raised.retryable, raised.outcome_unknown = caught.retryable, caught.outcome_unknown
+        A project has the failure only as text, which may travel through any value, so the quotation is the only link.
+        Replays depend on this rule, because it decides whether `retry` made another attempt.
+        """
+        caught = self.last_failure
+        if caught and not error.causes and caught.message and caught.message in error.message:
+            error.causes, error.status, error.retry_after = caught.causes, caught.status, caught.retry_after
+            error.retryable, error.outcome_unknown = caught.retryable, caught.outcome_unknown
 
     def look_at(self, failure: StepError | None) -> None:
         """The project has seen that a called operation failed, so that failure no longer fails the run."""
@@ -156,7 +147,7 @@ class Frame:
 
         operation, name = self.operation, key.removeprefix("jitterbit.operation.")
         if name in ("error", "last_error"):
-            self.read_last_error()
+            self.look_at(self.unseen)
         previous = "\n".join(operation.previous_messages["error" if operation.previous_failed else "info"])
         values = {level: "\n".join(operation.messages_so_far(level)) for level in operation.messages} | {
             "name": operation.name,

@@ -24,7 +24,6 @@ from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.leftovers import Write
 from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.signals import UNREADABLE, DamagedRun, Signal, TimedOut
-from engine.script.host import RaisedError
 from engine.script.members import assign
 from engine.store.records import Entry
 
@@ -199,8 +198,6 @@ class Interpreter:
     def _run_step(self, frame: Frame, parent: Entry, step: Step) -> None:
         options, log, entry, previous_gap = step.options, self._log, None, frame.gap
         first_write, previous, hook = len(frame.strand.attempts.made), frame.value, self._hook
-        if frame.failure_text:
-            frame.failure_text.is_read = False
         try:
             try:
                 self._run.clock.checkpoint(frame.strand, parent)
@@ -258,7 +255,7 @@ class Interpreter:
         """Runs `on_error`. `first_write` is where the failed step's writes begin in `attempts.made`."""
         frame.note_failure(error)
         frame.operation.handled_failure = True
-        frame.variables.set_error(error, frame.failure_text)
+        frame.variables.set("error", {"message": error.message, "status": error.status})
         frame.value = frame.gap = None
         attempts = frame.strand.attempts
         first_own = len(attempts.made)
@@ -287,7 +284,7 @@ class Interpreter:
                     self._notice_caught_timeout(frame, entry)
         except RecursionError:
             raise StepError("calls or values nest too deeply; lower limits.call_depth", retryable=False) from None
-        except RaisedError as error:
+        except StepError as error:
             frame.pass_failure_on(error)
             raise
         except UNREADABLE as error:

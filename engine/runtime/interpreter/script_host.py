@@ -29,13 +29,14 @@ CANCEL.needs_answer = False
 class ScriptHost(StepContext):
     @property
     def last_error(self) -> str:
-        return self._frame.read_last_error()
+        self._frame.look_at(self._frame.unseen)
+        return self._frame.last_error
 
     def set_last_error(self, error: BaseException | str) -> None:
         if isinstance(error, StepError):
             self._frame.note_failure(error)
         else:
-            self._frame.set_last_error(str(error))
+            self._frame.last_error, self._frame.unseen = str(error), None
 
     def begin_loop(self) -> None:
         self.passes.begin_loop()

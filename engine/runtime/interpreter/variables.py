@@ -23,18 +23,6 @@ def _no_system(key: str) -> Value:
     return None
 
 
-class FailureText:
-    """Tracks whether the project holds the message of a failure that it caught, and so may pass that failure on."""
-
-    def __init__(self) -> None:
-        # The current step has read the message.
-        self.is_read = False
-        # A step that had read it has set a global or the last error, where a later step may find it.
-        self.is_stored = False
-        # `GetLastError` still gives it.
-        self.is_last_error = True
-
-
 class Variables(Globals):
     def __init__(self) -> None:
         super().__init__()
@@ -47,9 +35,6 @@ class Variables(Globals):
         self._without_value: dict[str, Unset | Gap] = {}
         # Gives one of the `jitterbit.operation.*` variables of the running operation, or null.
         self.system: Callable[[str], Value] = _no_system
-        # The message that `on_error` has put into the global `error`, and the one that was read last.
-        self._in_error: FailureText | None = None
-        self._just_read: FailureText | None = None
 
     @classmethod
     def starting_with(cls, values: Mapping[str, Value]) -> Variables:
@@ -61,36 +46,11 @@ class Variables(Globals):
                 variables.set(name, Blank.DECLARED if value is None else value)
         return variables
 
-    def get(self, name: str) -> Value:
-        # This repeats `Globals.get`, because a call of it would slow down every script.
-        key = name.lower()
-        if key == "error":
-            self.note_read(self._in_error)
-        try:
-            return self._values[key]
-        except KeyError:
-            return self._unset(key)
-
-    def set_error(self, error: StepError, text: FailureText | None) -> None:
-        self.set("error", {"message": error.message, "status": error.status})
-        self._in_error = text
-
-    def note_read(self, text: FailureText | None) -> None:
-        if text:
-            text.is_read, self._just_read = True, text
-
-    def _note_stored(self, key: str, text: FailureText) -> None:
-        if not key.startswith("jitterbit."):
-            text.is_stored, self._just_read = text.is_stored or text.is_read, None
-
     def _unset(self, key: str) -> Value:
         if missing := self._without_value.get(key):
             raise missing.error(f"${key}") if isinstance(missing, Gap) else StepError(missing.message, retryable=False)
         if key.startswith("jitterbit.operation."):
             return self.system(key)
-        if key == "error.status" and type(error := self.peek("error")) is dict and "status" in error:
-            # Not through `get`, as this is no read of the message.
-            return error["status"]
         return super()._unset(key)
 
     def has(self, name: str) -> bool:
@@ -105,8 +65,6 @@ class Variables(Globals):
             self._owners.update(starts_of(key)[:-1])
         if self._blanks or type(value) is Blank:
             value = self._note_blank(key, value)
-        if self._just_read:
-            self._note_stored(key, self._just_read)
         super().set(name, value)
         self._written.add(key)
 
@@ -138,8 +96,6 @@ class Variables(Globals):
 
     def edit(self, name: str) -> Value:
         value = super().edit(name)
-        if self._just_read:
-            self._note_stored(name.lower(), self._just_read)
         self._written.add(name.lower())
         return value
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-import engine
 from tests.engine.runtime.posts import counts, post
 from tests.fakes.service import Reply
 from tests.harness import API
@@ -12,7 +11,12 @@ FAIL = """script: 'If(!$shipped, RaiseError("Sync failed"))'"""
 
 
 def project(main):
-    return f"operations:\n  Main: {{steps: [{main}]}}\n  Ship: {{steps: [{post('/ship')}]}}"
+    text = "Text: {steps: [{script: $error.message}]}" if "Text" in main else ""
+    return f"operations:\n  Main: {{steps: [{main}]}}\n  {text}\n  Ship: {{steps: [{post('/ship')}]}}"
+
+
+def retried(steps):
+    return project(steps).replace("Main:", "Main: {steps: [{run: Try, retry: {attempts: 3, delay: 0.001}}]}\n  Try:")
 
 
 def after_call(*scripts):
@@ -40,12 +44,17 @@ PASSED_ON = [
     handled("""javascript: 'throw Jitterbit.GetVar("$jitterbit.operation.error")'"""),
     handled("script: $error.message", save="e") + ", {script: RaiseError($e), if: $error.status}",
     post("/ship", on_error="continue") + ", {script: RaiseError($error.message), if: $error.status}",
+    handled("run: Text", "script: RaiseError(Source)"),
+    handled("{run: Text, save: e}", "script: RaiseError($e)"),
 ]
 NOT_PASSED_ON = [
     after_call('RaiseError("Sync failed")'),
     after_call("WriteToOperationLog(GetLastError())", '$n = 1; RaiseError("Sync failed")'),
     after_call('SetLastError("Sync failed"); RaiseError(GetLastError())'),
     after_call("$e = GetLastError(); 1 / 0"),
+    after_call('WriteToOperationLog(GetLastError()); RaiseError("Sync failed")'),
+    after_call("$e = GetLastError()", 'RaiseError("Sync failed")'),
+    after_call("RaiseError(Left(GetLastError(), 4))"),
     after_call("$e = GetLastError(); IsValid(1 / 0); RaiseError($e)"),
     handled("script: RaiseError('Sync failed')"),
     handled("""script: 'If($error.status == 503, RaiseError("Sync failed"))'"""),
@@ -61,25 +70,23 @@ def test_a_resume_tries_again_only_a_failure_that_was_passed_on(workspace, servi
     assert (workspace.store.resume("last").status, counts(service)["/ship"]) == expected
 
 
-def test_the_wording_of_the_new_error_does_not_matter(workspace, service):
-    service.on("/ship", Reply("down", 503))
-    workspace.run(project(after_call("RaiseError(Left(GetLastError(), 4))")), API)
-    assert workspace.store.resume("last").status == "success"
+@pytest.mark.parametrize("steps", PASSED_ON + NOT_PASSED_ON[:1])
+def test_retry_does_not_repeat_a_refused_write_whose_failure_was_passed_on(workspace, service, steps):
+    service.on("/ship", *[Reply("refused", 400)] * 3)
+    run = workspace.run(retried(steps), API)
+    assert (run.status, counts(service)["/ship"]) == ("error", 1 if steps in PASSED_ON else 3)
 
 
 def test_a_stored_text_and_an_unrelated_error_repeat_no_write_unasked(workspace, service):
     service.on("/ship", Reply(drop=True))
     steps = f"{after_call('$e = GetLastError()')}, {post('/charge')}, {FAIL}"
     workspace.run(project(steps), API)
-    with pytest.raises(engine.UsageError, match="--force"):
-        workspace.store.resume("last")
-    assert [one["kind"] for one in workspace.store.resume("last", force=True).waiting] == ["in_doubt"]
+    assert workspace.store.resume("last").error["message"] == "Sync failed"
     assert counts(service) == {"/ship": 1, "/charge": 1}
 
 
 @pytest.mark.parametrize("raised", ["GetLastError()", '"Sync failed"'])
 def test_retry_repeats_no_write_in_doubt_whether_or_not_it_was_passed_on(workspace, service, raised):
     service.on("/ship", Reply(drop=True))
-    text = project("{run: Try, retry: {attempts: 3, delay: 0.001}}")
-    run = workspace.run(f"{text}\n  Try: {{steps: [{after_call(f'RaiseError({raised})')}]}}", API)
+    run = workspace.run(retried(after_call(f"RaiseError({raised})")), API)
     assert (run.status, counts(service)) == ("error", {"/ship": 1})
