@@ -1,19 +1,19 @@
 """The types of value that JSON lacks. To add one, add a row to `VALUE_TYPES`.
 
 JSON output, templates, messages, the store, test files, secret masking and scripts all handle JSON's own types
-themselves, and look up any other value with `type_of`. A row names its class as text and imports it only to read a
-value, because most runs meet none of these types and should not pay for the imports.
+themselves, and look up any other value with `type_of`. A row names its class as text, so that a run which meets
+no decimal does not pay for the import.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from datetime import date, datetime, time
 from functools import lru_cache
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from datetime import date, datetime, time
     from decimal import Decimal
 
 # Numbers beyond these powers of ten are written with an exponent, so that a short one cannot fill the memory.
@@ -60,8 +60,6 @@ def _write_datetime(moment: datetime) -> str:
 
 def _read_datetime(text: str) -> datetime:
     """Raises ValueError."""
-    from datetime import datetime
-
     written, _, zone = text.removesuffix("]").partition("[")
     moment = datetime.fromisoformat(written)
     if not zone:
@@ -85,23 +83,11 @@ def _read_decimal(text: str) -> Decimal:
     return Decimal(text)
 
 
-def _read_date(text: str) -> date:
-    from datetime import date
-
-    return date.fromisoformat(text)
-
-
-def _read_time(text: str) -> time:
-    from datetime import time
-
-    return time.fromisoformat(text)
-
-
 _iso = methodcaller("isoformat")
 VALUE_TYPES = (
-    ValueType("datetime.date", "date", "a date", "2026-03-01", _iso, _iso, _read_date),
+    ValueType("datetime.date", "date", "a date", "2026-03-01", _iso, _iso, date.fromisoformat),
     ValueType("datetime.datetime", "datetime", "a date", "2026-03-01T09:30:00", _iso, _write_datetime, _read_datetime),
-    ValueType("datetime.time", "time", "a date", "09:30:00", _iso, _iso, _read_time),
+    ValueType("datetime.time", "time", "a date", "09:30:00", _iso, _iso, time.fromisoformat),
     ValueType("decimal.Decimal", "decimal", "a number", '"19.90"', decimal_text, str, _read_decimal, is_number=True),
     ValueType(
         "builtins.bytes",

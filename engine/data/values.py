@@ -17,6 +17,7 @@ from engine.data.value_types import decimal_text, type_of
 Value: TypeAlias = Any
 
 MAX_DEPTH = 200
+_TOO_DEEP = f"it nests deeper than {MAX_DEPTH} levels"
 _MAX_EXPONENT = 200_000
 
 
@@ -67,9 +68,9 @@ def from_json(text: str) -> Value:
     try:
         value = _decode(text.removeprefix("\ufeff"))
     except RecursionError:
-        raise ValueError(f"it nests deeper than {MAX_DEPTH} levels") from None
+        raise ValueError(_TOO_DEEP) from None
     if text.count("[") + text.count("{") > MAX_DEPTH and is_too_deep(value):
-        raise ValueError(f"it nests deeper than {MAX_DEPTH} levels")
+        raise ValueError(_TOO_DEEP)
     return value
 
 
@@ -171,7 +172,7 @@ def to_value(given: object) -> Value:
 
 def _to_value(given: object, depth: int) -> Value:
     if depth > MAX_DEPTH:
-        raise ValueError(f"it nests deeper than {MAX_DEPTH} levels")
+        raise ValueError(_TOO_DEEP)
     if isinstance(given, int) and given.bit_length() > sys.float_info.max_exp:
         raise ValueError("a number is too large; numbers end near 1e308")
     if given is None or type(given) in (bool, int, float, str, bytes) or is_decimal(given):

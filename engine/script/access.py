@@ -6,13 +6,14 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from itertools import repeat
-from typing import Protocol
+from typing import TypeAlias
 
 from engine.data.elements import is_element
-from engine.data.rows import is_row, key_for, no_column
+from engine.data.rows import is_row, key_for
 from engine.data.values import MAX_DEPTH, Value, quoted
 from engine.errors import ScriptError
 from engine.script.frame import Frame
+from engine.script.globals import member, spelling
 from engine.script.members import assign, edit
 from engine.script.sharing import own
 from engine.script.sizes import CONTAINER_WEIGHT, ELEMENT_WEIGHT, KEY_WEIGHT, stored_weight, weigh
@@ -20,20 +21,6 @@ from engine.script.values import CONTAINERS, NUMERIC_PREFIX, kind_of, to_int, to
 
 ARGUMENT_NAME = re.compile(r"_([1-9][0-9]{0,5})")
 _LONG_ARRAY = 50
-
-
-class Root(Protocol):
-    """A variable, without any indexes. `get`, `set` and `edit` are as in `Globals`."""
-
-    name: str
-    # Unique among the run's variables. It is the variable's key in `Globals.tally`.
-    identity: Hashable
-
-    def get(self, frame: Frame) -> Value: ...
-
-    def set(self, frame: Frame, value: Value) -> None: ...
-
-    def edit(self, frame: Frame) -> Value: ...
 
 
 class Global:
@@ -70,9 +57,8 @@ class Local:
             return frame.arguments[self._argument - 1] if self._argument <= len(frame.arguments) else None
         if self.name == "Source":
             return frame.host.source
-        for name, value in frame.locals.items():
-            if name.lower() == self.name.lower():
-                return value
+        if (name := spelling(frame.locals, self.name)) in frame.locals:
+            return frame.locals[name]
         if self._must_exist:
             raise ScriptError(f'the local variable "{self.name}" has no value yet; assign it before this is reached')
         return None
@@ -105,6 +91,11 @@ class Temporary:
         return own(vars(self), "_value")
 
 
+# A variable, without any indexes. Its `get`, `set` and `edit` are as in `Globals`. Its `identity` is unique among the
+# run's variables, and is its key in `Globals.tally`.
+Root: TypeAlias = Global | Local | Temporary
+
+
 def global_name(value: Value) -> str:
     name = to_text(value).removeprefix("$") if type(value) not in CONTAINERS else ""
     if not name:
@@ -126,15 +117,6 @@ def to_index(key: Value) -> int:
 def _not_indexable(value: Value) -> ScriptError:
     advice = "; parse JSON with JSONParser(text), or cut text with Mid" if isinstance(value, str) else ""
     return ScriptError(f"only arrays and dictionaries have elements, and this is {kind_of(value)}{advice}")
-
-
-def member(record: dict[str, Value], name: str) -> Value:
-    """Null if it is missing, but in a row of a table that is an error."""
-    if (key := key_for(record, name)) is not None:
-        return record[key]
-    if is_row(record):
-        raise ScriptError(no_column(record, name), retryable=False)
-    return None
 
 
 def element(frame: Frame, container: Value, key: Value) -> Value:

@@ -247,10 +247,6 @@ def increment(site: Site, target: Place, step: int, gives_old_value: bool) -> Co
     return run
 
 
-def deferred(code: Code) -> Code:
-    return lambda frame: partial(code, frame)
-
-
 def _step_for(function: str, frame: Frame) -> Value:
     if not hasattr(frame.host, "effect"):
         raise outside_project(f"call {function}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 from engine.data.values import Value
 from engine.errors import Position
@@ -29,7 +29,6 @@ from engine.script.syntax import (
     keys_of,
     variable_of,
 )
-from engine.script.values import to_bool
 
 _ANY_GLOBAL = "$"
 
@@ -62,13 +61,13 @@ class Compiler:
             case Element(_, base, keys):
                 return closures.read_element(site, self.compile(base), self._each(keys))
             case Array(_, elements):
-                return closures.array(site, [self.compile(element) for element in elements])
+                return closures.array(site, self._each(elements))
             case Unary(_, operator, operand):
                 return closures.converted(site, self.compile(operand), UNARY[operator])
             case Chain():
                 return self._chain(node)
             case Block(_, [*leading, last]):
-                return closures.block([self.compile(statement) for statement in leading], self.compile(last))
+                return closures.block(self._each(leading), self.compile(last))
             case Assignment():
                 return self._assignment(site, node)
             case Increment(_, operator, target, gives_old_value):
@@ -119,7 +118,7 @@ class Compiler:
     def _chain(self, chain: Chain) -> Code:
         symbol = chain.operators[0].kind[0]
         if symbol in "&|":
-            return closures.logical([self.compile(operand) for operand in chain.operands], stop_at=symbol == "|")
+            return closures.logical(self._each(chain.operands), stop_at=symbol == "|")
         first, *rest = self._each(chain.operands)
         return closures.chain(first, self._steps(chain, rest))
 
@@ -133,8 +132,7 @@ class Compiler:
             return closures.assign(self._root(target), self.compile(value))
         else:
             return closures.assign_element(site, self._target(target), self.compile(value))
-        start = Site(self._locate, target.offset)
-        return closures.update(start, self._target(target), steps)
+        return closures.update(Site(self._locate, target.offset), self._target(target), steps)
 
     def _call(self, site: Site, call: Call) -> Code:
         function = find_function(call.name)
@@ -159,16 +157,12 @@ class Compiler:
         if parameter.type in VARIABLE_TYPES:
             must_exist = parameter.type not in ("Variable", "InOut")
             return self._place(node, edits=parameter.type != "Place", must_exist=must_exist)
+        code = self.compile(node)
         if parameter.type == "Lazy":
-            return closures.deferred(self.compile(node))
-        if parameter.type == "Condition":
-            return closures.converted(site, self.compile(node), to_bool)
-        if parameter.type in ("Branch", "Body", "Code"):
-            return self.compile(node)
+            return lambda frame: partial(code, frame)
         convert = CONVERSIONS.get(parameter.type)
         if convert is None or (isinstance(node, Constant) and type(node.value).__name__ == parameter.type):
-            return self.compile(node)
-        code = self.compile(node)
+            return code
         if parameter.nullable:
             return closures.converted(site, code, lambda value: None if value is None else convert(value))
         return closures.converted(site, code, convert)

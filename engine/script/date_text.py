@@ -134,49 +134,28 @@ def _hour_of_twelve(moment: datetime) -> int:
 
 
 _NAME, _ONE_OR_TWO = "[A-Za-z]+", "[0-9]{1,2}"
-# Each format code: the field that it reads, the text that it matches, and how it is written.
-_CODES: dict[str, tuple[str, str, Callable[[datetime], object]]] = {
-    "yyyy": ("year", "[0-9]{4}", lambda moment: f"{moment.year:04}"),
-    "yy": ("short_year", "[0-9]{2}", lambda moment: f"{moment.year % 100:02}"),
-    "mmmm": ("month_name", _NAME, lambda moment: _MONTHS[moment.month - 1]),
-    "mmm": ("month_name", "[A-Za-z]{3}", lambda moment: _MONTHS[moment.month - 1][:3]),
-    "mm": ("month", _ONE_OR_TWO, lambda moment: f"{moment.month:02}"),
+# Each format code with its synonyms: the field that it reads, the text that it matches, and how it is written.
+_MEANINGS: dict[str, tuple[str, str, Callable[[datetime], object]]] = {
+    "yyyy YYYY %Y": ("year", "[0-9]{4}", lambda moment: f"{moment.year:04}"),
+    "yy YY %y": ("short_year", "[0-9]{2}", lambda moment: f"{moment.year % 100:02}"),
+    "mmmm Month %B": ("month_name", _NAME, lambda moment: _MONTHS[moment.month - 1]),
+    "mmm Mon %b": ("month_name", "[A-Za-z]{3}", lambda moment: _MONTHS[moment.month - 1][:3]),
+    "mm %m": ("month", _ONE_OR_TWO, lambda moment: f"{moment.month:02}"),
     "m": ("month", _ONE_OR_TWO, lambda moment: moment.month),
-    "dddd": ("weekday", _NAME, lambda moment: _DAYS[moment.weekday()]),
-    "ddd": ("weekday", "[A-Za-z]{3}", lambda moment: _DAYS[moment.weekday()][:3]),
-    "dd": ("day", _ONE_OR_TWO, lambda moment: f"{moment.day:02}"),
+    "dddd %A": ("weekday", _NAME, lambda moment: _DAYS[moment.weekday()]),
+    "ddd %a": ("weekday", "[A-Za-z]{3}", lambda moment: _DAYS[moment.weekday()][:3]),
+    "dd DD %d": ("day", _ONE_OR_TWO, lambda moment: f"{moment.day:02}"),
     "d": ("day", _ONE_OR_TWO, lambda moment: moment.day),
-    "HH": ("hour", _ONE_OR_TWO, lambda moment: f"{moment.hour:02}"),
+    "HH %H": ("hour", _ONE_OR_TWO, lambda moment: f"{moment.hour:02}"),
     "H": ("hour", _ONE_OR_TWO, lambda moment: moment.hour),
-    "hh": ("hour", _ONE_OR_TWO, lambda moment: f"{_hour_of_twelve(moment):02}"),
+    "hh %I": ("hour", _ONE_OR_TWO, lambda moment: f"{_hour_of_twelve(moment):02}"),
     "h": ("hour", _ONE_OR_TWO, _hour_of_twelve),
-    "MM": ("minute", _ONE_OR_TWO, lambda moment: f"{moment.minute:02}"),
-    "SS": ("second", _ONE_OR_TWO, lambda moment: f"{moment.second:02}"),
+    "MM %M": ("minute", _ONE_OR_TWO, lambda moment: f"{moment.minute:02}"),
+    "SS ss %S": ("second", _ONE_OR_TWO, lambda moment: f"{moment.second:02}"),
     "zzz": ("fraction", "[0-9]{1,9}", lambda moment: f"{moment.microsecond // 1000:03}"),
-    "AP": ("half", "[AaPp][Mm]", lambda moment: "AM" if moment.hour < 12 else "PM"),
+    "AP %p": ("half", "[AaPp][Mm]", lambda moment: "AM" if moment.hour < 12 else "PM"),
 }
-_SYNONYMS = {
-    "YYYY": "yyyy",
-    "YY": "yy",
-    "DD": "dd",
-    "ss": "SS",
-    "Month": "mmmm",
-    "Mon": "mmm",
-    "%Y": "yyyy",
-    "%y": "yy",
-    "%B": "mmmm",
-    "%b": "mmm",
-    "%m": "mm",
-    "%A": "dddd",
-    "%a": "ddd",
-    "%d": "dd",
-    "%H": "HH",
-    "%I": "hh",
-    "%M": "MM",
-    "%S": "SS",
-    "%p": "AP",
-}
-_CODES |= {synonym: _CODES[code] for synonym, code in _SYNONYMS.items()}
+_CODES = {code: meaning for codes, meaning in _MEANINGS.items() for code in codes.split()}
 _CODE = "|".join(sorted(_CODES, key=len, reverse=True))
 
 

@@ -16,6 +16,21 @@ if TYPE_CHECKING:
     from engine.script.summaries import Summaries
 
 
+def member(record: dict[str, Value], name: str) -> Value:
+    """Null if it is missing, but in a row of a table that is an error."""
+    if (key := key_for(record, name)) is not None:
+        return record[key]
+    if is_row(record):
+        raise ScriptError(no_column(record, name), retryable=False)
+    return None
+
+
+def spelling(dictionary: dict[str, Value], key: str) -> str:
+    """The key as the dictionary has it, in any letter case. A missing one stays as it is."""
+    folded = key.lower()
+    return key if key in dictionary else next((name for name in dictionary if name.lower() == folded), key)
+
+
 class Globals:
     """Values are shared without copying, so a change in place goes through `edit`, which copies if it must."""
 
@@ -46,17 +61,11 @@ class Globals:
 
     def _unset(self, key: str) -> Value:
         """An unset `a.b` is member `b` of the dictionary `a`."""
-        owner, _, member = key.rpartition(".")
+        owner, _, name = key.rpartition(".")
         value = self.get(owner) if owner else None
         if not isinstance(value, dict):
             return None
-        if member in value:
-            return value[member]
-        if is_row(value):
-            if (column := key_for(value, member)) is None:
-                raise ScriptError(no_column(value, member), retryable=False)
-            return value[column]
-        return next((item for name, item in value.items() if name.lower() == member), None)
+        return member(value, name) if is_row(value) else value.get(spelling(value, name))
 
     def set(self, name: str, value: Value) -> None:
         key = name.lower()

@@ -4,7 +4,7 @@ from engine.data.absent import NOT_GIVEN
 from engine.data.values import MAX_DEPTH, Value
 from engine.errors import ScriptError
 from engine.limits import Limits
-from engine.script.globals import Globals
+from engine.script.globals import Globals, spelling
 from engine.script.sharing import own
 from engine.script.sizes import KEY_WEIGHT, stored_weight, weigh
 from engine.script.values import too_deep
@@ -46,7 +46,7 @@ def _place(variables: Globals, name: str) -> tuple[str, list[str]] | None:
             value, keys = variables.peek(owner), parts[length:]
             for key in keys[:-1]:
                 if isinstance(value, dict):
-                    value = value.get(_spelling(value, key))
+                    value = value.get(spelling(value, key))
                     value = {} if value is None else value
                     if isinstance(value, list):
                         advice = f'set an item in a script, as in ${owner}["{key}"][0] = ...'
@@ -58,13 +58,7 @@ def _place(variables: Globals, name: str) -> tuple[str, list[str]] | None:
 def _open(variables: Globals, owner: str, keys: list[str]) -> tuple[dict[str, Value], str]:
     dictionary = variables.edit(owner)
     for key in keys[:-1]:
-        if dictionary.get(key := _spelling(dictionary, key)) is None:
+        if dictionary.get(key := spelling(dictionary, key)) is None:
             dictionary[key] = {}
         dictionary = own(dictionary, key)
-    return dictionary, _spelling(dictionary, keys[-1])
-
-
-def _spelling(dictionary: dict[str, Value], key: str) -> str:
-    """Names ignore letter case, here as when a script reads the member."""
-    folded = key.lower()
-    return key if key in dictionary else next((name for name in dictionary if name.lower() == folded), key)
+    return dictionary, spelling(dictionary, keys[-1])

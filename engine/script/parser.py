@@ -5,23 +5,9 @@ from typing import NoReturn
 
 from engine.data.values import quoted
 from engine.errors import Position, Problem, ScriptError
+from engine.script import syntax
 from engine.script.lexer import Token, tokenize
-from engine.script.syntax import (
-    Array,
-    Assignment,
-    Block,
-    Call,
-    Chain,
-    Constant,
-    Element,
-    Increment,
-    Markup,
-    Name,
-    Node,
-    Unary,
-    Unparsed,
-    variable_of,
-)
+from engine.script.syntax import Node
 from engine.script.values import number_in
 
 _LOOSEST_FIRST = ("= += -=", "| ||", "& &&", "< > <= >= == !=", "+ -", "* /", "^")
@@ -42,12 +28,10 @@ _MOST_ERRORS = 20
 
 
 class _BadSyntax(Exception):
-    def __init__(self, offset: int, message: str) -> None:
-        self.offset = offset
-        self.message = message
+    """Its arguments are the offset and the message."""
 
 
-def parse(text: str, locate: Callable[[int], Position], max_depth: int) -> tuple[Block, list[Problem]]:
+def parse(text: str, locate: Callable[[int], Position], max_depth: int) -> tuple[syntax.Block, list[Problem]]:
     parser = _Parser(tokenize(text), locate, max_depth)
     return parser.script(), parser.problems
 
@@ -74,7 +58,7 @@ class _Parser:
         self._index += found
         return found
 
-    def script(self) -> Block:
+    def script(self) -> syntax.Block:
         self._remove_tags()
         statements: list[Node] = []
         while self._next.kind != "end":
@@ -87,9 +71,9 @@ class _Parser:
                     self._expected('an operator or ";"')
                 statements.append(statement)
             except _BadSyntax as error:
-                self._report(error.offset, error.message)
+                self._report(*error.args)
                 statements.append(self._skip_statement(start))
-        return Block(statements[0].offset if statements else 0, statements)
+        return syntax.Block(statements[0].offset if statements else 0, statements)
 
     def _remove_tags(self) -> None:
         opening, *rest = self._tokens
@@ -109,13 +93,13 @@ class _Parser:
         if len(self.problems) < _MOST_ERRORS:
             self.problems.append(Problem("error", self._locate(offset), message))
 
-    def _skip_statement(self, start: int) -> Unparsed:
+    def _skip_statement(self, start: int) -> syntax.Unparsed:
         self._open.clear()
         self._index, depth = start, 0
         while self._next.kind != "end" and not (depth <= 0 and self._next.kind == ";"):
             kind = self._take().kind
             depth += (kind in _CLOSERS) - (kind in _CLOSERS.values())
-        return Unparsed(self._tokens[start].offset, self._tokens[start : self._index])
+        return syntax.Unparsed(self._tokens[start].offset, self._tokens[start : self._index])
 
     def _block(self) -> Node:
         """block = expression {";" [expression]}"""
@@ -123,7 +107,7 @@ class _Parser:
         while self._accept(";"):
             if self._next.kind != ";" and self._next.kind not in _BLOCK_ENDS:
                 statements.append(self._expression())
-        return statements[0] if len(statements) == 1 else Block(statements[0].offset, statements)
+        return statements[0] if len(statements) == 1 else syntax.Block(statements[0].offset, statements)
 
     def _expression(self, loosest: int = _ASSIGNMENT) -> Node:
         """expression = operand {operator operand}, with operators no looser than the given level"""
@@ -131,10 +115,11 @@ class _Parser:
         while (level := _LEVELS.get(self._next.kind, -1)) >= loosest:
             if level == _ASSIGNMENT:
                 operator = self._enter()
-                left = Assignment(operator.offset, operator.kind, self._target(left, operator), self._expression())
+                target = self._target(left, operator)
+                left = syntax.Assignment(operator.offset, operator.kind, target, self._expression())
                 self._open.pop()
                 continue
-            left = Chain(left.offset, [left], [])
+            left = syntax.Chain(left.offset, [left], [])
             while _LEVELS.get(self._next.kind) == level:
                 left.operators.append(self._take())
                 left.operands.append(self._expression(level + 1))
@@ -147,8 +132,8 @@ class _Parser:
             operand = self._expression(_POWER) if operator.kind == "!" else self._operand()
             self._open.pop()
             if operator.kind in ("-", "!"):
-                return Unary(operator.offset, operator.kind, operand)
-            return Increment(operator.offset, operator.kind, self._target(operand, operator), gives_old_value=False)
+                return syntax.Unary(operator.offset, operator.kind, operand)
+            return self._increment(operator, operand, gives_old_value=False)
         node = self._primary()
         keys: list[Node] = []
         while self._next.kind in ("[", "."):
@@ -156,15 +141,17 @@ class _Parser:
                 keys.append(self._enclosed())
             elif self._next.kind == "name":
                 member = self._take()
-                keys.append(Constant(member.offset, member.text))
+                keys.append(syntax.Constant(member.offset, member.text))
             else:
                 self._expected('a member name after "."')
         if keys:
-            node = Element(node.offset, node, keys)
+            node = syntax.Element(node.offset, node, keys)
         if self._next.kind in ("++", "--"):
-            operator = self._take()
-            return Increment(operator.offset, operator.kind, self._target(node, operator), gives_old_value=True)
+            return self._increment(self._take(), node, gives_old_value=True)
         return node
+
+    def _increment(self, operator: Token, operand: Node, *, gives_old_value: bool) -> Node:
+        return syntax.Increment(operator.offset, operator.kind, self._target(operand, operator), gives_old_value)
 
     def _primary(self) -> Node:
         """primary = number | string | global | name ["(" blocks ")"] | "{" blocks "}" | "(" block ")" """
@@ -172,24 +159,24 @@ class _Parser:
         if kind == "(":
             return self._enclosed()
         if kind == "{":
-            return Array(offset, self._listed())
+            return syntax.Array(offset, self._listed())
         if kind not in ("number", "string", "global", "name"):
             self._expected("a value")
         self._take()
         if kind == "number":
             try:
-                return Constant(offset, number_in(text))
+                return syntax.Constant(offset, number_in(text))
             except ScriptError as error:
                 raise _BadSyntax(offset, error.message) from None
         if kind == "string":
-            return Constant(offset, Markup(text) if text.lstrip()[:1] in ("<", "@") else text)
+            return syntax.Constant(offset, syntax.Markup(text) if text.lstrip()[:1] in ("<", "@") else text)
         if kind == "global":
-            return Name(offset, text[1:], is_global=True)
+            return syntax.Name(offset, text[1:], is_global=True)
         if self._next.kind == "(":
-            return Call(offset, text, self._listed())
+            return syntax.Call(offset, text, self._listed())
         if text.lower() in ("true", "false"):
-            return Constant(offset, text.lower() == "true")
-        return Name(offset, text, is_global=False)
+            return syntax.Constant(offset, text.lower() == "true")
+        return syntax.Name(offset, text, is_global=False)
 
     def _enclosed(self) -> Node:
         closer = _CLOSERS[self._enter().kind]
@@ -218,7 +205,7 @@ class _Parser:
         self._open.pop()
 
     def _target(self, node: Node, operator: Token) -> Node:
-        if variable_of(node) is None:
+        if syntax.variable_of(node) is None:
             advice = '; to compare, write "=="' if operator.kind == "=" else ""
             raise _BadSyntax(operator.offset, f'"{operator.kind}" needs a variable or an element of one{advice}')
         return node

@@ -11,36 +11,18 @@ from engine.script.compiler import Compiler
 from engine.script.frame import Code, Frame, Site
 from engine.script.host import Host
 from engine.script.parser import parse
-from engine.script.resolver import Resolver
-from engine.script.tags import Kind, Reference
+from engine.script.resolver import Analysis, Resolver
 
 _DEFAULT_LIMITS = Limits()
 
 
-class Script:
+class Script(Analysis):
     """A compiled script and what is known about it. Any number of threads may run it at once."""
 
-    def __init__(self, start: Site, code: Code | None, problems: list[Problem], names: Resolver) -> None:
-        self.problems = problems
-        self.references: list[Reference] = names.references
-        # Globals, as the script spells them; each read with the offset of its first use.
-        self.reads: dict[str, int] = names.reads
-        self.writes: set[str] = names.writes
-        # The globals whose earlier value it may use, and those that it sets or changes in place.
-        self.needs: set[str] = names.needs
-        self.changes: set[str] = names.writes
-        # For each reference that it computes, the kind and how the name starts.
-        self.computed: list[tuple[Kind, str]] = names.computed
-        # Whether it also sets globals whose names it computes.
-        self.writes_any: bool = names.writes_any
-        # The known prefix and suffix of each such name.
-        self.computed_writes: set[tuple[str, str]] = names.computed_writes
-        # The globals that it tests for being unset.
-        self.optional: set[str] = names.optional
-        # The globals that it sets only inside a test, as in `If($ok = Call(), ...)`, each with an offset.
-        self.kept_in_tests: dict[str, int] = names.kept_in_tests
+    def __init__(self, start: Site) -> None:
+        super().__init__()
         self._start = start
-        self._code = code
+        self._code: Code | None = None
 
     def run(self, host: Host, arguments: Sequence[Value] = (), bound: Mapping[str, Value] | None = None) -> Value:
         """The value of the last statement. Neither `arguments` nor `bound` is changed."""
@@ -70,17 +52,16 @@ def compile_script(
     `locate` gives the position of an offset in the text, `bound` names the locals that the caller will supply, and
     `value_used` says that the caller looks at the result, and `is_condition` that it takes it as true or false.
     """
-    start = Site(locate, 0)
-    resolver = Resolver(locate, bound)
-    code = None
+    script = Script(Site(locate, 0))
+    resolver = Resolver(script, locate, bound)
     try:
-        tree, problems = parse(text, locate, limits.expression_depth)
+        tree, script.problems = parse(text, locate, limits.expression_depth)
         if is_condition:
             resolver.check_condition(tree, allows_calls=False)
         resolver.resolve(tree)
-        problems = sorted(problems + resolver.problems, key=lambda problem: problem.position)
-        if not fatal(problems):
-            code = Compiler(locate, resolver.spellings, tree, value_used).compile(tree)
+        script.problems.sort(key=lambda problem: problem.position)
+        if not fatal(script.problems):
+            script._code = Compiler(locate, resolver.spellings, tree, value_used).compile(tree)
     except RecursionError as error:
-        problems = [Problem("error", locate(0), start.failure(error).message)]
-    return Script(start, code, problems, resolver)
+        script.problems = [Problem("error", locate(0), script._start.failure(error).message)]
+    return script

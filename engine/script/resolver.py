@@ -8,7 +8,7 @@ from engine.mistakes import Mistake
 from engine.script.access import ARGUMENT_NAME
 from engine.script.functions import explain_unknown, find_function
 from engine.script.parser import WORD_OPERATORS
-from engine.script.signature import REFERENCE_KINDS, VARIABLE_TYPES, Parameter
+from engine.script.signature import REFERENCE_KINDS, Parameter
 from engine.script.syntax import (
     Array,
     Assignment,
@@ -40,18 +40,32 @@ _FOREIGN_NAMES = {
 }
 
 
-class Resolver:
-    def __init__(self, locate: Callable[[int], Position], bound: Collection[str]) -> None:
+class Analysis:
+    """What is known about a script before it runs. Globals are named as the script spells them."""
+
+    def __init__(self) -> None:
         self.problems: list[Problem] = []
         self.references: list[Reference] = []
+        # For each reference that it computes, the kind and how the name starts.
+        self.computed: list[tuple[Kind, str]] = []
+        # Each global that it reads, with the offset of its first use.
         self.reads: dict[str, int] = {}
+        # The globals whose earlier value it may use, and those that it sets or changes in place.
+        self.needs: set[str] = set()
         self.writes: set[str] = set()
+        self.changes = self.writes
+        # Whether it also sets globals whose names it computes, and the known prefix and suffix of each such name.
         self.writes_any = False
         self.computed_writes: set[tuple[str, str]] = set()
+        # The globals that it tests for being unset.
         self.optional: set[str] = set()
+        # The globals that it sets only inside a test, as in `If($ok = Call(), ...)`, each with an offset.
         self.kept_in_tests: dict[str, int] = {}
-        self.needs: set[str] = set()
-        self.computed: list[tuple[Kind, str]] = []
+
+
+class Resolver:
+    def __init__(self, found: Analysis, locate: Callable[[int], Position], bound: Collection[str]) -> None:
+        self._found = found
         # A local that is never assigned in its own spelling stands for one that differs in letter case.
         self.spellings: dict[str, str] = {}
         self._locate = locate
@@ -66,10 +80,10 @@ class Resolver:
         self._visit(script)
         self._check_kept()
         # A reference in a variable is most likely one that the script spells out elsewhere.
-        spelt = {reference[0] for reference in (*self.references, *self.computed)}
-        self.computed += [(kind, "") for kind in self._passed_on - spelt]
+        spelt = {reference[0] for reference in (*self._found.references, *self._found.computed)}
+        self._found.computed += [(kind, "") for kind in self._passed_on - spelt]
         by_folded = {name.lower(): name for name in ("Source", *self._assigned)}
-        globals_ = {name.lower() for name in (*self.reads, *self.writes)}
+        globals_ = {name.lower() for name in (*self._found.reads, *self._found.writes)}
         for name, offset in self._local_reads.items():
             if name in self._assigned or name == "Source" or ARGUMENT_NAME.fullmatch(name):
                 continue
@@ -92,20 +106,20 @@ class Resolver:
             case Assignment(offset, "=", Name() as target, Call() | Element()) if allows_calls:
                 self._kept.append((_spelt(target), offset))
             case Assignment(offset, "="):
-                self._mistake(offset, ASSIGNING_CONDITION)
+                self._found.problems.append(Mistake.at(self._locate(offset), ASSIGNING_CONDITION))
 
     def _check_kept(self) -> None:
         """A variable that gets a value elsewhere too was most likely meant to be compared."""
         times_kept = Counter(name.lower() for name, _ in self._kept)
         for name, offset in self._kept:
             if self._times_written[name.lower()] > times_kept[name.lower()]:
-                self._mistake(offset, ASSIGNING_CONDITION)
+                self._found.problems.append(Mistake.at(self._locate(offset), ASSIGNING_CONDITION))
             elif name[0] == "$":
-                self.kept_in_tests.setdefault(name[1:], offset)
+                self._found.kept_in_tests.setdefault(name[1:], offset)
 
     def _need(self, name: str) -> None:
         if name.lower() not in self._replaced:
-            self.needs.add(name)
+            self._found.needs.add(name)
 
     def _advice_on(self, local: str, *, is_global: bool) -> str:
         if local.lower() in _FOREIGN_NAMES:
@@ -116,23 +130,21 @@ class Resolver:
         return f'; write ${local} for a global, or "{local}" for text'
 
     def _report(self, offset: int, message: str) -> None:
-        self.problems.append(Problem("error", self._locate(offset), message))
-
-    def _mistake(self, offset: int, message: str) -> None:
-        self.problems.append(Mistake.at(self._locate(offset), message))
+        self._found.problems.append(Problem("error", self._locate(offset), message))
 
     def _visit(self, node: Node) -> None:
         match node:
             case Constant(offset, str() as text):
                 if tag := read_tag(text):
-                    self.references.append(Reference(*tag, offset))
+                    self._found.references.append(Reference(*tag, offset))
                 elif opened := read_start(text):
-                    self.computed.append(opened)
-            case Name(offset, name, is_global):
-                (self.reads if is_global else self._local_reads).setdefault(name, offset)
-                if is_global:
-                    self._need(name)
-            case Array(_, children) | Chain(_, children):
+                    self._found.computed.append(opened)
+            case Name(offset, name, True):
+                self._found.reads.setdefault(name, offset)
+                self._need(name)
+            case Name(offset, name):
+                self._local_reads.setdefault(name, offset)
+            case Array(_, children) | Chain(_, children) | Block(_, children):
                 for child in children:
                     self._visit(child)
             case Element(_, base, keys):
@@ -140,9 +152,6 @@ class Resolver:
                     self._visit(child)
             case Unary(_, _, operand):
                 self._visit(operand)
-            case Block(_, statements):
-                for statement in statements:
-                    self._visit(statement)
             case Assignment(_, operator, target, value):
                 self._write(target, creates=operator == "=" and isinstance(target, Name))
                 self._visit(value)
@@ -160,7 +169,7 @@ class Resolver:
         assert variable is not None
         self._times_written[_spelt(variable).lower()] += 1
         if variable.is_global:
-            self.writes.add(variable.name)
+            self._found.writes.add(variable.name)
         elif creates:
             self._assigned[variable.name] = None
         if not creates:
@@ -170,11 +179,11 @@ class Resolver:
 
     def _write_named(self, name: Node) -> None:
         if (text := literal_text(name)) is not None:
-            self.writes.add(text.removeprefix("$"))
+            self._found.writes.add(text.removeprefix("$"))
         else:
             if not isinstance(name, Array | Constant):
-                self.writes_any = True
-                self.computed_writes.add(_ends_of(name))
+                self._found.writes_any = True
+                self._found.computed_writes.add(_ends_of(name))
             self._visit(name)
 
     def _salvage(self, statement: Unparsed) -> None:
@@ -183,29 +192,25 @@ class Resolver:
             if kind == "name":
                 self._assigned[text] = None
             elif kind == "global":
-                self.writes.add(text[1:])
+                self._found.writes.add(text[1:])
             elif kind == "string":
                 self._visit(Constant(offset, text))
 
     def _call(self, call: Call) -> None:
-        function = find_function(call.name)
-        count = len(call.arguments)
-        parameters = function.parameters_for(count) if function else None
-        if function is None or parameters is None:
-            if function is None:
-                word = WORD_OPERATORS.get(call.name.lower())
-                self._report(call.offset, word or explain_unknown(call.name))
-            else:
-                given = "1 argument" if count == 1 else f"{count} arguments"
-                self._report(call.offset, f"{function.name} cannot take {given}; write {function.signature}")
-            self._unchecked(call.arguments)
+        function, count = find_function(call.name), len(call.arguments)
+        if function is None:
+            self._refuse(call, WORD_OPERATORS.get(call.name.lower()) or explain_unknown(call.name))
+            return
+        if (parameters := function.parameters_for(count)) is None:
+            given = "1 argument" if count == 1 else f"{count} arguments"
+            self._refuse(call, f"{function.name} cannot take {given}; write {function.signature}")
             return
         first = call.arguments[0] if count else call
         if function.name == "Get" and (name := literal_text(first)):
-            self.reads.setdefault(name.removeprefix("$"), first.offset)
+            self._found.reads.setdefault(name.removeprefix("$"), first.offset)
             self._need(name.removeprefix("$"))
         if function.name in _TESTS_FOR_UNSET and (tested := variable_of(first)) and tested.is_global:
-            self.optional.add(tested.name)
+            self._found.optional.add(tested.name)
         if function.name in ("AddToDict", "MapCache") or (function.name == "Set" and count > 2):
             variable = variable_of(first)
             if changed := variable.name if variable and variable.is_global else literal_text(first):
@@ -220,23 +225,19 @@ class Resolver:
         if function.name == "Set" and count == 2 and (name := literal_text(first)):
             self._replaced.add(name.removeprefix("$").lower())
 
-    def _unchecked(self, arguments: list[Node]) -> None:
+    def _refuse(self, call: Call, message: str) -> None:
         """A variable given to a call that is wrong may be one that the call was meant to set."""
-        for argument in arguments:
+        self._report(call.offset, message)
+        for argument in call.arguments:
             if isinstance(argument, Name):
                 self._write(argument, creates=True)
             else:
                 self._visit(argument)
 
     def _argument(self, argument: Node, parameter: Parameter) -> None:
-        if parameter.type == "InOut" and not variable_of(argument):
-            self._visit(argument)
-        elif parameter.type in VARIABLE_TYPES and parameter.type != "Place":
-            if variable_of(argument):
-                self._write(argument, creates=parameter.type != "ExistingVariable")
-            else:
-                self._write_named(argument)
-        elif parameter.type == "OutputGlobal":
+        if parameter.type in ("Variable", "ExistingVariable", "InOut") and variable_of(argument):
+            self._write(argument, creates=parameter.type != "ExistingVariable")
+        elif parameter.type in ("Variable", "ExistingVariable", "OutputGlobal"):
             self._write_named(argument)
         elif parameter.type in REFERENCE_KINDS and (text := literal_text(argument)) is not None:
             try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, NewType, Protocol, TypeAlias
 
 from engine.data.values import Value
@@ -46,25 +46,22 @@ REFERENCE_KINDS: dict[str, Kind] = {
 }
 
 
-def _reference_to(kind: Kind) -> Callable[[Value], str]:
-    return lambda value: parse_reference(values.to_text(value), kind)
-
-
 CONVERSIONS: dict[str, Callable[[Value], Value]] = {
     "str": values.to_text,
     "int": values.to_int,
     "float": values.to_float,
     "Number": values.to_number,
     "bool": values.to_bool,
+    "Condition": values.to_bool,
     "bytes": values.to_bytes,
     "datetime": values.to_date,
     "list": values.to_array,
     "dict": values.to_dictionary,
     "OutputGlobal": global_name,
-    **{name: _reference_to(kind) for name, kind in REFERENCE_KINDS.items()},
+    **{name: partial(parse_reference, kind=kind) for name, kind in REFERENCE_KINDS.items()},
 }
 VARIABLE_TYPES = frozenset({"Variable", "ExistingVariable", "InOut", "Place"})
-_TYPES = {*CONVERSIONS, *VARIABLE_TYPES, "Value", "Any", "Lazy", "Code", "Condition", "Branch", "Body"}
+_TYPES = {*CONVERSIONS, *VARIABLE_TYPES, "Value", "Any", "Lazy", "Code", "Branch", "Body"}
 _CONTEXTS = ("host", "frame", "site")
 
 
@@ -73,6 +70,7 @@ class Parameter(NamedTuple):
     type: str
     optional: bool
     nullable: bool
+    repeats: bool
 
 
 class ScriptFunction:
@@ -88,16 +86,9 @@ class ScriptFunction:
         return self.context == "host" and "StepContext" in str(self.run.__annotations__.get("host"))
 
     @cached_property
-    def _declared(self) -> list[inspect.Parameter]:
-        return list(inspect.signature(self.run).parameters.values())[bool(self.context) :]
-
-    @cached_property
     def _parameters(self) -> list[Parameter]:
-        return [self._read(parameter) for parameter in self._declared]
-
-    @property
-    def _repeats(self) -> bool:
-        return any(parameter.kind is parameter.VAR_POSITIONAL for parameter in self._declared)
+        declared = list(inspect.signature(self.run).parameters.values())
+        return [self._read(parameter) for parameter in declared[bool(self.context) :]]
 
     def _read(self, parameter: inspect.Parameter) -> Parameter:
         # Annotations are read as text, so their types need no import at run time.
@@ -106,8 +97,9 @@ class ScriptFunction:
         first = re.split(r"[\[ ]", text.removeprefix("Optional["))[0].rstrip("]").rpartition(".")[2]
         if first not in _TYPES or parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD):
             raise TypeError(f"{self.name}: {parameter.name} must be positional and have a type that scripts can pass")
-        optional = parameter.default is not parameter.empty or parameter.kind is parameter.VAR_POSITIONAL
-        return Parameter(parameter.name, first, optional, text.endswith("| None") or text.startswith("Optional["))
+        repeats = parameter.kind is parameter.VAR_POSITIONAL
+        nullable = text.endswith("| None") or text.startswith("Optional[")
+        return Parameter(parameter.name, first, repeats or parameter.default is not parameter.empty, nullable, repeats)
 
     def parameters_for(self, count: int) -> list[Parameter] | None:
         """The parameter that takes each of so many arguments, or None if the count is wrong."""
@@ -118,15 +110,13 @@ class ScriptFunction:
             return None if count % 2 else declared[:2] * (count // 2)
         if count <= len(declared):
             return declared[:count]
-        return declared + declared[-1:] * (count - len(declared)) if self._repeats else None
+        return declared + declared[-1:] * (count - len(declared)) if declared and declared[-1].repeats else None
 
     @property
     def signature(self) -> str:
         """As the manual writes it: `Index(text, part[, occurrence])`."""
         required = ", ".join(parameter.name for parameter in self._parameters if not parameter.optional)
-        optional = [parameter.name for parameter in self._parameters if parameter.optional]
-        if self._repeats:
-            optional[-1] += "..."
+        optional = [parameter.name + "..." * parameter.repeats for parameter in self._parameters if parameter.optional]
         rest = f"[{', ' if required else ''}{', '.join(optional)}]" if optional else ""
         return f"{self.name}({required}{rest})"
 

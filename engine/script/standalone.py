@@ -39,14 +39,10 @@ class StandaloneHost:
     def set_last_error(self, error: BaseException | str) -> None:
         self.last_error = error.message if isinstance(error, StepError) else str(error)
 
-    def begin_loop(self) -> None:
-        """Nothing is tried again here."""
-
     def checkpoint(self) -> None:
-        """Nothing but Ctrl-C stops a script here."""
+        """Nothing but Ctrl-C stops a script here, and nothing is tried again."""
 
-    def check_stop(self) -> None:
-        """There is no run to cancel."""
+    begin_loop = check_stop = keep_time = checkpoint
 
     def seconds_left(self) -> float:
         return math.inf
@@ -56,9 +52,6 @@ class StandaloneHost:
 
     def stop_work(self, message: str, draws: int = 0) -> NoReturn:
         raise ScriptError(message)
-
-    def keep_time(self) -> None:
-        """There is no time-out to look for."""
 
     def log(self, text: str, level: Level = "info") -> None:
         if self._log:

@@ -3,8 +3,9 @@
 import re
 from typing import Literal, NamedTuple
 
-from engine.data.values import quoted
+from engine.data.values import Value, quoted
 from engine.errors import ScriptError
+from engine.script.values import to_text
 
 Kind = Literal["operation", "script", "connection"]
 
@@ -58,9 +59,9 @@ def read_start(text: str) -> tuple[Kind, str] | None:
     return (kind, match[2].strip()) if match and kind else None
 
 
-def parse_reference(text: str, kind: Kind) -> str:
+def parse_reference(value: Value, kind: Kind) -> str:
     """The name in a reference of the given kind. Raises ScriptError for any other text."""
-    found = read_tag(text)
+    found = read_tag(text := to_text(value))
     if found and found[0] == kind:
         return found[1]
     prefix = "endpoint:" if kind == "connection" else f"{kind}:"

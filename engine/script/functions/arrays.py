@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cmp_to_key, reduce
+from functools import cmp_to_key, partial, reduce
 
 from engine.data.values import Value
 from engine.errors import ScriptError
-from engine.script.access import member
+from engine.script.globals import member
 from engine.script.host import Host
 from engine.script.operators import add, comparable, equal
 from engine.script.signature import ExistingVariable, script_function
@@ -34,7 +34,7 @@ def _order(left: Value, right: Value) -> int:
     return int(left > right) - int(left < right)
 
 
-def sort_key(values: list[Value]) -> Callable[[Value], Value]:
+def _sort_key(values: list[Value]) -> Callable[[Value], Value]:
     """The key that orders these values as `<` does, with null first."""
     check_order(values)
     types = set(map(type, values))
@@ -56,7 +56,7 @@ def sort_array(array: ExistingVariable, column: Value = None, ascending: bool | 
     if ascending is None and column is not None and (isinstance(column, bool) or not has_columns):
         column, ascending = None, to_bool(column)
     cells = [_cell(row, column) for row in rows] if has_columns or column else rows
-    key = sort_key(cells)
+    key = _sort_key(cells)
     order = sorted(range(len(rows)), key=lambda index: key(cells[index]), reverse=ascending is False)
     if len(rows) > 1:
         rows = array.edit()
@@ -147,6 +147,14 @@ def resolve_one_of(array: list[Value]) -> Value:
     return next((element for element in array if element is not None), None)
 
 
+def _extreme(pick: Callable[..., Value], array: list[Value]) -> Value:
+    present = _present(array)
+    return pick(present, key=_sort_key(present), default=None)
+
+
+_largest, _smallest = partial(_extreme, max), partial(_extreme, min)
+
+
 @script_function("Max")
 def maximum(host: Host, array: list[Value]) -> Value:
     """The largest element, leaving out nulls. Null if there is none.
@@ -156,11 +164,6 @@ def maximum(host: Host, array: list[Value]) -> Value:
     return host.globals.summaries.of(array, _largest)
 
 
-def _largest(array: list[Value]) -> Value:
-    present = _present(array)
-    return max(present, key=sort_key(present), default=None)
-
-
 @script_function("Min")
 def minimum(host: Host, array: list[Value]) -> Value:
     """The smallest element, leaving out nulls. Null if there is none.
@@ -168,11 +171,6 @@ def minimum(host: Host, array: list[Value]) -> Value:
     Min({4, Null(), 2})  // 2
     """
     return host.globals.summaries.of(array, _smallest)
-
-
-def _smallest(array: list[Value]) -> Value:
-    present = _present(array)
-    return min(present, key=sort_key(present), default=None)
 
 
 @script_function("Sum")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from engine.data.rows import key_for
 from engine.data.values import Value
-from engine.script.access import Variable, member
+from engine.script.access import Variable
+from engine.script.globals import member
 from engine.script.host import Host
 from engine.script.signature import ExistingVariable, Lazy, script_function
 from engine.script.sizes import weigh

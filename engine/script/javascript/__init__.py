@@ -5,6 +5,6 @@ limit, counts the CPU of all threads, and takes its time zone from the process; 
 and can be stopped at any moment.
 """
 
-from engine.script.javascript.script import JavaScript, compile_javascript
+from engine.script.javascript.script import compile_javascript
 
-__all__ = ["JavaScript", "compile_javascript"]
+__all__ = ["compile_javascript"]

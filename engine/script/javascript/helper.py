@@ -20,7 +20,7 @@ class Parent:
     def __init__(self) -> None:
         self._input = open(0, "rb")  # noqa: SIM115
         self._output = open(1, "wb")  # noqa: SIM115
-        self._writing = _thread.allocate_lock()
+        self._writing = _thread.RLock()
         self.script_started: float | None = None
 
     def receive(self) -> str:
@@ -30,8 +30,10 @@ class Parent:
         return self._input.read(int.from_bytes(header)).decode()
 
     def send(self, message: str) -> None:
+        data = message.encode()
         with self._writing:
-            self._write(message)
+            self._output.write(len(data).to_bytes(8) + data)
+            self._output.flush()
 
     def ask(self, message: str) -> str:
         self.send(message)
@@ -43,12 +45,7 @@ class Parent:
             time.sleep(TICK_SECONDS)
             with self._writing:
                 if (started := self.script_started) is not None:
-                    self._write(f'["tick",{time.process_time() - started}]')
-
-    def _write(self, message: str) -> None:
-        data = message.encode()
-        self._output.write(len(data).to_bytes(8) + data)
-        self._output.flush()
+                    self.send(f'["tick",{time.process_time() - started}]')
 
 
 def run_next_script(parent: Parent, prelude: str) -> None:

@@ -1,21 +1,15 @@
 """A checked JavaScript script, ready to run any number of times from any thread."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
 
+from engine.data.values import Value
 from engine.errors import Position, Problem, ScriptError
 from engine.limits import Limits
 from engine.mistakes import Mistake, fatal
+from engine.script.host import Host
 from engine.script.javascript import source
-from engine.script.resolver import ASSIGNING_CONDITION
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
-
-    from engine.data.values import Value
-    from engine.script.host import Host
+from engine.script.resolver import ASSIGNING_CONDITION, Analysis
 
 _GLOBAL = re.compile(r"(?<![\w$])\$([\w$]+)")
 _FUNCTION = re.compile(r"\b(?:function|class) +\$([\w$]+)")
@@ -26,8 +20,9 @@ _FOR_IN = re.compile(r"\bfor\s*\([^;()]*\bin\b")
 _REMOVAL = re.compile(r"\b(?:delete|deleteProperty|pop|shift|splice)\b|\blength\s*(?:-[-=]|=(?!=))|--\S*\.length\b")
 
 
-class JavaScript:
+class JavaScript(Analysis):
     def __init__(self, text: str, locate: Callable[[int], Position], limits: Limits) -> None:
+        super().__init__()
         self._code = source.without_tags(text)
         self._locate = locate
         self._limits = limits
@@ -41,15 +36,8 @@ class JavaScript:
         functions = set(_FUNCTION.findall(self._code))
         self._globals = [name for name in dict.fromkeys(_GLOBAL.findall(self._code)) if name not in functions]
 
-        usage = source.find_usage(tokens)
-        self._read_globals = [name for name in self._globals if name.lower() in map(str.lower, usage.needs)]
-        self.reads = usage.reads
-        self.writes = usage.writes
-        self.writes_any = usage.writes_any
-        self.needs = usage.needs
-        self.changes = usage.writes | usage.edits
-        self.references: list[Any] = []
-        self.problems: list[Problem] = []
+        source.note_globals(tokens, self)
+        self._read_globals = [name for name in self._globals if name.lower() in map(str.lower, self.needs)]
         self.problems += [Mistake.at(locate(at), ASSIGNING_CONDITION) for at in source.assigning_conditions(tokens)]
         if error := source.find_syntax_error(self._code, tokens):
             self.problems.append(Problem("error", locate(error[0]), error[1]))

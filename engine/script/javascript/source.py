@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from engine.script.lexer import Token
+from engine.script.resolver import Analysis
 
 _OPENING_TAG = re.compile(r"\A[\s\ufeff]*<javascript>", re.IGNORECASE)
 _CLOSING_TAG = re.compile(r"</javascript>\s*\Z", re.IGNORECASE)
@@ -27,13 +28,6 @@ _FRAME = re.compile(r"^ +at (?:.* \()?<input>:(\d+):(\d+)", re.MULTILINE)
 # Stack frames do not say whether they are the prelude's or the script's, so the script starts below all of it.
 LINES_ABOVE_SCRIPT = 500
 _CHECK_STACK_BYTES = 256 * 1024
-
-
-class Token(NamedTuple):
-    kind: str
-    text: str
-    offset: int
-
 
 _NO_TOKEN = Token("sign", ";", 0)
 
@@ -73,23 +67,11 @@ def _expects_operand(tokens: list[Token]) -> bool:
     return text in _BEFORE_AN_OPERAND or (kind == "template" and text.endswith("{"))
 
 
-@dataclass
-class Usage:
-    reads: dict[str, int] = field(default_factory=dict)
-    writes: set[str] = field(default_factory=set)
-    writes_any: bool = False
+def note_globals(tokens: list[Token], usage: Analysis) -> None:
+    """Fills in which globals the script reads, needs, writes and changes."""
     # Globals that are changed inside, and for those that are replaced, where that first happens.
-    edits: set[str] = field(default_factory=set)
-    replaced: dict[str, int] = field(default_factory=dict)
-
-    @property
-    def needs(self) -> set[str]:
-        """The globals whose earlier value the script may use."""
-        return {name for name, offset in self.reads.items() if offset <= self.replaced.get(name, offset)}
-
-
-def find_usage(tokens: list[Token]) -> Usage:
-    usage = Usage()
+    edits: set[str] = set()
+    replaced_at: dict[str, int] = {}
     padded = [_NO_TOKEN, *tokens, *[_NO_TOKEN] * 3]
     for index, (kind, text, offset) in enumerate(tokens, 1):
         if kind != "word":
@@ -102,7 +84,7 @@ def find_usage(tokens: list[Token]) -> Usage:
                 usage.writes_any |= text == "SetVar"
             elif text == "SetVar":
                 usage.writes.add(name)
-                usage.replaced.setdefault(name, _end_of_expression(tokens, index))
+                replaced_at.setdefault(name, _end_of_expression(tokens, index))
             else:
                 usage.reads.setdefault(name, argument.offset)
         elif text == "DbExecute":
@@ -113,11 +95,12 @@ def find_usage(tokens: list[Token]) -> Usage:
                 usage.writes.add(text[1:])
             if not replaced:
                 usage.reads.setdefault(text[1:], offset)
-            elif text[1:] not in usage.replaced:
-                usage.replaced[text[1:]] = _end_of_expression(tokens, index)
+            elif text[1:] not in replaced_at:
+                replaced_at[text[1:]] = _end_of_expression(tokens, index)
             if after in (".", "[") and (before in ("delete", "++", "--") or _changes_a_member(tokens, index)):
-                usage.edits.add(text[1:])
-    return usage
+                edits.add(text[1:])
+    usage.needs = {name for name, offset in usage.reads.items() if offset <= replaced_at.get(name, offset)}
+    usage.changes = usage.writes | edits
 
 
 def assigning_conditions(tokens: list[Token]) -> list[int]:
