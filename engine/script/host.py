@@ -22,10 +22,6 @@ if TYPE_CHECKING:
 Level = Literal["info", "warning"]
 
 
-class RaisedError(ScriptError):
-    """An error that a script raises on purpose, with `RaiseError` or JavaScript's `throw`."""
-
-
 class Host(Protocol):
     @property
     def globals(self) -> Globals: ...

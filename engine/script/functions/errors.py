@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from engine.errors import StepError
-from engine.script.host import Host, RaisedError
+from engine.errors import ScriptError, StepError
+from engine.script.host import Host
 from engine.script.signature import Lazy, script_function
 from engine.script.values import to_text
 
@@ -47,7 +47,7 @@ def raise_error(message: str) -> None:
 
     RaiseError("no such customer")  // error: no such customer
     """
-    raise RaisedError(message)
+    raise ScriptError(message)
 
 
 @script_function("GetLastError")

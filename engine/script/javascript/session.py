@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from engine.data.values import MAX_DEPTH, Value, read_number
 from engine.errors import Position, ScriptError, StepError
 from engine.limits import Limits
-from engine.script.host import Host, RaisedError
+from engine.script.host import Host
 from engine.script.javascript.conversion import Converter
 from engine.script.javascript.pool import Helper, HelperDied, pool_of
 from engine.script.javascript.proxies import Proxies
@@ -193,7 +193,7 @@ class Session:
             return self._error(f"{self._out_of_memory(None).message}, or threw null")
         if message == "ReferenceError: console is not defined":
             message += "; write to the log with WriteToOperationLog(value)"
-        return RaisedError(message, position=self._place(stack))
+        return ScriptError(message, position=self._place(stack))
 
     def _out_of_memory(self, stack: str | None) -> ScriptError:
         message = f"the script ran out of memory (limits.javascript_bytes is {self._limits.javascript_bytes:,})"
