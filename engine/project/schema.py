@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -23,6 +24,12 @@ class _Generator(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def normalize_name(self, name: str) -> str:
+        """Pydantic tells models of one name apart by their modules' paths. One word is enough, as in `HttpAuth`."""
+        *modules, own = name.split(".")
+        word = next((module for module in reversed(modules) if module != own.lower()), "")
+        return super().normalize_name(word.title() + own)
 
 
 def project_schema(*, operations_only: bool = False) -> Json:
@@ -58,7 +65,8 @@ def project_schema(*, operations_only: bool = False) -> Json:
     top = project["properties"]["operations"] if operations_only else project | {"title": "Studiolo project"}
     top = top | {"patternProperties": {"^x-": {}}}
     del definitions["ProjectFile"], definitions["StepOptions"]
-    return _linked({"$schema": _Generator.schema_dialect} | top | {"$defs": definitions})  # type: ignore[no-any-return]
+    marked = {"$schema": _Generator.schema_dialect} | top | {"$defs": definitions}
+    return json.loads(json.dumps(marked), object_hook=_linked)  # type: ignore[no-any-return]
 
 
 def _connection(name: str, settings: Json, description: str | None) -> Json:
@@ -67,13 +75,9 @@ def _connection(name: str, settings: Json, description: str | None) -> Json:
     return settings | {"title": name, "description": description, "properties": properties, "required": required}
 
 
-def _linked(schema: Any) -> Any:
+def _linked(schema: Json) -> Json:
     """Replace the marks "x-steps" and "x-connection", which those field types leave, with references."""
-    if isinstance(schema, list):
-        return [_linked(part) for part in schema]
-    if not isinstance(schema, dict):
-        return schema
-    linked = {key: _linked(part) for key, part in schema.items() if (key, part) != ("description", None)}
+    linked = {key: part for key, part in schema.items() if (key, part) != ("description", None)}
     if linked.pop("x-steps", None):
         linked["items"] = {"$ref": "#/$defs/step"}
     if linked.pop("x-connection", None):

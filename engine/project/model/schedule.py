@@ -1,7 +1,5 @@
 """The `schedule` of an operation, and the times at which it is due."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -39,9 +37,9 @@ def _read_cron(written: Any, as_text: Callable[[Any], str], info: ValidationInfo
 
     text = _NICKNAMES.get(as_text(written), written)
     form = 'write minute, hour, day of month, month and day of week, such as "0 2 * * *"'
-    if len(text.split()) != 5:
-        raise ValueError(f"should have 5 fields, not {len(text.split())}; {form}")
-    *others, weekdays = fields = text.split()
+    if len(fields := text.split()) != 5:
+        raise ValueError(f"should have 5 fields, not {len(fields)}; {form}")
+    *others, weekdays = fields
     if (listed := ",".join(map(_through_sunday, weekdays.split(",")))) != weekdays:
         text = " ".join([*others, listed])
     try:
@@ -91,7 +89,7 @@ class Schedule(Settings):
     timezone: Annotated[str, AfterValidator(_zone)] = Field(
         "UTC", description="The zone of those times, such as `Europe/Berlin`."
     )
-    catch_up: bool = Field(True, description="Whether the latest slot runs late, if it came while nothing was up.")
+    catch_up: bool = Field(True, description="Whether the latest due time runs late, if it came while nothing was up.")
 
     def due_times(self, after: datetime) -> Iterator[datetime]:
         """The times that are due after this one, in the schedule's zone."""
