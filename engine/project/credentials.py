@@ -1,9 +1,7 @@
 """Finds what a project uses as credentials, by the names of the settings that it gives them to."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,28 +13,27 @@ from engine.project.templates.template import Template
 
 Path = tuple[str, ...]
 
-# These match a name in lower case, with "_" between its words.
-_CERTAIN = re.compile(
+# The patterns are compiled on first use, as most projects need few of them.
+# The first three match a name in lower case, with "_" between its words.
+_CERTAIN = (
     r"(^|_)(authorization|bearer|pass(word|wd|phrase)|pwd|secret|apikey|(access|refresh|id|api|auth|bot)_?token"
     r"|(api|access|secret|private|subscription|auth|license)_key)$"
 )
-_LIKELY = re.compile(r"(^|_)(token|key|auth|cookie|jwt|pat|pass|pw|credentials?|session)$")
-_HARMLESS = re.compile(
+_LIKELY = r"(^|_)(token|key|auth|cookie|jwt|pat|pass|pw|credentials?|session)$"
+_HARMLESS = (
     r"(page|next|continuation|cursor|sync|idempotency|partition|routing|cache|sort|row|project|issue|space|public"
     r"|object|primary|request)_(token|key)$"
 )
-_MARKUP = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
-_QUOTED = re.compile(r"""\[\s*["'](\w+)["']\s*\]|"[^"]*"|'[^']*'|\|\s*\w+""")
+_MARKUP = r"(?s)\{\{.*?\}\}|\{%.*?%\}"
+_QUOTED = r"""\[\s*["'](\w+)["']\s*\]|"[^"]*"|'[^']*'|\|\s*\w+"""
 # An index or a condition only chooses among credentials, so the names in it are not credentials.
-_INDEX = re.compile(r"(?<=[\w\]])\[[^\]]*\]")
-_CONDITION = re.compile(r"\b(?:el)?if\b.*?(?:\belse\b|[%}]\})", re.DOTALL)
-_NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.[A-Za-z_]\w*\b(?!\())*")
+_INDEX = r"(?<=[\w\]])\[[^\]]*\]"
+_CONDITION = r"(?s)\b(?:el)?if\b.*?(?:\belse\b|[%}]\})"
+_NAME = r"(?<![\w.])[A-Za-z_]\w*(?:\.[A-Za-z_]\w*\b(?!\())*"
 _PIECE = r"(?:\{\{.*?\}\}|[^\s%s])"
-_IN_ADDRESS = re.compile(
-    rf"(://{_PIECE % '/:@'}*:)({_PIECE % '/'}+)@|((?:^--?|[?&; ]-*)([\w-]+)=)({_PIECE % '&;#'}+)",
-)
-_SCHEME = re.compile(r"(?i:bearer|basic|token|bot|apikey) +")
-_ASSIGNMENT = re.compile(r"\$([\w.]+)\s*=(?!=)([^;\n]*)")
+_IN_ADDRESS = rf"(://{_PIECE % '/:@'}*:)({_PIECE % '/'}+)@|((?:^--?|[?&; ]-*)([\w-]+)=)({_PIECE % '&;#'}+)"
+_SCHEME = r"(?i:bearer|basic|token|bot|apikey) +"
+_ASSIGNMENT = r"\$([\w.]+)\s*=(?!=)([^;\n]*)"
 
 
 class Literal(NamedTuple):
@@ -52,24 +49,31 @@ def _words(name: str) -> str:
 
 
 def is_certain(name: str) -> bool:
-    return bool(_CERTAIN.search(_words(name)))
+    return bool(re.search(_CERTAIN, _words(name)))
 
 
 def is_likely(name: str) -> bool:
-    return is_certain(name) or bool(_LIKELY.search(_words(name)) and not _HARMLESS.search(_words(name)))
+    return is_certain(name) or bool(re.search(_LIKELY, _words(name)) and not re.search(_HARMLESS, _words(name)))
 
 
 def _is_vague(name: str) -> bool:
     return is_likely(name) and not is_certain(name) and bool(re.search(r"_key$|(^|_)session$", _words(name)))
 
 
+def _in_address(address: str) -> Iterable[re.Match[str]]:
+    """Each password (groups 1 and 2) and each named value (groups 3 to 5)."""
+    return re.finditer(_IN_ADDRESS, address) if "@" in address or "=" in address else ()
+
+
 def holds_credential(address: str) -> bool:
-    return any(not found[4] or is_likely(found[4]) for found in _IN_ADDRESS.finditer(address))
+    return any(not found[4] or is_likely(found[4]) for found in _in_address(address))
 
 
 def _paths_in(text: str) -> list[Path]:
-    code = _QUOTED.sub(lambda found: f".{found[1]}" if found[1] else " ", " ".join(_MARKUP.findall(text)))
-    names = _NAME.findall(_CONDITION.sub(" ", _INDEX.sub("", code)))
+    if not (markup := re.findall(_MARKUP, text)):
+        return []
+    code = re.sub(_QUOTED, lambda found: f".{found[1]}" if found[1] else " ", " ".join(markup))
+    names = re.findall(_NAME, re.sub(_CONDITION, " ", re.sub(_INDEX, "", code)))
     return [tuple(name.split(".")) for name in names if name not in ("if", "else", "endif", "or", "and", "not")]
 
 
@@ -136,31 +140,28 @@ class Credentials:
 
     def _setting(self, written: Value, keys: Path, *, guarded: bool) -> None:
         name = keys[-2] if keys[-1] == "value" and len(keys) > 1 else keys[-1]
-        # In a body, an "authorization" is more often a payment's.
         if guarded and _is_vague(name):
             self._vague(written, keys)
-            return
-        if is_likely(name) if guarded else is_certain(name) and name.lower() != "authorization":
+        # In a body, an "authorization" is more often a payment's.
+        elif is_likely(name) if guarded else is_certain(name) and name.lower() != "authorization":
             self._credential(written, keys)
-            return
-        if not isinstance(written, str):
-            return
+        elif isinstance(written, str):
+            self._inside(written, name, keys, guarded=guarded)
+
+    def _inside(self, written: str, name: str, keys: Path, *, guarded: bool) -> None:
+        """A setting that is no credential may hold one: in an address, or from a variable."""
         is_address = guarded or keys[0] in ("url", "path")
-        for found in _IN_ADDRESS.finditer(written) if is_address else ():
+        for found in _in_address(written) if is_address else ():
             if not found[4]:
                 self._credential(found[2], (*keys, "password"), found[1])
             elif is_certain(found[4]) or (guarded and is_likely(found[4])):
                 self._credential(found[5], (*keys, found[4]), found[3])
         for path in _paths_in(written):
             variable, members = self._split(path)
-            value = self._definition.values.get(variable or "")
-            if variable not in self._definition.variables:
+            if variable is None or (declared := self._definition.variables.get(variable)) is None:
                 continue
-            last = _words(path[-1])
-            declared = self._definition.variables[str(variable)]
-            is_key = (
-                keys[0] == "query" and name == "key" and last.endswith("_key") and bool(declared.env or declared.file)
-            )
+            value, last = self._definition.values.get(variable), _words(path[-1])
+            is_key = keys[0] == "query" and name == "key" and last.endswith("_key") and (declared.env or declared.file)
             is_named_so = is_certain(last) or (is_likely(last) and (is_key or last.endswith("token")))
             if is_named_so and (is_address or is_likely(name)):
                 self._use(path)
@@ -168,7 +169,7 @@ class Credentials:
                 for member in filter(is_likely, value):
                     self._use((*path, member))
             elif is_address:
-                self.addresses.add(str(variable))
+                self.addresses.add(variable)
 
     def _vague(self, written: Value, keys: Path) -> None:
         """A header such as `X-Tenant-Key` may as well carry data. Its value tells which it is."""
@@ -181,7 +182,7 @@ class Credentials:
 
     def _credential(self, written: Value, keys: Path, before: str = "", *, literal: bool = True) -> None:
         text = getattr(written, "written", None) or as_text(written)
-        if _MARKUP.search(text):
+        if re.search(_MARKUP, text):
             paths = _paths_in(text)
             # If some names look like credentials, the others, such as a user's name, are not.
             named = [path for path in paths if any(map(is_likely, path))]
@@ -189,10 +190,9 @@ class Credentials:
             for path in named or [one for one in paths if len(paths) == 1 or self._split(one)[0]]:
                 self._use(path)
         elif literal and text.strip() and text != "***":
-            scheme = None if before else _SCHEME.match(text)
-            self._add_literal(
-                Literal(text[scheme.end() :], scheme[0], keys) if scheme else Literal(str(text), before, keys)
-            )
+            if not before and (scheme := re.match(_SCHEME, text)):
+                before, text = scheme[0], text[scheme.end() :]
+            self._add_literal(Literal(str(text), before, keys))
 
     def _add_literal(self, literal: Literal) -> None:
         name = stem = f"{self._owner}.{literal.keys[-1]}"
@@ -233,7 +233,7 @@ class Credentials:
                     if key.lower() in names and isinstance(written, str):
                         self._credential(written, (key,), literal=is_likely(key))
             for text in self._definition.files.texts.values():
-                for target, expression in _ASSIGNMENT.findall(text):
+                for target, expression in re.findall(_ASSIGNMENT, text):
                     sources = re.findall(r"\$([\w.]+)", expression) if target.lower() in names else []
                     for source in filter(is_likely, sources):
                         self._use(tuple(source.split(".")))
@@ -247,8 +247,7 @@ def credentials_of(definition: Definition) -> Credentials:
 def _given(settings: Any) -> Iterator[tuple[str, Value]]:
     """The names that a step gives values to, each with its value as written."""
     if isinstance(settings, Template):
-        if isinstance(settings.written, dict):
-            yield from settings.written.items()
+        yield from settings.written.items() if isinstance(settings.written, dict) else ()
     elif isinstance(settings, BaseModel):
         yield from _given(getattr(settings, "with_", None))
     elif isinstance(settings, Mapping):

@@ -25,11 +25,12 @@ from engine.project.model.names import GlobalName
 from engine.project.model.project_file import FORMAT, Connection, NamedScript, Operation, ProjectFile
 from engine.project.model.variables import Variable, read_environment, value_of
 from engine.project.source.files import ProjectFiles, file_error, read_text
-from engine.project.source.yaml_nodes import Document, place_of, plain
+from engine.project.source.yaml_nodes import Document, plain
 from engine.project.source.yaml_reader import read_yaml
 from engine.project.templates.template import Template
 
 T = TypeVar("T")
+Entries = Iterator[tuple[str, Any, Position]]
 _PLACEHOLDER_SIGNS = ("{{", "${", "'$", "%$", "'[", "%[", "=[", "= [")
 
 
@@ -78,14 +79,14 @@ def read_definition(files: ProjectFiles, environment: Mapping[str, str] | None =
         raw = known_keys(top["limits"], [field.name for field in dataclasses.fields(Limits)], loading)
         loading.limits = loading.validate(Limits, raw, loading.where(top["limits"]), '"limits"') or Limits()
     definition = Definition(loading)
-    if top.get("name") is not None:
-        name = top["name"]
+    if (name := top.get("name")) is not None:
         name = str(name) if isinstance(name, int) else name
         if name := loading.validate(str, name, loading.where(name), '"name"'):
             definition.name, definition.is_named = name, True
     _read_variables(top, definition, _environment(loading) if environment is None else environment)
-    folders_at = place_of(top, ["folders"], loading.position)
-    definition.folders = loading.validate(list[Template[str]], top.get("folders") or [], folders_at, '"folders"') or []
+    if folders := top.get("folders"):
+        position = loading.place(top, "folders")
+        definition.folders = loading.validate(list[Template[str]], folders, position, '"folders"') or []
     for name, raw, position in _section(top, "globals", loading):
         _declare_global(name, position, definition)
         definition.globals[str(name)] = plain(raw)
@@ -140,17 +141,17 @@ def _read_top(loading: Loading) -> Any:
     raw = raw or {}
     if raw.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
         message = f"this Studiolo reads format {FORMAT}, not {show(raw['format'])}; upgrade Studiolo"
-        raise file_error(place_of(raw, ["format"], loading.position), message)
+        raise file_error(loading.place(raw, "format"), message)
     # Keys that start with "x-" are ignored, so that they can hold YAML anchors.
     keys = [*ProjectFile.model_fields, *(key for key in raw if key.startswith("x-"))]
     return known_keys(raw, keys, loading, hints=PROJECT_KEYS)
 
 
-def _section(top: Any, key: str, loading: Loading) -> Iterator[tuple[str, Any, Position]]:
-    return _entries(top.get(key), f'"{key}"', place_of(top, [key], loading.position), loading)
+def _section(top: Any, key: str, loading: Loading) -> Entries:
+    return _entries(top.get(key), f'"{key}"', loading.place(top, key), loading)
 
 
-def _entries(raw: Any, subject: str, position: Position, loading: Loading) -> Iterator[tuple[str, Any, Position]]:
+def _entries(raw: Any, subject: str, position: Position, loading: Loading) -> Entries:
     if isinstance(raw, dict):
         yield from ((name, value, loading.where(name)) for name, value in raw.items())
     elif raw is not None:
@@ -173,13 +174,7 @@ def _read_operation_file(file: str, definition: Definition) -> bool:
     return True
 
 
-def _read_nodes(
-    entries: Iterator[tuple[str, Any, Position]],
-    kind: NodeKind,
-    shape: type[T],
-    into: dict[str, T],
-    definition: Definition,
-) -> None:
+def _read_nodes(entries: Entries, kind: NodeKind, shape: type[T], into: dict[str, T], definition: Definition) -> None:
     loading = definition.loading
     for name, raw, position in entries:
         node = loading.facts.owner = Node(kind, str(name))

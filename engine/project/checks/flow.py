@@ -1,11 +1,9 @@
 """Works out which globals some steps read before they set them, and which they change."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from engine.project.loading.facts import STEP, Node, Use, starts_of
+from engine.project.loading.facts import STEP, Node, Use, is_among, starts_of
 from engine.project.model.definition import Definition
 
 
@@ -54,11 +52,10 @@ def _with_calls_inlined(uses: Iterable[Use], definition: Definition) -> list[Use
         if use is None:
             stack.pop()
         elif use.kind != "call":
-            followed += [use] if use.target is None or inputs.isdisjoint(starts_of(use.target.lower())) else []
+            followed += [use] if use.target is None or not is_among(use.target, inputs) else []
         elif (node := use.target) not in seen:
             seen.add(node)
-            called = definition.operations.get(node.name) if node.kind == "operation" else None
-            bound = inputs.union(name.lower() for name in (called.inputs if called else ()))
+            bound = inputs.union(name.lower() for name in definition.inputs_of(node))
             stack.append((_in_effect(definition.facts.uses_by_node.get(node, ())), bound))
     return followed
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from engine.errors import Position, nearest
-from engine.project.checks.system_names import is_settable, is_system_name, nearest_system_name
+from engine.project.checks.system_names import SYSTEM_NAMES, is_settable, nearest_system_name
 from engine.project.loading.context import Loading
-from engine.project.loading.facts import Mention, Use, starts_of
+from engine.project.loading.facts import Mention, Use, is_among, starts_of
 from engine.project.model.definition import Definition
 from engine.script.resolver import ASSIGNING_CONDITION
 
@@ -24,32 +24,31 @@ def check_globals(definition: Definition) -> None:
     _set_in_conditions(loading)
     _named_source(loading)
     for node, uses in definition.facts.uses_by_node.items():
-        operation = definition.operations.get(node.name) if node.kind == "operation" else None
-        for name, declared in operation.inputs.items() if operation else ():
+        for name, declared in definition.inputs_of(node).items():
             if "object" in declared.schema.get("type", "object"):
                 check_hidden(name, loading.where(name), uses, definition)
 
 
 def _never_set(loading: Loading) -> None:
-    known = {*loading.facts.times_written, _CHAT_SESSION}
-    unknown = [read for read in loading.facts.reads if not _is_among(read.name, known) and not _is_given(read)]
+    known = {*loading.facts.times_written, *SYSTEM_NAMES, _CHAT_SESSION}
+    unknown = [read for read in loading.facts.reads if not (is_among(read.name, known) or _is_source(read))]
     if not unknown:
         return
-    for listing in loading.facts.scripts:
-        if listing.is_javascript:
+    for script in loading.facts.scripts:
+        if script.is_javascript:
             from engine.project.checks.javascript_writes import bound_names
 
-            known.update(name.lower() for name in bound_names(listing.text))
+            known.update(name.lower() for name in bound_names(script.text))
     # A project that asks whether a global is set expects that it may not be.
     optional = {name.lower() for name in loading.facts.optional_reads}
-    own = [name for name in dict.fromkeys(loading.facts.writes) if not is_system_name(name)]
+    own = [name for name in dict.fromkeys(loading.facts.writes) if not is_among(name, SYSTEM_NAMES)]
     spellings = _Spellings(own)
     for name, locate, _ in unknown:
-        if _is_among(name, known):
+        if is_among(name, known):
             continue
         known.add(name.lower())
         meant = spellings.meant_by(name) or nearest_system_name(name, 0.85)
-        if meant or not (_is_among(name, optional) or _may_be_computed(name, loading)):
+        if meant or not (is_among(name, optional) or _may_be_computed(name, loading)):
             loading.mistake(locate(), f'the global "{name}" is read but set nowhere{_advice(name, meant, own)}')
 
 
@@ -62,16 +61,12 @@ def _only_updated(loading: Loading) -> None:
     others = {name for name in loading.facts.times_written if name not in unset}
     spellings = _Spellings(name for name in dict.fromkeys(loading.facts.writes) if name.lower() in others)
     for name, locate, _ in loading.facts.updates:
-        if name.lower() in unset and not _is_among(name, others) and (meant := spellings.meant_by(name)):
+        if name.lower() in unset and not is_among(name, others) and (meant := spellings.meant_by(name)):
             loading.mistake(locate(), f'the global "{name}" is changed but has no start{_advice(name, meant, [])}')
 
 
-def _is_among(name: str, names: set[str]) -> bool:
-    return not names.isdisjoint(starts_of(name.lower()))
-
-
-def _is_given(read: Mention) -> bool:
-    return is_system_name(read.name) or (read.in_template and read.name.partition(".")[0] == "Source")
+def _is_source(read: Mention) -> bool:
+    return read.in_template and read.name.partition(".")[0] == "Source"
 
 
 def _may_be_computed(name: str, loading: Loading) -> bool:
@@ -146,10 +141,8 @@ def _set_in_conditions(loading: Loading) -> None:
 
 
 def _named_source(loading: Loading) -> None:
-    if loading.facts.globals_named_source and any(
-        _is_given(read) and read.name[:6] == "Source" for read in loading.facts.reads
-    ):
-        for position in loading.facts.globals_named_source:
+    for position in loading.facts.globals_named_source:
+        if any(_is_source(read) for read in loading.facts.reads):
             loading.mistake(position, "templates read Source as the latest step's data; choose another name")
 
 

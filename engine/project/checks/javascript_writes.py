@@ -41,7 +41,6 @@ def _is_bound_alone(earlier: str, before: str, after: str) -> bool:
 def _binds(before: Token, closer: str, after: str) -> bool:
     if closer == ")":
         return after == "=>" or (after == "{" and before.text not in _BEFORE_A_TEST)
-    is_index = (
-        closer == "]" and (before.text in (")", "]") or before.kind == "word") and before.text not in _DECLARATIONS
-    )
+    follows_value = (before.text in (")", "]") or before.kind == "word") and before.text not in _DECLARATIONS
+    is_index = closer == "]" and follows_value
     return after in ("=", "of", "in") and not is_index

@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import Any
 
 from engine.errors import Position
-from engine.project.checks.system_names import is_system_name
-from engine.project.loading.facts import ScriptText, TemplateText, starts_of
+from engine.project.checks.system_names import SYSTEM_NAMES
+from engine.project.loading.facts import ScriptText, TemplateText, is_among, starts_of
 from engine.project.model.definition import Definition
 from engine.project.source.yaml_nodes import Text
 from engine.script import lexer
@@ -63,7 +63,7 @@ class _Placeholders:
         self._loading = definition.loading
         self._variables = definition.variables
         self._spellings = set(self._loading.facts.writes)
-        self._known = {name.lower() for name in self._spellings}
+        self._known = {*definition.facts.times_written, *SYSTEM_NAMES}
 
     def check_template(self, template: TemplateText) -> None:
         text = _without(_CODE_IN_MARKDOWN, _without(_JINJA, template.text))
@@ -113,7 +113,6 @@ class _Placeholders:
         if isinstance(value, list | dict):
             for part in value.values() if isinstance(value, dict) else value:
                 self.check_value(owner, part)
-            return
         if not isinstance(value, Text):
             return
         if found := re.fullmatch(r"\$\{(\w+)\}", value):
@@ -140,7 +139,7 @@ class _Placeholders:
                 self._loading.mistake(script.locate(match.start()), message)
 
     def _is_known(self, name: str) -> bool:
-        return not self._known.isdisjoint(starts_of(name.lower())) or is_system_name(name) or name[:7] == "Source."
+        return is_among(name, self._known) or name[:7] == "Source."
 
     def _could_be_meant(self, name: str, owner: str) -> bool:
         """A declared global may hold any data, so there only the name of a variable that is not secret counts."""
@@ -168,12 +167,7 @@ class _Placeholders:
 
     def _dollars(self, text: str, foreign: frozenset[str] | None) -> Iterator[re.Match[str]]:
         # Leave alone shell scripts, JSON with MongoDB's operators as keys, and GraphQL fragments.
-        if (
-            foreign is None
-            or "$" not in text
-            or text.startswith("#!")
-            or re.search(r'"\$\w+"\s*:|\bfragment \w+ on ', text)
-        ):
+        if foreign is None or "$" not in text or re.search(r'\A#!|"\$\w+"\s*:|\bfragment \w+ on ', text):
             return
         for match in self._known_in(_DOLLAR, text):
             name, (before, after) = match["name"].partition(".")[0], _around(match)
@@ -208,7 +202,13 @@ class _Placeholders:
             # The project fills them in by itself.
             return
         is_address = not re.search(r"\s", text)
-        yield from (match for match in _in_braces(text) if is_address or self._is_spelt_so(match["name"]))
+        # Among other braces, `{name}` is most likely GraphQL or code.
+        stands_alone = "{" not in re.sub(_BRACES, "", text) and not re.search(_GRAPHQL, text)
+        for match in re.finditer(_BRACES, text):
+            if (stands_alone or _around(match) == ('"', '"')) and (is_address or self._is_spelt_so(match["name"])):
+                yield match
+        if is_address:
+            yield from re.finditer(_SEGMENT, text)
 
     def _known_in(self, pattern: str, text: str) -> Iterator[re.Match[str]]:
         return (match for match in re.finditer(pattern, text) if self._is_known(match["name"]))
@@ -217,16 +217,6 @@ class _Placeholders:
 def _around(match: re.Match[str]) -> tuple[str, str]:
     """The characters before and after the match."""
     return match.string[match.start() - 1 : match.start()], match.string[match.end() : match.end() + 1]
-
-
-def _in_braces(text: str) -> Iterator[re.Match[str]]:
-    # Among other braces, `{name}` is most likely GraphQL or code.
-    stands_alone = "{" not in re.sub(_BRACES, "", text) and not re.search(_GRAPHQL, text)
-    for match in re.finditer(_BRACES, text):
-        if stands_alone or _around(match) == ('"', '"'):
-            yield match
-    if not re.search(r"\s", text):
-        yield from re.finditer(_SEGMENT, text)
 
 
 def _declares(text: str, name: str) -> bool:

@@ -17,11 +17,6 @@ _WITH_MEMBERS = ("headers", "parameters", "body", "chunk", "unflushed")
 SYSTEM_NAMES = frozenset(f"jitterbit.{group}{name}" for group, names in _GROUPS.items() for name in names.split())
 
 
-def is_system_name(name: str) -> bool:
-    """Whether it is one of SYSTEM_NAMES, or a member of one."""
-    return not SYSTEM_NAMES.isdisjoint(starts_of(name.lower()))
-
-
 def is_settable(name: str) -> bool:
     """Whether setting it has an effect. Only those in _WITH_MEMBERS have members that mean something."""
     *owners, whole = starts_of(name.lower())

@@ -14,7 +14,7 @@ _HEADER_ADVICE = 'check a key with the trigger\'s "auth", and have other values 
 
 def check_triggers(definition: Definition) -> None:
     loading = definition.loading
-    _check_tools(definition, loading)
+    _check_tools(definition)
     _check_hidden_headers(loading)
     taken: dict[object, tuple[str, Route]] = {}
     for name, operation in definition.operations.items():
@@ -34,21 +34,21 @@ def _check_hidden_headers(loading: Loading) -> None:
     """A header such as X-Partition-Key is masked for its name alone, and its reader would take the mask for data."""
     for read in loading.facts.reads:
         header = read.name.lower().partition(f"{REQUEST}.headers.")[2].partition(".")[0]
-        if header != "authorization" and is_credential_header(header):
+        if header not in ("", "authorization") and is_credential_header(header):
             message = f'the header "{header}" is named like a credential, so a run sees only *** for it'
             loading.mistake(read.locate(), f"{message}; {_HEADER_ADVICE}")
 
 
-def _check_tools(definition: Definition, loading: Loading) -> None:
+def _check_tools(definition: Definition) -> None:
     taken: dict[str, str] = {}
     for name, operation in definition.operations.items():
         if not operation.mcp:
             continue
         at, tool = definition.nodes[Node("operation", name)], tool_name(name)
         if (first := taken.setdefault(tool, name)) != name:
-            loading.error(at, f'"{first}" and "{name}" would both be the tool "{tool}"; rename one of them')
+            definition.loading.error(at, f'"{first}" and "{name}" would both be the tool "{tool}"; rename one of them')
         if not operation.description:
-            loading.warn(at, f'"{name}" is offered over MCP; give it a "description" for models to read')
+            definition.loading.warn(at, f'"{name}" is offered over MCP; give it a "description" for models to read')
 
 
 def _check_api(api: Api, operation: Operation, loading: Loading) -> None:

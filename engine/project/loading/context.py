@@ -43,6 +43,10 @@ class Loading:
     def where(self, node: Any) -> Position:
         return position_of(node, self.position)
 
+    def place(self, node: Any, key: str | int) -> Position:
+        """Where the value under `key` is written."""
+        return place_of(node, [key], self.position)
+
     def collection(self, of: type[T]) -> list[T]:
         """The list in which this load gathers the objects of one class, such as all steps, however deep they nest."""
         return self._collections.setdefault(of, [])

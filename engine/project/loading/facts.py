@@ -1,9 +1,8 @@
 """What the parts of a project refer to, read and set. Field types note it while they load, and the checks read it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from collections.abc import Set as AbstractSet
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -105,15 +104,19 @@ class Facts:
         self.references.append(Reference(self.owner, target, edge, locate, purposes))
         self.uses.append(Use("call", target))
 
-    def note_template_read(self, name: str, locate: Locator, *, optional: bool = False) -> None:
+    def note_template_read(self, name: str, locate: Locator) -> None:
         self.reads.append(Mention(name, locate, in_template=True))
-        self.optional_reads += [name] if optional else []
         self.uses.append(Use("read", name))
 
     def note_writes(self, names: Iterable[str]) -> None:
         for name in names:
             self.writes.append(name)
             self.uses.append(Use("set", name))
+
+
+def is_among(name: str, names: AbstractSet[str]) -> bool:
+    """Whether the name is one of these lower-case names, or a member of one."""
+    return not names.isdisjoint(starts_of(name.lower()))
 
 
 def starts_of(name: str) -> list[str]:

@@ -1,7 +1,5 @@
 """The base of every model in a project file, and of the field types that compile or refer to something."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, ClassVar, Self, get_args
@@ -22,7 +20,6 @@ from engine.errors import nearest, suggest
 from engine.project.loading.context import Loading
 from engine.project.loading.explain import show
 
-_DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([smhd]?)")
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _LONGEST_SECONDS = 10 * 365 * 86_400
 
@@ -53,7 +50,7 @@ def known_keys(
 
 
 def _in_seconds(raw: Any) -> float:
-    written = _DURATION.fullmatch(raw) if isinstance(raw, str) else None
+    written = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([smhd]?)", raw) if isinstance(raw, str) else None
     seconds = float(written[1]) * _UNIT_SECONDS[written[2]] if written else raw
     if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not 0 < seconds <= _LONGEST_SECONDS:
         raise ValueError(f'should be seconds above 0, or a time such as "30m", "12h" or "3d", not {show(raw)}')

@@ -1,7 +1,5 @@
 """The `api` of an operation: the request that starts it, and who may send that."""
 
-from __future__ import annotations
-
 import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -14,9 +12,8 @@ from engine.project.templates.template import Template
 
 REQUEST = "jitterbit.api.request"
 HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-_PARAMETER = re.compile(r"\{([^\s{}]+)\}")
-_FIXED_SEGMENT = re.compile(r"(?!\.\.?$|:)[\w.~:@!$&'()+,;=-]+")
-_SCHEMES = ("bearer", "hmac", "slack")
+_PARAMETER = r"\{([^\s{}]+)\}"
+_FIXED_SEGMENT = r"(?!\.\.?$|:)[\w.~:@!$&'()+,;=-]+"
 _CREDENTIAL = "auth(?!or$)|cookie|credential|hmac|jwt|passw|secret|signature|token|(?<!idempotency_)key"
 
 
@@ -58,7 +55,7 @@ class Auth(Settings):
 
     @model_validator(mode="after")
     def _has_one_scheme(self) -> Self:
-        if sum(getattr(self, scheme) is not None for scheme in _SCHEMES) != 1:
+        if sum(scheme is not None for scheme in (self.bearer, self.hmac, self.slack)) != 1:
             raise ValueError('takes exactly one of "bearer", "hmac" and "slack", with its key; or write "auth: none"')
         return self
 
@@ -75,10 +72,10 @@ class Route(FieldType):
     def __init__(self, text: str, loading: Loading) -> None:
         self.text = str(text)
         self.position = loading.where(text)
-        self._segments = [(part, _PARAMETER.fullmatch(part)) for part in self.text.split("/") if part]
-        self.parameters = [named[1] for _, named in self._segments if named]
+        segments = [(part, re.fullmatch(_PARAMETER, part)) for part in self.text.split("/") if part]
+        self.parameters = [named[1] for _, named in segments if named]
         # Two routes of one shape match the same requests.
-        self.shape = tuple(None if named else part for part, named in self._segments)
+        self.shape = tuple(None if named else part for part, named in segments)
 
     @classmethod
     def read(cls, raw: Any, loading: Loading) -> Self:
@@ -88,7 +85,7 @@ class Route(FieldType):
         if "?" in raw:
             raise ValueError('cannot have a query; declare its fields under "inputs"')
         for part in route.shape:
-            if part is not None and not _FIXED_SEGMENT.fullmatch(part):
+            if part is not None and not re.fullmatch(_FIXED_SEGMENT, part):
                 raise ValueError(f"has the segment {show(part)}; a segment is plain text, or one input such as {{id}}")
         if len({name.lower() for name in route.parameters}) < len(route.parameters):
             raise ValueError("names an input twice")

@@ -4,6 +4,7 @@ from engine.data.values import Value
 from engine.errors import Position
 from engine.project.loading.context import Loading
 from engine.project.loading.facts import Node
+from engine.project.model.inputs import Input
 from engine.project.model.project_file import Connection, NamedScript, Operation
 from engine.project.model.steps import Step
 from engine.project.model.variables import Variable
@@ -32,6 +33,10 @@ class Definition:
         self.nodes: dict[Node, Position] = {}
         # Of variables and globals, by name in lower case.
         self.global_places: dict[str, Position] = {}
+
+    def inputs_of(self, node: Node) -> dict[str, Input]:
+        operation = self.operations.get(node.name) if node.kind == "operation" else None
+        return operation.inputs if operation else {}
 
     def names(self, kind: str) -> list[str]:
         return [node.name for node in self.nodes if node.kind == kind]

@@ -122,15 +122,13 @@ class Input(Schema):
 
     @classmethod
     def read(cls, raw: Any, loading: Loading) -> Self:
-        if isinstance(raw, dict) and not isinstance(raw.get("required", True), bool | list):
-            position = place_of(raw, ["required"], loading.position)
-            loading.error(position, f'"required" should be true or false, not {show(raw["required"])}')
+        if isinstance(raw, dict) and not isinstance(flag := raw.get("required", True), bool | list):
+            loading.error(loading.place(raw, "required"), f'"required" should be true or false, not {show(flag)}')
             raw = part_of(raw, raw, without=["required"])
         declared = super().read({} if raw is None else raw, loading)
         if declared.default is not None and (faults := declared.faults(declared.default)):
             quotes = "; put it in quotes" if declared.wants_quotes(declared.default) else ""
-            position = place_of(raw, ["default"], loading.position)
-            loading.error(position, f"the default does not fit: {faults[0]}{quotes}")
+            loading.error(loading.place(raw, "default"), f"the default does not fit: {faults[0]}{quotes}")
         return declared
 
     def wants_quotes(self, value: Value) -> bool:

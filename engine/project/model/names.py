@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import filterfalse
 from typing import Annotated, Any
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -77,9 +78,7 @@ def tool_name(name: str) -> str:
     import unicodedata
 
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
-    letters = "".join(
-        char for char in unicodedata.normalize("NFKD", spaced.casefold()) if not unicodedata.combining(char)
-    )
+    letters = "".join(filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", spaced.casefold())))
     words = "_".join(re.findall(r"[a-z0-9]+", letters))
     return (words if words[:1].isalpha() else f"tool_{words}".rstrip("_"))[:64]
 

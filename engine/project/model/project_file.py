@@ -1,7 +1,5 @@
 """The models of a project file and of its operations, scripts and connections."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -22,7 +20,7 @@ from engine.project.model.names import GlobalName, OperationName, OperationRefer
 from engine.project.model.schedule import Schedule
 from engine.project.model.steps import Steps
 from engine.project.model.variables import Variable
-from engine.project.source.yaml_nodes import part_of, place_of
+from engine.project.source.yaml_nodes import part_of
 from engine.project.templates.template import Template, templates_in
 
 FORMAT = 1
@@ -136,7 +134,7 @@ class Connection(FieldType):
             raise ValueError(f'has the unknown type "{name}"{suggest(name, types)}')
         connection_type = load_kind(CONNECTIONS, name)
         entries = part_of(raw, raw, without=["type"])
-        position = place_of(raw, ["type"], loading.position)
+        position = loading.place(raw, "type")
         settings = loading.validate(connection_type.settings, entries, position, f'a connection of type "{name}"')
         return cls(str(name), connection_type, settings, to_json(raw))
 

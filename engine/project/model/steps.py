@@ -47,7 +47,7 @@ class Steps(FieldType):
         for index, item in enumerate(raw):
             is_conditional = isinstance(item, dict) and "if" in item
             loading.facts.uses += [STEP, Use("if")] * is_conditional
-            steps.append(_read_step(item, place_of(raw, [index], loading.position), loading))
+            steps.append(_read_step(item, loading.place(raw, index), loading))
             loading.facts.uses += [STEP, Use("end if")] * is_conditional
         return cls([step for step in steps if step], loading.facts.uses[first:])
 

@@ -1,7 +1,5 @@
 """Project variables: their declarations, and their values from the environment, `.env` and files."""
 
-from __future__ import annotations
-
 import io
 import os
 import re
@@ -19,7 +17,6 @@ from engine.project.source.files import file_error, read_text
 from engine.project.source.yaml_nodes import Fraction, plain
 
 DOTENV = ".env"
-_OTHER_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class Variable(Settings):
@@ -104,7 +101,7 @@ def read_environment(folder: Path) -> Mapping[str, str]:
 
 def _expanded(text: str, earlier: Mapping[str, str]) -> str:
     """Fill in each `${NAME}`. An unset one stays as it is, because a password may look like that."""
-    return _OTHER_VARIABLE.sub(lambda name: os.environ.get(name[1], earlier.get(name[1], name[0])), text)
+    return re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], earlier.get(name[1], name[0])), text)
 
 
 def value_of(name: str, variable: Variable, environment: Mapping[str, str], file_text: str | None) -> Value:

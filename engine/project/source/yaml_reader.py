@@ -3,8 +3,6 @@
 It builds values from the parser's events without recursion, so depth and aliases are checked as they come.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 
@@ -82,7 +80,7 @@ class _Reader:
         self._open: list[_Open] = []
         self._anchors: dict[str, _Built] = {}
         self._aliased = 0
-        self._roots: list[Any] = []
+        self._root: Any = None
 
     def read(self) -> Any:
         for event in yaml.parse(self._document.text, Loader=yaml.CSafeLoader):
@@ -99,7 +97,7 @@ class _Reader:
                 self._close()
             elif isinstance(event, yaml.AliasEvent):
                 self._add(self._alias(str(event.anchor), position), position, None)
-        return self._roots[0] if self._roots else None
+        return self._root
 
     def _check_depth(self, height: int, position: Position) -> None:
         if len(self._open) + height > MAX_DEPTH:
@@ -142,9 +140,9 @@ class _Reader:
             self._anchors[anchor] = built
         value = built.value
         if not self._open:
-            if self._roots and value is not None:
+            if self._root is not None and value is not None:
                 raise file_error(position, 'a second YAML document starts here; remove the "---" above it')
-            self._roots += [] if value is None else [value]
+            self._root = self._root if value is None else value
             return
         parent = self._open[-1]
         parent.size += built.size

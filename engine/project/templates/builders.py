@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from pprint import PrettyPrinter
 from typing import Any
@@ -99,11 +100,7 @@ def operate(budget: Budget, operator: str, left: Any, right: Any) -> Any:
             raise TypeError(f'{fault}; make them numbers with "| int" or "| float", or join them with "~"')
         return add_texts(budget, left, right)
     for repeated, times in ((left, right), (right, left)) if operator == "*" else ():
-        if (
-            isinstance(repeated, str | bytes | list | tuple)
-            and isinstance(times, int)
-            and not _is_meant_as_number(repeated)
-        ):
+        if _is_repeatable(repeated) and isinstance(times, int):
             budget.allow(budget.measure(repeated) * times)
             return budget.built(repeated * times)
     if any(side is None or isinstance(side, str) for side in (left, right)) or operator not in ("+", "-"):
@@ -114,9 +111,11 @@ def operate(budget: Budget, operator: str, left: Any, right: Any) -> Any:
     return budget.built(numbers.ARITHMETIC[operator](left, right))
 
 
-def _is_meant_as_number(value: Any) -> bool:
-    """Whether text that is multiplied was more likely meant as a number. An empty cell is one too."""
-    return isinstance(value, str) and (not value or numbers.looks_like_number(value))
+def _is_repeatable(value: Any) -> bool:
+    """Text that looks like a number was more likely meant as one. So was an empty cell."""
+    if isinstance(value, str):
+        return bool(value) and not numbers.looks_like_number(value)
+    return isinstance(value, bytes | list | tuple)
 
 
 def add_texts(budget: Budget, left: Any, right: Any) -> str:
@@ -258,11 +257,9 @@ wordcount wordwrap""".split()  # noqa: SIM905
 def _allow_call(
     budget: Budget, size: Callable[..., int] | None, arguments: Sequence[Any], named: Mapping[str, Any]
 ) -> None:
-    try:
+    # The call itself says better what is wrong with its arguments.
+    with suppress(TypeError):
         budget.allow(size(*arguments, **named) if size else 0)
-    except TypeError:
-        # The call itself says better what is wrong with its arguments.
-        return
 
 
 def call_method(
@@ -376,10 +373,7 @@ def _absolute(budget: Budget, builtin: Filter, value: Any) -> Any:
 
 
 def _alone(function: Callable[..., Any]) -> Filter:
-    def apply(budget: Budget, builtin: Filter, /, *given: Any, **named: Any) -> Any:
-        return function(*given, **named)
-
-    return apply
+    return lambda budget, builtin, /, *given, **named: function(*given, **named)
 
 
 FILTERS: dict[str, Filter] = {

@@ -26,16 +26,13 @@ class _Group(NamedTuple):
     list: Any
 
 
-def _builtin(budget: Budget, builtin: Filter, /, *given: Any, **named: Any) -> Any:
-    return builtin(*given, **named)
-
-
-def _on_items(name: str, own: Filter) -> Filter:
+def _on_items(name: str, own: Filter | None) -> Filter:
     def apply(budget: Budget, builtin: Filter, value: Any, /, *given: Any, **named: Any) -> Any:
         is_text = name in _ON_LISTS_OR_TEXT and isinstance(value, str) and not is_element(value)
         # Jinja's map, select and reject take null as an empty list.
         is_nothing = value is None and name.startswith(("map", "select", "reject"))
-        return own(budget, builtin, value if is_text or is_nothing else as_items(value, name), *given, **named)
+        items = value if is_text or is_nothing else as_items(value, name)
+        return own(budget, builtin, items, *given, **named) if own else builtin(items, *given, **named)
 
     return apply
 
@@ -155,4 +152,4 @@ def filters_for(environment: jinja2.Environment) -> dict[str, Filter]:
         "sum": sum_,
         "unique": _unique,
     }
-    return own | {name: _on_items(name, own.get(name, _builtin)) for name in (*_ON_LISTS, *_ON_LISTS_OR_TEXT)}
+    return own | {name: _on_items(name, own.get(name)) for name in (*_ON_LISTS, *_ON_LISTS_OR_TEXT)}

@@ -31,17 +31,13 @@ def _filtered(node: nodes.Expr, name: str, *arguments: nodes.Expr) -> nodes.Filt
     return nodes.Filter(node, name, list(arguments), [], None, None, lineno=node.lineno)
 
 
-def _text_in(node: nodes.Node) -> str | None:
-    return node.value if isinstance(node, nodes.Const) and isinstance(node.value, str) else None
-
-
 def _joins_text(node: nodes.Node) -> bool:
     """Whether the template itself shows that a `+` joins text, as `a + "." + b` does."""
     if isinstance(node, nodes.Add):
         return _joins_text(node.left) or _joins_text(node.right)
-    text = _text_in(node)
+    text = node.value if isinstance(node, nodes.Const) else None
     # Nobody writes zeros, or a sign before a number, in quotes to calculate with them.
-    return text is not None and (not looks_like_number(text) or not text.strip("0") or text.startswith("+"))
+    return isinstance(text, str) and (not looks_like_number(text) or not text.strip("0") or text.startswith("+"))
 
 
 class _Rewriter(NodeTransformer):
@@ -102,8 +98,7 @@ class _Rewriter(NodeTransformer):
         if node.name not in offered:
             raise jinja2.TemplateSyntaxError(f'unknown {word} "{node.name}"{suggest(node.name, offered)}', node.lineno)
         if node.name in ("default", "d", "defined", "undefined") and node.node:
-            self._optional_node = node.node
-            tested = node.node
+            self._optional_node = tested = node.node
             while not self._path(tested) and isinstance(tested, nodes.Getitem | nodes.Getattr):
                 tested = tested.node
             self.optional.add(".".join(self._path(tested) or ()))
@@ -132,7 +127,7 @@ class _Rewriter(NodeTransformer):
     def visit_Mul(self, node: nodes.Mul) -> nodes.Node:  # noqa: N802
         self.generic_visit(node)
         for text, times in ((node.left, node.right), (node.right, node.left)):
-            if _text_in(text) is not None and _joins_text(text):
+            if isinstance(text, nodes.Const) and _joins_text(text):
                 return _filtered(text, "_repeat", times)
         return node
 
@@ -187,6 +182,7 @@ def _lone_expression(tree: nodes.Template) -> nodes.Expr | None:
 class JinjaText:
     def __init__(self, text: str, locate: Callable[[int], Position], loading: Loading) -> None:
         self._locate = partial(locate, max(text.find("{"), 0))
+        # The global whose value, perhaps filtered, is the whole of the text.
         self.subject: str | None = None
         self._lone: jinja2.Template | None = None
         self._limit = loading.limits.value_size
@@ -194,11 +190,10 @@ class JinjaText:
             self._compile(text, locate, loading)
         except jinja2.TemplateSyntaxError as error:
             line_start = sum(len(line) + 1 for line in text.split("\n")[: error.lineno - 1])
-            signs = (f"; {words}" for sign, words in TEMPLATE_SIGNS.items() if f"char '{sign}'" in str(error.message))
-            advice = (
-                '; write "or" in a template' if "||" in text and "got '|'" in str(error.message) else next(signs, "")
-            )
-            loading.error(locate(line_start), f"invalid template: {str(error.message).rstrip('.')}{advice}")
+            message = str(error.message)
+            signs = (f"; {words}" for sign, words in TEMPLATE_SIGNS.items() if f"char '{sign}'" in message)
+            advice = '; write "or" in a template' if "||" in text and "got '|'" in message else next(signs, "")
+            loading.error(locate(line_start), f"invalid template: {message.rstrip('.')}{advice}")
         except ValueError:
             loading.error(self._locate(), "invalid template: a number has too many digits; put it in quotes")
         except (RecursionError, SyntaxError):
@@ -216,13 +211,11 @@ class JinjaText:
         rewriter.visit(tree).set_environment(ENVIRONMENT)
         for path in rewriter.paths:
             found = re.search(rf"\{{[{{%][^}}]*?\b({re.escape(path)})\b", text)
-            loading.facts.note_template_read(
-                path, partial(locate, found.start(1) if found else 0), optional=path in rewriter.optional
-            )
+            loading.facts.note_template_read(path, partial(locate, found.start(1) if found else 0))
+        loading.facts.optional_reads += rewriter.optional.intersection(rewriter.paths)
         self._assigned = rewriter.assigned
         if isinstance(inserted := _lone_expression(tree), nodes.Filter):
-            expression = inserted.node
-            assignment = nodes.Assign(nodes.Name("value", "store"), expression, lineno=1)
+            assignment = nodes.Assign(nodes.Name("value", "store"), inserted.node, lineno=1)
             self._lone = ENVIRONMENT.from_string(nodes.Template([assignment], lineno=1).set_environment(ENVIRONMENT))  # type: ignore[arg-type]
         self._whole = ENVIRONMENT.from_string(tree)
 

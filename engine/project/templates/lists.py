@@ -9,6 +9,7 @@ import jinja2
 
 from engine.data.elements import ElementText, as_item, is_element
 from engine.data.values import describe
+from engine.project.templates.numbers import require_defined
 
 
 class EmptyElement(jinja2.UndefinedError):
@@ -31,8 +32,7 @@ def as_items(value: Any, what: str) -> Iterable[Any]:
         return [as_item(value)]
     if isinstance(value, list):
         return list(map(as_item, value)) if ElementText in map(type, value) else value
-    if isinstance(value, jinja2.Undefined):
-        value._fail_with_undefined_error()
+    require_defined(value)
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return value
     advice = '; write "(value or [])" if that may happen' if value is None else ""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from engine.data.elements import is_element
 from engine.data.encoded import Encoded, joined
 from engine.data.rows import is_row, no_column
@@ -12,7 +10,7 @@ from engine.errors import StepError, nearest, suggest
 from engine.script.host import Host
 
 # Text such as `{#intro}` is no comment.
-COMMENT_START = re.compile(r"\{#(?=[\s-])")
+COMMENT_START = r"\{#(?=[\s-])"
 
 
 class Unresolved(Exception):

@@ -158,9 +158,7 @@ def _read(value: Any) -> Decimal | None:
 def _default_or_fail(name: str, value: Any, default: Any) -> Any:
     if default is not _NO_DEFAULT:
         return default
-    advice = f'if that may happen, give a default, as in "| {name}(0)"'
-    if looks_like_number(value):
-        advice = READ_AMOUNT
+    advice = READ_AMOUNT if looks_like_number(value) else f'if that may happen, give a default, as in "| {name}(0)"'
     raise ValueError(f"{name} got {named(value)}, which is not a plain number; {advice}")
 
 

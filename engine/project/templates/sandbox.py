@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -65,7 +66,7 @@ class _Comments(Extension):
     """Jinja starts a comment at fixed text, not a pattern. So real comments get _COMMENT, which YAML cannot hold."""
 
     def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
-        return COMMENT_START.sub(_COMMENT, source)
+        return re.sub(COMMENT_START, _COMMENT, source)
 
     def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
         for token in stream:

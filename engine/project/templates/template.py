@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Generic, Protocol, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, GetCoreSchemaHandler, GetJsonSchemaHandler, ValidationError
 from pydantic_core import ErrorDetails, core_schema
@@ -17,6 +17,8 @@ from engine.data.values import Value, as_text, describe
 from engine.errors import Position, StepError
 from engine.project.loading.context import Loading, adapter_for
 from engine.project.loading.explain import explain, show
+from engine.project.loading.facts import TemplateText
+from engine.project.loading.yaml_traps import check_text
 from engine.project.source.yaml_nodes import Fraction, Text, plain
 from engine.project.templates.lookup import (
     COMMENT_START,
@@ -32,24 +34,21 @@ from engine.project.templates.lookup import (
     whole_text,
 )
 from engine.project.templates.sizes import Budget, TooLarge, too_large
-from engine.project.templates.texts import check_texts
 from engine.script.host import Host
 
+if TYPE_CHECKING:
+    from engine.project.templates.jinja import JinjaText
+
 T = TypeVar("T")
-Renderer = Callable[["Host"], Value]
+Renderer = Callable[[Host], Value]
+CompiledText: TypeAlias = "_PathsOnly | JinjaText"
 
-MARKUP = re.compile(rf"\{{[{{%]|{COMMENT_START.pattern}")
+_MARKUP = re.compile(rf"\{{[{{%]|{COMMENT_START}")
 _PATH = re.compile(r"\{\{ *(?!(?i:true|false|none|null|not)\b)([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*) *\}\}")
-_NAME = re.compile(r"(?:\$\{?)?([A-Za-z_]\w*(?:\.\w+)*)\}?")
-
-
-class CompiledText(Protocol):
-    # The global whose value, perhaps filtered, is the whole of the text.
-    subject: str | None
-
-    def value(self, host: Host) -> Value: ...
-
-    def pieces(self, host: Host) -> list[str]: ...
+_NAME = r"(?:\$\{?)?([A-Za-z_]\w*(?:\.\w+)*)\}?"
+# Beside a query in GraphQL, Cypher or the like, these keys give the values of its own `$names`.
+_QUERY_VALUES = ("variables", "parameters", "params", "vars", "args", "arguments")
+_ODATA_OPTIONS = ("$filter", "$search", "$top", "$skiptoken", "$expand", "$select", "$orderby")
 
 
 class _PathsOnly:
@@ -67,6 +66,7 @@ class _PathsOnly:
         self._parts = [part for part in (*self._parts, text[end:]) if part]
         first = self._parts[0]
         self._lone = first if isinstance(first, tuple) and self._parts[1:] in ([], ["\n"]) else None
+        # The global whose value is the whole of the text.
         self.subject = ".".join(self._lone[0]) if self._lone else None
 
     def _read(self, host: Host, path: tuple[str, ...], offset: int) -> Value:
@@ -97,11 +97,11 @@ class _PathsOnly:
 
 
 def _compile_text(raw: Any, loading: Loading) -> CompiledText | None:
-    if not isinstance(raw, str) or not MARKUP.search(raw):
+    if not isinstance(raw, str) or not _MARKUP.search(raw):
         return None
     position = loading.where(raw)
     locate = raw.locate if isinstance(raw, Text) else lambda offset: position
-    if not MARKUP.search(_PATH.sub(" ", raw)) and "{{{" not in raw:
+    if not _MARKUP.search(_PATH.sub(" ", raw)) and "{{{" not in raw:
         return _PathsOnly(str(raw), locate, loading)
     from engine.project.templates.jinja import JinjaText
 
@@ -172,6 +172,25 @@ def _compile_data(raw: Any, loading: Loading) -> Renderer | None:
     return measured
 
 
+def _note_texts(raw: Any, loading: Loading, foreign: frozenset[str] | None = frozenset(), is_free: bool = True) -> None:
+    """Check for YAML's traps, and note the texts that may hold a foreign placeholder (see `TemplateText`)."""
+    if isinstance(raw, list):
+        for part in raw:
+            _note_texts(part, loading, foreign)
+    elif isinstance(raw, dict):
+        if foreign is not None:
+            foreign = foreign.union(*(raw[key] for key in _QUERY_VALUES if isinstance(raw.get(key), dict)))
+        for key, part in raw.items():
+            if part == [key] and isinstance(part[0], Text) and not part[0].style:
+                loading.facts.bracketed_names.append(part[0])
+            # Under an operator of MongoDB's, "$amount" is a field.
+            _note_texts(part, loading, None if key.startswith("$") and key not in _ODATA_OPTIONS else foreign)
+    elif isinstance(raw, Text):
+        check_text(raw, loading, is_free=is_free)
+        if "$" in raw or "[" in raw or "/:" in raw or raw.count("{") > 2 * raw.count("{{"):
+            loading.facts.template_texts.append(TemplateText(raw, foreign))
+
+
 def _explain_rendered(error: ErrorDetails, key: str) -> str:
     """As `explain`, for a rendered value. Advice on how to write YAML would mislead here."""
     if error["loc"] or error["type"] not in ("list_type", "dict_type"):
@@ -219,7 +238,7 @@ class Template(Generic[T]):
         template._key = f'"{key.rstrip("_")}"' if key else template._key
         template._text = _compile_text(raw, loading)
         template._render = template._text.value if template._text else _compile_data(raw, loading)
-        check_texts(raw, loading, is_free=shape in (str, Any) or not isinstance(raw, Text))
+        _note_texts(raw, loading, is_free=shape in (str, Any) or not isinstance(raw, Text))
         if template.is_constant:
             template._value = template._read_constant(raw)
         return template
@@ -228,7 +247,7 @@ class Template(Generic[T]):
         try:
             return self._convert(raw.written if self._shape is str and type(raw) is Fraction else plain(raw))
         except ValidationError as failure:
-            name = _NAME.fullmatch(raw) if isinstance(raw, str) else None
+            name = re.fullmatch(_NAME, raw) if isinstance(raw, str) else None
             if name and (raw[0] == "$" or failure.errors()[0]["type"] in ("list_type", "dict_type")):
                 fault = explain(failure.errors()[0], "").lstrip()
                 raise ValueError(f'{fault}; to use the global, write "{{{{ {name[1]} }}}}"') from None
