@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from engine.script.javascript.source import Token, tokenize, without_tags
+from engine.script.javascript.source import tokenize, without_tags
+from engine.script.lexer import Token
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _DECLARATIONS = ("var", "let", "const")
