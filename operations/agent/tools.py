@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
@@ -49,8 +50,13 @@ class OperationTool(OfferedTool):
         if self._fixed:
             # The model cannot correct a fixed input, so a fault in one fails the step.
             faults = self._operation.check_inputs(self._fixed)[1]
-            if own := [fault for fault in faults if fault.input_name.lower() in self._fixed]:
+            if own := [fault for fault in faults if self._fails_at_once(fault.input_name.lower())]:
                 raise StepError(f"the fixed inputs of {self.source} are wrong: {'; '.join(own)}", retryable=False)
+
+    def _fails_at_once(self, input_name: str) -> bool:
+        # With a name such as `order.id`, only the calls fail. Stored runs have gone on to ask the model, and those of
+        # 0.2.0 have today's RELEASE, so `older_release_went_on` could not spare them.
+        return input_name in self._fixed and re.split(r"[.:\[]", input_name)[0] in self._fixed
 
     def faults(self, arguments: dict[str, Value]) -> list[str]:
         return list(self._operation.check_inputs(self._without_fixed(arguments) | self._fixed)[1])

@@ -190,8 +190,10 @@ def _delay(headers: Mapping[str, str], details: list[Any]) -> float | None:
     """Beside `Retry-After`, OpenAI has a finer header of its own, and Google puts the delay into the error."""
     if (milliseconds := _number(headers.get("retry-after-ms", ""))) is not None:
         return milliseconds / 1000
-    if (seconds := retry_after(headers)) is not None:
-        return seconds
+    # Any number counts here: one that is too large for `retry_after` must end the attempts, and not be ignored.
+    for seconds in (_number(headers.get("retry-after", "")), retry_after(headers)):
+        if seconds is not None:
+            return seconds
     for detail in details:
         if isinstance(detail, dict) and "retryDelay" in detail:
             return _number(str(detail["retryDelay"]).removesuffix("s"))

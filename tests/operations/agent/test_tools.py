@@ -66,6 +66,15 @@ def test_a_wrong_fixed_input_fails_before_the_model_is_asked(desk):
     assert not desk.model.requests
 
 
+def test_a_wrong_fixed_input_with_a_dot_fails_only_the_call_as_stored_runs_expect(desk, workspace):
+    order = "Order: {description: O., inputs: {order.id: {type: integer}}, steps: [log: ran]}"
+    desk.model.script(asks(call("order")), asks(call("refund", {"amount": 1})), says("Done."))
+    run = desk.run(tools='[{operation: Order, with: {order.id: "{{ role }}"}}, Refund]', operations=order)
+    assert run.status == "waiting"
+    assert 'its arguments are wrong: order.id: "guest"' in desk.model.results()[0]
+    assert workspace.store.approve(run.id).result == "Done."
+
+
 def test_function_resp_counts_only_for_the_call_that_set_it(desk):
     about = "About: {description: A., steps: [script: $function_name + $tool_call_id + $function_resp]}"
     desk.model.script(asks(call("ping")), asks(call("about", id="c7")), says("Done."))

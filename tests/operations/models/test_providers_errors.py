@@ -62,6 +62,8 @@ def test_samples_from_a_real_server():
     [
         ({"retry-after-ms": "250", "Retry-After": "9"}, 0.25),
         ({"Retry-After": "1.5"}, 1.5),
+        ({"Retry-After": "-1"}, 0),
+        ({"Retry-After": "1798592400"}, 1798592400),
         ({"Retry-After": "Fri, 25 Dec 2026 10:00:30 GMT", "Date": "Fri, 25 Dec 2026 10:00:00 GMT"}, 30),
         ({"Retry-After": "Thu, 01 Jan 2015 00:00:00 GMT"}, 0),
         ({"Retry-After": "soon"}, None),
