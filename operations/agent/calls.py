@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
 from engine import StepContext, StepError, Value, as_text, from_json, to_json
 from operations.agent.budget import Budget
-from operations.agent.tools import CALL_GLOBALS, OfferedTool, OperationTool
+from operations.agent.loop_globals import CALL_GLOBALS, CHAT_SESSION, LOOP_GLOBALS
+from operations.agent.tools import OfferedTool, OperationTool
 from operations.models.providers.messages import Call
 
 _MOST_AT_ONCE = 32
@@ -20,12 +21,13 @@ _WAS_MADE = "The call was made and has taken effect, so do not repeat it. What i
 
 
 class Result(NamedTuple):
-    """`text` is what the model reads, and `value` what the tool gave."""
+    """`text` is what the model reads, and `value` what the tool gave. A `final` tool's is the agent's answer."""
 
     call: Call
     text: str
     is_error: bool
     value: Value = None
+    is_final: bool = False
 
 
 def failure(call: Call, message: str) -> Result:
@@ -33,22 +35,14 @@ def failure(call: Call, message: str) -> Result:
 
 
 class Dispatcher:
-    """Runs tool calls. What a call sets in the globals named in `own` is dropped, and it cannot see `hidden`."""
+    """Runs tool calls. What a call sets in LOOP_GLOBALS is dropped, and it cannot see CHAT_SESSION."""
 
-    def __init__(
-        self,
-        tools: Mapping[str, OfferedTool],
-        step: StepContext,
-        max_result_chars: int,
-        own: Collection[str],
-        hidden: Collection[str],
-    ) -> None:
+    def __init__(self, tools: Mapping[str, OfferedTool], step: StepContext, max_result_chars: int) -> None:
         self.has_run_a_tool = False
         self._tools = tools
         self._step = step
         self._max_result_chars = max_result_chars
-        self._own = own
-        self._hidden = list(filter(step.globals.has, hidden))
+        self._hidden = [CHAT_SESSION] if step.globals.has(CHAT_SESSION) else []
 
     def run(self, calls: list[Call], budget: Budget) -> list[Result]:
         # An older release refused the arguments that are mended today, and a replay of its run must refuse them too.
@@ -67,7 +61,7 @@ class Dispatcher:
             return False
         tools = [self._tools.get(call["name"]) for call in calls]
         operations = [tool.operation_name for tool in tools if isinstance(tool, OperationTool)]
-        return bool(self._step.passes.carried(operations, [*self._own, *CALL_GLOBALS]))
+        return bool(self._step.passes.carried(operations, [*LOOP_GLOBALS, *CALL_GLOBALS]))
 
     def _run(self, call: Call, handed_down: Mapping[str, object], may_mend: bool, step: StepContext) -> Result:
         name, arguments = call["name"], from_json(call["arguments"])
@@ -80,7 +74,7 @@ class Dispatcher:
             if faults:
                 raise StepError(f"{name} did not run, because its arguments are wrong: {'; '.join(faults)}")
             self.has_run_a_tool = True
-            step.globals.keep_to_itself(self._own, self._hidden)
+            step.globals.keep_to_itself(LOOP_GLOBALS, self._hidden)
             with step.passes.calling([tool.source, arguments]):
                 if tool.timeout is None:
                     value = tool.run(meant, arguments, step, handed_down)
@@ -91,7 +85,7 @@ class Dispatcher:
             if step.take_gap():
                 text = f"{_WAS_MADE} {text}".rstrip()
             added["result"] = text if len(text) <= _LOGGED_CHARS else f"{step.cut(text, _LOGGED_CHARS)}…"
-        return Result(call, text, False, value)
+        return Result(call, text, False, value, tool.final)
 
     def _tool_for(self, call: Call) -> OfferedTool:
         """Raises StepError, in words for the model, unless the call is well formed and its tool exists."""

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from engine import to_json
-
-Json = dict[str, Any]
+from operations.models.providers.messages import Json
 
 _CHOICES = ("anyOf", "oneOf")
 COMBINERS = ("$ref", "allOf", *_CHOICES)

@@ -14,14 +14,14 @@ from operations.agent.settings import McpEntry
 from operations.agent.tools import OfferedTool, clash
 from operations.mcp.tools import call_tool, list_tools
 from operations.models.providers.base import Tool
-from operations.models.providers.messages import Call
+from operations.models.providers.messages import Call, Json
 
 _NAME_CHARS = 64
 _PROBLEM_CHARS = 300
 
 
 class McpTool(OfferedTool):
-    def __init__(self, entry: McpEntry, listed: dict[str, Value]) -> None:
+    def __init__(self, entry: McpEntry, listed: Json) -> None:
         """Raises ValueError if its schema cannot be used."""
         self.server, self.own_name = str(entry.mcp), listed["name"]
         self.wanted_name = entry.prefix + self.own_name
@@ -32,17 +32,15 @@ class McpTool(OfferedTool):
         declaration = Tool(_portable(self.wanted_name), listed["description"] or "", self._shown.schema)
         super().__init__(declaration, _source(entry, self.own_name), entry.timeout)
 
-    def faults(self, arguments: dict[str, Value]) -> list[str]:
+    def faults(self, arguments: Json) -> list[str]:
         faults = self._schema.faults(arguments)
         # The flattened schema's faults name the field, while those of an `anyOf` say only that no branch fits.
         return faults and (self._shown.faults(arguments) or faults)
 
-    def mended(self, arguments: dict[str, Value]) -> dict[str, Value]:
+    def mended(self, arguments: Json) -> Json:
         return self._schema.mended(self._shown.mended(arguments))  # type: ignore[no-any-return]
 
-    def run(
-        self, call: Call, arguments: dict[str, Value], step: StepContext, handed_down: Mapping[str, object]
-    ) -> Value:
+    def run(self, call: Call, arguments: Json, step: StepContext, handed_down: Mapping[str, object]) -> Value:
         if self._needs_approval:
             step.ask(f"Run {self.source} with {to_json(arguments)}?")
         return call_tool(step, self.server, self.own_name, arguments, repeatable=bool(self._read_only))
@@ -79,14 +77,13 @@ def name_apart(tools: Sequence[OfferedTool]) -> None:
     owners: dict[str, set[str | None]] = {}
     for one in tools:
         owners.setdefault(one.declaration.name, set()).add(one.server if isinstance(one, McpTool) else None)
-    kept = {id(tool) for tool in served if _portable(tool.wanted_name) == tool.wanted_name}
     for tool in served:
         if len(owners[tool.declaration.name]) > 1:
             _rename(tool, f"{tool.server}_{tool.wanted_name}")
     counts = Counter(tool.declaration.name for tool in tools)
     for tool in served:
         name = tool.declaration.name
-        if counts[name] > 1 and not (id(tool) in kept and name == tool.wanted_name):
+        if counts[name] > 1 and name != tool.wanted_name:
             _rename(tool, _with_digest(name, to_json([tool.server, tool.wanted_name])))
 
 

@@ -54,7 +54,7 @@ class Model:
         exchanges: Sequence[Sequence[Message]],
     ) -> None:
         self._exchanges = exchanges
-        self._output = settings.output
+        self.calls_in_text = CallsInText(request_settings.tools, settings.output)
         self._paused_text = ""
         # `_read` sets these for the latest outcome, because a StepError from the journal cannot carry them.
         self._has_replied = self._is_too_long = False
@@ -63,6 +63,8 @@ class Model:
         self._fallback = settings.fallback
         self._round = 0
         self._has_estimated = False
+        # The body that `_send_counted` has read last, with its reading, so that `_reading` need not read it again.
+        self._counted: tuple[Value, Reading] | None = None
         self._connect(str(settings.connection), request_settings, history)
 
     def _connect(self, name: str, settings: Settings, history: Iterable[Message]) -> None:
@@ -179,6 +181,7 @@ class Model:
         if outcome["status"] < 300:
             with suppress(ProviderError):
                 reading = self.conversation.reading(outcome["body"])
+                self._counted = outcome["body"], reading
                 if not all(reading.usage):
                     outcome["estimate"] = with_estimates(reading.usage, request["body"], reading.parts)._asdict()
         return outcome
@@ -189,8 +192,7 @@ class Model:
             return _outcome(connection.send(request, step, repeatable=True))
         stream = connection.provider.stream()
         shown = ThinkingFilter(is_expected=self._identity in _thinks_unannounced)
-        tools = self.conversation.settings.tools
-        gate = CallsInText(tools, self._output).gate() if tools else None
+        gate = self.calls_in_text.gate() if self.conversation.settings.tools else None
 
         def take(chunk: bytes) -> None:
             step.check_stop()
@@ -255,6 +257,8 @@ class Model:
                 reading = reading_of(outcome["reply"])
             elif outcome["status"] >= 300:
                 raise error_from_response(outcome["status"], outcome["headers"], outcome["body"])
+            elif self._counted and self._counted[0] is outcome["body"]:
+                reading = self._counted[1]
             else:
                 reading = self.conversation.reading(outcome["body"])
         except ProviderError as error:

@@ -5,21 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from engine import StepContext, StepError, StepKind, Value, as_text
-from operations.agent.answers import CallsInText
 from operations.agent.budget import Budget
 from operations.agent.calls import Dispatcher
 from operations.agent.checks import check_agent, unknown_choice
 from operations.agent.loop import Loop
-from operations.agent.loop_globals import LOOP_GLOBALS, set_loop_globals
+from operations.agent.loop_globals import CALL_GLOBALS, CHAT_SESSION, LOOP_GLOBALS, transcript
 from operations.agent.model import Model
 from operations.agent.settings import AgentSettings
-from operations.agent.tools import CALL_GLOBALS, OfferedTool, OperationTool
+from operations.agent.tools import OfferedTool, OperationTool
 from operations.agent.toolset import offered_tools
 from operations.models.providers.base import CHOICE_KEYWORDS, Settings
 from operations.models.providers.messages import Message, user_message
-
-# `studiolo chat` puts its session's key here. It is a global because `handed_down` does not survive a resume.
-_CHAT_SESSION = "studiolo.chat.session"
 
 
 def run_agent(settings: AgentSettings, step: StepContext) -> Value:
@@ -30,19 +26,18 @@ def run_agent(settings: AgentSettings, step: StepContext) -> Value:
     """
     tools = offered_tools(settings, step)
     tool_choice = _tool_choice(step.render(settings.tool_choice), tools)
-    chat_session = as_text(step.globals.keep(_CHAT_SESSION))
+    chat_session = as_text(step.globals.keep(CHAT_SESSION))
     session, sessions = step.render(settings.session) or chat_session, step.memory(f"session:{step.operation}")
     kept = step.render(settings.history)
-    exchanges = sessions.read(session, kept) if session and kept else []
-    history: list[Message] = [message for exchange in exchanges for message in exchange["messages"]]
+    exchanges = [exchange["messages"] for exchange in sessions.read(session, kept)] if session and kept else []
+    history: list[Message] = [message for exchange in exchanges for message in exchange]
     history.append(user_message(step.render(settings.prompt)))
 
     budget = Budget(step.render(settings.max_total_tokens) if settings.max_total_tokens else None, step)
     request_settings = _request_settings(settings, tools, step, in_chat=bool(chat_session))
-    calls_in_text = CallsInText(request_settings.tools, settings.output)
-    model = Model(settings, request_settings, history, budget, step, [exchange["messages"] for exchange in exchanges])
-    dispatcher = Dispatcher(tools, step, step.render(settings.max_result_chars), LOOP_GLOBALS, [_CHAT_SESSION])
-    loop, answer = Loop(settings, tools, model, dispatcher, budget, calls_in_text, step), None
+    model = Model(settings, request_settings, history, budget, step, exchanges)
+    dispatcher = Dispatcher(tools, step, step.render(settings.max_result_chars))
+    loop, answer = Loop(settings, model, dispatcher, budget, step), None
     try:
         answer = loop.run(tool_choice)
     except StepError as error:
@@ -50,7 +45,10 @@ def run_agent(settings: AgentSettings, step: StepContext) -> Value:
         error.retryable &= step.idempotent or not dispatcher.has_run_a_tool
         raise
     finally:
-        set_loop_globals(model.conversation, len(history), loop, answer.text if answer else None, budget.usage, step)
+        values = transcript(model.conversation, len(history), loop.asking, is_answered=answer is not None)
+        values += [loop.is_unfinished, loop.rounds, answer.text if answer else "", budget.usage._asdict()]
+        for name, value in zip(LOOP_GLOBALS, values, strict=True):
+            step.globals.set(name, value)
     if session:
         exchange = model.conversation.history[len(history) - 1 :]
         if loop.reminder_messages:

@@ -7,12 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 from engine import StepContext, StepError, Value, to_json
+from operations.agent.loop_globals import FUNCTION_RESP
 from operations.agent.settings import OperationEntry
 from operations.models.providers.base import Tool
-from operations.models.providers.messages import Call
-
-FUNCTION_RESP = "function_resp"
-CALL_GLOBALS = ("function_name", "function_arguments", "tool_call_id", FUNCTION_RESP)
+from operations.models.providers.messages import Call, Json
 
 
 class OfferedTool(ABC):
@@ -28,16 +26,14 @@ class OfferedTool(ABC):
         self.final = final
 
     @abstractmethod
-    def faults(self, arguments: dict[str, Value]) -> list[str]: ...
+    def faults(self, arguments: Json) -> list[str]: ...
 
     @abstractmethod
-    def mended(self, arguments: dict[str, Value]) -> dict[str, Value]:
+    def mended(self, arguments: Json) -> Json:
         """See `Schema.mended`."""
 
     @abstractmethod
-    def run(
-        self, call: Call, arguments: dict[str, Value], step: StepContext, handed_down: Mapping[str, object]
-    ) -> Value:
+    def run(self, call: Call, arguments: Json, step: StepContext, handed_down: Mapping[str, object]) -> Value:
         """Raises StepError if it fails."""
 
 
@@ -58,19 +54,17 @@ class OperationTool(OfferedTool):
         # 0.2.0 have today's RELEASE, so `older_release_went_on` could not spare them.
         return input_name in self._fixed and re.split(r"[.:\[]", input_name)[0] in self._fixed
 
-    def faults(self, arguments: dict[str, Value]) -> list[str]:
+    def faults(self, arguments: Json) -> list[str]:
         return list(self._operation.check_inputs(self._without_fixed(arguments) | self._fixed)[1])
 
-    def mended(self, arguments: dict[str, Value]) -> dict[str, Value]:
+    def mended(self, arguments: Json) -> Json:
         inputs = {name.lower(): declared for name, declared in self._operation.inputs.items()}
         return {
             name: inputs[name.lower()].mended(value) if name.lower() in inputs else value
             for name, value in arguments.items()
         }
 
-    def run(
-        self, call: Call, arguments: dict[str, Value], step: StepContext, handed_down: Mapping[str, object]
-    ) -> Value:
+    def run(self, call: Call, arguments: Json, step: StepContext, handed_down: Mapping[str, object]) -> Value:
         given = self._without_fixed(arguments)
         about_call = {
             "function_name": call["name"],
@@ -83,7 +77,7 @@ class OperationTool(OfferedTool):
                 raise outcome.error
             return step.globals.keep(FUNCTION_RESP) if step.globals.has(FUNCTION_RESP) else outcome.value
 
-    def _without_fixed(self, arguments: dict[str, Value]) -> dict[str, Value]:
+    def _without_fixed(self, arguments: Json) -> Json:
         if not self._fixed:
             return arguments
         return {name: value for name, value in arguments.items() if name.lower() not in self._fixed}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from operations.models.providers.conversation import Conversation
 from tests.fakes.providers import asks, call, raw, says
 
 ESTIMATE = '"Model" reports no token usage, so max_total_tokens counts an estimate'
@@ -34,6 +35,14 @@ def test_reported_usage_is_not_estimated(desk, workspace):
     desk.model.script(says("Hello"))
     assert desk.run("max_total_tokens: 1000").globals["usage"] == {"input_tokens": 100, "output_tokens": 10}
     assert workspace.messages() == []
+
+
+def test_a_counted_reply_is_read_once(desk, monkeypatch):
+    bodies, reading = [], Conversation.reading
+    monkeypatch.setattr(Conversation, "reading", lambda self, body: bodies.append(body) or reading(self, body))
+    desk.model.script(asks(call("ping")), says("Hello"))
+    assert desk.run("max_total_tokens: 1000").result == "Hello"
+    assert len(bodies) == 2
 
 
 @pytest.mark.parametrize("any_desk", ["openai"], indirect=True)

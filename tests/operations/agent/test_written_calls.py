@@ -165,3 +165,11 @@ def test_data_that_fits_the_output_is_an_answer_and_text_is_not(desk):
 def test_a_loose_output_does_not_make_a_call_the_answer(any_desk, output, stream):
     any_desk.model.script(says(JSON), says('{"name": "Ada", "input": 1}'))
     assert any_desk.run(f"stream: {stream}, output: {output}").result == {"name": "Ada", "input": 1}
+
+
+def test_an_answer_is_searched_for_a_call_once(desk, monkeypatch):
+    texts = []
+    monkeypatch.setattr(CallsInText, "is_call", lambda self, text: texts.append(text))
+    desk.model.script(says("Hello"))
+    assert desk.run().result == "Hello"
+    assert texts == ["Hello"]
