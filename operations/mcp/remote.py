@@ -105,7 +105,7 @@ class RemoteSession(Session):
             yield streams
 
     def _start_error(self, cause: BaseException, step: StepContext) -> StepError:
-        if _has_failed(self._first_responses):
+        if self._first_responses and self._first_responses[-1].is_error:
             return _status_error(self._first_responses[-1], reason_of(cause, step), repeatable=True)
         if self._first_responses:
             return StepError(f'did not answer as an MCP server: {reason_of(cause, step)}; check "url"')
@@ -122,15 +122,11 @@ class RemoteSession(Session):
         if isinstance(error, SessionNotFoundError):
             self.is_over = True
             return NotAccepted("has forgotten the session")
-        if _has_failed(responses):
+        if responses and responses[-1].is_error:
             return _status_error(responses[-1], reason_of(error, step), repeatable)
         if not responses and isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
             return self._unreachable(error, step)
         return super()._request_error(error, step, repeatable)
-
-
-def _has_failed(responses: list[httpx2.Response]) -> bool:
-    return bool(responses) and responses[-1].is_error
 
 
 def _status_error(response: httpx2.Response, reason: str, repeatable: bool) -> StepError:

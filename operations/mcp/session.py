@@ -77,9 +77,8 @@ class Session:
             raise NotAccepted("ended just before the request") from None
         try:
             if not self._await(answer, step, min(left, self._timeout_seconds), may_stop=repeatable):
-                raise unfinished(
-                    step.waits.timed_out() if left < self._timeout_seconds else self._own_timeout, repeatable
-                )
+                late = step.waits.timed_out() if left < self._timeout_seconds else self._own_timeout
+                raise unfinished(late, repeatable)
             if answer.cancelled() or not answer.done():
                 raise self._request_error(ConnectionClosedError(0, "the connection closed"), step, repeatable)
         finally:

@@ -1,6 +1,8 @@
 """What to leave out of a request that is too long for the model's context."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import accumulate
 
 from engine import Value
 from operations.models.providers.base import Reading, Settings
@@ -13,12 +15,8 @@ _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "n_predict")
 
 def exchanges_to_drop(exchanges: Sequence[Sequence[Message]]) -> int:
     """How many of the oldest make up half of the text, so that few attempts are needed. The newest is dropped last."""
-    sizes = [sum(map(_size, exchange)) for exchange in exchanges]
-    count, excess = 1, sum(sizes) / 2 - sizes[0]
-    while excess > 0 and count < len(sizes) - 1:
-        excess -= sizes[count]
-        count += 1
-    return count
+    totals = list(accumulate(sum(map(_size, exchange)) for exchange in exchanges))
+    return max(1, min(bisect_left(totals, totals[-1] / 2) + 1, len(totals) - 1))
 
 
 def _size(message: Message) -> int:

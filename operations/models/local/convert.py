@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,7 @@ Words = NDArray[np.uint16]
 
 def convert_granite(sources: Path, target: Path, progress: Callable[[int, int], None]) -> None:
     config = json.loads((sources / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(target, "granite")
-    try:
+    with closing(gguf.GGUFWriter(target, "granite")) as writer:
         _add_architecture(writer, config)
         _add_tokenizer(writer, config, json.loads((sources / "tokenizer.json").read_bytes()))
         writer.add_chat_template((sources / "chat_template.jinja").read_text("utf-8"))
@@ -35,8 +35,6 @@ def convert_granite(sources: Path, target: Path, progress: Callable[[int, int], 
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
-    finally:
-        writer.close()
 
 
 def _head_size(config: dict[str, Any]) -> int:

@@ -9,14 +9,15 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
 
 from engine import StepError, needs_extra
-from operations.models.local.progress import PreparationDisplay
 
 _EXTRA_MODULES = ("xllamacpp", "gguf", "huggingface_hub", "numpy")
 _STOP_SECONDS = 5
@@ -38,9 +39,8 @@ def start(model_file: Path | None = None, *, threads: int = 1, context_tokens: i
     if server := _find_running(key):
         return server
     with _starting:
-        if server := _find_running(key):
-            return server
-        _running[key] = _launch(*key)
+        if not _find_running(key):
+            _running[key] = _launch(*key)
         return _running[key][0]
 
 
@@ -109,7 +109,8 @@ def _await_address(process: subprocess.Popen[bytes], settings: dict[str, object]
     # Through a pipe, because other users can read a command line.
     with suppress(BrokenPipeError):
         process.stdin.write(json.dumps(settings).encode() + b"\n")
-    with PreparationDisplay() as display:
+    with ExitStack() as displays:
+        update_bar = None
         for line in process.stdout:
             match json.loads(line):
                 case ["ready", address]:
@@ -117,10 +118,23 @@ def _await_address(process: subprocess.Popen[bytes], settings: dict[str, object]
                 case ["failed", message]:
                     raise StepError(message, retryable=False)
                 case ["notice", text]:
-                    display.notice(text)
+                    print(text, file=sys.stderr, flush=True)
                 case ["progress", activity, done, total]:
-                    display.advance(activity, done, total)
+                    update_bar = update_bar or _start_bar(activity, displays)
+                    update_bar(description=activity, completed=done, total=total)
     return None
+
+
+def _start_bar(activity: str, displays: ExitStack) -> Callable[..., None]:
+    """Shows a progress bar on stderr, if that is a terminal, until `displays` closes. Gives what updates it."""
+    from rich import get_console
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = get_console() if get_console().stderr else Console(stderr=True)
+    bar = Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+    task = bar.add_task(activity)
+    return partial(displays.enter_context(bar).update, task)
 
 
 def _explain_exit(code: int, stderr: IO[bytes], settings: dict[str, object]) -> str:

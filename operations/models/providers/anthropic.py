@@ -87,9 +87,7 @@ class Messages(Provider):
             raise unreadable('it has no "content"', body)
         blocks = objects_at(body, "content")
         text = "".join(text_at(block, "text") for block in blocks if block.get("type") == "text")
-        calls = [
-            SentCall(block.get("id"), block.get("name"), block.get("input")) for block in blocks if _is_call(block)
-        ]
+        calls = [SentCall(call.get("id"), call.get("name"), call.get("input")) for call in filter(_is_call, blocks)]
         counts = body.get("usage")
         usage = Usage(count_tokens(counts, *_INPUT_COUNTS), count_tokens(counts, "output_tokens"))
         stop = text_at(body, "stop_reason")

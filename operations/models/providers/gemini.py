@@ -44,9 +44,9 @@ class GenerateContent(Provider):
     def endpoint(self, settings: Settings) -> tuple[str, dict[str, str]]:
         version = "/v1beta" if settings.base_url and not settings.base_path else ""
         model = f"{version}/models/{quote(settings.model.removeprefix('models/'), safe='')}"
-        return (
-            (f"{model}:streamGenerateContent", {"alt": "sse"}) if settings.stream else (f"{model}:generateContent", {})
-        )
+        if settings.stream:
+            return f"{model}:streamGenerateContent", {"alt": "sse"}
+        return f"{model}:generateContent", {}
 
     def body(self, settings: Settings, tool_choice: str | None) -> Json:
         body: Json = {}
@@ -58,9 +58,8 @@ class GenerateContent(Provider):
         if system:
             body["systemInstruction"] = {"parts": [{"text": system}]}
         if settings.tools:
-            body["tools"] = [
-                {"functionDeclarations": [tool.declared("parametersJsonSchema") for tool in settings.tools]}
-            ]
+            declarations = [tool.declared("parametersJsonSchema") for tool in settings.tools]
+            body["tools"] = [{"functionDeclarations": declarations}]
         if tool_choice:
             named = {"mode": "ANY", "allowedFunctionNames": [tool_choice]}
             config = {"mode": _MODES[tool_choice]} if tool_choice in _MODES else named
@@ -160,12 +159,11 @@ class GenerateContentStream(Stream):
     def _add_part(self, part: Json) -> None:
         last = self._parts[-1] if self._parts else {}
         first_call = next(filter(_is_call, self._parts), None)
+        continues_text = _is_text(part) and _is_text(last) and last.get("thought") == part.get("thought")
         if _is_text(part) and not part.get("text") and first_call and _SIGNATURE not in first_call:
             # The signature of the calls can trail them, in a part that has nothing else.
             first_call |= without(part, "text", "thought")
-        elif (
-            _is_text(part) and _is_text(last) and _SIGNATURE not in last and last.get("thought") == part.get("thought")
-        ):
+        elif continues_text and _SIGNATURE not in last:
             last |= {**part, "text": text_at(last, "text") + text_at(part, "text")}
         elif not _is_empty(part):
             self._parts.append(part)

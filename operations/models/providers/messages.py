@@ -104,15 +104,11 @@ def as_chat_message(message: Message) -> Json:
     return {"role": "assistant", "content": message["text"] or None, "tool_calls": calls}
 
 
-_FINISH_REASONS = {"calls": "tool_calls", "cut_off": "length", "refused": "content_filter", "bad_generation": "error"}
-
-
 def as_chat_response(turn: Turn) -> Json:
-    """A turn in the shape of a Chat Completions response body."""
-    finish_reason = _FINISH_REASONS.get(turn.ending, "stop")
+    """A turn that asks for tools, in the shape of a Chat Completions response body."""
     prompt, completion = turn.usage
     return {
         "object": "chat.completion",
-        "choices": [{"index": 0, "message": as_chat_message(turn.message), "finish_reason": finish_reason}],
+        "choices": [{"index": 0, "message": as_chat_message(turn.message), "finish_reason": "tool_calls"}],
         "usage": {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion},
     }

@@ -46,14 +46,12 @@ class Parameters:
         self.schema = with_items(mapped(schema, self._renamed) if self.wire_names else schema)
 
     def to_wire(self, arguments: str) -> str:
-        return to_json(self._translated(json_or_none(arguments), [self._own_schema], self.wire_names, False))
+        return to_json(self._translated(json_or_none(arguments), [self._own_schema], is_back=False))
 
     def from_wire(self, arguments: Any) -> Any:
         """Arguments that are no object stay as they are, for the repairs to refuse."""
         value = json_or_none(arguments) if isinstance(arguments, str) else arguments
-        if not isinstance(value, dict):
-            return arguments
-        return self._translated(value, [self._own_schema], self._own_names, True)
+        return self._translated(value, [self._own_schema], is_back=True) if isinstance(value, dict) else arguments
 
     def _renamed(self, node: Json) -> Json:
         node = dict(node)
@@ -79,12 +77,12 @@ class Parameters:
     def _pointed_at(self, segment: re.Match[str]) -> str:
         return self.wire_names.get(_unescaped(segment[0]), segment[0])
 
-    def _translated(self, value: Any, schemas: list[Any], names: dict[str, str], is_back: bool) -> Any:
+    def _translated(self, value: Any, schemas: list[Any], is_back: bool) -> Any:
         """Only declared members are renamed, since the keys of a free-form object are data."""
         data = json_or_none(value) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else value
         if not schemas or not isinstance(data, dict | list):
             return value
-        nodes, inner = list(self._applying(schemas, set())), partial(self._translated, names=names, is_back=is_back)
+        nodes, inner = list(self._applying(schemas, set())), partial(self._translated, is_back=is_back)
         if isinstance(value, str):
             # A model may write data as text, which is converted later unless the schema takes text.
             if any("string" in node.get("type", ()) for node in nodes) or (renamed := inner(data, schemas)) == data:
@@ -95,7 +93,7 @@ class Parameters:
             return [inner(item, items) for item in value]
         result = {}
         for key, member in value.items():
-            other = names.get(key, key)
+            other = (self._own_names if is_back else self.wire_names).get(key, key)
             own = other if is_back else key
             if declared := [node["properties"][own] for node in nodes if own in _object(node.get("properties"))]:
                 result[other] = inner(member, declared)
