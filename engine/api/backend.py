@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-import copy
 import os
 import threading
 from typing import TYPE_CHECKING
 
-from engine.api.workers import are_configured, find_workers, require_shared
 from engine.errors import UsageError
 from engine.runtime.connections import Connections
 from engine.store.database import Database
-from engine.store.opening import open_database
+from engine.store.opening import is_shared, open_database
+from engine.store.records import RunRecord
 from engine.store.tables import runs
 from engine.store.tables.homes import Home, Scope
 
 if TYPE_CHECKING:
     from engine.api.cluster.handover import Workers
-    from engine.store.records import RunRecord
 
 Location = str | os.PathLike[str]
+
+ADDRESS = "STUDIOLO_TEMPORAL"
+
+
+def require_shared(location: Location | None) -> None:
+    if not is_shared(location):
+        advice = f"set STUDIOLO_STORE or --store to a postgresql:// URL, or unset {ADDRESS} to work on this machine"
+        raise UsageError(f"workers cannot share a SQLite store; {advice}")
 
 
 class _Opened:
@@ -41,13 +47,8 @@ class Backend:
         self.location = location
         self.project = project
         self.connections = Connections()
-        self.has_workers = are_configured()
+        self.has_workers = bool(os.environ.get(ADDRESS, "").strip())
         self._opened = _Opened()
-
-    def for_project(self, home: Home) -> Backend:
-        view = copy.copy(self)
-        view.project = home
-        return view
 
     @property
     def database(self) -> Database:
@@ -64,10 +65,15 @@ class Backend:
         """None without a cluster. A store that workers cannot share is refused before it is opened."""
         opened = self._opened
         if self.has_workers and opened.workers is None:
+            from importlib.metadata import entry_points
+
+            from engine.api.cluster.handover import Workers
+
             require_shared(self.location)
             database = self.database
             with opened.lock:
-                opened.workers = opened.workers or find_workers(database)
+                connect = entry_points(group="studiolo.dispatchers")["temporal"].load()
+                opened.workers = opened.workers or Workers(database, connect())
         return opened.workers
 
     def close(self) -> None:
@@ -76,7 +82,7 @@ class Backend:
         with opened.lock:
             database, workers, opened.database, opened.workers = opened.database, opened.workers, None, None
         if workers:
-            workers.close()
+            workers.dispatcher.close()
         if database:
             database.close()
 

@@ -1,7 +1,5 @@
 """Reads what a command gets from a file, stdin or the environment, by the rules for a project's own files."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

@@ -104,7 +104,7 @@ class ContinuingMethods:
         record = self._backend.find_run(run, to_change=True)
         if only_if not in (None, record.status):
             raise RunBusy(f"the run {record.id} is no longer {only_if}")
-        workers = self._backend.workers
+        workers, database = self._backend.workers, self._backend.database
         if workers and secrets:
             raise cannot_travel(next(iter(secrets)))
         # On a cluster, resuming a running run sends it to the workers again, in case Temporal has lost it.
@@ -113,9 +113,9 @@ class ContinuingMethods:
             return rejoined
         if record.status in ("success", "cancelled", "running") or (answer and record.status == "error"):
             raise _cannot_continue(record)
-        refuse_damage(self._backend.database, record)
-        follow_moved_project(self._backend.database, record, self._backend.project)
-        waiting = logs.open_questions(self._backend.database, record)
+        refuse_damage(database, record)
+        follow_moved_project(database, record, self._backend.project)
+        waiting = logs.open_questions(database, record)
         now, answers = time.time(), {one.id: one for one in runs.expired(waiting)}
         if answer and not waiting and self._backend.find_run(record.id).epoch != record.epoch:
             raise RunBusy(f"another process has just answered the run {record.id}")
@@ -126,17 +126,12 @@ class ContinuingMethods:
                 raise UsageError(f"the run {record.id} saves the value of this step; {advice}")
             given = chosen._replace(answer=answer, answered_by=by or _user_name(), reason=reason, answered=now)
             answers.setdefault(chosen.id, given._replace(value=stored_value))
+        decided = list(answers.values())
         if workers:
-            return workers.reopen(record, list(answers.values()), latest=latest, force=force, observer=observer)
+            return workers.reopen(record, decided, latest=latest, force=force, observer=observer)
+        connections, secrets = self._backend.connections, secrets or {}
         return reopen(
-            self._backend.database,
-            self._backend.connections,
-            record,
-            list(answers.values()),
-            latest=latest,
-            force=force,
-            given=secrets or {},
-            observer=observer,
+            database, connections, record, decided, latest=latest, force=force, given=secrets, observer=observer
         )
 
     def cancel(self, run: str) -> Run:
@@ -152,7 +147,7 @@ class ContinuingMethods:
             record = self._backend.find_run(record.id)
             time.sleep(0.05 if record.status in UNFINISHED else 0)
         if workers:
-            workers.tell_cancelled(record.id)
+            workers.dispatcher.tell_cancelled(record.id)
         stored = runs.read_outcome(self._backend.database, record) if record.status in ("success", "error") else None
         outcome = decode(stored) if stored else {}
         return Run(record.id, record.status, outcome.get("result"), outcome.get("error"))

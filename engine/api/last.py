@@ -1,20 +1,15 @@
 """Finds the project that a name, a path or the working directory stands for, and so which run "last" is."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from engine.errors import UsageError
 from engine.runtime.runs.homes import enclosing_project, read_home
+from engine.store.database import Database
+from engine.store.records import RunRecord
 from engine.store.tables import homes, runs
 from engine.store.tables.homes import Home, Keeps, Scope
-
-if TYPE_CHECKING:
-    from engine.store.database import Database
-    from engine.store.records import RunRecord
 
 ProjectKey = str | os.PathLike[str] | Home
 

@@ -1,7 +1,5 @@
 """Writes a log in pieces, so that only one of its requests and responses is in memory at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from engine.data.values import Value, to_json

@@ -1,7 +1,5 @@
 """Chooses the name of a new project."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from pathlib import Path

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from engine.api.backend import Location
 from engine.api.store import Store, backend_of, for_project
 from engine.collector import collector_paused
 from engine.data.values import Value
 from engine.project.loader import load_definition
+from engine.project.model.definition import Definition
+from engine.project.model.project_file import Operation
 from engine.project.source.files import ProjectFiles
+from engine.runtime.log import Observer
+from engine.runtime.runs import launch
+from engine.runtime.runs.execution import Execution, Run
 from engine.runtime.runs.homes import admit, forgotten_sessions, home_of
-from engine.runtime.runs.launch import begin
 from engine.runtime.runs.snapshot import snapshot_of
 from engine.runtime.runs.start import find_operation, from_text, plan_start
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
-    from engine.project.model.project_file import Operation
-    from engine.runtime.log import Observer
-    from engine.runtime.runs.execution import Execution, Run
-    from engine.store.database import Database
-    from engine.store.tables.runs import Snapshot
+from engine.store.database import Database
+from engine.store.tables.runs import Snapshot
 
 
 def load(path: Location, store: Location | Store | None = None) -> Project:
@@ -87,21 +86,9 @@ class Project:
         known = self._snapshot
         if known is None or known[0] != secrets.values:
             known = self._snapshot = (secrets.values, snapshot_of(definition, secrets))
-        if workers := backend.workers:
-            return workers.begin(
-                definition, start, secrets, known[1], event=event, observer=observer, handed_down=handed_down
-            )
-        return begin(
-            backend.database,
-            backend.connections,
-            definition,
-            start,
-            secrets,
-            known[1],
-            event=event,
-            observer=observer,
-            handed_down=handed_down,
-        )
+        workers = backend.workers
+        begin = workers.begin if workers else partial(launch.begin, backend.database, backend.connections)
+        return begin(definition, start, secrets, known[1], event=event, observer=observer, handed_down=handed_down)
 
     def graph(self) -> dict[str, list[dict[str, Any]]]:
         """The shape of `graph --json`."""

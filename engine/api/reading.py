@@ -29,15 +29,9 @@ class ReadingMethods:
         if status is not None and status not in RUN_STATUSES:
             raise UsageError(f'a run has no status "{status}"{suggest(status, RUN_STATUSES)}')
         number = self._backend.find_run(before).number if before else None
-        scope = self._backend.scope(project)
+        scope, database = self._backend.scope(project), self._backend.database
         found = runs.list_runs(
-            self._backend.database,
-            limit=limit,
-            status=status,
-            project=scope,
-            operation=operation,
-            text=text,
-            before=number,
+            database, limit=limit, status=status, project=scope, operation=operation, text=text, before=number
         )
         return [logs.describe_run(run) for run in found]
 

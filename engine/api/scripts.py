@@ -1,7 +1,5 @@
 """Runs a Jitterbit Script on its own, outside any project."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

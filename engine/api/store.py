@@ -1,21 +1,21 @@
-"""`Store`. Its methods are in a module for each job, and share nothing but the `Backend`."""
+"""`Store`. Its methods for runs and sessions are in modules of their own, and share nothing but the `Backend`."""
 
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING, Self
+from pathlib import Path
+from typing import Self
 
 from engine.api.backend import Backend, Location
 from engine.api.continuing import ContinuingMethods
 from engine.api.reading import ReadingMethods
 from engine.api.sessions import SessionMethods
-from engine.api.upkeep import UpkeepMethods
+from engine.store.tables.homes import Home
 
-if TYPE_CHECKING:
-    from engine.store.tables.homes import Home
+DEFAULT_AGE_DAYS = 30
 
 
-class Store(ReadingMethods, ContinuingMethods, SessionMethods, UpkeepMethods):
+class Store(ReadingMethods, ContinuingMethods, SessionMethods):
     """`location` is a SQLite path or a PostgreSQL URL: by default STUDIOLO_STORE, or a file in the user's data folder.
 
     With STUDIOLO_TEMPORAL set, the store `has_workers`, and its runs work there instead of in this process.
@@ -26,6 +26,25 @@ class Store(ReadingMethods, ContinuingMethods, SessionMethods, UpkeepMethods):
     def __init__(self, location: Location | None = None, *, project: Location | None = None) -> None:
         self._backend = Backend(location, project)
         self.has_workers = self._backend.has_workers
+
+    def prune(self, *, keep: int | None = None, days: float | None = None, project: Location | None = None) -> int:
+        """Remove finished runs, and give their number: those beyond the `keep` newest, and older than `days`.
+
+        With neither, `days` is 30. Unfinished runs, state and sessions always stay.
+        """
+        from engine.store.tables import retention
+
+        if keep is None and days is None:
+            days = DEFAULT_AGE_DAYS
+        age_seconds = None if days is None else days * 86_400
+        database, scope = self._backend.database, self._backend.scope(project)
+        return retention.prune(database, keep=keep, age_seconds=age_seconds, project=scope)
+
+    def backup(self, file: Location) -> None:
+        """Write a consistent copy to a new, private file: a store for SQLite, and an archive for pg_restore."""
+        from engine.store.backup import write_backup
+
+        write_backup(self._backend.open(create=False), Path(file).expanduser())
 
     def close(self) -> None:
         self._backend.close()
@@ -44,5 +63,6 @@ def backend_of(store: Store) -> Backend:
 def for_project(store: Store, home: Home) -> Store:
     """The same store, in which "last" is this project's newest run."""
     view = copy.copy(store)
-    view._backend = store._backend.for_project(home)
+    view._backend = copy.copy(store._backend)
+    view._backend.project = home
     return view

@@ -1,23 +1,20 @@
 """How far a schedule has got. It is stored apart from the runs, so missed due times are known even after pruning."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from engine.data.values import from_json, to_json
+from engine.project.model.definition import Definition
+from engine.project.model.schedule import Schedule
 from engine.runtime.runs.homes import home_of
 from engine.store.codec import storable
 from engine.store.database import Database, Statements, lock
 from engine.store.tables import memory, schedules
 from engine.store.tables.homes import Keeps, is_settled
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
-    from engine.project.model.schedule import Schedule
 
 _SPACE = "schedule"
 # A due time counts as missed if no run was started within this long.
@@ -106,8 +103,6 @@ class Timetable:
         return f'the schedule of "{self._operation}" leaves out {self.name_times(missed)}, because {why}'
 
     def name_times(self, times: list[datetime]) -> str:
-        from zoneinfo import ZoneInfo
-
         zone = self._schedule.timezone
         shown = times if len(times) <= _MOST_NAMED else [times[0], times[-1]]
         texts = [f"{time.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M}" for time in shown]

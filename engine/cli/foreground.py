@@ -8,11 +8,12 @@ import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import click
 
-from engine import Run
+from engine import Execution, Run, Store
 from engine.cli.display.output import (
     FAILED,
     INTERRUPTED,
@@ -27,11 +28,6 @@ from engine.cli.display.output import (
 )
 from engine.cli.display.watch import Watcher
 from engine.cli.options import parse_value
-
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    from engine import Execution, Store
 
 _EXIT_CODES = {"success": 0, "error": FAILED, "cancelled": FAILED, "waiting": WAITING}
 # Long enough for most requests to end, which spares a question about a write in doubt.
@@ -101,9 +97,9 @@ class Foreground:
 
     def _ask(self, run: Run, secrets: Mapping[str, str]) -> Execution | None:
         question = run.waiting[0]
-        answers = {"yes": "approved", "no": "rejected"} | (
-            {"done": "already_done"} if question["kind"] == "in_doubt" else {}
-        )
+        answers = {"yes": "approved", "no": "rejected"}
+        if question["kind"] == "in_doubt":
+            answers["done"] = "already_done"
         choices = [*answers, "later"]
         notice(click.style(harmless(question["question"]), bold=True))
         choice = None

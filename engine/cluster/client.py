@@ -24,9 +24,9 @@ _RETRIED = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatu
 class TemporalDispatcher:
     """Temporal's client is asynchronous, so it lives on a thread of its own."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.queue = settings.queue
-        self._settings = settings
+    def __init__(self) -> None:
+        self._settings = Settings.read()
+        self.queue = self._settings.queue
         self._lock = threading.Lock()
         self._client: Client | None = None
         self._loop = asyncio.new_event_loop()

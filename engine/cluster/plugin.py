@@ -1,4 +1,4 @@
-"""The entry point that `engine.api.workers` loads. It can be imported without the `cluster` extra."""
+"""The entry point that `Backend.workers` loads. It can be imported without the `cluster` extra."""
 
 from importlib.util import find_spec
 
@@ -9,9 +9,8 @@ from engine.errors import UsageError, needs_extra
 def connect() -> Dispatcher:
     require_extra()
     from engine.cluster.client import TemporalDispatcher
-    from engine.cluster.temporal import Settings
 
-    return TemporalDispatcher(Settings.read())
+    return TemporalDispatcher()
 
 
 def require_extra() -> None:

@@ -16,8 +16,8 @@ from temporalio.client import Client
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
+from engine.api.backend import ADDRESS
 from engine.api.cluster.handover import DispatchError
-from engine.api.workers import ADDRESS
 from engine.errors import UsageError
 
 _CONNECT_SECONDS = 15

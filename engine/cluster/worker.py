@@ -15,9 +15,9 @@ from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
 from engine import Store
-from engine.api.cluster.activity import Activities, UnknownRun
 from engine.api.cluster.handover import DispatchError
 from engine.api.cluster.schedules import NotNow
+from engine.api.serving.activity import Activities, UnknownRun
 from engine.cluster.temporal import Settings
 from engine.cluster.workflows import START_SCHEDULED, WORK_ON_RUN, Pause, RunWorkflow, ScheduledWorkflow, wake
 from engine.errors import StudioloError

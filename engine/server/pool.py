@@ -1,19 +1,18 @@
 """A bounded number of runs at work, and a bounded queue of journaled runs behind them."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from engine import Execution, Run
 from engine.errors import StudioloError
-
-if TYPE_CHECKING:
-    from engine import Execution, Run
+from engine.server.reporting import report_end
 
 DEFAULT_WORKERS = 200
 DEFAULT_QUEUE = 500
+
+Watcher = Callable[[Execution, Future[Run]], None]
 
 
 class Busy(StudioloError):
@@ -26,46 +25,27 @@ class Submitted(NamedTuple):
     future: Future[Run]
 
 
-Watcher = Callable[["Execution", "Future[Run]"], None]
-
-
 class RunPool:
-    """`on_submit` sees every run that gets a place, before the run begins to work."""
-
-    def __init__(
-        self,
-        workers: int = DEFAULT_WORKERS,
-        queue: int = DEFAULT_QUEUE,
-        on_submit: Watcher = lambda execution, future: None,
-    ) -> None:
+    def __init__(self, workers: int = DEFAULT_WORKERS, queue: int = DEFAULT_QUEUE) -> None:
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="run")
         self._places = workers + queue
-        self._on_submit = on_submit
         self._changed = threading.Condition()
-        self._taken = 0
+        # The runs at work or in the queue.
+        self.unfinished = 0
         self._executions: set[Execution] = set()
-        self._stopping = False
+        self.is_stopping = False
         # The ids of the runs that this pool has interrupted.
         self.interrupted: frozenset[str] = frozenset()
 
-    @property
-    def unfinished(self) -> int:
-        """The runs at work or in the queue."""
-        return self._taken
-
-    @property
-    def is_stopping(self) -> bool:
-        return self._stopping
-
-    def submit(self, begin: Callable[[], Execution], on_submit: Watcher | None = None) -> Submitted:
+    def submit(self, begin: Callable[[], Execution], watch: Watcher = report_end) -> Submitted:
         """Reserve a place, journal the run with `begin`, and queue it. Raises Busy, or what `begin` raises.
 
-        If `on_submit` is given, it is called instead of the pool's own.
+        `watch` is called before the run begins to work.
         """
         with self._changed:
-            if self._stopping or self._taken >= self._places:
-                raise Busy("the server is stopping" if self._stopping else "the server is busy; try again shortly")
-            self._taken += 1
+            if self.is_stopping or self.unfinished >= self._places:
+                raise Busy("the server is stopping" if self.is_stopping else "the server is busy; try again shortly")
+            self.unfinished += 1
         try:
             execution = begin()
         except BaseException:
@@ -73,19 +53,19 @@ class RunPool:
             raise
         with self._changed:
             self._executions.add(execution)
-            if self._stopping:
+            if self.is_stopping:
                 self.interrupted |= {execution.id}
                 execution.interrupt()
         submitted = Submitted(execution.id, Future())
         submitted.future.set_running_or_notify_cancel()
-        (on_submit or self._on_submit)(execution, submitted.future)
+        watch(execution, submitted.future)
         self._threads.submit(self._work, execution, submitted.future)
         return submitted
 
     def interrupt(self) -> None:
         """Take no more runs, and stop each at its next checkpoint. All of them stay in the journal."""
         with self._changed:
-            self._stopping = True
+            self.is_stopping = True
             self.interrupted |= {execution.id for execution in self._executions}
             for execution in self._executions:
                 execution.interrupt()
@@ -94,7 +74,7 @@ class RunPool:
         """Interrupt, and wait for the steps that are under way."""
         self.interrupt()
         with self._changed:
-            self._changed.wait_for(lambda: not self._taken)
+            self._changed.wait_for(lambda: not self.unfinished)
         self._threads.shutdown()
 
     def _work(self, execution: Execution, future: Future[Run]) -> None:
@@ -111,5 +91,5 @@ class RunPool:
     def _free(self, execution: Execution | None) -> None:
         with self._changed:
             self._executions.discard(execution)
-            self._taken -= 1
+            self.unfinished -= 1
             self._changed.notify_all()

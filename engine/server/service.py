@@ -13,7 +13,7 @@ import uvicorn
 
 from engine import Project
 from engine.api.serving.schedules import hand_over_schedules
-from engine.api.suspects import excuse_runs
+from engine.api.serving.suspects import excuse_runs
 from engine.errors import StudioloError
 from engine.server.app import create_app
 from engine.server.pool import RunPool

@@ -1,1 +1,1 @@
-"""What a cluster does in the store, on the side of a caller and of a worker. Temporal is in engine.cluster."""
+"""Hands runs and schedules to a cluster, and follows them in the store. Temporal is in engine.cluster."""

@@ -30,7 +30,8 @@ class Dispatcher(Protocol):
     # The queue for new runs and for schedules.
     queue: str
 
-    def connect(self) -> object: ...
+    def connect(self) -> object:
+        """Also raises UsageError, for wrong settings."""
 
     def wake(self, run_id: str, queue: str, lease_seconds: float) -> None:
         """Have a worker look at the run, and another one if that is silent for `lease_seconds`."""
@@ -51,11 +52,7 @@ class Workers:
 
     def __init__(self, database: Database, dispatcher: Dispatcher) -> None:
         self._database = database
-        self._dispatcher = dispatcher
-
-    def connect(self) -> None:
-        """Raises DispatchError or UsageError if the dispatcher cannot be used."""
-        self._dispatcher.connect()
+        self.dispatcher = dispatcher
 
     def begin(
         self,
@@ -70,13 +67,13 @@ class Workers:
     ) -> RemoteExecution:
         for name, _ in secrets.values.items() - secrets_of(definition, {}).values.items():
             raise reload.cannot_travel(name)
-        self.connect()
+        self.dispatcher.connect()
         stored, caller = start.stored(secrets), (handed_down or {}).get("caller")
         home = home_of(definition).path
         run, ownership = runs.create_run(
             self._database, definition.name, start.operation, snapshot, stored, event, home=home
         )
-        self._hand_over(run, ownership, self._dispatcher.queue, Note(has_caller=caller is not None))
+        self._hand_over(run, ownership, self.dispatcher.queue, Note(has_caller=caller is not None))
         return RemoteExecution(self._database, run, start.folder, observer, caller=caller)
 
     def reopen(
@@ -93,11 +90,11 @@ class Workers:
             reload.rewind_failure(database, found, effects, force)
         secrets = reload.secrets_at_hand(start)
         answers = [runs.without_secrets(answer, secrets) for answer in answers]
-        self.connect()
+        self.dispatcher.connect()
         execution = RemoteExecution(database, found, start.folder, observer, is_new=False)
         # The workers of another queue may have other secrets or code, so a run stays with its own queue.
         handover = read_handover(database, found.id)
-        queue = (handover and handover.queue) or self._dispatcher.queue
+        queue = (handover and handover.queue) or self.dispatcher.queue
         self._hand_over(*runs.claim_run(database, found, answers), queue, note)
         return execution
 
@@ -106,14 +103,14 @@ class Workers:
         handover = read_handover(self._database, found.id)
         if handover is None or handover.queue is None:
             return None
-        self._dispatcher.wake(found.id, handover.queue, lease_seconds())
+        self.dispatcher.wake(found.id, handover.queue, lease_seconds())
         folder = reload.masked_start(self._database, found).folder
         return RemoteExecution(self._database, found, folder, observer, is_new=False)
 
     def _hand_over(self, run: RunRecord, ownership: Ownership, queue: str, note: Note) -> None:
         """The run stays owned until the dispatcher confirms, so it shows as interrupted if this process dies first."""
         try:
-            self._dispatcher.wake(run.id, queue, lease_seconds())
+            self.dispatcher.wake(run.id, queue, lease_seconds())
             hand_over(self._database, run, queue, note)
         except (DispatchError, KeyboardInterrupt) as error:
             take_back(self._database, run, "error" if note.retry else "interrupted")
@@ -130,15 +127,9 @@ class Workers:
         Each is stored before the dispatcher gets it, and removed only after, so the store knows all that may fire.
         """
         saved = set()
-        for record, missed in save_schedules(self._database, definition, self._dispatcher.queue):
-            self._dispatcher.put_schedule(record.id, record.cron, record.timezone, missed)
+        for record, missed in save_schedules(self._database, definition, self.dispatcher.queue):
+            self.dispatcher.put_schedule(record.id, record.cron, record.timezone, missed)
             saved.add(record.id)
         for schedule_id in schedules.schedule_ids(self._database, definition.name) - saved:
-            self._dispatcher.delete_schedule(schedule_id)
+            self.dispatcher.delete_schedule(schedule_id)
             schedules.delete_schedule(self._database, schedule_id)
-
-    def tell_cancelled(self, run_id: str) -> None:
-        self._dispatcher.tell_cancelled(run_id)
-
-    def close(self) -> None:
-        self._dispatcher.close()

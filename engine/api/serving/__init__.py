@@ -1,1 +1,1 @@
-"""What `studiolo serve` and `studiolo mcp` need of a project and its store. HTTP and MCP are in engine.server."""
+"""What `serve`, `mcp` and `worker` need of the store. Their protocols are in engine.server and engine.cluster."""

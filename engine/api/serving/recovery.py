@@ -5,8 +5,8 @@ from collections.abc import Container
 
 from engine.api.due import due_waiting_runs
 from engine.api.project import Project
+from engine.api.serving.suspects import Suspects
 from engine.api.store import Store, backend_of
-from engine.api.suspects import Suspects
 from engine.store.tables.deaths import Standing, left_behind, standing_of
 from engine.store.tables.homes import Scope
 

@@ -17,7 +17,7 @@ def hand_over_schedules(project: Project) -> bool:
     backend, definition = backend_of(project.store), definition_of(project)
     admit_project(project, uses_events=any(map(_uses_events, project.operations.values())))
     if workers := backend.workers:
-        workers.connect()
+        workers.dispatcher.connect()
         if owns_schedules(backend.database, definition):
             workers.schedule(definition)
     return workers is not None

@@ -1,7 +1,5 @@
 """The command `chat`."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys
@@ -165,7 +163,6 @@ class _Transcript(Watcher):
 
     def entry(self, entry: Entry) -> None:
         super().entry(entry)
-        self.known(entry)
         with self._lock:
             if self._is_watched and (entry.type == "section" or entry.name == "warning"):
                 self._end_reply()

@@ -1,7 +1,5 @@
 """The commands that look at project files without running them: `check`, `graph` and `schema`."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
 from itertools import islice
 

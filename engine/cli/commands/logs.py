@@ -1,13 +1,12 @@
 """The command `logs`."""
 
-from __future__ import annotations
-
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from engine import Store
 from engine.api.log_json import in_chunks, json_pieces
 from engine.api.reading import RUN_STATUSES
 from engine.cli.display.log_view import log_lines
@@ -15,9 +14,6 @@ from engine.cli.display.output import coloured, dim, duration, harmless, local_t
 from engine.cli.display.tree import heading
 from engine.cli.options import json_option, open_store, project_filter, store_option
 from engine.data.values import to_json
-
-if TYPE_CHECKING:
-    from engine import Store
 
 _POLL_SECONDS = 0.3
 

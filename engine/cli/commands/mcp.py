@@ -1,7 +1,5 @@
 """The command `mcp`."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys
@@ -9,7 +7,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 import click
 
@@ -18,33 +15,30 @@ from engine.api.project import admit_project
 from engine.cli.display.output import INTERRUPTED, harmless, notice
 from engine.cli.options import load_project, project_argument, store_option
 from engine.errors import UsageError, needs_extra
+from engine.server.pool import RunPool
 
-if TYPE_CHECKING:
-    from engine import Project
-
-_WORKERS = 16
 _QUEUE = 100
 
 
 @click.command(context_settings={"show_default": True})
 @project_argument
-@click.option("--workers", type=click.IntRange(1), metavar="N", default=_WORKERS, help="Calls at work at once.")
+@click.option("--workers", type=click.IntRange(1), metavar="N", default=16, help="Calls at work at once.")
 @store_option
 def mcp(path: str, workers: int, store: str | None) -> int:
     """Offer the operations that have `mcp: true` as the tools of an MCP server, over stdin and stdout."""
     if not find_spec("mcp"):
         raise UsageError(f"`mcp` {needs_extra('mcp')}")
     project = load_project(path, store)
-    tools = _offered_tools(project)
+    tools = {tool_name(name): name for name, operation in project.operations.items() if operation.mcp}
+    if not tools:
+        raise UsageError(f'"{project.name}" offers no tools; add `mcp: true` to each operation that clients may call')
     # A store that cannot be used should stop the server now, and not each call.
     admit_project(project)
     import asyncio
 
     from engine.server.mcp import ToolServer
-    from engine.server.pool import RunPool
-    from engine.server.reporting import report_end
 
-    pool = RunPool(workers, _QUEUE, report_end)
+    pool = RunPool(workers, _QUEUE)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         notice(f'Offering tools of "{harmless(project.name)}" over stdin and stdout: {", ".join(tools)}')
@@ -60,13 +54,6 @@ def mcp(path: str, workers: int, store: str | None) -> int:
             # A step is stuck in I/O. Ending the process is safe: the journal knows what had begun.
             os._exit(INTERRUPTED)
     return 0
-
-
-def _offered_tools(project: Project) -> dict[str, str]:
-    tools = {tool_name(name): name for name, operation in project.operations.items() if operation.mcp}
-    if not tools:
-        raise UsageError(f'"{project.name}" offers no tools; add `mcp: true` to each operation that clients may call')
-    return tools
 
 
 def _in_background(work: Callable[[], None]) -> Future[None]:

@@ -1,7 +1,5 @@
 """The commands that act on a run that has begun: `resume`, `approve`, `reject` and `cancel`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

@@ -1,26 +1,23 @@
 """The command `serve`."""
 
-from __future__ import annotations
-
 import math
 import secrets
 import signal
 from contextlib import suppress
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 import click
 
+from engine import Project
 from engine.api.command_input import read_viewer_token
-from engine.api.upkeep import DEFAULT_AGE_DAYS
+from engine.api.serving.triggers import enabled_apis
+from engine.api.store import DEFAULT_AGE_DAYS
 from engine.cli.display.output import INTERRUPTED, harmless, notice, table
 from engine.cli.display.service_log import ServiceLog
 from engine.cli.options import load_project, project_argument, store_option
 from engine.errors import UsageError, needs_extra
+from engine.server.listening import allow_open_files, listen
 from engine.server.pool import DEFAULT_QUEUE, DEFAULT_WORKERS, RunPool
-
-if TYPE_CHECKING:
-    from engine import Project
 
 _TOKEN = "STUDIOLO_TOKEN"
 
@@ -64,11 +61,9 @@ def serve(
     """Offer a project's API triggers, schedules and log viewer, and resume its interrupted runs."""
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise UsageError(f"`serve` {needs_extra('server')}")
-    from engine.server.listening import allow_open_files, listen
-    from engine.server.reporting import report_end
     from engine.server.service import Service
 
-    project, pool = load_project(path, store), RunPool(workers, queued, report_end)
+    project, pool = load_project(path, store), RunPool(workers, queued)
     given = read_viewer_token(project.folder, _TOKEN)
     token = given or secrets.token_urlsafe(24)
     allow_open_files(workers + queued)
@@ -81,8 +76,6 @@ def serve(
 
 
 def _announce(project: Project, address: str, new_token: str | None) -> None:
-    from engine.api.serving.triggers import enabled_apis
-
     rows, apis = [], enabled_apis(project)
     for name, operation in project.operations.items():
         if api := operation.api:

@@ -1,13 +1,12 @@
 """The command `sessions`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from shlex import join
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import click
 
+from engine import Store
 from engine.api.last import project_here
 from engine.cli.display.output import (
     count,
@@ -24,26 +23,15 @@ from engine.cli.display.output import (
 from engine.cli.options import json_option, open_store, store_option
 from engine.errors import UsageError, suggest
 
-if TYPE_CHECKING:
-    from engine import Store
-
 Json = dict[str, Any]
 
 _RESULT_CHARS = 200
 
 
-class _Selection(NamedTuple):
-    store: Store
-    sessions: list[Json]
-    as_json: bool
-
-
 def _options(command: Callable[..., None]) -> Callable[..., None]:
-    command = store_option(json_option(command))
-    command = click.option("--operation", metavar="NAME", help="Only sessions of this operation.")(command)
-    return click.option("--project", metavar="PROJECT", help="Only those of this project: its name, folder or file.")(
-        command
-    )
+    project = click.option("--project", metavar="PROJECT", help="Only those of this project: its name, folder or file.")
+    operation = click.option("--operation", metavar="NAME", help="Only sessions of this operation.")
+    return project(operation(store_option(json_option(command))))
 
 
 def _merged(options: Json) -> Json:
@@ -52,15 +40,15 @@ def _merged(options: Json) -> Json:
     return {name: value or (outer and outer.params.get(name)) for name, value in options.items()}
 
 
-def _select(options: Json) -> _Selection:
-    """In a project's folder, a subcommand touches that project's sessions alone."""
+def _select(options: Json) -> tuple[Store, list[Json], bool]:
+    """Gives the store, the sessions and --json. In a project's folder, a subcommand touches only that project's."""
     options = _merged(options)
     store, project = open_store(options["store"]), options["project"]
     if not project and click.get_current_context().command is not sessions:
         project = project_here()
     found = store.sessions(project=project)
     found = [session for session in found if options["operation"] in (None, session["operation"])]
-    return _Selection(store, found, bool(options["as_json"]))
+    return store, found, bool(options["as_json"])
 
 
 @click.group(invoke_without_command=True)

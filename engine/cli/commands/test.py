@@ -1,7 +1,5 @@
 """The command `test`."""
 
-from __future__ import annotations
-
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from engine.cli.display.output import (
     harmless,
     path_from_here,
     print_json,
+    print_outcome,
     say,
 )
 from engine.cli.options import exit_on_problems, json_option, project_argument, store_option
@@ -53,7 +52,10 @@ def test(
     with exit_on_problems(path):
         if run is not None:
             file, notes = record_test(path, run, store, name=names[0] if names else None, prompts=prompts)
-            _show_recording(path_from_here(file.parent, file.name), notes, as_json)
+            for note in notes:
+                complain(note, severity="warning")
+            shown = path_from_here(file.parent, file.name)
+            print_outcome(as_json, {"file": shown, "notes": notes}, shown)
             return 0
         verdicts = run_tests(path, names, report=None if as_json else partial(_show_verdict, folder))
     failed = sum(not verdict.passed for verdict in verdicts)
@@ -65,15 +67,6 @@ def test(
     if junit:
         _write_junit(junit, folder.resolve().name, verdicts)
     return FAILED if failed else 0
-
-
-def _show_recording(file: str, notes: list[str], as_json: bool) -> None:
-    for note in notes:
-        complain(note, severity="warning")
-    if as_json:
-        print_json({"file": file, "notes": notes})
-    else:
-        print(file)
 
 
 def _show_verdict(folder: Path, verdict: Verdict) -> None:

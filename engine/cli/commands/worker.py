@@ -1,14 +1,13 @@
 """The command `worker`."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import signal
 
 import click
 
-from engine.api.workers import ADDRESS, are_configured, require_shared
+from engine import Store
+from engine.api.backend import ADDRESS, require_shared
 from engine.cli.display.output import INTERRUPTED, harmless, notice
 from engine.cli.display.service_log import ServiceLog
 from engine.cli.options import load_project, store_option
@@ -25,21 +24,21 @@ def worker(paths: list[str], address: str | None, slots: int, store: str | None)
 
     Each run brings its project's files along. Name a PROJECT only to set its schedules, as `serve` does.
     """
-    from engine import Store
     from engine.api.serving.schedules import hand_over_schedules
     from engine.cluster.plugin import require_extra
 
     require_extra()
     if address:
         os.environ[ADDRESS] = address
-    if not are_configured():
+    opened = Store(store)
+    if not opened.has_workers:
         raise UsageError(f"a worker needs a Temporal server; give its HOST:PORT in {ADDRESS}, or with --temporal")
     require_shared(store)
     from engine.cluster.temporal import Settings
     from engine.cluster.worker import RunWorker
 
     settings, projects = Settings.read(), [load_project(path, store) for path in paths]
-    with Store(store) as opened, ServiceLog("engine.cluster"):
+    with opened, ServiceLog("engine.cluster"):
         run_worker = RunWorker(opened, settings, slots)
         for project in projects:
             with project.store:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import click
 import rich
@@ -12,12 +12,10 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
+from engine import Entry
 from engine.cli.display.output import dim, harmless
 from engine.cli.display.tree import Branch, draw, heading
 from engine.cli.display.watch import Watcher
-
-if TYPE_CHECKING:
-    from engine import Entry
 
 # A long loop shows its latest rows. `logs` has them all.
 _MOST_CHILDREN = 12
@@ -61,10 +59,6 @@ class LiveTree(Watcher):
         self._live.stop()
         self._console.print(self._group(self._lines()))
 
-    def entry(self, entry: Entry) -> None:
-        super().entry(entry)
-        self.known(entry)
-
     def known(self, entry: Entry) -> None:
         with self._lock:
             owner = self._rows.get(entry.parent, self._root)
@@ -72,8 +66,11 @@ class LiveTree(Watcher):
                 self._add(owner, entry)
             elif entry.type == "operation":
                 if entry.id not in self._rows:
-                    row = self._rows[entry.id] = self._add(_place_for(owner, entry), entry)
-                    row.is_chained = owner.is_followed_by(entry)
+                    is_chained = owner.is_followed_by(entry)
+                    # From its third operation on, a chain stands beside the second, so that a cycle stays narrow.
+                    place = owner.parent if owner.parent and owner.is_chained and is_chained else owner
+                    row = self._rows[entry.id] = self._add(place, entry)
+                    row.is_chained = is_chained
             elif entry.status == "running":
                 self._rows[entry.id], owner.step = owner, entry
             else:
@@ -109,22 +106,15 @@ class LiveTree(Watcher):
         return Group(*(Text.from_ansi(line, no_wrap=True, overflow="ellipsis") for line in lines))
 
 
-def _place_for(owner: _Row, entry: Entry) -> _Row:
-    """The third operation of a chain and those after it stand beside the second, so that a cycle stays narrow."""
-    return owner.parent if owner.parent and owner.is_chained and owner.is_followed_by(entry) else owner
-
-
 def _branch(row: _Row) -> Branch:
-    branch = Branch(_label(row) if row.entry else "", row.entry.id if row.entry else 0)
+    branch = Branch(_label(row, row.entry), row.entry.id) if row.entry else Branch("")
     branch.children = [_branch(child) for child in row.children]
     if row.dropped:
         branch.children.append(Branch(dim(f"… {row.dropped:,} earlier")))
     return branch
 
 
-def _label(row: _Row) -> str:
-    entry = row.entry
-    assert entry is not None
+def _label(row: _Row, entry: Entry) -> str:
     if entry.type == "message":
         line = harmless(" ".join((entry.text or "")[:_MESSAGE_CHARS].split()))
         return click.style(line, fg="yellow") if entry.name == "warning" else dim(line)

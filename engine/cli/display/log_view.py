@@ -1,7 +1,5 @@
 """One run's log as text. A step that succeeded has no line of its own, unless `full` is set."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -91,16 +89,14 @@ def _is_shown_below(key: str, row: Json) -> bool:
 
 
 def _effect_text(read: Callable[[], Json]) -> str:
-    return "\n".join(_effect_lines(read()))
-
-
-def _effect_lines(effect: Json) -> Iterator[str]:
-    yield heading(effect["kind"], effect["state"].replace("_", " "), effect["duration_ms"])
+    effect = read()
+    lines = [heading(effect["kind"], effect["state"].replace("_", " "), effect["duration_ms"])]
     for side in ("request", "response"):
         parts = effect[side] if isinstance(effect[side], dict) else {"": effect[side]}
         for key, value in parts.items():
             if value not in (None, {}):
-                yield _field(f"{side} {key}".strip(), value, True)
+                lines.append(_field(f"{side} {key}".strip(), value, True))
+    return "\n".join(lines)
 
 
 def _field(label: str, value: Value, full: bool) -> str:

@@ -1,7 +1,5 @@
 """The log of a command that runs until it is stopped."""
 
-from __future__ import annotations
-
 import logging
 import os
 import queue

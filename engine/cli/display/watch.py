@@ -17,6 +17,7 @@ class Watcher(Observer):
         self._failures: dict[str, str] = {}
 
     def entry(self, entry: Entry) -> None:
+        self.known(entry)
         if entry.type == "operation" and entry.text and len(self._failures) < _MOST_FAILURES:
             self._failures.setdefault(entry.text, entry.name)
 

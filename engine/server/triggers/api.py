@@ -63,8 +63,9 @@ class Triggers:
         return _naming(run_id, await asyncio.wrap_future(caller.response))
 
     async def _answer_slack(self, trigger: Trigger, incoming: Incoming, deadline: float) -> Response:
-        if probed := slack.answer_probe(incoming):
-            return probed
+        if incoming.json.get("type") == "url_verification":
+            # Slack only tests the address.
+            return json_response({"challenge": incoming.json.get("challenge")})
         incoming.forget("token")
         caller = Caller(as_json=False)
         try:

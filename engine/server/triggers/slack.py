@@ -5,7 +5,6 @@ import asyncio
 from starlette.datastructures import Headers
 from starlette.responses import Response
 
-from engine.server.triggers.bodies import json_response
 from engine.server.triggers.caller import Caller
 from engine.server.triggers.incoming import Incoming
 
@@ -21,13 +20,6 @@ def may_be_ssl_check(headers: Headers) -> bool:
 
 def is_ssl_check(body: bytes) -> bool:
     return b"ssl_check=1" in body.split(b"&") and not body.lstrip().startswith(b"{")
-
-
-def answer_probe(incoming: Incoming) -> Response | None:
-    """The answer to a request with which Slack only tests the address."""
-    if incoming.json.get("type") == "url_verification":
-        return json_response({"challenge": incoming.json.get("challenge")})
-    return None
 
 
 def event_of(incoming: Incoming) -> str | None:

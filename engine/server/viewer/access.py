@@ -39,8 +39,10 @@ def grant(request: Request, response: Response, token: str) -> None:
     _set_cookie(request, response, value, SIGN_IN_SECONDS)
 
 
-def revoke(request: Request, response: Response) -> None:
+async def sign_out(request: Request) -> Response:
+    response = Response(status_code=204)
     _set_cookie(request, response, "", 0)
+    return response
 
 
 def _set_cookie(request: Request, response: Response, value: str, seconds: int) -> None:

@@ -50,9 +50,3 @@ async def sign_in(request: Request, token: str) -> Response:
     response = RedirectResponse("./", 303)
     access.grant(request, response, token)
     return response
-
-
-async def sign_out(request: Request) -> Response:
-    response = Response(status_code=204)
-    access.revoke(request, response)
-    return response

@@ -15,7 +15,7 @@ from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response, parse_json, read_body
 from engine.server.triggers.credentials import CHALLENGE
 from engine.server.viewer import pages
-from engine.server.viewer.access import is_admin
+from engine.server.viewer.access import is_admin, sign_out
 from engine.server.viewer.data import Json, ProjectData
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -46,7 +46,7 @@ def viewer_routes(project: Project, pool: RunPool, token: str) -> list[BaseRoute
 
     private = {
         "GET /static/{name:path}": static,
-        "POST /sign-out": pages.sign_out,
+        "POST /sign-out": sign_out,
         "GET /project": _reading(data.project),
         "GET /questions": _reading(data.questions),
         "GET /runs": _reading(data.runs),

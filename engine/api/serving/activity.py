@@ -13,8 +13,8 @@ from logging import Logger
 
 from engine.api.cluster.schedules import NotNow, start_scheduled_run
 from engine.api.due import due
+from engine.api.serving.suspects import Suspects, excuse_runs
 from engine.api.store import Store, backend_of
-from engine.api.suspects import Suspects, excuse_runs
 from engine.data.values import Value
 from engine.errors import ProjectError, RunBusy, StoreError, UsageError
 from engine.runtime.responses import Headers
