@@ -41,6 +41,8 @@ def test_a_run_that_kills_its_server_is_set_aside_alone(either, service):
     hold = hold_open(service, "/slow")
     process, client = start_serve(either)
     assert client.post("/api/slow").status_code == 202
+    # By now its response is in the journal. Else it would get further in the next server, and be no suspect.
+    service.wait_for("/slow")
     with pytest.raises(httpx.TransportError):
         client.post("/api/kill")
     assert process.wait(60) == -9
