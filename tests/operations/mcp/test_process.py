@@ -14,6 +14,7 @@ from tests.fakes.mcp_server import COMMAND, FILES
 from tests.fakes.service import eventually
 from tests.harness import ROOT, SECRET
 
+pytestmark = pytest.mark.slow
 KEY = "variables:\n  key: {env: SERVICE_KEY, secret: true}\n"
 ABOUT = "operations:\n  Main:\n    steps:\n      - test.mcp: about\n"
 
@@ -161,8 +162,6 @@ def test_even_a_stubborn_server_ends_with_our_process(workspace, ending):
 import os, engine
 from engine.project.loading.kinds import STEPS, installed
 from tests.operations.mcp.steps import ENTRY
-
-pytestmark = pytest.mark.slow
 installed(STEPS)[ENTRY.name] = ENTRY
 project = engine.load({str(workspace.project)!r})
 print(project.run().result["pid"], flush=True)
