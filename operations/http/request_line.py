@@ -18,6 +18,8 @@ _KEPT_IN_PATH = "!$%&'()*+,/:;=@[\\]^|"
 _KEPT_IN_QUERY = _KEPT_IN_PATH + "?`{}"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _LIKE_AN_IP_ADDRESS = re.compile(r"[0-9]+(\.[0-9]+){3}|.*:.*")
+# `urlsplit` takes whatever is in brackets as the host, and drops the text around it.
+_IPV6_HOST = re.compile(r"\[[^\]]*:[^\]]*\](:[0-9]*)?")
 
 
 @lru_cache(maxsize=256)
@@ -30,6 +32,8 @@ def as_sent(url: str) -> tuple[tuple[str, str, int], httpcore.URL, bytes]:
         if control := _CONTROL.search(url):
             raise ValueError(f"it has the control character {control[0]!r}")
         parts, name = urlsplit(url), _ascii_host(host)
+        if "[" in parts.netloc and not _IPV6_HOST.fullmatch(parts.netloc):
+            raise ValueError("brackets are only for a whole IPv6 address")
         target = quote(_without_dot_segments(parts.path), _KEPT_IN_PATH) or "/"
         if "?" in url.partition("#")[0]:
             target += "?" + quote(parts.query, _KEPT_IN_QUERY)

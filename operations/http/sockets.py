@@ -152,10 +152,7 @@ class Socket(_Stream, httpcore.NetworkBackend):
                     raise failure(str(error)) from None
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        if self._held:
-            # A server may answer and close before it has read the request, and that answer says more than this error.
-            with suppress(httpcore.WriteError):
-                self._send_held()
+        self.finish_request()
         if (timer := self.timer).has_head:
             timer.until = monotonic() + timer.silence_seconds
         return self._in_time(socket.socket.recv, max_bytes, httpcore.ReadError)
@@ -166,6 +163,12 @@ class Socket(_Stream, httpcore.NetworkBackend):
             self._send(buffer)
         else:
             self._held += buffer
+
+    def finish_request(self) -> None:
+        if self._held:
+            # A server may answer and close before it has read the request, and that answer says more than this error.
+            with suppress(httpcore.WriteError):
+                self._send_held()
 
     def _send_held(self) -> None:
         held, self._held = self._held, b""
@@ -232,12 +235,16 @@ class _Tls(_Stream):
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         try:
-            return self._pump(self._tls.read, max_bytes)
+            data = self._pump(self._tls.read, max_bytes)
         except (ssl.SSLEOFError, ssl.SSLZeroReturnError):
             # Many servers close without TLS's close_notify. HTTP's own framing tells whether the response is whole.
             return b""
         except OSError as error:
             raise httpcore.ReadError(str(error)) from None
+        if data:
+            # An answer that came with the handshake needs no read of the socket, which would have sent the request.
+            self.root.finish_request()
+        return data
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         rest = memoryview(buffer)

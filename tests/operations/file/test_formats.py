@@ -39,6 +39,7 @@ def written(name, content, **options):
         "name,zip,,\nZoë,01234,,\nBo,9\n",
         ",name,zip\n,Zoë,01234\n,Bo,9,\n",
         'name, zip\nZoë, "01234"\nBo, 9\n',
+        "name, zip\nZoë, 01234\nBo, 9\n",
         " name ,zip \nZoë,01234\nBo,9\n",
     ],
 )

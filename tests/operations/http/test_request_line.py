@@ -27,6 +27,12 @@ def test_a_malformed_address_is_refused(url):
         as_sent(url)
 
 
+@pytest.mark.parametrize("host", ["a[::1]", "[::1]a", "[::1]a:81", "[v1.a]"])
+def test_brackets_hold_a_whole_ipv6_host(host):
+    with pytest.raises(StepError, match="valid"):
+        as_sent(f"http://{host}/")
+
+
 def test_a_proxy_has_its_user_and_password_decoded():
     url, auth = proxy_parts("http://me:p%40ss@proxy.test:3128")
     assert (bytes(url), auth) == (b"http://proxy.test:3128/", (b"me", b"p@ss"))

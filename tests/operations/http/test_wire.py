@@ -269,6 +269,82 @@ def test_https_goes_through_a_proxy(workspace, tls, monkeypatch, proxy_has_tls):
     assert [b64encode(b"me:p@ss").decode() in head for head in proxy.heads + server.heads] == [True, False, False]
 
 
+@pytest.fixture(params=["plain", "tls", "forwarded", "tunnel", "tunnel in tls"])
+def reached(request, tls, monkeypatch):
+    """Starts a server for `serve`, and gives its address, in each way that a request can travel."""
+    way = request.param
+    with ExitStack() as stack:
+
+        def start(serve):
+            server = stack.enter_context(Raw(serve, "127.0.0.2", None if way in ("plain", "forwarded") else tls))
+            if way == "forwarded":
+                monkeypatch.setenv("HTTP_PROXY", server.url)
+            elif way.startswith("tunnel"):
+                proxy = stack.enter_context(Raw(tunnel, tls=tls if way == "tunnel in tls" else None))
+                monkeypatch.setenv("HTTPS_PROXY", proxy.url)
+            return server.url
+
+        yield start
+
+
+def post(url, size):
+    return f"- http: {{url: '{url}', method: POST, body: \"{{{{ 'a' * {size} }}}}\"}}"
+
+
+@pytest.mark.parametrize("size", [1, 200_000])
+def test_a_write_whose_head_has_arrived_is_in_doubt(workspace, reached, size):
+    url = reached(lambda peer, server: server.head(peer))
+    assert "outcome is unknown" in workspace.run_steps(post(url, size)).error["message"]
+
+
+@pytest.mark.parametrize("size", [1, 200_000])
+def test_a_write_of_which_no_byte_has_left_is_not_in_doubt(workspace, reached, monkeypatch, size):
+    url = reached(answering())
+    assert workspace.run_steps(f"- http: {url}").result == "ok"
+    # The connection breaks just after the pool has found it sound.
+    next(reversed(pool._expiry)).socket._socket.shutdown(socket.SHUT_RDWR)
+    monkeypatch.setattr("operations.http.sockets.Socket.is_quiet", lambda self: True)
+    message = workspace.run_steps(post(url, size)).error["message"]
+    assert "cannot connect" in message
+    assert "unknown" not in message
+
+
+@pytest.mark.parametrize("answer", [b"", b"HTTP/1.1 403 Forbidden\r\n\r\n", OK + b"\r\n"])
+@pytest.mark.parametrize("proxy_has_tls", [False, True])
+def test_a_tunnel_that_fails_leaves_no_write_in_doubt(workspace, tls, monkeypatch, answer, proxy_has_tls):
+    with (
+        Raw(answering(), "127.0.0.2", tls) as server,
+        Raw(lambda peer, proxy: proxy.head(peer) and peer.sendall(answer), tls=tls if proxy_has_tls else None) as proxy,
+    ):
+        monkeypatch.setenv("HTTPS_PROXY", proxy.url)
+        message = workspace.run_steps(post(server.url, 1)).error["message"]
+    assert "cannot connect" in message
+    assert "unknown" not in message
+
+
+def test_a_write_is_sent_even_if_its_answer_came_with_the_handshake(workspace, tls):
+    # In TLS 1.2 the server ends the handshake, so its last record and an early answer can share a packet.
+    tls.maximum_version = ssl.TLSVersion.TLSv1_2
+
+    def serve(peer, server):
+        incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        secure = tls.wrap_bio(incoming, outgoing, server_side=True)
+        while not secure.version():
+            peer.sendall(outgoing.read())
+            incoming.write(peer.recv(65536))
+            with suppress(ssl.SSLWantReadError):
+                secure.do_handshake()
+        secure.write(OK + b"Content-Length: 2\r\n\r\nok")
+        peer.sendall(outgoing.read())
+        incoming.write(peer.recv(65536))
+        server.heads.append(secure.read())
+
+    with Raw(serve) as server:
+        assert workspace.run_steps(post(f"https://127.0.0.1:{server.port}", 1)).result == "ok"
+        eventually(lambda: server.heads)
+        assert server.heads[0].startswith(b"POST / ")
+
+
 @pytest.mark.parametrize(("exceptions", "result"), [("10.0.0.0/8", "proxy"), ("a.test, 127.0.0.0/8", "ok")])
 def test_http_goes_through_a_proxy_unless_it_is_excepted(workspace, monkeypatch, exceptions, result):
     with Raw(answering(), "127.0.0.2") as server, Raw(answering(b"proxy")) as proxy:
