@@ -21,7 +21,7 @@ _LINE_END = "\r\n"
 
 class Csv(Format):
     def parse(self, text: str) -> list[dict[str, str]]:
-        return Table(text, self.options, self.usual_delimiter).records()
+        return Table(text, self.options).records()
 
     def refuse_doubtful(self, data: Value) -> None:
         if self.options.skip_last is None:

@@ -18,6 +18,7 @@ _QUOTED_CELL = re.compile(r'(?<![^,;\t\r\n ])"(?:[^"]++|"")*+"')
 # With one column, only a comment sign, a Markdown fence or an empty row under it gives a title away.
 _TITLE = re.compile(r'# |```|[^\r\n]++\r?\n(?:(?:"")?\r?\n)++[^\r\n]++\r?\n(?!""\r?\n)[^\r\n]')
 _TITLE_ADVICE = 'if there are lines above the header, set "skip_lines"'
+_DELIMITER_ADVICE = f'{_TITLE_ADVICE}; otherwise set "delimiter"'
 _EDGES_ADVICE = f'{_TITLE_ADVICE}, and for notes below the table, "skip_last"'
 
 # A cell is bounded by limits.file_bytes. The module's own limit is 128 KiB, and can only be set for the process.
@@ -27,7 +28,7 @@ csv.field_size_limit(2**31 - 1)
 class Table:
     """The layout of CSV text, and its records."""
 
-    def __init__(self, text: str, options: Options, usual_delimiter: str = ",") -> None:
+    def __init__(self, text: str, options: Options) -> None:
         lines = StringIO(text, newline="")
         self._skipped = sum(1 for _ in islice(lines, options.skip_lines))
         start = lines.tell()
@@ -35,19 +36,18 @@ class Table:
             self._skipped, start = self._skipped + 1, lines.tell()
         lines.seek(start)
         sample = _outline(text[start : start + _SAMPLE_CHARS])
-        self.delimiter = options.delimiter or (declared[1] if declared else _find_delimiter(sample) or usual_delimiter)
+        given = options.delimiter or (declared[1] if declared else None)
+        self.delimiter = given or _find_delimiter(sample) or options.usual_delimiter
         is_spaced = _is_spaced(text, start, sample[0] if sample else "", self.delimiter)
         if self.delimiter == "\t" and '"' in text:
             lines = StringIO(_with_cells_quoted(text[start:], is_spaced=is_spaced), newline="")
         self._reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=is_spaced, strict=True)
         self._rows = self._filled_rows()
-        self._skip_last = options.skip_last or 0
-        self._names_are_given = bool(options.columns)
+        self._options = options
         self.header = as_columns(options.columns or [name.strip() for name in next(self._rows, [])])
         self._header_line = self._line
         if len(self.header) == 1 and not (options.delimiter or options.columns) and _TITLE.match(text, start):
-            advice = f'{_TITLE_ADVICE}; otherwise set "delimiter"'
-            raise FileFault(f"line {self._line} could be a title, or the header of one column; {advice}")
+            raise FileFault(f"line {self._line} could be a title, or the header of one column; {_DELIMITER_ADVICE}")
         names = [name for name in self.header if name]
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
@@ -74,8 +74,8 @@ class Table:
     def records(self) -> list[dict[str, str]]:
         header = self.header
         width = len(header) if all(header) else -1
-        if self._skip_last:
-            rows = [(row, self._line) for row in self._rows][: -self._skip_last]
+        if skip_last := self._options.skip_last:
+            rows = [(row, self._line) for row in self._rows][:-skip_last]
             return [self._checked_record(row, line) for row, line in rows]
         return [
             dict(zip(header, row)) if len(row) == width else self._checked_record(row, self._line)  # noqa: B905
@@ -87,7 +87,7 @@ class Table:
         header = self.header
         has_stray = any(cell.strip() for cell in row[len(header) :])
         if has_stray or any(header[len(row) :]):
-            source = '"columns" has' if self._names_are_given else f"the header at line {self._header_line} has"
+            source = '"columns" has' if self._options.columns else f"the header at line {self._header_line} has"
             advice = "put cells that hold the delimiter in quotes" if has_stray else "give each row all its cells"
             cells = "1 cell" if len(row) == 1 else f"{len(row)} cells"
             raise FileFault(f"line {line} has {cells}, but {source} {len(header)}; {advice}; {_EDGES_ADVICE}")
@@ -115,7 +115,7 @@ def _outline(text: str) -> list[str]:
 def _is_spaced(text: str, start: int, first_line: str, delimiter: str) -> bool:
     """Whether spaces after a delimiter are padding: the header has one after each, or a quoted cell follows one.
 
-    The journal holds a file's text, which a replay parses again, so stored runs depend on this rule.
+    `skipinitialspace` alone would also strip values that start with a space, which `csv.writer` does not quote.
     """
     if first_line.count(delimiter + " ") == first_line.count(delimiter) > 0:
         return True
@@ -145,6 +145,5 @@ def _find_delimiter(sample: list[str]) -> str | None:
         return found[0]
     for delimiter, words in (*DELIMITERS.items(), ("|", '"|"')):
         if 2 * sum(delimiter in line for line in sample) >= len(sample) > 0:
-            advice = f'{_TITLE_ADVICE}; otherwise set "delimiter"'
-            raise FileFault(f"its first line reads as one cell, but its lines hold {words}; {advice}")
+            raise FileFault(f"its first line reads as one cell, but its lines hold {words}; {_DELIMITER_ADVICE}")
     return None

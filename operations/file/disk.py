@@ -50,13 +50,12 @@ def create(path: Path, data: bytes, advice: str) -> None:
         file = path.open("xb", buffering=0)
     except FileExistsError:
         raise FileFault(f"{quoted(path.name)} exists already, and is never overwritten; {advice}") from None
-    with file:
-        try:
+    try:
+        with file:
             _write(file, data)
-        except BaseException:
-            file.close()
-            path.unlink()
-            raise
+    except BaseException:
+        path.unlink()
+        raise
 
 
 def replace(path: Path, data: bytes) -> None:

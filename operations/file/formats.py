@@ -28,13 +28,12 @@ class Options(NamedTuple):
     skip_last: int | None = None
     columns: Sequence[str] = ()
     lists: Sequence[str] = ()
+    # The delimiter of a table with one column, whose text has none.
+    usual_delimiter: str = ","
 
 
 class Format:
     """Plain text, and the base of the others. Each method raises FileFault."""
-
-    # The delimiter of a table with one column, whose text has none.
-    usual_delimiter = ","
 
     def __init__(self, options: Options) -> None:
         self.options = options

@@ -38,9 +38,8 @@ def _is_http(host: StepContext, connection: str) -> bool:
 
 def _name(given: str, folder: Folder, connection: str) -> str:
     if not (name := given or folder.file):
-        raise StepError(
-            f'no file is named; give a name, or set "file" on the connection "{connection}"', retryable=False
-        )
+        advice = f'give a name, or set "file" on the connection "{connection}"'
+        raise StepError(f"no file is named; {advice}", retryable=False)
     return name
 
 

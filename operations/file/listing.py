@@ -27,23 +27,20 @@ def matches(folder: Folder, filter: str, step: StepContext, *, folders: bool = F
     parent = confined(inner + slash or ".", step, within=root)
     if not parent.is_dir():
         raise FileNotFoundError(f"the folder {quoted(f'{folder.path}/{inner}'.rstrip('/'))} does not exist")
+    is_wanted = Path.is_dir if folders else Path.is_file
     if not is_filter(pattern):
         entry = parent / pattern
-        return [entry] if _is_kind(confined(entry, step, within=root), folders) else []
+        return [entry] if is_wanted(confined(entry, step, within=root)) else []
     # Brackets are common in names, and only * and ? are wildcards.
     named = [entry for entry in parent.iterdir() if fnmatchcase(entry.name, pattern.replace("[", "[[]"))]
     shown = [entry for entry in named if pattern.startswith(".") or not entry.name.startswith(".")]
-    return sorted(entry for entry in shown if _is_kind(entry, folders) and _may_use(entry, root, step))
+    return sorted(entry for entry in shown if is_wanted(entry) and _may_use(entry, root, step))
 
 
 def first_match(folder: Folder, filter: str, step: StepContext) -> Path:
     for entry in matches(folder, filter, step):
         return entry
     raise FileNotFoundError("no file matches") if is_filter(filter) else Missing(place_in(folder, filter, step))
-
-
-def _is_kind(entry: Path, is_folder: bool) -> bool:
-    return entry.is_dir() if is_folder else entry.is_file()
 
 
 def _may_use(entry: Path, root: Path, step: StepContext) -> bool:

@@ -2,16 +2,14 @@
 
 from engine import StepContext, Template, Value
 from operations.http.addresses import fill_path
-from operations.http.links import PAGES, URL
+from operations.http.links import HEADERS, PAGES, RESPONSE, STATUS, URL
 from operations.http.settings import HttpStep
 from operations.http.step import request
 
-_BODY = "jitterbit.response"
-_STATUS, _HEADERS = "jitterbit.target.http.status_code", "jitterbit.target.http.headers"
 _AS_SOURCE = {
-    _BODY: "jitterbit.source.http.response",
-    _STATUS: "jitterbit.source.http.status_code",
-    _HEADERS: "jitterbit.source.http.headers",
+    RESPONSE: "jitterbit.source.http.response",
+    STATUS: "jitterbit.source.http.status_code",
+    HEADERS: "jitterbit.source.http.headers",
 }
 
 
@@ -24,7 +22,7 @@ def get(connection: str, name: str, step: StepContext) -> Value:
         finally:
             for as_target, as_source in _AS_SOURCE.items():
                 step.globals.set(as_source, step.globals.keep(as_target))
-        return step.globals.get(_BODY)
+        return step.globals.get(RESPONSE)
 
 
 def post(connection: str, name: str, content: str | bytes, step: StepContext) -> None:

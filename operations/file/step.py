@@ -104,15 +104,15 @@ def use_file(settings: FileSettings, step: StepContext) -> Value:
     with naming(f"cannot {action} the file"):
         path = fill_path(step.pieces(settings.path))
     name = step.render(settings.format) if settings.format else format_of(path)
-    given = {key: step.render(template) for key in Options._fields if (template := getattr(settings, key))}
+    given = {
+        key: step.render(template) for key in ("encoding", *_FORMAT_OF_SETTING) if (template := getattr(settings, key))
+    }
     if action == "append" and name in ("json", "xml"):
         raise StepError(_cannot_append(name), retryable=False)
     request = {action: path, "format": name, **given}
-    if action != "read" and path.lower().endswith(".tsv"):
-        given.setdefault("delimiter", "\t")
-    format = open_format(name, Options(**given))
     if path.lower().endswith(".tsv"):
-        format.usual_delimiter = "\t"
+        given.setdefault("usual_delimiter" if action == "read" else "delimiter", "\t")
+    format = open_format(name, Options(**given))
     content = step.render(settings.content) if settings.content else None
     with naming(f"cannot {action} {'to ' * (action == 'append')}{quoted(path)}"):
         _refuse_mistakes(action, path, content, has_format=settings.format is not None)
@@ -155,7 +155,6 @@ def _refuse_mistakes(action: str, path: str, content: Value, *, has_format: bool
 
 def _read(path: str, format: Format, request: dict[str, Value], step: StepContext) -> Value:
     """The journal holds the text: it is smaller than the data, and a secret in it can still be found."""
-
     is_from_disk = False
 
     def perform() -> str:

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from contextlib import suppress
 from io import FileIO
 
@@ -48,17 +49,12 @@ def decode(data: bytes, encoding: str, *, whole: bool = True) -> str:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise FileFault(f"line {line} is not {encoding} text; {advice}") from None
     if "\0" in text:
-        line_of = f"line {_line_of_nul(text)}"
+        line = len(re.split(r"\r\n?|\n", text.partition("\0")[0]))
         # In UTF-16 and in binary files they are everywhere.
         if text.count("\0") > max(len(text) // 10, 1):
-            raise FileFault(f"{line_of} has NUL characters, so the file is not {encoding} text; {advice}")
-        raise FileFault(f"{line_of} has a NUL character, which text cannot hold; remove it")
+            raise FileFault(f"line {line} has NUL characters, so the file is not {encoding} text; {advice}")
+        raise FileFault(f"line {line} has a NUL character, which text cannot hold; remove it")
     return text.removeprefix("\ufeff")
-
-
-def _line_of_nul(text: str) -> int:
-    end = text.index("\0")
-    return text.count("\n", 0, end) + text.count("\r", 0, end) - text.count("\r\n", 0, end) + 1
 
 
 def encode(text: str, encoding: str, *, continuing: bool = False) -> bytes:

@@ -101,8 +101,7 @@ def _element(parent: Any, child: _Child, scope: _Scope, origin: Any) -> Any:
             element.set(NIL, origin.get(NIL))
         _fill(element, text if TEXT in members else None, items, scope, origin)
     except ValueError as error:
-        is_name = "name" in str(error)
-        advice = "start a name with a letter, and use no spaces" if is_name else str(error)
+        advice = "start a name with a letter, and use no spaces" if "name" in str(error) else str(error)
         raise FileFault(f"the element {quoted(child.key)} cannot be written as XML: {advice}") from None
     return element
 
@@ -117,7 +116,7 @@ def _begin(
     is_whole = origin is not None and (parent is None or origin.getparent() is None)
     if child.replaces is not None and None not in declared:
         home = moved.get(read := _namespace(child.replaces.tag), read)
-        tag = f"{{{home}}}{local_name(child.replaces.tag)}" if home else local_name(child.replaces.tag)
+        tag = _qualified(local_name(child.replaces.tag), {}, home)
     elif is_whole and not is_declared and local_name(origin.tag) == child.key:
         tag, home = origin.tag, _namespace(origin.tag)
     else:

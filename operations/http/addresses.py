@@ -41,13 +41,9 @@ def fill_url(pieces: Pieces) -> str:
     for piece, is_value in remaining:
         start += piece
         written += "x" if is_value else piece
-        if has_begun_path(written):
+        if _PAST_THE_HOST.search(written):
             break
     return fill_path(remaining, start.lstrip())
-
-
-def has_begun_path(written: str) -> bool:
-    return _PAST_THE_HOST.search(written) is not None
 
 
 def join(base_url: str, path: str) -> str:

@@ -77,9 +77,8 @@ class Credentials:
         if auth.oauth2:
             return _Tokens(auth.oauth2, step)
         if auth.basic:
-            return Credentials(
-                {"authorization": _basic(step.render(auth.basic.username), step.render(auth.basic.password))}
-            )
+            username, password = step.render(auth.basic.username), step.render(auth.basic.password)
+            return Credentials({"authorization": _basic(username, password)})
         if key := auth.api_key:
             value = step.render(key.value)
             if key.header:

@@ -13,8 +13,6 @@ _MOST_LAYERS = 5
 # Some servers send "none" or "utf-8" as the Content-Encoding of an uncompressed body.
 _NO_CODING = ("", "identity", "none", "utf-8")
 _ESCAPES = re.compile(r"(?:%[0-9A-F]{2})+")
-_CUT_SHORT = "the compressed response ends too early"
-_NOT_AS_SAID = "the response is not compressed as its Content-Encoding says"
 
 
 class Damaged(Exception):
@@ -58,12 +56,12 @@ def _inflated(chunks: Iterable[bytes], *, is_gzip: bool) -> Iterator[bytes]:
             try:
                 piece = inflater.decompress(data, _PIECE_BYTES)
             except zlib.error:
-                raise Damaged(_NOT_AS_SAID) from None
+                raise Damaged("the response is not compressed as its Content-Encoding says") from None
             data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
             if piece:
                 yield piece
     if data or (inflater and not inflater.eof):
-        raise Damaged(_CUT_SHORT)
+        raise Damaged("the compressed response ends too early")
 
 
 def text_of(body: bytes, content_type: str, encoding: str | None) -> str:

@@ -43,17 +43,11 @@ def header_texts(headers: Mapping[str, Value]) -> dict[str, str]:
 
 
 class HttpConnection:
-    def __init__(
-        self,
-        base_url: str = "",
-        headers: Mapping[str, str] | None = None,
-        credentials: Credentials | None = None,
-        silence_seconds: float = DEFAULT_SILENCE_SECONDS,
-    ) -> None:
+    def __init__(self, base_url: str, headers: dict[str, str], credentials: Credentials, timeout: float) -> None:
         self.base_url = base_url.strip()
-        self.headers = headers or {}
-        self._credentials = credentials or Credentials()
-        self._silence_seconds = silence_seconds
+        self.headers = headers
+        self._credentials = credentials
+        self._silence_seconds = timeout
 
     def is_repeatable(self, method: str, url: str) -> bool:
         return method in READS
@@ -92,9 +86,10 @@ class HttpConnection:
 
 def open_connection(settings: HttpSettings, step: StepContext) -> HttpConnection:
     """A web service, for `http` steps."""
-    credentials = Credentials.of(settings.auth, step) if settings.auth else None
+    credentials = Credentials.of(settings.auth, step) if settings.auth else Credentials()
     headers = header_texts(step.render(settings.headers))
     return HttpConnection(step.render(settings.base_url), headers, credentials, settings.timeout)
 
 
+NO_CONNECTION = HttpConnection("", {}, Credentials(), DEFAULT_SILENCE_SECONDS)
 HTTP = ConnectionType(HttpSettings, open_connection, serves=("http",))

@@ -70,7 +70,9 @@ class HttpExchange(EffectKind):
         return _parts(request) | {"target": self.target(request), "headers": headers}
 
     def from_value(self, request: Value, value: Value) -> Response:
-        return self.from_answer(request, {"body" if _reads_as_itself(value) else "json": value})
+        # As a body, other text would come back as null or as parsed JSON.
+        is_plain_text = isinstance(value, str) and value.lstrip()[:1] not in ("", "{", "[")
+        return self.from_answer(request, {"body" if is_plain_text else "json": value})
 
     def compared(self, request: Value, *, prompts: bool) -> Value:
         """The body of a model call is its prompt, whose wording changes too often to fail a test by default."""
@@ -96,13 +98,11 @@ class HttpExchange(EffectKind):
         is_json = not isinstance(data, str) and to_json(data) == outcome["body"]
         if media_type(headers) == ("application/json" if is_json else "text/plain"):
             del headers["content-type"]
-        status = {} if outcome["status"] == 200 else {"status": outcome["status"]}
-        return (
-            status
-            | ({"headers": headers} if headers else {})
-            | ({"json": data} if is_json else {"body": outcome["body"]})
-            | {key: outcome[key] for key in _NOTES if key in outcome}
-        )
+        answer = {} if outcome["status"] == 200 else {"status": outcome["status"]}
+        if headers:
+            answer["headers"] = headers
+        answer |= {"json": data} if is_json else {"body": outcome["body"]}
+        return answer | {key: outcome[key] for key in _NOTES if key in outcome}
 
     def from_answer(self, request: Value, answer: Value) -> Response:
         answer = {} if answer is None else answer
@@ -154,11 +154,6 @@ def _parts(request: Value) -> dict[str, Value]:
         data = value_of({"status": 0, "headers": request["headers"], "body": body})
         parts["body" if data is body else "json"] = data
     return parts
-
-
-def _reads_as_itself(value: Value) -> bool:
-    """Whether the value is text that a response's body gives back unchanged, and not as null or parsed JSON."""
-    return isinstance(value, str) and value.lstrip()[:1] not in ("", "{", "[")
 
 
 def _sent_object(parts: dict[str, Value]) -> dict[str, Value]:

@@ -6,7 +6,8 @@ from engine import StepContext, StepError, as_text
 from operations.http import addresses
 from operations.http.transport import READS
 
-RESPONSE, HEADERS, URL = (f"jitterbit.{name}" for name in ("response", "target.http.headers", "target.http.url"))
+RESPONSE = "jitterbit.response"
+STATUS, HEADERS, URL = (f"jitterbit.target.http.{name}" for name in ("status_code", "headers", "url"))
 # The responses whose links are being followed, as pairs of address and text, the latest first.
 PAGES = "jitterbit.target.http.linking_pages"
 _MOST_PAGES = 4

@@ -32,20 +32,16 @@ class Connection:
         self.origin = origin
         is_secure = origin[0] == "https"
         try:
-            proxy = _proxy(origin)
+            proxy = None
+            if address := proxy_for(*origin):
+                via, auth = proxy_parts(address)
+                proxy = httpcore.Proxy(via, auth=auth, ssl_context=tls_context() if via.scheme == b"https" else None)
             self.socket = Socket(is_secure + bool(proxy and proxy.ssl_context))
             context = tls_context() if is_secure else None
             maker = httpcore.ConnectionPool(ssl_context=context, proxy=proxy, network_backend=self.socket)
             self.http = maker.create_connection(url.origin)
         except (ImportError, OSError, ValueError) as error:
             raise StepError(f"the proxy or certificate settings of this machine are unusable: {error}") from None
-
-
-def _proxy(origin: Origin) -> httpcore.Proxy | None:
-    if not (address := proxy_for(*origin)):
-        return None
-    url, auth = proxy_parts(address)
-    return httpcore.Proxy(url, auth=auth, ssl_context=tls_context() if url.scheme == b"https" else None)
 
 
 _lock = threading.Lock()

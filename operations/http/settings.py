@@ -82,14 +82,11 @@ def refuse_json_text(settings: HttpStep, body: Value) -> None:
 
 def refuse_other_type(settings: HttpStep, media_type: str, is_form: bool) -> None:
     """Fails if a body that is built from data has a Content-Type under which a service would misread it."""
-    if is_form:
-        is_wrong = "json" in media_type or media_type.startswith("multipart/")
-    else:
-        is_wrong = media_type.endswith(("urlencoded", "xml", "/csv")) or media_type.startswith("multipart/")
-    if is_wrong and (template := settings.json_ or settings.form or settings.body):
-        what = (
-            f"the body is data that is sent as {'a form' if is_form else 'JSON'}, but its Content-Type is {media_type}"
-        )
+    is_other = "json" in media_type if is_form else media_type.endswith(("urlencoded", "xml", "/csv"))
+    template = settings.json_ or settings.form or settings.body
+    if template and (is_other or media_type.startswith("multipart/")):
+        sent_as = "a form" if is_form else "JSON"
+        what = f"the body is data that is sent as {sent_as}, but its Content-Type is {media_type}"
         advice = 'give this step the header that fits, a form\'s fields as "form", or ready-made text as "body"'
         raise StepError(f"{what}; {advice}", position=template.position, retryable=False)
 

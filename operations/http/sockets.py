@@ -38,9 +38,8 @@ class Timer:
         # When the present wait is over. Only progress moves it: bytes that were sent, or bytes of the response's body.
         self.until = now + silence_seconds
         self.has_sent = self.has_head = False
-        self._step = step
-        self._repeatable = repeatable
-        self._grace = _READ_GRACE_SECONDS if repeatable else _WRITE_GRACE_SECONDS
+        self.step = step
+        self.repeatable = repeatable
         self._next_stop_check = now + _POLL_SECONDS
         self._stop_at: float | None = None
 
@@ -60,15 +59,21 @@ class Timer:
     def _check_stop(self, now: float) -> None:
         self._next_stop_check = now + _POLL_SECONDS
         try:
-            self._step.check_stop(repeatable=self._repeatable)
+            self.step.check_stop(repeatable=self.repeatable)
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException:
-            self._stop_at = self._stop_at or now + self._grace
+            self._stop_at = self._stop_at or now + (_READ_GRACE_SECONDS if self.repeatable else _WRITE_GRACE_SECONDS)
             if now >= self._stop_at:
                 raise
         else:
             self._stop_at = None
+
+
+def _is_ready(opened: socket.socket, event: int, seconds: float) -> bool:
+    poller = select.poll()
+    poller.register(opened, event)
+    return bool(poller.poll(seconds * 1000))
 
 
 class _Stream(httpcore.NetworkStream):
@@ -121,8 +126,6 @@ class Socket(_Stream, httpcore.NetworkBackend):
             raise httpcore.ConnectError(str(error)) from None
 
     def _connect(self, opened: socket.socket, address: Any) -> None:
-        import selectors
-
         for option in SOCKET_OPTIONS:
             # Some kernels and sandboxes lack one, and the connection works without.
             with suppress(OSError):
@@ -130,10 +133,8 @@ class Socket(_Stream, httpcore.NetworkBackend):
         opened.setblocking(False)
         with suppress(BlockingIOError):
             opened.connect(address)
-        with selectors.DefaultSelector() as selector:
-            selector.register(opened, selectors.EVENT_WRITE)
-            while not selector.select(self.timer.next_wait()):
-                pass
+        while not _is_ready(opened, select.POLLOUT, self.timer.next_wait()):
+            pass
         if number := opened.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
             raise OSError(number, os.strerror(number))
 
@@ -184,11 +185,7 @@ class Socket(_Stream, httpcore.NetworkBackend):
     def is_quiet(self) -> bool:
         """Between requests, anything to read means that the other side has closed or given up."""
         assert self._socket
-        if any(layer.has_unread() for layer in self.layers):
-            return False
-        poller = select.poll()
-        poller.register(self._socket, select.POLLIN)
-        return not poller.poll(0)
+        return not any(layer.has_unread() for layer in self.layers) and not _is_ready(self._socket, select.POLLIN, 0)
 
     def close(self) -> None:
         self.layers.clear()

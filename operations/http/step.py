@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from engine import StepContext, StepError, StepKind, Value, as_text, to_json, without_absent
 from operations.http import addresses, bodies, links
-from operations.http.connection import HttpConnection, header_texts
+from operations.http.connection import NO_CONNECTION, HttpConnection, header_texts
 from operations.http.exchange import media_type, promised_json, value_of
-from operations.http.links import HEADERS, RESPONSE, URL
+from operations.http.links import HEADERS, RESPONSE, STATUS, URL
 from operations.http.settings import HttpStep, check, refuse_json_text, refuse_other_type
 from operations.http.statuses import is_transient, retry_after
 from operations.http.transport import READS, NotText, Response, after_write, in_doubt
@@ -14,7 +14,6 @@ from operations.http.transport import READS, NotText, Response, after_write, in_
 _EXCERPT_CHARS = 500
 # The gateway has stopped waiting, but the service behind it may still be at work.
 _GATEWAY_TIMEOUTS = (504, 524)
-_STATUS = "jitterbit.target.http.status_code"
 _FORM = "application/x-www-form-urlencoded"
 
 
@@ -25,7 +24,7 @@ def request(settings: HttpStep, step: StepContext) -> Value:
     text, and `$jitterbit.target.http.status_code`, `.headers` and `.url`, also when it fails.
     """
     try:
-        connection: HttpConnection = step.connection(settings.connection) if settings.connection else HttpConnection()
+        connection: HttpConnection = step.connection(settings.connection) if settings.connection else NO_CONNECTION
         method = step.render(settings.method)
         url = _address(settings, method, connection, step)
         # A template may draw random numbers, so the body's comes before the headers'.
@@ -34,9 +33,8 @@ def request(settings: HttpStep, step: StepContext) -> Value:
         headers = {**connection.headers, **header_texts(step.render(settings.headers))}
         body, is_form = None, False
         if template:
-            is_form = bool(
-                settings.form or (settings.body and isinstance(content, dict) and media_type(headers) == _FORM)
-            )
+            is_typed_as_form = isinstance(content, dict) and media_type(headers) == _FORM
+            is_form = bool(settings.form or (settings.body and is_typed_as_form))
             body, content_type = _body(settings, content, is_form)
             headers = {"content-type": content_type, **headers}
     finally:
@@ -55,7 +53,7 @@ def request(settings: HttpStep, step: StepContext) -> Value:
         refuse_json_text(settings, body)
         if is_form or settings.json_ or isinstance(content, dict | list):
             refuse_other_type(settings, media_type(headers), is_form)
-        response = _send(settings, connection, sent, is_form, repeatable, step)
+        response = _send(connection, sent | {"encoding": settings.encoding}, is_form, repeatable, step)
         data = None if wants_text else promised_json(response)
         return response
 
@@ -75,20 +73,12 @@ def request(settings: HttpStep, step: StepContext) -> Value:
     return step.effect(kind, sent, perform, repeatable=repeatable, read=read, on_retry="afresh" if is_afresh else None)
 
 
-def _send(
-    settings: HttpStep,
-    connection: HttpConnection,
-    sent: dict[str, Value],
-    is_form: bool,
-    repeatable: bool,
-    step: StepContext,
-) -> Response:
-    outgoing = sent | {"encoding": settings.encoding}
+def _send(connection: HttpConnection, sent: Value, is_form: bool, repeatable: bool, step: StepContext) -> Response:
     try:
         if is_form:
             # Converted only for sending, because the store recognises a secret by its escapes in UTF-8.
-            outgoing["body"] = bodies.form_in_charset(sent["body"], sent["headers"]["content-type"])
-        return connection.send(outgoing, step, repeatable=repeatable)
+            sent = sent | {"body": bodies.form_in_charset(sent["body"], sent["headers"]["content-type"])}
+        return connection.send(sent, step, repeatable=repeatable)
     except NotText as error:
         return error.response
     except StepError as error:
@@ -143,7 +133,7 @@ def _refuse_status(sent: dict[str, Value], repeatable: bool, step: StepContext, 
     error = StepError(message, status=status, retryable=is_transient(status), retry_after=retry_after(headers))
     if "follows_write" in response:
         raise after_write(error)
-    raise in_doubt(error) if status in _GATEWAY_TIMEOUTS and not repeatable else error
+    raise in_doubt(error, repeatable) if status in _GATEWAY_TIMEOUTS else error
 
 
 def _refuse_damage(sent: dict[str, Value], repeatable: bool, wants_text: bool, response: Response) -> None:
@@ -170,8 +160,8 @@ def _name(sent: dict[str, Value]) -> str:
 
 def _set_globals(response: Response, step: StepContext) -> None:
     step.globals.set(RESPONSE, response["body"])
-    step.globals.set(_STATUS, response["status"])
+    step.globals.set(STATUS, response["status"])
     step.globals.set(HEADERS, response["headers"])
 
 
-HTTP = StepKind(HttpStep, request, sets=(RESPONSE, _STATUS, HEADERS, URL), check=check)
+HTTP = StepKind(HttpStep, request, sets=(RESPONSE, STATUS, HEADERS, URL), check=check)

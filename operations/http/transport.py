@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from operations.http.sockets import Timer
 
+OnChunk = Callable[[bytes], None]
+
 READS = ("GET", "HEAD", "OPTIONS")
 DEFAULT_SILENCE_SECONDS = 600
 _MOST_REDIRECTS = 10
@@ -71,9 +73,7 @@ def checked_header(name: str, value: str) -> tuple[str, str]:
     return name.lower(), value
 
 
-def send(
-    request: Outgoing, step: StepContext, *, repeatable: bool, on_chunk: Callable[[bytes], None] | None = None
-) -> Response:
+def send(request: Outgoing, step: StepContext, *, repeatable: bool, on_chunk: OnChunk | None = None) -> Response:
     """Follows redirects. `on_chunk` takes the body of a successful event stream, which is then not kept."""
     has_written, asked = False, request.url
     try:
@@ -124,9 +124,8 @@ def _redirected(request: Outgoing, status: int, location: str) -> Outgoing:
         raise StepError(message, status=status, retryable=False) from None
     if not _is_same_service(old, new):
         if request.body_is_credential:
-            message = (
-                f"the service sends the client's secret on to {new[1]}:{new[2]}; if that is right, use its address"
-            )
+            advice = "if that is right, use its address"
+            message = f"the service sends the client's secret on to {new[1]}:{new[2]}; {advice}"
             raise StepError(message, status=status, retryable=False)
         # Any header may be a credential.
         headers = {name: value for name, value in headers.items() if name in ("accept", "content-type")}
@@ -137,14 +136,10 @@ def _redirected(request: Outgoing, status: int, location: str) -> Outgoing:
     return request._replace(url=url, headers=headers)
 
 
-def _exchange(
-    request: Outgoing, step: StepContext, repeatable: bool, on_chunk: Callable[[bytes], None] | None
-) -> Response:
+def _exchange(request: Outgoing, step: StepContext, repeatable: bool, on_chunk: OnChunk | None) -> Response:
     import httpcore
 
-    import operations.http.pool as pool
-    import operations.http.request_line as request_line
-    import operations.http.sockets as sockets
+    from operations.http import pool, request_line, sockets
 
     origin, url, host = request_line.as_sent(request.url)
     given = _DEFAULT_HEADERS | dict(request.headers)
@@ -162,7 +157,7 @@ def _exchange(
         try:
             answer = connection.http.handle_request(message)
             timer.has_head = True
-            response = _read(answer, request.encoding, step, timer, repeatable, on_chunk)
+            response = _read(answer, request.encoding, timer, on_chunk)
             answer.stream.close()  # type: ignore[union-attr]
         except BaseException:
             connection.socket.close()
@@ -173,34 +168,26 @@ def _exchange(
     except httpcore.LocalProtocolError as error:
         raise StepError(f"the request is not valid HTTP: {error}", retryable=False) from None
     except bodies.Damaged as error:
-        raise _unfinished(str(error), repeatable) from None
+        raise in_doubt(StepError(str(error)), repeatable) from None
     except (httpcore.TimeoutException, httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError) as error:
         why = step.waits.timed_out() if time.monotonic() >= timer.deadline else ""
         if not timer.has_sent or isinstance(error, httpcore.ProxyError):
             raise StepError(f"cannot connect to {origin[1]}:{origin[2]}: {why or error}") from None
         if not why and isinstance(error, httpcore.TimeoutException):
             why = f"timed out after {request.silence_seconds:g} s of silence (the connection's timeout)"
-        raise _unfinished(why or f"the connection broke: {str(error).rstrip('.')}", repeatable) from None
+        raise in_doubt(StepError(why or f"the connection broke: {str(error).rstrip('.')}"), repeatable) from None
     pool.give_back(connection)
     return response
 
 
-def _read(
-    answer: httpcore.Response,
-    encoding: str | None,
-    step: StepContext,
-    timer: Timer,
-    repeatable: bool,
-    on_chunk: Callable[[bytes], None] | None,
-) -> Response:
+def _read(answer: httpcore.Response, encoding: str | None, timer: Timer, on_chunk: OnChunk | None) -> Response:
     def within_size(chunks: Iterable[bytes]) -> Iterator[bytes]:
-        size, most = 0, step.limits.response_bytes
+        size, most = 0, timer.step.limits.response_bytes
         for chunk in chunks:
             size += len(chunk)
             if size > most:
-                error = _unfinished(f"the response is larger than {most:,} bytes (limits.response_bytes)", repeatable)
-                error.retryable = False
-                raise error
+                message = f"the response is larger than {most:,} bytes (limits.response_bytes)"
+                raise in_doubt(StepError(message, retryable=False), timer.repeatable)
             yield chunk
 
     def within_limits(pieces: Iterable[bytes]) -> Iterator[bytes]:
@@ -247,11 +234,10 @@ def _header_texts(fields: Iterable[tuple[bytes, bytes]]) -> dict[str, Any]:
     return headers
 
 
-def _unfinished(what: str, repeatable: bool) -> StepError:
-    return StepError(what) if repeatable else in_doubt(StepError(what))
-
-
-def in_doubt(error: StepError) -> StepError:
+def in_doubt(error: StepError, repeatable: bool) -> StepError:
+    """Marks the error of a request that has been sent, unless it is harmless to send it again."""
+    if repeatable:
+        return error
     advice = "check with the service, or mark the step idempotent if repeating it is harmless"
     error.message = f"{error.message.rstrip('.')}. The request was sent, so its outcome is unknown; {advice}"
     error.outcome_unknown = True
