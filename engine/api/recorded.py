@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from engine.api.last import find_last
 from engine.api.simulation import Abandoned, Answers, Checkpoint, Request, Setting
@@ -18,20 +18,18 @@ from engine.data.values import Value, from_json, to_json
 from engine.errors import UsageError
 from engine.project.credentials import credentials_of
 from engine.project.loader import load_definition
+from engine.project.model.definition import Definition
 from engine.runtime.journal.journal import TIMEOUT
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.replay import CHECKPOINTS_PAST_THE_END
 from engine.runtime.runs.start import Start
 from engine.store.codec import decode, listed_tokens
+from engine.store.records import EffectRecord
 from engine.store.secrets.forms import form_of
 from engine.store.secrets.secrets import MASK, Secrets
+from engine.store.secrets.tokens import Tokens
 from engine.store.tables import runs
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
-    from engine.store.records import EffectRecord
-    from engine.store.secrets.tokens import Tokens
 
 
 class RecordedRun:
@@ -53,9 +51,8 @@ class RecordedRun:
         masked, texts = Start(**decode(stored)), decode(snapshot.files).values()
         secrets = Secrets({name: stand_in(name, source["env"], texts) for name, source in masked.secrets.items()})
         self._stand_ins = secrets.values
-        files = masked._replace(folder=str(today.files.folder)).files(
-            decode(snapshot.files, secrets, ignore_seals=True)
-        )
+        texts_with_stand_ins = decode(snapshot.files, secrets, ignore_seals=True)
+        files = masked._replace(folder=str(today.files.folder)).files(texts_with_stand_ins)
         self.definition = load_definition(files, environment={})
         self.definition.name = run.project
         start = Start(**decode(stored, secrets, ignore_seals=True))

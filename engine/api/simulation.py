@@ -5,26 +5,22 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol
+from typing import NamedTuple, NoReturn, Protocol
 
 from engine.data.values import Value
 from engine.errors import StepError
+from engine.project.model.definition import Definition
 from engine.runtime.interpreter.approvals import ANSWER, QUESTION
 from engine.runtime.interpreter.context import CLOCK
 from engine.runtime.journal.signals import Signal
-from engine.runtime.journal.world import AlreadyDone
+from engine.runtime.journal.strand import Strand
+from engine.runtime.journal.world import AlreadyDone, Site
 from engine.runtime.runs.credentials import secrets_of
+from engine.runtime.runs.execution import Run
 from engine.runtime.runs.simulation import STOPS, SimulatedWorld, run_simulated
-from engine.runtime.runs.start import Plan, plan_start
+from engine.runtime.runs.start import Plan, Start, plan_start
 from engine.store.secrets.forms import forms_of, parts_of
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
-    from engine.runtime.journal.strand import Strand
-    from engine.runtime.journal.world import Site
-    from engine.runtime.runs.execution import Run
-    from engine.runtime.runs.start import Start
-    from engine.store.secrets.secrets import Secrets
+from engine.store.secrets.secrets import Secrets
 
 # A strand's key, its next slot, and the checkpoints that it has passed since its last one.
 Checkpoint = tuple[str, int, int]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from itertools import islice
+from functools import partial
+from itertools import count, islice
 
 from engine.data.values import Value
 from engine.store.codec import storable
@@ -47,13 +47,7 @@ class Observer:
 
 class RunLog:
     def __init__(
-        self,
-        writer: RunWriter,
-        secrets: Secrets,
-        observer: Observer,
-        earlier: Iterable[Entry],
-        *,
-        previews: bool = True,
+        self, writer: RunWriter, secrets: Secrets, observer: Observer, earlier: Iterable[Entry], *, previews: bool
     ) -> None:
         """Without `previews`, values are kept whole, as a project test may compare them."""
         self._previews = previews
@@ -66,7 +60,7 @@ class RunLog:
             label = entry.text if entry.type == "message" else entry.name
             self._earlier[entry.parent, entry.strand, entry.type, label].append(entry)
             last_id = entry.id
-        self._ids = itertools.count(last_id + 1)
+        self._ids = count(last_id + 1)
         self._latest_preview: tuple[Value, Value] = (None, None)
 
     def _find(self, *identity: object) -> Entry | None:
@@ -78,22 +72,12 @@ class RunLog:
         self._latest_preview = (None, None)
         name = self._secrets.mask_text(name)
         name = name if name.isascii() and "\0" not in name else storable(name)
-        parent_id = parent.id if parent else None
-        entry = self._find(parent_id, strand, type, name)
+        outer = parent.id if parent else None
+        entry = self._find(outer, strand, type, name)
         if entry is None:
-            entry = Entry(
-                next(self._ids),
-                parent_id,
-                strand,
-                type,
-                name,
-                "running",
-                time.time(),
-                None,
-                None,
-                # A step's detail is only its position in the project, so it needs no masking.
-                detail=detail if type == "step" else self._masked(detail),
-            )
+            # A step's detail is only its position in the project, so it needs no masking.
+            detail = detail if type == "step" else self._masked(detail)
+            entry = Entry(next(self._ids), outer, strand, type, name, "running", time.time(), None, None, detail=detail)
         elif entry.status in UNFINISHED:
             entry.status, entry.ended = "running", None
         else:
@@ -112,15 +96,11 @@ class RunLog:
 
     def message(self, parent: Entry, strand: str, level: str, text: str) -> None:
         written, text = text, _as_message(self._secrets.mask_error(text))
-        if self._find(parent.id, strand, "message", text) is None:
-            # An earlier owner may have stored the message before it knew of a token in it.
-            if self._earlier and self._find(
-                parent.id, strand, "message", _as_message(self._secrets.without_tokens().mask_text(written))
-            ):
-                return
-            self._save(
-                Entry(next(self._ids), parent.id, strand, "message", level, "", time.time(), None, text, detail={})
-            )
+        find = partial(self._find, parent.id, strand, "message")
+        # An earlier owner may have stored the message before it knew of a token in it.
+        if self._earlier and (find(text) or find(_as_message(self._secrets.without_tokens().mask_text(written)))):
+            return
+        self._save(Entry(next(self._ids), parent.id, strand, "message", level, "", time.time(), None, text, detail={}))
 
     def _masked(self, detail: dict[str, Value]) -> dict[str, Value]:
         return self._secrets.mask(detail) if detail and self._secrets.may_occur_in(detail) else detail

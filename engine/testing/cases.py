@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from engine.api.simulation import KnownSecrets, Setting, known_secrets
 from engine.data.values import Value, as_text
@@ -13,6 +13,7 @@ from engine.errors import Position, ProjectError, UsageError, suggest
 from engine.project.loader import in_order
 from engine.project.loading.context import Loading
 from engine.project.loading.explain import show
+from engine.project.model.definition import Definition
 from engine.project.model.variables import Unset
 from engine.project.source.files import file_error
 from engine.project.source.yaml_nodes import part_of, place_of, plain
@@ -21,9 +22,6 @@ from engine.testing.shapes import AnswerKeys, CaseFile, Expectations, TimeLimit
 from engine.testing.stand_ins import stand_ins
 from engine.testing.step_names import TIME_LIMIT, StepNames
 from engine.testing.tags import UNSET, without_tags
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
 
 _DATA_KEYS = {"request", "request_has", "answer"}
 
@@ -90,11 +88,14 @@ class _Reader:
         return place_of(self._raw, path, Position(self._file))
 
     def _value(self, node: Any, *path: str | int) -> Value:
+        return self._untagged(node, self._place(*path), if_wrong={})
+
+    def _untagged(self, node: Any, position: Position, if_wrong: Value = None) -> Value:
         try:
-            return without_tags(node, self._secrets, self._place(*path))
+            return without_tags(node, self._secrets, position)
         except ProjectError as error:
             self._loading.problems += error.problems
-            return {}
+            return if_wrong
 
     def _is_known(self, name: str, known: Collection[str], subject: str, *path: str | int) -> bool:
         if name not in known:
@@ -175,17 +176,10 @@ class _Reader:
         keys = self._loading.validate(AnswerKeys, common, position, "this answer")
         if keys is None:
             return None
-
-        def value(part: Any) -> Value:
-            try:
-                return without_tags(part, self._secrets, position)
-            except ProjectError as error:
-                self._loading.problems += error.problems
-                return None
-
-        values: dict[str, Value] = {key: value(common[key]) for key in common.keys() & _DATA_KEYS}
+        values = {key: self._untagged(common[key], position) for key in common.keys() & _DATA_KEYS}
         if keys.error:
-            values["error"] = keys.error.model_copy(update={"message": as_text(value(keys.error.message))})
+            message = as_text(self._untagged(keys.error.message, position))
+            values["error"] = keys.error.model_copy(update={"message": message})
         return Answer(keys.model_copy(update=values), position)
 
     def _read_expectations(self, expect: Expectations) -> Expectations:

@@ -22,8 +22,7 @@ def differences(expected: Value, actual: Value, name: str, secrets: KnownSecrets
     found = list(islice(_differing(expected, actual, name, partly), _MOST_DIFFERENCES + 1))
     lines = []
     for path, wanted, got in found[:_MOST_DIFFERENCES]:
-        shown = _shown(wanted, got, secrets)
-        lines += [secrets.mask_text(path), *(f"  {line}" for line in shown)]
+        lines += [secrets.mask_text(path), *(f"  {line}" for line in _shown(wanted, got, secrets))]
     return lines + (["and more"] if len(found) > _MOST_DIFFERENCES else [])
 
 

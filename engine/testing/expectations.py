@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from engine.api.simulation import Trace
 from engine.data.values import Value, as_text, to_json
 from engine.errors import suggest
 from engine.testing.answer_sheet import AnswerSheet, Finding
+from engine.testing.cases import Case
 from engine.testing.differences import ABSENT, changed_lines, differences
-
-if TYPE_CHECKING:
-    from engine.api.simulation import Trace
-    from engine.testing.cases import Case
 
 _MOST_MESSAGES = 30
 

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from engine.api.recorded import RecordedAnswers, RecordedRun
 from engine.api.simulation import Abandoned, Checkpoint, Request, Setting
 from engine.data.values import Value
+from engine.errors import StepError
 from engine.testing.answer_sheet import as_written, play
 from engine.testing.shapes import DEFAULT_NOW, AnswerKeys, Failure, TimeLimit
 from engine.testing.step_names import TIME_LIMIT, StepNames
 from engine.testing.tags import with_tags
-
-if TYPE_CHECKING:
-    from engine.errors import StepError
 
 
 class _Noted(NamedTuple):
@@ -34,7 +32,7 @@ class Recorder(RecordedAnswers):
         self._prompts = prompts
         self._names = StepNames(setting.definition)
         self._checkpoints = Counter[str]()
-        self._noted: dict[tuple[str, str], list[_Noted]] = {}
+        self._noted: dict[tuple[str, str], list[_Noted]] = defaultdict(list)
 
     def look_at_clock(self, request: Request) -> datetime:
         if outcome := self.take_outcome(request):
@@ -72,18 +70,13 @@ class Recorder(RecordedAnswers):
         common = ({"request": compared} if compared else {}) | {key: keys[key] for key in keys if key != "answer"}
         if "error" in keys:
             failure = keys["error"].model_dump(exclude_defaults=True)
-            common["error"] = failure if len(failure) > 1 or self._has_tags(failure["message"]) else failure["message"]
+            is_plain = len(failure) == 1 and isinstance(with_tags(failure["message"], self._secrets), str)
+            common["error"] = failure["message"] if is_plain else failure
         written = with_tags(common, self._secrets)
         if "answer" in keys:
             written = as_written(with_tags(keys["answer"], self._secrets), written)
-        self._note(request.operation, self._names.shortest(request.step), _Noted(written, is_needed))
+        self._noted[request.operation, self._names.shortest(request.step)].append(_Noted(written, is_needed))
         return play(AnswerKeys.model_construct(**keys), request)
-
-    def _has_tags(self, text: str) -> bool:
-        return not isinstance(with_tags(text, self._secrets), str)
-
-    def _note(self, operation: str, step: str, noted: _Noted) -> None:
-        self._noted.setdefault((operation, step), []).append(noted)
 
     def time_limit(self, operation: str, at: Checkpoint) -> TimeLimit | None:
         stop = self.stop_after(at)
@@ -93,7 +86,7 @@ class Recorder(RecordedAnswers):
         if self.strayed:
             raise Abandoned
         if limit := self.time_limit(operation, at):
-            self._note(operation, TIME_LIMIT, _Noted(limit.model_dump(exclude_unset=True)))
+            self._noted[operation, TIME_LIMIT].append(_Noted(limit.model_dump(exclude_unset=True)))
             self.pass_stop(at)
             self._checkpoints[operation] = 0
         else:

@@ -10,7 +10,7 @@ import os
 import re
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from engine.api.recorded import RecordedRun, without_tokens
 from engine.api.simulation import Setting, Trace, simulate
@@ -18,6 +18,7 @@ from engine.api.store import Store
 from engine.data.values import Value, to_json
 from engine.errors import ProjectError, UsageError
 from engine.project.loader import load_definition
+from engine.project.model.definition import Definition
 from engine.project.model.variables import Unset
 from engine.project.source.files import ProjectFiles
 from engine.testing.cases import read_case, unset_value, with_values
@@ -27,9 +28,6 @@ from engine.testing.runner import FOLDER, judge
 from engine.testing.stand_ins import stand_in
 from engine.testing.tags import UNSET, with_tags
 from engine.testing.yaml_writer import write_yaml
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
 
 _GLOBAL_CHARS = 200
 _PASSWORD_IN_ADDRESS = re.compile(r"^([\w+.-]+://[^/:@]*:)[^/]+@")
@@ -68,18 +66,18 @@ def record_test(
     # No run starts on today's files, so the checks that would refuse a new run are left out.
     today = load_definition(files, environment={}, stored=files)
     record = RecordedRun(store, run, today, stand_in)
-    setting, variables, recorder, trace, notes = _closest_simulation(record, prompts)
-    if recorder.strayed:
+    closest = _closest_simulation(record, prompts)
+    if strayed := closest.recorder.strayed:
         raise UsageError(
             f"the run {record.id} cannot become a test: with stand-ins for its secrets it goes another way, at"
-            f' {recorder.strayed}. Write this test by hand, and give the secrets made-up values under "variables"'
+            f' {strayed}. Write this test by hand, and give the secrets made-up values under "variables"'
         )
-    content = _content(setting, variables, recorder, trace, prompts)
+    content = _content(closest, prompts)
     text = f"# Recorded from the run {record.id}.\n" + "".join(
         write_yaml({key: part}, open_levels=5 if key == "answers" else 2) for key, part in content.items()
     )
-    file = _write(today.files.folder / FOLDER, name, setting.start.operation, text)
-    return Recording(file, notes + _fails_today(today, file, text))
+    file = _write(today.files.folder / FOLDER, name, record.start.operation, text)
+    return Recording(file, closest.notes + _fails_today(today, file, text))
 
 
 def _closest_simulation(record: RecordedRun, prompts: bool) -> _Simulation:
@@ -118,9 +116,8 @@ def _variables_of(record: RecordedRun) -> dict[str, Value]:
     return variables | record.undeclared_secrets()
 
 
-def _content(
-    setting: Setting, variables: dict[str, Value], recorder: Recorder, trace: Trace, prompts: bool
-) -> dict[str, Any]:
+def _content(simulation: _Simulation, prompts: bool) -> dict[str, Any]:
+    setting, variables, recorder, trace, _ = simulation
     start, run = setting.start, trace.run
 
     def tagged(values: dict[str, Value]) -> dict[str, Any]:
@@ -194,14 +191,12 @@ def _write(folder: Path, name: str | None, operation: str, text: str) -> Path:
 
 def _other_ending(record: RecordedRun, setting: Setting, trace: Trace) -> list[str]:
     then, run = record.ending(), trace.run
-    endings = [
-        {"status": status, "result": result, "error": error and error["message"]}
-        for status, result, error in (
-            (record.status, then.get("result"), then.get("error")),
-            (run.status, run.result, run.error),
-        )
-    ]
-    lines = differences(without_tokens(endings[0]), without_tokens(endings[1]), "run", setting.secrets)
+
+    def ending(status: str, result: Value, error: Value) -> Value:
+        return without_tokens({"status": status, "result": result, "error": error and error["message"]})
+
+    stored = ending(record.status, then.get("result"), then.get("error"))
+    lines = differences(stored, ending(run.status, run.result, run.error), "run", setting.secrets)
     cause = "with stand-ins for its secrets the run ends differently, and the test expects the new ending (+):"
     return ["\n  ".join([cause, *lines])] if lines else []
 

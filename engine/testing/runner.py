@@ -7,18 +7,16 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from engine.api.simulation import simulate
 from engine.errors import Position, Problem, ProjectError, UsageError, suggest
 from engine.project.loader import load_definition
+from engine.project.model.definition import Definition
 from engine.project.source.files import ProjectFiles, read_text
 from engine.testing.answer_sheet import AnswerSheet, Finding
 from engine.testing.cases import Case, read_case
 from engine.testing.expectations import unmet
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
 
 FOLDER = "tests"
 

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+from engine.project.model.definition import Definition
 from engine.project.model.variables import Unset
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
 
 _ADDRESS_WORDS = {"url", "uri", "endpoint", "webhook", "dsn"}
 _MAIL_WORDS = {"email", "mail", "from", "to", "sender", "recipient", "recipients"}

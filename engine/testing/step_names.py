@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel
 
+from engine.project.model.definition import Definition
 from engine.project.model.steps import Step, Steps
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
 
 APPROVAL = "approval"
 # Under this name, a test says that an operation runs out of time while it computes.

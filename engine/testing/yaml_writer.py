@@ -62,15 +62,11 @@ def _room_after(data: Any, room: int) -> int:
 def _scalar(value: Any) -> yaml.ScalarEvent:
     if not isinstance(value, str):
         return yaml.ScalarEvent(None, None, (True, True), to_json(value))
-    style = None
+    style, standard_tag = None, _STANDARD.resolve(yaml.ScalarNode, value, (True, False))  # type: ignore[no-untyped-call]
     if not value.replace("\n", "").isprintable() or value.startswith(("\n", " ")):
         style = '"'
     elif "\n" in value:
         style = "|"
-    elif not isinstance(implicit_value(value), str) or not _standard_tag(value).endswith(":str"):
+    elif not isinstance(implicit_value(value), str) or not standard_tag.endswith(":str"):
         style = '"'
     return yaml.ScalarEvent(None, None, (style is None, True), value, style=style)
-
-
-def _standard_tag(text: str) -> str:
-    return str(_STANDARD.resolve(yaml.ScalarNode, text, (True, False)))  # type: ignore[no-untyped-call]

@@ -36,14 +36,10 @@ class _Answer(EffectKind):
     def from_answer(self, request: Value, answer: Value) -> Value:
         if answer == {"expired": True}:
             return {"answer": "expired", "answered_by": None, "reason": None}
-        if (
-            not isinstance(answer, dict)
-            or not isinstance(answer.get("approved"), bool)
-            or answer.keys() - {"approved", "reason", "by"}
-        ):
-            raise ValueError(
-                'should be "approved: true", "approved: false" with an optional "reason", or "expired: true"'
-            )
+        is_verdict = isinstance(answer, dict) and isinstance(answer.get("approved"), bool)
+        if not is_verdict or answer.keys() - {"approved", "reason", "by"}:
+            shapes = '"approved: true", "approved: false" with an optional "reason", or "expired: true"'
+            raise ValueError(f"should be {shapes}")
         verdict = "approved" if answer["approved"] else "rejected"
         return {"answer": verdict, "answered_by": answer.get("by", "the test"), "reason": answer.get("reason")}
 

@@ -21,7 +21,7 @@ _JOIN = "join"
 # When branches end in different ways, the first of these decides. Anything else, such as a store error, comes first.
 _PRECEDENCE = (Cancelled, Interrupted, Waiting, TimedOut, StepError)
 
-Task = Callable[["Frame"], Value]
+Task = Callable[[Frame], Value]
 
 
 class Outcome(NamedTuple):
@@ -86,8 +86,7 @@ def _run_alone(frame: Frame, task: Task, fail: bool) -> Outcome:
 
 def _close(branch: Frame) -> None:
     """Break the reference cycles, which would keep the frame's values in memory until a garbage collection."""
-    branch.variables.forget_system()
-    branch.last_failure = branch.unseen = None
+    branch.variables.system = branch.last_failure = branch.unseen = None
 
 
 def _failed(error: StepError) -> Outcome:
@@ -235,10 +234,9 @@ class _Branches:
                 raise
         _close(branch)
         carried = {} if in_sequence else {name: value for name, value in changes.items() if not is_per_step(name)}
-        differing, strand = self._frame.variables.differing(carried), branch.strand
+        differing, strand, reads = self._frame.variables.differing(carried), branch.strand, branch.variables.reads()
         with self._lock:
-            ended = _Ended(strand, branch.operation, branch.variables.reads(), changes, differing, strand.clock())
-            self._ended[index] = ended
+            self._ended[index] = _Ended(strand, branch.operation, reads, changes, differing, strand.clock())
             self._drop_overwritten(index)
 
     def _drop_overwritten(self, index: int) -> None:

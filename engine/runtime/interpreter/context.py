@@ -10,6 +10,11 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from engine.data.values import Value, to_json
 from engine.errors import Cause, StepError
+from engine.limits import Limits
+from engine.project.model.code import Condition, Script
+from engine.project.model.project_file import Operation
+from engine.project.model.steps import Step, Steps
+from engine.project.templates.template import Template
 from engine.runtime.interpreter import approvals
 from engine.runtime.interpreter.branches import Outcome, run_branches
 from engine.runtime.interpreter.footprints import carried, footprint_of
@@ -19,24 +24,18 @@ from engine.runtime.interpreter.variables import Variables, learn_used
 from engine.runtime.journal.attempts import Calling
 from engine.runtime.journal.clock import time_limit
 from engine.runtime.journal.effects import run_effect
+from engine.runtime.journal.leftovers import Item
 from engine.runtime.journal.signals import Interrupted, Signal
 from engine.runtime.journal.world import Effect, EffectKind, Gap, OnRetry, Site
+from engine.script.host import Level
 from engine.script.members import assign
 from engine.store.codec import encode
+from engine.store.records import Entry
 from engine.store.secrets.secrets import Secrets
 
 if TYPE_CHECKING:
     from datetime import datetime
     from random import Random
-
-    from engine.limits import Limits
-    from engine.project.model.code import Condition, Script
-    from engine.project.model.project_file import Operation
-    from engine.project.model.steps import Step, Steps
-    from engine.project.templates.template import Template
-    from engine.runtime.journal.leftovers import Item
-    from engine.script.host import Level
-    from engine.store.records import Entry
 
 T = TypeVar("T")
 
@@ -273,9 +272,8 @@ class StepContext:
         handed_down: Mapping[str, object] | None = None,
     ) -> Outcome:
         """Run an operation and its chain. With `from_globals`, an input that is not given is taken from a global."""
-        outcome = self._interpreter.call(
-            self._frame, self._entry, operation, inputs or {}, from_globals, handed_down or {}
-        )
+        given, handed_down = inputs or {}, handed_down or {}
+        outcome = self._interpreter.call(self._frame, self._entry, operation, given, from_globals, handed_down)
         self._gap = self._gap or outcome.gap
         return outcome
 

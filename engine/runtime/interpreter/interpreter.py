@@ -67,9 +67,8 @@ class Interpreter:
         is_due = not was_started or self._run.journal.branches_started(caller.strand)
         strand = fork(caller, parent, 1)(0)
         if not is_due:
-            self._log.message(
-                parent, caller.strand.key, "info", f'Not repeated, because an earlier attempt has started "{name}"'
-            )
+            note = f'Not repeated, because an earlier attempt has started "{name}"'
+            self._log.message(parent, caller.strand.key, "info", note)
             return
         strand.detach(caller.strand, caller.operation.name, name)
         branch = caller.branch(strand)
@@ -98,10 +97,9 @@ class Interpreter:
         attempts.made.append(Write((id(step), name), attempts.place, identity, "finished", origin))
         if earlier is None or is_same or self._run.journal.branches_started(caller.strand):
             return is_same
+        question = f'An earlier attempt has started "{name}" with other values. Start it again?'
         try:
-            ScriptHost(self, caller, step, parent).ask(
-                f'An earlier attempt has started "{name}" with other values. Start it again?'
-            )
+            ScriptHost(self, caller, step, parent).ask(question)
         except StepError:
             return True
         return False
@@ -120,7 +118,7 @@ class Interpreter:
                     (variables.apply if parent is None else binding.add)(inputs)
                     variables.system = frame.system_variable
                     first_write = len(attempts.made)
-                    entry, outcome = self._run_operation(frame, parent, operation, with_nulls(inputs), fault)
+                    entry, outcome = self._run_operation(frame, parent, with_nulls(inputs), fault)
                     if first_error:
                         attempts.note_handler(0, first_write)
                     first_error = first_error or outcome.error
@@ -142,14 +140,9 @@ class Interpreter:
         return Outcome(None, error, unhandled=error)
 
     def _run_operation(
-        self,
-        frame: Frame,
-        parent: Entry | None,
-        operation: Operation,
-        inputs: dict[str, Value],
-        fault: StepError | None,
+        self, frame: Frame, parent: Entry | None, inputs: dict[str, Value], fault: StepError | None
     ) -> tuple[Entry, Outcome]:
-        activation, log = frame.operation, self._log
+        activation, log, operation = frame.operation, self._log, self._definition.operations[frame.operation.name]
         detail = {"inputs": log.preview(inputs)} if inputs else {}
         entry = log.begin(parent, frame.strand.key, "operation", activation.name, detail)
         limit = f'the timeout of "{activation.name}"' if operation.timeout else "limits.operation_seconds"
@@ -198,6 +191,7 @@ class Interpreter:
     def _run_step(self, frame: Frame, parent: Entry, step: Step) -> None:
         options, log, entry, previous_gap = step.options, self._log, None, frame.gap
         first_write, previous, hook = len(frame.strand.attempts.made), frame.value, self._hook
+        handled: str | None = None
         try:
             try:
                 self._run.clock.checkpoint(frame.strand, parent)
@@ -221,9 +215,7 @@ class Interpreter:
                 if options.on_error is None:
                     raise
                 value, status = self._handle(frame, entry, options.on_error, error, first_write), "success_with_warning"
-                handled: str | None = error.message
-            else:
-                handled = None
+                handled = error.message
         except StepError as error:
             log.end(entry or parent, "error", error.message)
             if hook and entry:

@@ -17,7 +17,7 @@ from engine.store.tables import homes, sessions
 from engine.store.tables.memory import Key, append_value, delete_values, read_values
 from engine.store.tables.memory_keys import find_key
 
-_Perform = Callable[["Statements", Key], Value]
+_Perform = Callable[[Statements, Key], Value]
 
 
 class _MemoryEffect(EffectKind):
@@ -83,13 +83,8 @@ class Memory:
     def append(self, key: str, value: Value, *, content: Value = None) -> None:
         """`content` tells one append from another, for a `retry` that comes to it again. By default it is the value."""
         stored = keep(value, self._secrets, self._strand)
-        self._effect(
-            "append",
-            key,
-            lambda statements, at: append_value(statements, at, stored),
-            {},
-            content=value if content is None else content,
-        )
+        content = value if content is None else content
+        self._effect("append", key, lambda statements, at: append_value(statements, at, stored), {}, content=content)
 
     def delete(self, key: str) -> bool:
         return bool(self._change("delete", key, delete_values, []))

@@ -19,10 +19,6 @@ from engine.store.secrets.secrets import Secrets
 _ABSENT = object()
 
 
-def _no_system(key: str) -> Value:
-    return None
-
-
 class Variables(Globals):
     def __init__(self) -> None:
         super().__init__()
@@ -34,7 +30,7 @@ class Variables(Globals):
         self._blanks: Mapping[str, Blank] = {}
         self._without_value: dict[str, Unset | Gap] = {}
         # Gives one of the `jitterbit.operation.*` variables of the running operation, or null.
-        self.system: Callable[[str], Value] = _no_system
+        self.system: Callable[[str], Value] | None = None
 
     @classmethod
     def starting_with(cls, values: Mapping[str, Value]) -> Variables:
@@ -50,14 +46,14 @@ class Variables(Globals):
         if missing := self._without_value.get(key):
             raise missing.error(f"${key}") if isinstance(missing, Gap) else StepError(missing.message, retryable=False)
         if key.startswith("jitterbit.operation."):
-            return self.system(key)
+            return self.system and self.system(key)
         return super()._unset(key)
 
     def has(self, name: str) -> bool:
         key = name.lower()
         if key in self._values or key in self._without_value:
             return True
-        return key.startswith("jitterbit.operation.") and self.system(key) is not None
+        return key.startswith("jitterbit.operation.") and self._unset(key) is not None
 
     def set(self, name: str, value: Value) -> None:
         key = name.lower()
@@ -131,19 +127,13 @@ class Variables(Globals):
         copy._blanks, copy.documents = self._blanks, self.documents
         return copy
 
-    def forget_system(self) -> None:
-        self.system = _no_system
-
     def changes(self) -> dict[str, Value]:
         """What has been written since this copy was made."""
         if self._private:
             self._written.difference_update(map(str.lower, self._private))
         written = (key for key in self._values if key in self._written)
-        gaps = {
-            key: self._without_value[key]
-            for key in self._without_value
-            if key in self._written and key not in self._values
-        }
+        unset = (key for key in self._without_value if key in self._written and key not in self._values)
+        gaps = {key: self._without_value[key] for key in unset}
         return gaps | {self._spellings[key]: self._blanks.get(key, self._values[key]) for key in written}
 
     def apply(self, changes: Mapping[str, Value]) -> None:

@@ -9,14 +9,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from engine.data.values import Value
 from engine.errors import StepError
 from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.leftovers import Item, Leftovers, Place, Write
-
-if TYPE_CHECKING:
-    from engine.data.values import Value
 
 _UNDONE = "before a failure whose handler may have undone it"
 

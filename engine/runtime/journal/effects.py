@@ -13,6 +13,7 @@ from contextlib import suppress
 from engine.data.values import Value
 from engine.errors import StepError
 from engine.runtime.journal import in_doubt, repeats
+from engine.runtime.journal.in_doubt import Doubt
 from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.signals import DamagedRun, ReplayMismatch
 from engine.runtime.journal.strand import Strand
@@ -59,9 +60,7 @@ def run_effect(run: RunState, strand: Strand, site: Site) -> Value | Gap:
     return Gap(effect.summary, strand.since(slot)) if value is Gap else value
 
 
-def _open(
-    run: RunState, strand: Strand, site: Site, request: bytes
-) -> tuple[EffectRecord, bool, in_doubt.Doubt | None]:
+def _open(run: RunState, strand: Strand, site: Site, request: bytes) -> tuple[EffectRecord, bool, Doubt | None]:
     """The record for the strand's next slot, whether it is new, and any doubt that an older release has left."""
     effect, journal = site.effect, run.journal
     recorded, new = journal.open(

@@ -65,8 +65,7 @@ def excerpt(value: Value, secrets: Secrets) -> str:
 def account_of(question: Question) -> str:
     """What became of a question, and who decided it."""
     words = {"approved": "Approved", "already_done": "Marked as already done", "rejected": "Rejected"}
-    what = (
-        f"{words[question.answer]} by {question.answered_by}" if question.answer in words else "No answer came in time"
-    )
+    answer = words.get(question.answer or "")
+    what = f"{answer} by {question.answered_by}" if answer else "No answer came in time"
     reason = f": {question.reason}" if question.reason else ""
     return f"{what}{reason} ({question.question})"

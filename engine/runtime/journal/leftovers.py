@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Hashable, Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from engine.data.values import Value
-
-if TYPE_CHECKING:
-    from engine.store.records import Held
+from engine.store.records import Held
 
 
 class Item(NamedTuple):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from engine.runtime.journal import in_doubt
-from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.in_doubt import Doubt
 from engine.runtime.journal.journal import APPROVAL, QUESTION, Journal
 from engine.runtime.journal.signals import ReplayMismatch
@@ -27,9 +26,7 @@ def may_replay(record: EffectRecord, effect: Effect, journal: Journal, secrets: 
         return journal.holds_later(record, APPROVAL)
     if not record.writes:
         return record.state == "finished"
-    is_finished = record.state == "finished"
-    if is_finished and digest_of(kind.as_data(recorded)) == digest_of(kind.as_data(effect.request)):
+    if record.state == "finished" and effect.has_data_of(recorded):
         return True
-    return in_doubt.changed(
-        "by an older Studiolo", in_doubt.describe_earlier(recorded, effect, secrets), record.outcome
-    )
+    earlier = in_doubt.describe_earlier(recorded, effect, secrets)
+    return in_doubt.changed("by an older Studiolo", earlier, record.outcome)

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 
 from engine.data.values import Value
 from engine.runtime.journal import in_doubt
-from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.in_doubt import Doubt
 from engine.runtime.journal.world import Site
 from engine.store.codec import decode
@@ -63,36 +62,31 @@ class SetAside:
             path = self._path(new.entry)
             if site.effect.repeatable and site.effect.on_retry is None and not self._shares_resource(site, False):
                 return None
-            equal = [
-                one for one in self._by_fingerprint.get((new.kind, new.fingerprint), ()) if one.state == "set_aside"
-            ]
-            equal.sort(key=lambda one: one.entry != new.entry)
+            alike = self._by_fingerprint.get((new.kind, new.fingerprint), ())
+            equal = sorted((one for one in alike if one.state == "set_aside"), key=lambda one: one.entry != new.entry)
             for record in equal:
                 if record.outcome is None or self._path(record.entry) == path:
                     return self._match_equal(site, record, new)
             if equal and self._has_new_files:
                 # The step may only have been moved or renamed.
                 return in_doubt.changed(_WHEN, "part of another step", equal[0].outcome)
-            return self._match_changed(site, new, self._by_step.get((new.kind, path), []))
+            return self._match_changed(site, new, path)
 
-    def _match_changed(
-        self, site: Site, new: EffectRecord, same_step: list[EffectRecord]
-    ) -> EffectRecord | Doubt | None:
+    def _match_changed(self, site: Site, new: EffectRecord, path: _Path) -> EffectRecord | Doubt | None:
         effect, kind = site.effect, site.effect.kind
         # A `question` marks one that a changed request has been paired with.
-        unpaired = [one for one in same_step if one.state == "set_aside" and one.question is None]
+        unpaired = [one for one in self._by_step[new.kind, path] if one.state == "set_aside" and one.question is None]
         for record in sorted(unpaired, key=lambda one: one.entry != new.entry):
             recorded = self._request_of(record)
-            if digest_of(kind.as_data(recorded)) == digest_of(kind.as_data(effect.request)):
+            if effect.has_data_of(recorded):
                 return self._match_equal(site, record, new)
             is_same_place = record.entry == new.entry and self._lines[new.entry] == site.step.position.line
             is_same_target = new.entry not in self._failed and kind.target(recorded) == kind.target(effect.request)
             if (is_same_place or is_same_target) and new.fingerprint not in self._failed:
                 record.question = "paired"
                 self._writer.save_effect(record)
-                return in_doubt.changed(
-                    _WHEN, in_doubt.describe_earlier(recorded, effect, self._secrets), record.outcome
-                )
+                earlier = in_doubt.describe_earlier(recorded, effect, self._secrets)
+                return in_doubt.changed(_WHEN, earlier, record.outcome)
         return None
 
     def _shares_resource(self, site: Site, is_made_anew: bool) -> bool:

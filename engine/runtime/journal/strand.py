@@ -8,21 +8,20 @@ from __future__ import annotations
 
 import math
 from collections import ChainMap, Counter
+from collections.abc import Iterable
 from functools import cached_property
 from hashlib import sha256
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from engine.data.values import Value
 from engine.errors import Cause, StepError
 from engine.runtime.journal.attempts import Attempts
+from engine.runtime.journal.leftovers import Place
+from engine.store.records import EffectRecord
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
     from random import Random
-
-    from engine.data.values import Value
-    from engine.runtime.journal.leftovers import Place
-    from engine.store.records import EffectRecord
 
 
 class Stop(NamedTuple):

@@ -98,6 +98,10 @@ class Effect(NamedTuple):
     def identity(self) -> bytes:
         return digest_of([self.kind.name, self.summary, self.whole_content])
 
+    def has_data_of(self, request: Value) -> bool:
+        """Whether `request` differs from this one at most in its formatting."""
+        return digest_of(self.kind.as_data(request)) == digest_of(self.kind.as_data(self.request))
+
 
 class Site(NamedTuple):
     """An effect, and the step that asks for it."""

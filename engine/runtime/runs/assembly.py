@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from engine.limits import Limits
+from engine.runtime.connections import Connections
+from engine.runtime.interpreter.interpreter import StepHook
+from engine.runtime.journal.clock import Clock
 from engine.runtime.journal.journal import Journal
 from engine.runtime.journal.run_state import RunState
+from engine.runtime.journal.threads import Threads
+from engine.runtime.journal.world import World
 from engine.runtime.log import Observer, RunLog
 from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.local import LocalExecution
-
-if TYPE_CHECKING:
-    from engine.limits import Limits
-    from engine.runtime.connections import Connections
-    from engine.runtime.interpreter.interpreter import StepHook
-    from engine.runtime.journal.clock import Clock
-    from engine.runtime.journal.threads import Threads
-    from engine.runtime.journal.world import World
-    from engine.runtime.runs.start import Plan
-    from engine.store.records import EffectRecord, Entry, Question
-    from engine.store.tables.writer import RunWriter
+from engine.runtime.runs.start import Plan
+from engine.store.records import EffectRecord, Entry, Question
+from engine.store.tables.writer import RunWriter
 
 
 class History(NamedTuple):

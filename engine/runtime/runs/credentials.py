@@ -5,18 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 from hashlib import sha256
-from typing import TYPE_CHECKING
 
 from engine.data.values import Value, as_text
 from engine.project.credentials import credentials_of, holds_credential, texts_at
+from engine.project.model.definition import Definition
 from engine.project.model.variables import Unset
 from engine.runtime.runs.snapshot import Holes
 from engine.store.secrets.forms import forms_not_made
 from engine.store.secrets.secrets import Secrets, Usage
 from engine.store.secrets.tokens import key_of
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
 
 
 def secrets_of(
@@ -61,6 +58,5 @@ def _usage(definition: Definition, names: tuple[str, ...]) -> Usage:
     salt = sha256(bytes(definition.files.folder)).hexdigest()[:16]
     texts = Holes(definition, names).as_templates()
     declared = {name for name, variable in definition.variables.items() if variable.secret}
-    return Usage(
-        frozenset(placed), tuple(texts), frozenset(keys), salt, forms_not_made(texts), frozenset(names) - declared
-    )
+    undeclared = frozenset(names) - declared
+    return Usage(frozenset(placed), tuple(texts), frozenset(keys), salt, forms_not_made(texts), undeclared)

@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from engine.data.values import Value
+from engine.project.model.definition import Definition
 from engine.runtime import tracing
+from engine.runtime.connections import Connections
 from engine.runtime.journal.clock import Clock
 from engine.runtime.journal.threads import Threads
 from engine.runtime.journal.world import World
 from engine.runtime.log import Observer
 from engine.runtime.runs.assembly import History, assemble
 from engine.runtime.runs.homes import home_of
-from engine.runtime.runs.start import Plan
+from engine.runtime.runs.local import LocalExecution
+from engine.runtime.runs.start import Plan, Start
+from engine.store.database import Database
 from engine.store.logs.logs import read_entries
+from engine.store.records import Question, RunRecord
+from engine.store.secrets.secrets import Secrets
 from engine.store.tables import runs
 from engine.store.tables.writer import RunWriter
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
-    from engine.runtime.connections import Connections
-    from engine.runtime.runs.local import LocalExecution
-    from engine.runtime.runs.start import Start
-    from engine.store.database import Database
-    from engine.store.records import Question, RunRecord
-    from engine.store.secrets.secrets import Secrets
 
 
 def begin(
@@ -96,9 +92,8 @@ def take_over(
         for effect in changed:
             writer.save_effect(effect)
         history = History(effects, runs.read_questions(database, record), read_entries(database, record))
-        execution = assemble(
-            writer, World(), Clock, Threads(), plan, connections, observer, history=history, handed_down=handed_down
-        )
+        parts = writer, World(), Clock, Threads(), plan, connections, observer
+        execution = assemble(*parts, history=history, handed_down=handed_down)
         execution.taken_over = found, answers
         return execution
     except BaseException:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from engine.data.values import Value
 from engine.errors import StepError, StoreError
@@ -12,20 +12,19 @@ from engine.runtime.interpreter.branches import Outcome, most_urgent
 from engine.runtime.interpreter.frames import Activation, Frame
 from engine.runtime.interpreter.interpreter import Interpreter, StepHook
 from engine.runtime.journal.in_doubt import UnusableAnswer
+from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.signals import Cancelled, DamagedRun, ReplayMismatch, Signal
 from engine.runtime.journal.strand import Strand
 from engine.runtime.runs.execution import Execution, Run
+from engine.runtime.runs.start import Start
 from engine.store.codec import encode
 from engine.store.logs.logs import describe_question
-from engine.store.records import in_item_order
+from engine.store.records import Question, RunRecord, in_item_order
 from engine.store.secrets.secrets import MASK
 from engine.store.tables.events import is_delivery, response_globals
 from engine.store.tables.writer import write_before_exit
 
-if TYPE_CHECKING:
-    from engine.runtime.journal.run_state import RunState
-    from engine.runtime.runs.start import Start
-    from engine.store.records import Question, RunRecord
+_LATE = "An operation that starts itself again without waiting has only the time that its callers have left"
 
 
 class LocalExecution(Execution):
@@ -109,7 +108,7 @@ class LocalExecution(Execution):
         unseen = [failure for one in (strand, *sorted(state.detached, key=_order)) for failure in one.unseen]
         late = [state.late[one] for one in sorted(state.late, key=_order)]
         if late and not outcome.error:
-            outcome = Outcome(error=_late_error(late + unseen))
+            outcome = Outcome(error=_standing_for(late + unseen, f"{late[0].message}. {_LATE}"))
         elif unseen and not outcome.error:
             outcome = Outcome(error=_unseen_error(unseen))
         if not (outcome.error or raised) and state.definition.operations[start.operation].api:
@@ -159,11 +158,6 @@ class LocalExecution(Execution):
 
 def _order(strand: Strand) -> tuple[int, str]:
     return len(strand.key), strand.key
-
-
-def _late_error(failures: list[StepError]) -> StepError:
-    reason = "An operation that starts itself again without waiting has only the time that its callers have left"
-    return _standing_for(failures, f"{failures[0].message}. {reason}")
 
 
 def _unseen_error(failures: list[StepError]) -> StepError:

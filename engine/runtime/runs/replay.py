@@ -9,37 +9,35 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from functools import partial
+from typing import NoReturn, TypeVar
 
+from engine.data.values import Value
+from engine.limits import Limits
+from engine.project.model.steps import Step
 from engine.runtime.connections import Connections
+from engine.runtime.interpreter.frames import Frame
+from engine.runtime.interpreter.interpreter import StepHook
 from engine.runtime.journal.clock import Clock
+from engine.runtime.journal.journal import Journal
 from engine.runtime.journal.signals import Signal
+from engine.runtime.journal.strand import Strand
 from engine.runtime.journal.threads import NoThreads
-from engine.runtime.journal.world import World
+from engine.runtime.journal.world import Site, World
 from engine.runtime.log import Observer
 from engine.runtime.runs.assembly import History, assemble
 from engine.runtime.runs.damage import refuse_damage
+from engine.runtime.runs.execution import Run
+from engine.runtime.runs.start import Plan
+from engine.store.database import Database, Statements
 from engine.store.logs.logs import read_entries
+from engine.store.records import EffectRecord, Entry, Held, Question, RunRecord
 from engine.store.tables import runs
 from engine.store.tables.writer import RunWriter
 
-if TYPE_CHECKING:
-    from engine.data.values import Value
-    from engine.limits import Limits
-    from engine.project.model.steps import Step
-    from engine.runtime.interpreter.frames import Frame
-    from engine.runtime.interpreter.interpreter import StepHook
-    from engine.runtime.journal.journal import Journal
-    from engine.runtime.journal.strand import Strand
-    from engine.runtime.journal.world import Site
-    from engine.runtime.runs.execution import Run
-    from engine.runtime.runs.start import Plan
-    from engine.store.database import Database, Statements
-    from engine.store.records import EffectRecord, Entry, Held, Question, RunRecord
-
 T = TypeVar("T")
 # Gets the frame, the step, and the id of the step's row in the stored log (None if that has no such row).
-Hook = Callable[["Frame", "Step", int | None], None]
+Hook = Callable[[Frame, Step, int | None], None]
 
 # Nothing records where a run was stopped between two effects, and a loop there may never end. It gets this many.
 CHECKPOINTS_PAST_THE_END = 1000
@@ -120,7 +118,7 @@ class _Follower:
 class _ReplayClock(Clock):
     """Only the journal's time-outs happen, however long the hooks take."""
 
-    def __init__(self, writer: RunWriter, journal: Journal, limits: Limits, follower: _Follower) -> None:
+    def __init__(self, follower: _Follower, writer: RunWriter, journal: Journal, limits: Limits) -> None:
         super().__init__(writer, journal, limits)
         self._follower = follower
 
@@ -151,11 +149,7 @@ def replay(
         if effect.state == "set_aside":
             effect.state = "discarded"
     follower, history = _Follower(run, entries, before_step, after_step), History(effects, questions, entries)
-
-    def clock(writer: RunWriter, journal: Journal, limits: Limits) -> Clock:
-        return _ReplayClock(writer, journal, limits, follower)
-
-    writer = DiscardingWriter(database, run)
+    writer, clock = DiscardingWriter(database, run), partial(_ReplayClock, follower)
     ended = run_unowned(writer, _RefusingWorld(), clock, plan, Observer(), history, hook=follower)
     if ended.status == EndOfReplay.status and run.status in ("waiting", "cancelled"):
         ended.status = run.status

@@ -11,30 +11,27 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
+from engine.data.values import Value
 from engine.errors import StepError
+from engine.limits import Limits
 from engine.runtime.journal.clock import Clock
+from engine.runtime.journal.journal import Journal
 from engine.runtime.journal.signals import Cancelled, Interrupted, Waiting
-from engine.runtime.journal.strand import Stop
+from engine.runtime.journal.strand import Stop, Strand
 from engine.runtime.journal.world import World
 from engine.runtime.log import Observer
 from engine.runtime.runs.assembly import History
+from engine.runtime.runs.execution import Run
 from engine.runtime.runs.replay import DiscardingWriter, run_unowned
+from engine.runtime.runs.start import Plan
 from engine.store.codec import decode, encode, storable
+from engine.store.database import Statements
+from engine.store.records import Entry
 from engine.store.sqlite.scratch import ScratchDatabase
 from engine.store.tables import memory
-
-if TYPE_CHECKING:
-    from engine.data.values import Value
-    from engine.limits import Limits
-    from engine.runtime.journal.journal import Journal
-    from engine.runtime.journal.strand import Strand
-    from engine.runtime.runs.execution import Run
-    from engine.runtime.runs.start import Plan
-    from engine.store.database import Statements
-    from engine.store.records import Entry
-    from engine.store.tables.writer import RunWriter
+from engine.store.tables.writer import RunWriter
 
 T = TypeVar("T")
 

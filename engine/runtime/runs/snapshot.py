@@ -5,19 +5,17 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Collection, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 
 from engine.data.values import as_text
 from engine.errors import UsageError
 from engine.project.credentials import Literal, credentials_of
+from engine.project.model.definition import Definition
 from engine.store.codec import TAG, SecretChanged, decode, dump, seal, tagged
 from engine.store.secrets.secrets import MASK, Secrets
 from engine.store.tables.runs import Snapshot
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
 
 # A text, or the name of the secret that belongs there.
 Piece = str | tuple[str]
@@ -135,12 +133,11 @@ def snapshot_of(definition: Definition, secrets: Secrets) -> Snapshot:
     for file in definition.files.texts:
         stored: list[Any] = []
         for piece in holes.pieces(file):
-            text = (
-                tagged(piece, by_chance, sealed=True)
-                if isinstance(piece, str)
-                else {"value": [(*piece, "json-unicode")]}
-            )
-            stored += [text] if isinstance(text, str) else text["value"]
+            if isinstance(piece, str):
+                text = tagged(piece, by_chance, sealed=True)
+                stored += [text] if isinstance(text, str) else text["value"]
+            else:
+                stored.append((*piece, "json-unicode"))
         is_plain = all(isinstance(piece, str) for piece in stored)
         files.append((file, "".join(stored) if is_plain else {TAG: "text", "value": stored}))
     return Snapshot.of(dump(dict(files)))
@@ -174,10 +171,8 @@ def _recovered(pieces: list[Any], today: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for before, piece, after in zip(pieces, pieces[1:], pieces[2:], strict=False):
         if isinstance(piece, list) and piece[2:] and piece[2] not in found:
-            left, right = (
-                as_text(before).rpartition("\n")[2][-_NEAR_CHARS:],
-                as_text(after).partition("\n")[0][:_NEAR_CHARS],
-            )
+            left = as_text(before).rpartition("\n")[2][-_NEAR_CHARS:]
+            right = as_text(after).partition("\n")[0][:_NEAR_CHARS]
             pattern = f"{re.escape(left) or '^'}(.+?){re.escape(right) or '$'}"
             for text in list(dict.fromkeys(re.findall(pattern, today, re.MULTILINE)))[:5]:
                 if seal(text, piece[2].partition(":")[0]) == piece[2]:

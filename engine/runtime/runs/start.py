@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from engine.data.absent import with_nulls
 from engine.data.values import Value, as_text, from_json, to_value
 from engine.errors import InputError, UsageError, suggest
 from engine.project.credentials import credentials_of
 from engine.project.loading.facts import Node
+from engine.project.model.definition import Definition
 from engine.project.model.inputs import bind_inputs
 from engine.project.model.project_file import FORMAT
 from engine.project.model.variables import Unset, like, value_of
@@ -21,10 +22,7 @@ from engine.runtime.runs.credentials import secrets_of
 from engine.store.codec import dump, encode
 from engine.store.secrets.places import START
 from engine.store.secrets.secrets import Secrets
-
-if TYPE_CHECKING:
-    from engine.project.model.definition import Definition
-    from engine.store.tables.runs import Snapshot
+from engine.store.tables.runs import Snapshot
 
 
 class SecretSource(TypedDict):

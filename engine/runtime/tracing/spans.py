@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.trace import (
@@ -24,9 +24,7 @@ from opentelemetry.trace import (
 
 from engine.runtime.log import Observer
 from engine.runtime.tracing.export import embedders_provider, wanted_ids
-
-if TYPE_CHECKING:
-    from engine.store.records import Entry
+from engine.store.records import Entry
 
 _NAME_CHARS = 128
 
