@@ -78,7 +78,24 @@ def left_behind(database: Database, scope: Scope, *, also_stopped: bool) -> list
     sql = f"SELECT id, epoch FROM runs WHERE status IN ('running', 'interrupted') AND ({states}) AND {its}"
     rows = database.query(f"{sql} ORDER BY number", values)
     owned = database.owned_among([run_id for run_id, _ in rows]) if rows else set()
+    if owned:
+        owned |= _dying_with(database, owned, [run_id for run_id, _ in rows if run_id not in owned])
     unowned = [row for row in rows if row[0] not in owned]
     # An owner may have ended its run between the two queries.
     unchanged = set(database.query(sql, values)) if unowned else set()
     return [row[0] for row in unowned if row in unchanged]
+
+
+def _dying_with(database: Database, owned: set[str], unowned: list[str]) -> set[str]:
+    """The runs of a dead process that still seems to own others, because its leases end at slightly different times.
+
+    They wait for those, because a server can tell which run kills it only if it ranks them all together.
+    """
+    seen, dying = set[str](), set[str]()
+    for run_id in unowned:
+        if run_id not in seen:
+            held = set(database.held_by_dead_owner(run_id))
+            seen |= held
+            if held & owned:
+                dying |= held
+    return dying
