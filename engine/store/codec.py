@@ -25,7 +25,7 @@ from engine.store.secrets.secrets import MASK, Secrets, masking
 
 TAG = "$studiolo"
 _TAG_BYTES = f'"{TAG}"'.encode()
-_FORM_NAME = re.compile(rf'(?<="),"(?:{ESCAPING_FORMS})"(?=\],")'.encode())
+_FORM_NAME = rf'(?<="),"(?:{ESCAPING_FORMS})"(?=\],")'.encode()
 # The start of an encoded value that comes with a list of tokens.
 WITH_TOKENS = f'{{"{TAG}":"tokens","tokens":'.encode()
 
@@ -93,7 +93,7 @@ def listed_tokens(data: bytes) -> list[str]:
 
 def without_forms(data: bytes) -> bytes:
     """Drops the names of escaping forms, so that requests compare equal after a secret changes to one with escapes."""
-    return _FORM_NAME.sub(b"", data) if _has_tag(data) else data
+    return re.sub(_FORM_NAME, b"", data) if _has_tag(data) else data
 
 
 def tagged(value: Value, secrets: Secrets, *, sealed: bool) -> Any:

@@ -76,6 +76,17 @@ class Database(Protocol):
     def close(self) -> None: ...
 
 
+def first_value(database: Database, sql: str, *parameters: object) -> Any | None:
+    """The first column of the query's first row, or None if it has no row."""
+    return next((row[0] for row in database.query(sql, parameters)), None)
+
+
+def change(database: Database, sql: str, *parameters: object) -> None:
+    """Run one statement in a transaction of its own."""
+    with database.transaction() as statements:
+        statements.execute(sql, parameters)
+
+
 def lock(statements: Statements, name: str, *, shared: bool = False) -> None:
     """Keep other transactions from locking this name until this one ends. SQLite lets only one write anyway."""
     if take := getattr(statements, "lock", None):

@@ -14,7 +14,11 @@ _POSTGRES = ("postgresql://", "postgres://")
 def open_database(location: str | os.PathLike[str] | None, *, create: bool = True) -> Database:
     location = os.fspath(location or os.environ.get("STUDIOLO_STORE") or _default_location())
     if is_shared(location):
-        return _open_postgres(location)
+        try:
+            from engine.store.postgres.database import PostgresDatabase
+        except ImportError:
+            raise StoreError(f"a store in PostgreSQL {needs_extra('cluster')}") from None
+        return PostgresDatabase(location)
     if "://" in location or "password=" in location:
         # The location is not shown, because it may hold a password.
         raise StoreError("the store should be the path of a SQLite file, or a URL that starts with postgresql://")
@@ -28,14 +32,6 @@ def open_database(location: str | os.PathLike[str] | None, *, create: bool = Tru
 def is_shared(location: str | os.PathLike[str] | None) -> bool:
     """Whether other machines can reach this store."""
     return os.fspath(location or os.environ.get("STUDIOLO_STORE", "")).lstrip().startswith(_POSTGRES)
-
-
-def _open_postgres(url: str) -> Database:
-    try:
-        from engine.store.postgres.database import PostgresDatabase
-    except ImportError:
-        raise StoreError(f"a store in PostgreSQL {needs_extra('cluster')}") from None
-    return PostgresDatabase(url)
 
 
 def _default_location() -> Path:

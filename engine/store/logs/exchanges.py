@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
+from engine.errors import DamagedRow
 from engine.store.codec import WITH_TOKENS, decode, listed_tokens
-from engine.store.database import Database
-from engine.store.logs.damage import reading
+from engine.store.database import Database, Row
 from engine.store.records import RunRecord
 from engine.store.secrets.secrets import Secrets, masking
 from engine.store.tables.effect_columns import Column
 from engine.store.tables.requests import StoredRequests
 
 Json = dict[str, Any]
+
+
+@contextmanager
+def reading(run: RunRecord, row: int | str, table: str) -> Iterator[None]:
+    """Turns a failure to read a stored row into an error that names the row."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, OSError) as error:
+        raise DamagedRow(
+            f'the run {run.id} cannot be shown, because its row {row} in the table "{table}" is damaged'
+            f" ({error}); restore the store from a backup"
+        ) from None
 
 
 def timestamp(seconds: float) -> str:
@@ -25,28 +38,15 @@ def times(started: float, ended: float | None) -> Json:
     return {"started": timestamp(started), "duration_ms": ended and round(max(ended - started, 0) * 1000, 1)}
 
 
-class _Row(NamedTuple):
-    id: int
-    entry: int
-    kind: str
-    state: str
-    started: float
-    ended: float | None
-    has_outcome: bool
-
-
 class Exchange:
     """An effect in a log, read on demand. The exchanges of one log are for one thread at a time."""
 
-    __slots__ = ("_exchanges", "_row")
+    __slots__ = ("_exchanges", "_row", "kind")
 
-    def __init__(self, exchanges: Exchanges, row: _Row) -> None:
+    def __init__(self, exchanges: Exchanges, row: Row, kind: str) -> None:
         self._exchanges = exchanges
         self._row = row
-
-    @property
-    def kind(self) -> str:
-        return self._row.kind
+        self.kind = kind
 
     def read(self) -> Json:
         effect, tokens = self._exchanges.unmasked(self._row), self._exchanges.tokens
@@ -74,22 +74,22 @@ class Exchanges:
 
         This reads each exchange once, so that all tokens and any damage are found before anything is shown.
         """
-        sql = (
-            "SELECT id, entry, kind, state, started, ended, outcome IS NOT NULL FROM effects WHERE run = ? ORDER BY id"
-        )
-        rows = [_Row(*row) for row in self._database.query(sql, (self._run.number,)) if entry in (None, row[1])]
-        for row in rows:
-            effect = self.unmasked(row)
-            # An unfinished effect has not listed its tokens yet, and a journal of format 1 never lists them.
-            self.tokens.receive([effect["request"], effect["response"]])
-        return [(row.entry, Exchange(self, row)) for row in rows]
+        sql = "SELECT entry, id, kind, state, started, ended, outcome IS NOT NULL FROM effects WHERE run = ?"
+        found = []
+        for row in self._database.query(f"{sql} ORDER BY id", (self._run.number,)):
+            if entry in (None, row[0]):
+                effect = self.unmasked(row)
+                # An unfinished effect has not listed its tokens yet, and a journal of format 1 never lists them.
+                self.tokens.receive([effect["request"], effect["response"]])
+                found.append((row[0], Exchange(self, row, effect["kind"])))
+        return found
 
-    def unmasked(self, row: _Row) -> Json:
+    def unmasked(self, row: Row) -> Json:
         """Tokens that only other rows list are not masked yet. An outcome stored after `find` is left out."""
-        with reading(self._run, row.id, "effects"):
-            stored = row.has_outcome and self._outcomes.read(row.id)
+        _, number, kind, state, started, ended, has_outcome = row
+        with reading(self._run, number, "effects"):
+            stored = has_outcome and self._outcomes.read(number)
             outcome = decode(stored) if stored else {}
-            error = outcome.get("error", {}).get("message")
-            exchange = {"request": decode(self._requests.read(row.id)), "response": outcome.get("value")}
-            effect = {"id": row.id, "kind": row.kind, "state": row.state, "error": error}
-            return effect | times(row.started, row.ended) | exchange
+            effect = {"id": number, "kind": kind, "state": state, "error": outcome.get("error", {}).get("message")}
+            exchange = {"request": decode(self._requests.read(number)), "response": outcome.get("value")}
+            return effect | times(started, ended) | exchange

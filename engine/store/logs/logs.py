@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
 from engine.store.codec import decode
 from engine.store.database import Database
-from engine.store.logs.damage import reading
-from engine.store.logs.exchanges import Exchanges, times, timestamp
+from engine.store.logs.exchanges import Exchanges, Json, reading, times, timestamp
 from engine.store.records import ENTRY_COLUMNS, UNFINISHED, Entry, Question, RunRecord, in_item_order
 from engine.store.tables.runs import read_outcome, read_questions
-
-Json = dict[str, Any]
 
 
 def describe_run(run: RunRecord) -> Json:
@@ -117,13 +113,8 @@ class _Rows:
             self.described[entry.parent].setdefault("log", []).append(message)
             return
         self.totals.update(entry.detail.get("totals", {}))
-        row: Json = {
-            "id": entry.id,
-            "parent": within,
-            "name": entry.name,
-            "status": _status(entry, self._run),
-            "error": entry.text,
-        }
+        status = _status(entry, self._run)
+        row: Json = {"id": entry.id, "parent": within, "name": entry.name, "status": status, "error": entry.text}
         row = self.described[entry.id] = row | times(entry.started, entry.ended) | entry.detail
         if entry.type == "operation":
             self._owners[entry.id] = row

@@ -45,18 +45,14 @@ class DurableConnection:
         self.name = os.urandom(8).hex()
         self.location = address.location
         self._address = address
-        self._closed = closed
+        self.closed = closed
         self._connection: Connection | None = None
-        self._receipts = 0
+        self.receipts = 0
         # A process that freezes inside a transaction must lose its locks together with its leases.
         self._settings = (
             f"SET search_path = {SCHEMA}; SET default_transaction_isolation = 'read committed';"
             f" SET idle_in_transaction_session_timeout = {int(lease_seconds * 1000)}"
         )
-
-    @property
-    def has_receipt(self) -> bool:
-        return self._receipts > 0
 
     def query(self, sql: str, parameters: Sequence[Any] = (), patience: float = PATIENCE_SECONDS) -> list[Row]:
         """Only for a statement that is safe to send twice."""
@@ -65,28 +61,21 @@ class DurableConnection:
     @contextmanager
     def transaction(self, *, receipt: bool = True) -> Iterator[Transaction]:
         """`receipt` is false before that table exists. The transaction's reads must then reveal an earlier commit."""
-        self._receipts += receipt
-        transaction = Transaction(self, self._receipts if receipt else None)
+        self.receipts += receipt
+        transaction = Transaction(self, self.receipts if receipt else None)
         try:
             yield transaction
             transaction.commit()
-        except StoreError:
-            self.close()
+        except BaseException as error:
+            # Ctrl-C may have come in the middle of an exchange, so the connection is not used again after it either.
+            if isinstance(error, StoreError) or not isinstance(error, Exception):
+                self.close()
+            elif self._connection:
+                try:
+                    self._connection.rollback()
+                except psycopg.Error:
+                    self.close()
             raise
-        except Exception:
-            self._roll_back()
-            raise
-        except BaseException:
-            # Ctrl-C may have come in the middle of an exchange.
-            self.close()
-            raise
-
-    def _roll_back(self) -> None:
-        try:
-            if self._connection:
-                self._connection.rollback()
-        except psycopg.Error:
-            self.close()
 
     def retrying(self, work: Callable[[Connection], T], patience: float = PATIENCE_SECONDS) -> T:
         """Call `work`, and after a lost connection or a deadlock call it again, for up to `patience` seconds."""
@@ -98,7 +87,7 @@ class DurableConnection:
                 is_lost = self._connection is None or self._connection.closed or isinstance(error, DeadlockDetected)
                 self.close()
                 give_up = give_up or time.monotonic() + patience
-                if not is_lost or time.monotonic() >= give_up or self._closed.wait(pause):
+                if not is_lost or time.monotonic() >= give_up or self.closed.wait(pause):
                     raise self._address.failure(error) from None
                 pause = min(pause * 2 + 0.02, _LONGEST_PAUSE_SECONDS)
 
@@ -164,10 +153,8 @@ class Transaction:
             return False
         for statement, rows in self._sent:
             if statement(connection) != rows:
-                change = "another process has taken over or changed what this one was writing"
-                raise StoreError(
-                    f"the connection to the store {self._durable.location} was lost, and meanwhile {change}"
-                )
+                lost = f"the connection to the store {self._durable.location} was lost, and meanwhile"
+                raise StoreError(f"{lost} another process has taken over or changed what this one was writing")
         self._begun_on = connection
         return True
 

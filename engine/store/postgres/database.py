@@ -52,17 +52,16 @@ class PostgresDatabase:
         self.location = address.location
         self._address = address
         self._closed = threading.Event()
-        self._connections = [DurableConnection(address, lease, self._closed) for _ in range(_POOL_SIZE)]
         # The connection used last is used next, so a quiet process opens one connection.
         self._free: LifoQueue[DurableConnection] = LifoQueue()
-        for connection in self._connections:
-            self._free.put(connection)
+        for _ in range(_POOL_SIZE):
+            self._free.put(connection := DurableConnection(address, lease, self._closed))
         # Renewals have their own connection, so that a busy pool cannot delay them.
         self._leases = Leases(self.query, DurableConnection(address, lease, self._closed), lease)
         try:
-            self._prepare(self._connections[-1])
+            self._prepare(connection)
         except BaseException:
-            self._connections[-1].close()
+            connection.close()
             raise
 
     def _prepare(self, connection: DurableConnection) -> None:
@@ -136,9 +135,8 @@ class PostgresDatabase:
 
     def close(self) -> None:
         self._closed.set()
-        self._leases.close()
         idle = [self._free.get() for _ in range(self._free.qsize())]
-        if used := [one for one in idle if one.has_receipt]:
+        if used := [one for one in idle if one.receipts]:
             with suppress(StoreError):
                 used[0].query("DELETE FROM receipts WHERE line = ANY(?)", ([one.name for one in used],), patience=0)
         for connection in idle:

@@ -33,7 +33,7 @@ class Lease(NamedTuple):
 
 
 class Leases:
-    """One thread renews all the leases of this process."""
+    """One thread renews all the leases of this process, until the store is closed."""
 
     def __init__(self, query: Callable[..., list[Row]], renewing: DurableConnection, seconds: float) -> None:
         self._query = query
@@ -42,7 +42,6 @@ class Leases:
         self._process = os.urandom(_PROCESS_CHARS // 2).hex()
         self._lock = threading.Lock()
         self._holders: set[str] = set()
-        self._closed = threading.Event()
         self._thread: threading.Thread | None = None
 
     def take(self, run_id: str) -> Lease | None:
@@ -84,7 +83,7 @@ class Leases:
             self._query(sql, (lease.run_id, lease.holder), patience=_RELEASE_PATIENCE_SECONDS)
 
     def _renew(self) -> None:
-        while not self._closed.wait(self._seconds / _RENEWALS_PER_LEASE):
+        while not self._renewing.closed.wait(self._seconds / _RENEWALS_PER_LEASE):
             with self._lock:
                 holders = list(self._holders)
             if holders:
@@ -92,6 +91,3 @@ class Leases:
                     sql = "UPDATE leases SET renewed = clock_timestamp() WHERE holder = ANY(?)"
                     self._renewing.query(sql, (holders,))
         self._renewing.close()
-
-    def close(self) -> None:
-        self._closed.set()

@@ -15,11 +15,9 @@ from urllib.parse import quote, quote_plus, unquote
 
 from engine.limits import MIN_SECRET_LENGTH
 
-_PASSWORD = re.compile(r"://[^/:@\s]*:([^\s]+)@|[?&; ](?:password|passwd|pwd)=([^&;\s]+)", re.IGNORECASE)
-
-_MEMBER = re.compile(
-    r'(?i:pass|password|secret|token|key)"\s*:\s*("(?:[^"\\\0-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+")'
-)
+# Most runs need none of these patterns, so `re` compiles each on its first use.
+_PASSWORD = r"(?i)://[^/:@\s]*:([^\s]+)@|[?&; ](?:password|passwd|pwd)=([^&;\s]+)"
+_MEMBER = r'(?i:pass|password|secret|token|key)"\s*:\s*("(?:[^"\\\0-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+")'
 _LINE_BYTES = 48
 _TELLING_LINE = 24
 _LONGEST_WORD = 12
@@ -27,7 +25,7 @@ _LONGEST_WORD = 12
 
 def password_in(address: str) -> str:
     """The password in a URL or connection string, as it is written there. Empty if there is none."""
-    found = _PASSWORD.search(address.partition("?")[0]) or _PASSWORD.search(address)
+    found = re.search(_PASSWORD, address.partition("?")[0]) or re.search(_PASSWORD, address)
     password = found and (found[1] or found[2])
     # A port, and then a path with an "@", is no password.
     return password if password and not re.match(r"[0-9]+/", password) else ""
@@ -67,7 +65,7 @@ def _inside_wrapped_base64(offset: int, text: str) -> str:
 
 def _members(text: str) -> list[str]:
     """The credentials in a secret that is JSON."""
-    return [json.loads(member) for member in _MEMBER.findall(text)] if text.lstrip()[:1] == "{" else []
+    return [json.loads(member) for member in re.findall(_MEMBER, text)] if text.lstrip()[:1] == "{" else []
 
 
 def _lines(text: str) -> list[str]:

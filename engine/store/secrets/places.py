@@ -46,9 +46,6 @@ class Learned:
     def __init__(self) -> None:
         self._places: dict[str, dict[str, Place]] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._places)
-
     def add(self, text: str, place: Place) -> None:
         self._places.setdefault(text, {}).setdefault(place.key, place)
 

@@ -13,11 +13,10 @@ from engine.data.values import Value, json_writer
 from engine.limits import MIN_SECRET_LENGTH
 from engine.store.secrets.forms import forms_of, hints_of, parts_of
 from engine.store.secrets.places import START, Located, Place
-from engine.store.secrets.short_secrets import ShortSecret, is_short, short_secrets
+from engine.store.secrets.short_secrets import ShortSecret, is_short
 from engine.store.secrets.tokens import TELLING_CHARS, Tokens, find_tokens, may_hold_tokens, places_of
 
 MASK = "***"
-_PLAIN_RUN = re.compile(r"[A-Za-z0-9]{6,}")
 _roughly_as_json = json_writer(str)
 
 
@@ -46,9 +45,9 @@ class Secrets:
         # The variables whose values have also arrived in data, where the same text may occur by chance.
         self.in_data: set[str] = set()
         index = _index(tuple(values.items()), usage)
-        self._references, self._long_hints, self._hints, self._hints_in_json, short = index
-        self._short = [one.for_run() for one in short]
-        self._hints_show_in_repr = _shows_in_repr(self._hints)
+        self._references, self._long_hints, self._hints = index.references, index.long_hints, index.hints
+        self._hints_in_json, self._hints_show_in_repr = index.hints_in_json, index.hints_show_in_repr
+        self._short = [one.for_run() for one in index.short]
         self._viewer: Place | None = None
         # The short secrets whose text has come from outside. Until one has, all strands know the same.
         self._came_from_outside: set[str] = set()
@@ -137,8 +136,6 @@ class Secrets:
         return sorted(spans)
 
     def tokens_in(self, value: Value) -> set[str]:
-        if not self.tokens.longest:
-            return set()
         return {one[2] for key, text in _texts_in(value, "") for one in self.tokens.find(text, self._viewer, key)}
 
     @property
@@ -194,9 +191,8 @@ class Secrets:
         if len(text) <= length or not (self.tokens.longest or self._is_hinted(text)):
             return text[:length]
         longest = max(self.tokens.longest, MIN_SECRET_LENGTH * 4, *map(len, self._references))
-        return text[
-            : next((start for start, end in self._spans(text[: length + longest]) if start < length < end), length)
-        ]
+        spans = self._spans(text[: length + longest])
+        return text[: next((start for start, end in spans if start < length < end), length)]
 
     def split_stream(self, text: str) -> tuple[str, str]:
         """What can be shown of unfinished text, masked, and the rest, which may be the start of a secret."""
@@ -235,41 +231,36 @@ def _searched_text(value: Value) -> str | None:
     return value_type.write(value) if (value_type := type_of(value)) and value_type.may_hold_secrets else None
 
 
-class _Index(NamedTuple):
-    # Each form of a long secret, with its variable and the name of the form.
-    references: dict[str, tuple[str, str]]
-    # Substrings for quick tests: a text that has none of them has no form of a long secret, or of any secret.
-    long_hints: list[str]
-    hints: tuple[str, ...]
-    hints_in_json: list[bytes]
-    short: list[ShortSecret]
+class _Index:
+    """What to search for. It is costly to build, so runs with the same secrets share one."""
+
+    def __init__(self, secrets: tuple[tuple[str, str], ...], usage: Usage) -> None:
+        # Each form of a long secret, with its variable and the name of the form.
+        self.references: dict[str, tuple[str, str]] = {}
+        self.short: list[ShortSecret] = []
+        hints, without = [], usage.forms_not_made
+        for variable, value in secrets:
+            for part, text in parts_of(value).items():
+                if is_short(text, part, is_inferred=variable in usage.inferred):
+                    is_read = variable in usage.placed
+                    self.short.append(ShortSecret(variable, value, part, is_read=is_read, project=usage.texts))
+                    continue
+                # No escape touches letters and digits, so one run of them stands for many forms.
+                hints += sorted(re.findall("[A-Za-z0-9]{6,}", text), key=len)[-1:]
+                hints += [] if part.startswith("line") else hints_of(text, without)
+                for name, form in forms_of(value, part, without).items():
+                    if len(form) >= MIN_SECRET_LENGTH:
+                        self.references.setdefault(form, (variable, name))
+        # Substrings for quick tests: a text that has none of them has no form of a long secret, or of any secret.
+        self.long_hints = _shortest([*hints, *self.references])
+        self.hints = hints = _shortest([*self.long_hints, *(form for one in self.short for form in one.forms)])
+        self.hints_in_json = [json.dumps(one, ensure_ascii=False)[1:-1].encode(errors="surrogatepass") for one in hints]
+        self.hints_show_in_repr = all(
+            one.isascii() and one.isprintable() and set(one).isdisjoint("'\"\\") for one in hints
+        )
 
 
-@lru_cache(maxsize=64)
-def _index(secrets: tuple[tuple[str, str], ...], usage: Usage) -> _Index:
-    references: dict[str, tuple[str, str]] = {}
-    hints: list[str] = []
-    without = usage.forms_not_made
-    for variable, value in secrets:
-        for part, text in parts_of(value).items():
-            if is_short(text, part, is_inferred=variable in usage.inferred):
-                continue
-            # No escape touches letters and digits, so one run of them stands for many forms.
-            hints += sorted(_PLAIN_RUN.findall(text), key=len)[-1:]
-            hints += [] if part.startswith("line") else hints_of(text, without)
-            for name, form in forms_of(value, part, without).items():
-                if len(form) >= MIN_SECRET_LENGTH:
-                    references.setdefault(form, (variable, name))
-    short = short_secrets(dict(secrets), usage.inferred, usage.placed, usage.texts)
-    long_hints = _shortest([*hints, *references])
-    hints = _shortest([*long_hints, *(form for one in short for form in one.forms)])
-    in_json = [json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="surrogatepass") for text in hints]
-    return _Index(references, long_hints, tuple(hints), in_json, short)
-
-
-@lru_cache(maxsize=64)
-def _shows_in_repr(hints: tuple[str, ...]) -> bool:
-    return all(hint.isascii() and hint.isprintable() and not set(hint) & set("'\"\\") for hint in hints)
+_index = lru_cache(maxsize=64)(_Index)
 
 
 def _shortest(forms: list[str]) -> list[str]:

@@ -7,19 +7,20 @@ From then on, an occurrence counts only if it follows a word that precedes the v
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from engine.limits import MIN_SECRET_LENGTH
-from engine.store.secrets.forms import forms_of, parts_of
+from engine.store.secrets.forms import forms_of
 from engine.store.secrets.places import Learned, Place
 
 # From this length on, text is unlikely to be part of another word by chance.
 UNLIKELY_CHARS = 6
-_ESCAPE = re.compile(r"\\+[nrt]|%[0-9A-F]{2}")
-_WORD_BEFORE = re.compile(r"(\w+)\W*$")
-_BEFORE_PASSWORD = re.compile(r"://[^\s/:@]*:$")
+# Most runs need none of these patterns, so `re` compiles each on its first use.
+_ESCAPE = r"\\+[nrt]|%[0-9A-F]{2}"
+_WORD_BEFORE = r"(\w+)\W*$"
+_BEFORE_PASSWORD = r"://[^\s/:@]*:$"
 # Such as "postgres", "password" or "not-needed".
-_WORD = re.compile(r"(?=.{,10}$)[A-Z]?[a-z]+(?:-[a-z]+)?")
+_WORD = r"(?=.{,10}$)[A-Z]?[a-z]+(?:-[a-z]+)?"
 _NEAR_CHARS = 40
 # The parts of a secret that are all of it.
 _WHOLE = ("", "trimmed")
@@ -73,29 +74,18 @@ class ShortSecret:
 
     def _is_introduced(self, text: str, found: re.Match[str], key: str) -> bool:
         start, end = found.span()
-        if text[end : end + 1] == "@" and _BEFORE_PASSWORD.search(text, max(start - _NEAR_CHARS, 0), start):
+        if text[end : end + 1] == "@" and re.search(_BEFORE_PASSWORD, text[max(start - _NEAR_CHARS, 0) : start]):
             return True
         return (_before(text, start) or _before(key, len(key))) in self._introductions
 
 
 def is_short(text: str, part: str, *, is_inferred: bool) -> bool:
     """A plain word is mostly a placeholder, so it counts as short too, unless it is the whole of a declared secret."""
-    return len(text) < MIN_SECRET_LENGTH or ((is_inferred or part not in _WHOLE) and _WORD.fullmatch(text) is not None)
-
-
-def short_secrets(
-    values: Mapping[str, str], inferred: Collection[str], placed: Collection[str], project: Iterable[str]
-) -> list[ShortSecret]:
-    return [
-        ShortSecret(variable, value, part, is_read=variable in placed, project=project)
-        for variable, value in values.items()
-        for part, text in parts_of(value).items()
-        if is_short(text, part, is_inferred=variable in inferred)
-    ]
+    return len(text) < MIN_SECRET_LENGTH or ((is_inferred or part not in _WHOLE) and bool(re.fullmatch(_WORD, text)))
 
 
 def _standing_alone(form: str) -> str:
-    if len(form) >= UNLIKELY_CHARS and not _WORD.fullmatch(form):
+    if len(form) >= UNLIKELY_CHARS and not re.fullmatch(_WORD, form):
         return re.escape(form)
     first, last = (
         "[0-9]" if end.isdigit() else r"[^\W\d_]" if end.isalpha() else "(?!)" for end in (form[0], form[-1])
@@ -104,5 +94,5 @@ def _standing_alone(form: str) -> str:
 
 
 def _before(text: str, at: int) -> str:
-    found = _WORD_BEFORE.search(_ESCAPE.sub(" ", text[max(at - _NEAR_CHARS, 0) : at]))
+    found = re.search(_WORD_BEFORE, re.sub(_ESCAPE, " ", text[max(at - _NEAR_CHARS, 0) : at]))
     return found[1].lower() if found else ""

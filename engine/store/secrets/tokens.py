@@ -17,18 +17,19 @@ from engine.store.secrets.places import Learned, Place
 from engine.store.secrets.short_secrets import UNLIKELY_CHARS
 
 _KEYS = frozenset(("accesstoken", "refreshtoken", "idtoken", "clientsecret", "setcookie", "cookie", "authorization"))
-_FIELD = re.compile(r"(?:^|[?&#])([\w-]+)=([^&#]+)")
-_ELEMENT = re.compile(r"<(?:\w+:)?([\w-]+)[^<>]*>(?:<!\[CDATA\[)?([^<>]+?)(?:\]\]>)?<")
-_SET_COOKIE = re.compile(r'(?:^|[,\n])\s*([^=;,\s]+)=("?)([^;,\s"]+)')
-_COOKIE = re.compile(r'(?:^|;)\s*([^=;,\s]+)=("?)([^;\s"]+)')
-_CREDENTIAL_COOKIE = re.compile(r"sess|sid|auth|token|jwt|srf|login|remember|key|secret", re.IGNORECASE)
-_RANDOM = re.compile(r"[A-Za-z][0-9]+[A-Za-z]|[a-z][A-Z][a-z]*[A-Z]|\w{20}")
-_INTRODUCTION = re.compile(r"(?:token|secret|bearer|session|key|password)[\\\"':= ]+$", re.IGNORECASE)
+# Most runs need none of these patterns, so `re` compiles each on its first use.
+_FIELD = r"(?:^|[?&#])([\w-]+)=([^&#]+)"
+_ELEMENT = r"<(?:\w+:)?([\w-]+)[^<>]*>(?:<!\[CDATA\[)?([^<>]+?)(?:\]\]>)?<"
+_SET_COOKIE = r'(?:^|[,\n])\s*([^=;,\s]+)=("?)([^;,\s"]+)'
+_COOKIE = r'(?:^|;)\s*([^=;,\s]+)=("?)([^;\s"]+)'
+_CREDENTIAL_COOKIE = r"(?i)sess|sid|auth|token|jwt|srf|login|remember|key|secret"
+_RANDOM = r"[A-Za-z][0-9]+[A-Za-z]|[a-z][A-Z][a-z]*[A-Z]|\w{20}"
+_INTRODUCTION = r"(?i)(?:token|secret|bearer|session|key|password)[\\\"':= ]+$"
 # Up to this many prefixes, searching the text for each is quicker than looking up every offset of the text.
 _FEW = 200
 # A prefix of this length identifies a secret: it is longer than what the keys of one vendor have in common.
 TELLING_CHARS = 24
-_CUT_SHORT = re.compile(r"(?<!\S)\S{24,300}(?=… \()")
+_CUT_SHORT = r"(?<!\S)\S{24,300}(?=… \()"
 
 
 def key_of(name: str) -> str:
@@ -61,10 +62,10 @@ def find_tokens(value: Value, more_keys: Collection[str] = ()) -> Iterator[str]:
         elif text[:1] == "<":
             from html import unescape
 
-            for name, content in _ELEMENT.findall(text):
+            for name, content in re.findall(_ELEMENT, text):
                 yield from _named(name, unescape(content), more_keys)
         elif " " not in text and "\n" not in text:
-            for name, content in _FIELD.findall(text):
+            for name, content in re.findall(_FIELD, text):
                 if key_of(name) in _KEYS or key_of(name) in more_keys:
                     yield from (content, unquote_plus(content))
 
@@ -79,11 +80,11 @@ def _named(name: str, value: Value, more_keys: Collection[str]) -> Iterator[str]
     elif not isinstance(value, str) or (key not in _KEYS and key not in more_keys):
         yield from find_tokens(value, more_keys)
     elif key in ("setcookie", "cookie"):
-        for cookie, quote, text in (_COOKIE if key == "cookie" else _SET_COOKIE).findall(value):
+        for cookie, quote, text in re.findall(_COOKIE if key == "cookie" else _SET_COOKIE, value):
             # A setting such as a language, a date or a customer's number must not be masked wherever it occurs.
-            if len(text) >= MIN_SECRET_LENGTH and (_CREDENTIAL_COOKIE.search(cookie) or _RANDOM.search(text)):
+            if len(text) >= MIN_SECRET_LENGTH and (re.search(_CREDENTIAL_COOKIE, cookie) or re.search(_RANDOM, text)):
                 yield text
-            elif _CREDENTIAL_COOKIE.search(cookie):
+            elif re.search(_CREDENTIAL_COOKIE, cookie):
                 yield f"{cookie}={quote}{text}"
     elif len(words := value.split()) == 2 and words[0].lower() in ("bearer", "basic", "token"):
         yield words[1]
@@ -139,7 +140,7 @@ class Tokens:
             if self._known.has(token, viewer):
                 yield start, start + len(form), token, name
         # The log may have cut a token short before it was known to be one.
-        for cut in _CUT_SHORT.finditer(text) if "… (" in text else ():
+        for cut in re.finditer(_CUT_SHORT, text) if "… (" in text else ():
             for at in range(cut.start(), cut.end() - TELLING_CHARS + 1):
                 token = self._by_start.get(text[at : at + TELLING_CHARS], "")
                 if token and self._known.has(token, viewer):
@@ -148,7 +149,7 @@ class Tokens:
             # A very short token counts only after a word such as "token" or "bearer".
             for found in re.finditer(rf"(?<!\w){re.escape(token)}(?!\w)", text) if token in text else ():
                 before = text[max(found.start() - 20, 0) : found.start()] or f"{key}:"
-                is_telling = "=" in token or len(token) >= UNLIKELY_CHARS or _INTRODUCTION.search(before)
+                is_telling = "=" in token or len(token) >= UNLIKELY_CHARS or re.search(_INTRODUCTION, before)
                 if is_telling and self._known.has(token, viewer):
                     yield found.start(), found.end(), token, "raw"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from engine.store.database import Database
+from engine.store.database import Database, Row
 
 # A larger value stays in the store until it is needed. A smaller one would cost more to fetch alone than to hold.
 LARGE_BYTES = 8192
@@ -13,7 +13,7 @@ _PAGE_ROWS = 32
 _PAGES_HELD = 2
 
 
-def if_small(column: str) -> str:
+def _if_small(column: str) -> str:
     """SQL for the column's value, which is null if that is large."""
     return f"CASE WHEN LENGTH({column}) <= {LARGE_BYTES} THEN {column} END AS {column}"
 
@@ -26,25 +26,24 @@ def read_column(database: Database, run: int, column: str, effect: int) -> Any:
     return rows[0][0]
 
 
-class _WithoutOutcome(dict[str, Any]):
-    def __init__(self, row: dict[str, Any], database: Database, run: int) -> None:
-        super().__init__((name, value) for name, value in row.items() if name != "outcome")
-        self._database = database
-        self._run = run
-
-    def __missing__(self, column: str) -> Any:
-        return read_column(self._database, self._run, column, self["id"])
+def select_effects(database: Database, run: int, columns: Collection[str]) -> list[Row]:
+    """The rows in the order of their ids. One more column says whether the outcome is large, and so was left out."""
+    chosen = ", ".join(_if_small(name) if name == "outcome" else name for name in columns)
+    sql = f"SELECT {chosen}, LENGTH(outcome) > {LARGE_BYTES} FROM effects WHERE run = ? ORDER BY id"
+    return database.query(sql, (run,))
 
 
 def query_effects(database: Database, run: int, columns: Collection[str]) -> list[dict[str, Any]]:
     """The rows as dictionaries, in the order of their ids. A large outcome is read each time that it is looked up."""
-    chosen = ", ".join(if_small(name) if name == "outcome" else name for name in columns)
-    sql = f"SELECT {chosen}, LENGTH(outcome) > {LARGE_BYTES} FROM effects WHERE run = ? ORDER BY id"
-    rows = []
-    for *values, is_large in database.query(sql, (run,)):
-        row = dict(zip(columns, values, strict=True))
-        rows.append(_WithoutOutcome(row, database, run) if is_large else row)
-    return rows
+
+    class LazyRow(dict[str, Any]):
+        def __missing__(self, column: str) -> Any:
+            return read_column(database, run, column, self["id"])
+
+    return [
+        LazyRow(pair for pair in zip(columns, values, strict=True) if not (is_large and pair[0] == "outcome"))
+        for *values, is_large in select_effects(database, run, columns)
+    ]
 
 
 class Column:
@@ -60,7 +59,7 @@ class Column:
         first = effect - effect % _PAGE_ROWS
         page = self._pages.pop(first, None)
         if page is None:
-            sql = f"SELECT id, {if_small(self._name)} FROM effects WHERE run = ? AND id >= ? AND id < ?"
+            sql = f"SELECT id, {_if_small(self._name)} FROM effects WHERE run = ? AND id >= ? AND id < ?"
             page = {row[0]: row[1] for row in self._database.query(sql, (self._run, first, first + _PAGE_ROWS))}
         self._pages[first] = page
         if len(self._pages) > _PAGES_HELD:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from engine.data.values import Value
 from engine.store.codec import decode, encode
-from engine.store.database import Database
+from engine.store.database import Database, change
 from engine.store.records import ENTRY_COLUMNS, UNFINISHED, EffectRecord, Entry, RunRecord
 from engine.store.secrets.secrets import Secrets
 
@@ -54,19 +54,18 @@ def read_handover(database: Database, run_id: str) -> Handover | None:
 def hand_over(database: Database, run: RunRecord, queue: str, note: Note) -> None:
     """For the run's owner. The new epoch makes a worker that has read the run before this read it again."""
     sql = "UPDATE runs SET queue = ?, handover = ?, epoch = epoch + 1 WHERE number = ? AND epoch = ?"
-    _change(database, sql, queue, note.stored(), run.number, run.epoch)
+    change(database, sql, queue, note.stored(), run.number, run.epoch)
 
 
 def write_note(database: Database, run: RunRecord, note: Note) -> None:
-    _change(
-        database, "UPDATE runs SET handover = ? WHERE number = ? AND epoch = ?", note.stored(), run.number, run.epoch
-    )
+    sql = "UPDATE runs SET handover = ? WHERE number = ? AND epoch = ?"
+    change(database, sql, note.stored(), run.number, run.epoch)
 
 
 def requeue(database: Database, run: RunRecord) -> None:
     """A run that a stopping worker has interrupted counts as running again, because another worker takes it."""
     sql = "UPDATE runs SET status = 'running', ended = NULL WHERE number = ? AND epoch = ? AND status = 'interrupted'"
-    _change(database, sql, run.number, run.epoch)
+    change(database, sql, run.number, run.epoch)
 
 
 def take_back(database: Database, run: RunRecord, status: str, problem: str | None = None) -> None:
@@ -75,12 +74,7 @@ def take_back(database: Database, run: RunRecord, status: str, problem: str | No
         "UPDATE runs SET status = ?, ended = ?, queue = NULL, handover = ?, epoch = epoch + 1"
         f" WHERE number = ? AND epoch = ? AND {_UNFINISHED}"
     )
-    _change(database, sql, status, time.time(), Note(problem=problem).stored(), run.number, run.epoch)
-
-
-def _change(database: Database, sql: str, *parameters: object) -> None:
-    with database.transaction() as statements:
-        statements.execute(sql, parameters)
+    change(database, sql, status, time.time(), Note(problem=problem).stored(), run.number, run.epoch)
 
 
 def runs_needing_workers(database: Database, queue: str) -> list[str]:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import time
+from hashlib import sha256
 from typing import NamedTuple
 
+from engine.store.codec import storable
 from engine.store.database import Database, Statements, lock
+from engine.store.secrets.secrets import MASK, Secrets
 
 _AT_KEY = "project = ? AND space = ? AND key = ?"
+_LONGEST_KEY = 500
 
 
 class Key(NamedTuple):
@@ -49,3 +53,24 @@ def list_keys(database: Database, space_prefix: str) -> list[KeySummary]:
         (len(space_prefix), space_prefix),
     )
     return [KeySummary(Key(*row[:3]), *row[3:]) for row in rows]
+
+
+def find_key(statements: Statements, wanted: Key, secrets: Secrets) -> Key:
+    """The name under which the key is stored, which never holds a secret.
+
+    Runs differ in what they treat as secret, so a name under which the key is stored already is preferred.
+    """
+    key = wanted.key
+    # The digest tells apart keys that differ only in a part that is masked, cut or cannot be stored.
+    digest = sha256(key.encode(errors="surrogatepass")).hexdigest()[:16]
+
+    def name(text: str) -> str:
+        shown = storable(text)[:_LONGEST_KEY]
+        return key if shown == key else f"{shown}#{digest}"
+
+    masked = secrets.mask_text(key)
+    open_name, hidden_name = name(key), f"{MASK}#{digest}"
+    sql = "SELECT key FROM memory WHERE project = ? AND space = ? AND key IN (?, ?, ?) LIMIT 1"
+    for (found,) in list(statements.execute(sql, (*wanted[:2], open_name, hidden_name, name(masked)))):
+        return wanted._replace(key=found)
+    return wanted._replace(key=open_name if masked == key else hidden_name)

@@ -29,12 +29,8 @@ class _Shape(NamedTuple):
         return self.head + self.middle + self.tail
 
 
-class _Span(NamedTuple):
-    """The bytes from `start` to `end` of some base belong at `place` in the request that is being read."""
-
-    start: int
-    end: int
-    place: int
+# (start, end, place): the bytes from `start` to `end` of some base belong at `place` in the request being read.
+_Span = tuple[int, int, int]
 
 
 class StoredRequests:
@@ -68,7 +64,7 @@ class StoredRequests:
     def _assemble(self, effect: int) -> bytes:
         """Follows the chain of bases for the bytes that are still missing, without building the requests on it."""
         at, pieces = effect, list[tuple[int, bytes]]()
-        spans = [_Span(0, self._shapes[at].length, 0)]
+        spans = [(0, self._shapes[at].length, 0)]
         for _ in self._shapes:
             if (whole := self._recent.get(at)) is not None:
                 pieces += [(place, whole[start:end]) for start, end, place in spans]
@@ -92,10 +88,10 @@ class StoredRequests:
         left, stored = [], None
         for start, end, place in spans:
             if start < head:
-                left.append(_Span(start, min(end, head), place))
+                left.append((start, min(end, head), place))
             if (first := max(start, head)) < (last := min(end, after)):
                 stored = stored or bytes(self._middles.read(effect))
                 pieces.append((place + first - start, stored[first - head : last - head]))
             if (first := max(start, after)) < end:
-                left.append(_Span(first + shift, end + shift, place + first - start))
+                left.append((first + shift, end + shift, place + first - start))
         return left

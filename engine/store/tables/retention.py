@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from engine.store.database import Database, lock
+from engine.store.database import Database, change, lock
 from engine.store.tables.homes import READS_RUNS, Scope
 
 _FINISHED = "status IN ('success', 'error', 'cancelled')"
@@ -32,8 +32,7 @@ def prune(database: Database, *, keep: int | None, age_seconds: float | None, pr
     with database.transaction() as statements:
         lock(statements, "snapshots")
         statements.execute("DELETE FROM snapshots WHERE digest NOT IN (SELECT snapshot FROM runs)")
-    with database.transaction() as statements:
-        statements.execute("DELETE FROM memory WHERE expires < ?", (time.time(),))
+    change(database, "DELETE FROM memory WHERE expires < ?", time.time())
     database.shrink()
     return removed
 
@@ -45,8 +44,6 @@ def _still_read(database: Database) -> set[int]:
         "SELECT MAX(number) FROM runs JOIN entries ON run = number"
         " WHERE project = ? AND type = 'operation' GROUP BY lineage, name"
     )
-    rows = database.query(
-        f"SELECT project, files FROM runs JOIN snapshots ON digest = snapshot WHERE number IN ({newest})"
-    )
-    projects = {project for project, files in rows if READS_RUNS.encode() in bytes(files).lower()}
+    sql = f"SELECT project, files FROM runs JOIN snapshots ON digest = snapshot WHERE number IN ({newest})"
+    projects = {project for project, files in database.query(sql) if READS_RUNS.encode() in bytes(files).lower()}
     return {number for project in projects for (number,) in database.query(latest, (project,))}

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from engine.errors import DuplicateEvent, RunBusy, UsageError
 from engine.store.codec import decode, encode, storable
-from engine.store.database import Database, Ownership, Statements, lock
+from engine.store.database import Database, Ownership, Statements, first_value, lock
 from engine.store.records import RELEASE, UNFINISHED, EffectRecord, Question, RunRecord, in_item_order
 from engine.store.secrets.secrets import Secrets
-from engine.store.tables.effect_columns import LARGE_BYTES, if_small, read_column
+from engine.store.tables.effect_columns import read_column, select_effects
 from engine.store.tables.homes import Keeps, Scope, in_todays_home
 from engine.store.tables.restores import may_have_run, notice_restore
 
@@ -143,16 +143,14 @@ def create_run(
             snapshot.keep(statements)
             restored = int(event is not None and may_have_run(statements, event))
             # It returns the id and not the number, which would differ if the transaction had to be sent again.
-            added = list(
-                statements.execute(
-                    "INSERT INTO runs (project, operation, event, id, status, started, epoch, snapshot, start,"
-                    f" restored, release, lineage) VALUES (?, ?, ?, ?, 'running', ?, 1, ?, ?, ?, {RELEASE},"
-                    " (SELECT MIN(lineage) FROM homes WHERE project = ? AND (path = ? OR (? = '' AND keeps = ?))))"
-                    " ON CONFLICT (project, operation, event) WHERE event IS NOT NULL DO NOTHING RETURNING id",
-                    (*key, run_id, started, snapshot.digest, start, restored, key[0], home, home, int(Keeps.RUNS)),
-                )
+            added = statements.execute(
+                "INSERT INTO runs (project, operation, event, id, status, started, epoch, snapshot, start,"
+                f" restored, release, lineage) VALUES (?, ?, ?, ?, 'running', ?, 1, ?, ?, ?, {RELEASE},"
+                " (SELECT MIN(lineage) FROM homes WHERE project = ? AND (path = ? OR (? = '' AND keeps = ?))))"
+                " ON CONFLICT (project, operation, event) WHERE event IS NOT NULL DO NOTHING RETURNING id",
+                (*key, run_id, started, snapshot.digest, start, restored, key[0], home, home, int(Keeps.RUNS)),
             )
-            if not added:
+            if not list(added):
                 sql = "SELECT id FROM runs WHERE project = ? AND operation = ? AND event = ?"
                 raise DuplicateEvent(next(iter(statements.execute(sql, key)))[0])
         (columns,) = database.query(f"{_RUN} WHERE id = ?", (run_id,))
@@ -209,7 +207,7 @@ def _own_when_released(database: Database, run: RunRecord) -> Ownership | None:
 
 def cancel_run(database: Database, run: RunRecord) -> None:
     """End an unfinished run that has no owner, or ask its owner to stop at the next checkpoint."""
-    unfinished = "WHERE number = ? AND status IN ('running', 'waiting', 'interrupted')"
+    unfinished = f"WHERE number = ? AND status IN {UNFINISHED}"
     notice_restore(database)
     ownership = database.own(run.id)
     try:
@@ -231,16 +229,13 @@ def read_start(database: Database, run: RunRecord) -> tuple[bytes, Snapshot]:
 
 
 def read_outcome(database: Database, run: RunRecord) -> bytes | None:
-    rows = database.query("SELECT outcome FROM runs WHERE number = ?", (run.number,))
-    return rows[0][0] if rows else None
+    return first_value(database, "SELECT outcome FROM runs WHERE number = ?", run.number)
 
 
 def read_effects(database: Database, run: RunRecord) -> list[EffectRecord]:
     """A large outcome is read whenever it is asked for, and not held."""
-    columns = ", ".join(if_small(name) if name == "outcome" else name for name in EffectRecord.COLUMNS)
-    sql = f"SELECT {columns}, LENGTH(outcome) > {LARGE_BYTES} FROM effects WHERE run = ? ORDER BY id"
     effects = []
-    for *row, is_large in database.query(sql, (run.number,)):
+    for *row, is_large in select_effects(database, run.number, EffectRecord.COLUMNS):
         effects.append(effect := EffectRecord(*row))
         if is_large:
             effect.held = partial(read_column, database, run.number, "outcome", effect.id)
@@ -282,10 +277,8 @@ def last_start(database: Database, run: RunRecord, operation: str) -> float | No
     sql = "SELECT lineage, MAX(named) FROM runs JOIN homes USING (project, lineage) WHERE number = ? GROUP BY lineage"
     unnamed = tuple(lineage for lineage, named in database.query(sql, (run.number,)) if not named)
     its, values = Scope(run.project, unnamed or None).condition()
-    rows = database.query(
+    sql = (
         "SELECT entries.started FROM runs JOIN entries ON entries.run = runs.number"
-        f" WHERE {its} AND number < ? AND type = 'operation' AND name = ?"
-        " ORDER BY number DESC, entries.id DESC LIMIT 1",
-        (*values, run.number, storable(operation)),
+        f" WHERE {its} AND number < ? AND type = 'operation' AND name = ? ORDER BY number DESC, entries.id DESC LIMIT 1"
     )
-    return rows[0][0] if rows else None
+    return first_value(database, sql, *values, run.number, storable(operation))

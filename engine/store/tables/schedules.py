@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from engine.store.codec import storable
-from engine.store.database import Database, Statements
+from engine.store.database import Database, Statements, change, first_value
 
 EVENT_PREFIX = "schedule:"
 _DUE_TIME_FORMAT = "%Y-%m-%dT%H:%MZ"
@@ -57,21 +57,18 @@ def save_schedules(database: Database, schedules: Iterable[ScheduleRecord]) -> N
 
 
 def delete_schedule(database: Database, schedule_id: str) -> None:
-    with database.transaction() as statements:
-        statements.execute("DELETE FROM schedules WHERE id = ?", (schedule_id,))
+    change(database, "DELETE FROM schedules WHERE id = ?", schedule_id)
 
 
 def other_unfinished_run(database: Database, schedule: ScheduleRecord, other_than: str) -> str | None:
     """The id of a run of this schedule, for an event `other_than` the given one, that workers have not finished."""
-    rows = database.query(
+    sql = (
         "SELECT id FROM runs WHERE status IN ('running', 'interrupted') AND queue IS NOT NULL"
-        " AND project = ? AND operation = ? AND event LIKE ? AND event != ? LIMIT 1",
-        (schedule.project, schedule.operation, f"{EVENT_PREFIX}%", other_than),
+        " AND project = ? AND operation = ? AND event LIKE ? AND event != ? LIMIT 1"
     )
-    return rows[0][0] if rows else None
+    return first_value(database, sql, schedule.project, schedule.operation, f"{EVENT_PREFIX}%", other_than)
 
 
 def run_of_event(database: Database, schedule: ScheduleRecord, event: str) -> str | None:
     sql = "SELECT id FROM runs WHERE project = ? AND operation = ? AND event = ?"
-    rows = database.query(sql, (schedule.project, schedule.operation, event))
-    return rows[0][0] if rows else None
+    return first_value(database, sql, schedule.project, schedule.operation, event)

@@ -33,14 +33,11 @@ def move_sessions(database: Database, project: str, old: str, new: str) -> int:
     names = (storable(SESSION + new), storable(project), storable(SESSION + old))
     with database.transaction() as statements:
         lock(statements, "sessions")
-        moved = set(
-            statements.execute("UPDATE memory SET space = ? WHERE project = ? AND space = ? RETURNING key", names)
-        )
-        if moved:
+        sql = "UPDATE memory SET space = ? WHERE project = ? AND space = ? RETURNING key"
+        if moved := set(statements.execute(sql, names)):
             newest = "(SELECT COALESCE(MAX(number), 0) FROM runs)"
-            statements.execute(
-                f"INSERT INTO moves (target, project, source, last_run) VALUES (?, ?, ?, {newest})", names
-            )
+            sql = f"INSERT INTO moves (target, project, source, last_run) VALUES (?, ?, ?, {newest})"
+            statements.execute(sql, names)
     return len(moved)
 
 

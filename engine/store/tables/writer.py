@@ -16,7 +16,7 @@ from typing import TypeVar
 
 from engine.errors import StoreError
 from engine.store.codec import encode, storable
-from engine.store.database import Database, Ownership, Statements
+from engine.store.database import Database, Ownership, Read, Statements
 from engine.store.records import EffectRecord, Entry, Held, Question, RunRecord
 from engine.store.secrets.secrets import Secrets
 from engine.store.tables.effect_columns import LARGE_BYTES, read_column
@@ -105,7 +105,7 @@ class RunWriter:
             began = time.monotonic()
             try:
                 with self.database.transaction(synced=synced) as statements:
-                    self._check_owner(list(statements.execute(self._fence, (self.run.number,))))
+                    self._check_owner(statements.execute)
                     result = change(statements)
                     self._write(statements)
             except (StoreError, KeyboardInterrupt) as error:
@@ -120,7 +120,7 @@ class RunWriter:
             self.committed_at = time.monotonic()
             if self.committed_at - began > _SLOW_COMMIT_SECONDS:
                 # The process may have been frozen until its lease ended, and is perhaps about to start an effect.
-                self._check_owner(self.database.query(self._fence, (self.run.number,)))
+                self._check_owner(self.database.query)
             return result
 
     def refresh(self) -> None:
@@ -128,10 +128,11 @@ class RunWriter:
         if not self.defers_rows and (self._entries or self._effects):
             self.commit()
         else:
-            self._check_owner(self.database.query(self._fence, (self.run.number,)))
+            self._check_owner(self.database.query)
             self.committed_at = time.monotonic()
 
-    def _check_owner(self, rows: list[tuple[int, ...]]) -> None:
+    def _check_owner(self, read: Read) -> None:
+        rows = list(read(self._fence, (self.run.number,)))
         if self._ownership is None or not rows or rows[0][0] != self.run.epoch:
             raise OwnershipLost(f"another process has taken over the run {self.run.id}, so this one stopped")
         self.cancel_requested = bool(rows[0][1])
@@ -177,10 +178,9 @@ class RunWriter:
 
         def change(statements: Statements) -> str:
             final = "cancelled" if self.cancel_requested and status in ("waiting", "interrupted") else status
-            sql = (
-                "UPDATE runs SET status = ?, ended = ?, outcome = ?, cancel_requested = 0, deaths = 0 WHERE number = ?"
-            )
-            statements.execute(sql, (final, time.time(), outcome, self.run.number))
+            columns = "status = ?, ended = ?, outcome = ?, cancel_requested = 0, deaths = 0"
+            values = (final, time.time(), outcome, self.run.number)
+            statements.execute(f"UPDATE runs SET {columns} WHERE number = ?", values)
             return final
 
         try:
@@ -193,14 +193,11 @@ class RunWriter:
         with self._lock:
             self._forget()
             for question in answered:
-                self.save_question(
-                    question._replace(answer=None, answered_by=None, reason=None, answered=None, value=None)
-                )
-            sql = "UPDATE runs SET status = ?, ended = ? WHERE number = ?"
+                reopened = question._replace(answer=None, answered_by=None, reason=None, answered=None, value=None)
+                self.save_question(reopened)
+            sql, row = "UPDATE runs SET status = ?, ended = ? WHERE number = ?", (before.status, before.ended)
             try:
-                self.commit_with(
-                    lambda statements: statements.execute(sql, (before.status, before.ended, before.number))
-                )
+                self.commit_with(lambda statements: statements.execute(sql, (*row, before.number)))
             finally:
                 self.release()
 
