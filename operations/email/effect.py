@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
 
 from engine import EffectKind, StepContext, StepError, Value
@@ -60,46 +61,42 @@ def send(servers: list[MailServer], parts: dict[str, Value], step: StepContext) 
         raise StepError('a mail needs one sender; give "from" here or on the connection', retryable=False)
     mail = {key: value for key, value in parts.items() if value}
     mail |= {"from": parts["from"][0], "subject": one_line(parts["subject"])}
-    recipients = _recipients(mail)
-    if not recipients:
+    if not _recipients(mail):
         raise StepError('the mail has no recipient: "to" is empty', retryable=False)
-    # A repeat has the same Message-ID, by which many mail programs show it only once.
-    key = step.idempotency_key(mail)
-
-    sending = _Sending(servers, mail, key, step)
-    left_out = sending.send(mail)
-    while left_out:
+    sending, request = _Sending(servers, mail, step.idempotency_key(mail), step), mail
+    while left_out := sending.send(request):
         # An effect of its own, so that a retry or a resume repeats this one alone.
-        left_out = sending.send(mail | {"only": left_out})
+        request = mail | {"only": left_out}
 
 
+@dataclass
 class _Sending:
     """One mail, in as many transactions as its server needs."""
 
-    def __init__(self, servers: list[MailServer], mail: dict[str, Value], key: str, step: StepContext) -> None:
-        self._servers = servers
-        self._mail = mail
-        self._key = key
-        self._step = step
-        # The server has just refused the remaining recipients, so their effect fails without asking it again.
-        # A retry or a resume starts with None here, and does ask.
-        self._fresh_refusal: StepError | None = None
+    servers: list[MailServer]
+    mail: dict[str, Value]
+    # A repeat has the same Message-ID, by which many mail programs show it only once.
+    key: str
+    step: StepContext
+    # The server has just refused the remaining recipients, so their effect fails without asking it again.
+    # A retry or a resume starts with None here, and does ask.
+    fresh_refusal: StepError | None = None
 
     def send(self, request: dict[str, Value]) -> list[str]:
         """Gives the recipients that were left out."""
         perform = partial(self._perform, request)
-        outcome = self._step.effect(_SEND_MAIL, request, perform, repeatable=self._step.idempotent)
+        outcome = self.step.effect(_SEND_MAIL, request, perform, repeatable=self.step.idempotent)
         if not isinstance(outcome, dict):
             return []
         if refused := outcome.get("refused"):
             # Only a format 1 journal has this key. Its run went on from here with no further effect.
-            self._step.log(f"the mail was sent, but not to {', '.join(refused)}", "warning")
+            self.step.log(f"the mail was sent, but not to {', '.join(refused)}", "warning")
         return list(outcome.get("left_out", ()))
 
     def _perform(self, request: dict[str, Value]) -> Value:
         try:
-            if self._fresh_refusal:
-                raise self._fresh_refusal
+            if self.fresh_refusal:
+                raise self.fresh_refusal
             return {"left_out": self._deliver(_recipients(request))}
         except StepError as error:
             if "only" in request and not error.outcome_unknown:
@@ -110,15 +107,15 @@ class _Sending:
         from operations.email.delivery import Delivery
         from operations.email.message import compose
 
-        message, servers = compose(self._mail, self._key), list(self._servers)
+        message, servers = compose(self.mail, self.key), list(self.servers)
         while True:
-            delivery = Delivery(servers.pop(0), self._step)
+            delivery = Delivery(servers.pop(0), self.step)
             try:
-                reasons = delivery.send(parts_of(self._mail["from"])[1], recipients, message)
+                reasons = delivery.send(parts_of(self.mail["from"])[1], recipients, message)
             except StepError as error:
                 if error.outcome_unknown or not error.retryable or not servers:
                     raise
             else:
                 if reasons and not any(reason.startswith(_TOO_MANY) for reason in reasons.values()):
-                    self._fresh_refusal = delivery.left_out(reasons)
+                    self.fresh_refusal = delivery.left_out(reasons)
                 return reasons

@@ -54,9 +54,8 @@ class Function(FieldType):
             return
         positional = [*parameters.posonlyargs, *parameters.args]
         required = positional[: len(positional) - len(parameters.defaults)]
-        required += [
-            one for one, default in zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True) if not default
-        ]
+        keywords = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
+        required += [one for one, default in keywords if not default]
         names = [parameter.arg for parameter in (*parameters.args, *parameters.kwonlyargs)]
         unknown = [] if parameters.kwarg else [name for name in given if name not in names]
         for name in unknown:

@@ -47,7 +47,8 @@ class Database:
         # The SQLite file as the URL names it, for messages: SQLite says only "unable to open database file".
         self.file: str | None = None
         self.path: Path | None = None
-        self.is_in_memory = False
+        # True for a database in memory, whose data would be lost if it were closed.
+        self.holds_data = False
         self.is_closed = False
         self.dialects = dialects_of(url)
         self._url = url.strip()
@@ -88,7 +89,7 @@ class Database:
             # Not pooled, so a file that has been replaced is seen.
             options = {"poolclass": pool.NullPool}
             if not url.database or url.database == ":memory:":
-                options, most, self.is_in_memory = {"poolclass": pool.StaticPool}, 1, True
+                options, most, self.holds_data = {"poolclass": pool.StaticPool}, 1, True
             else:
                 self.file = url.database
                 location = self._in_project(url.database)
@@ -110,11 +111,8 @@ class Database:
             raise StepError(message, retryable=False) from None
         except (exc.ArgumentError, ValueError):
             raise StepError(f'its "url" has a part that {url.drivername} does not take', retryable=False) from None
-        event.listen(
-            engine,
-            "connect",
-            lambda connection, record: driver.prepare(connection, foreign_keys=self.settings.foreign_keys),
-        )
+        driver.foreign_keys = self.settings.foreign_keys
+        event.listen(engine, "connect", lambda connection, record: driver.prepare(connection))
         arguments, named = engine.dialect.create_connect_args(engine.url)
         driver.connect = partial(engine.dialect.connect, *arguments, **{**named, **connect_options})
         self.permits, self.engine = threading.Semaphore(most), engine
@@ -130,10 +128,6 @@ class Database:
         if not self.file or self.file.startswith("file:"):
             return False
         return not Path(self._in_project(self.file)).parent.is_dir()
-
-    @property
-    def holds_data(self) -> bool:
-        return self.is_in_memory
 
     @property
     def lacks_file(self) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 # `mysql_plain` is MySQL in the mode NO_BACKSLASH_ESCAPES.
 Dialect = Literal["other", "postgresql", "sqlite", "mysql", "mysql_plain"]
@@ -21,7 +21,7 @@ _BY_SCHEME: dict[str, tuple[Dialect, ...]] = {
     "mysql": ("mysql", "mysql_plain"),
     "mariadb": ("mysql", "mysql_plain"),
 }
-ANY_DIALECT: tuple[Dialect, ...] = ("other", "postgresql", "sqlite", "mysql", "mysql_plain")
+ANY_DIALECT: tuple[Dialect, ...] = get_args(Dialect)
 _SCHEME = re.compile(r"\s*(\w+)(?:\+|://)")
 
 _BLOCK = r"/\*.*?(?:\*/|\Z)"

@@ -6,6 +6,8 @@ from typing import TypedDict
 from engine import EffectKind, Value, as_columns
 
 ROWS_AFFECTED = "jitterbit.scripting.db.rows_affected"
+# The outcome of a statement that was not sent, because its interrupted transaction could not be restored.
+DIVERGED = {"diverged": True}
 _SUMMARY_CHARS = 200
 _BEFORE_VALUES = re.compile(r"['=(]|\b\d")
 
@@ -65,6 +67,8 @@ class SqlEffect(EffectKind):
         return parts | {"query": _one_line(request["query"])}
 
     def to_answer(self, request: Value, outcome: Value) -> Value:
+        if outcome == DIVERGED:
+            return None
         rows, affected = as_dictionaries(outcome), outcome["rows_affected"]
         return ({"rows": rows} if rows or not affected else {}) | ({"rows_affected": affected} if affected else {})
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from operator import length_hint
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from engine import StepError, Value, to_value
-from operations.sql.drivers.base import PLAIN, Adapter, Driver, RowFailed, Sources, TooLarge
+from operations.sql.drivers.base import PLAIN, Adapter, Driver, RowFailed, Sets, Sources, TooLarge
 from operations.sql.effect import no_result
 from operations.sql.statement import Parameter, Statement
 
@@ -19,34 +19,38 @@ _BATCH_SETS = 2000
 _CELL_SIZE = 8
 
 
-class Execution:
-    """Collects one result. Rows past `max_rows` are left out with `truncate`, and fail it without."""
+class Job(NamedTuple):
+    run: Callable[[Execution], object]
+    max_rows: int = 0
+    # Whether rows past `max_rows` are left out. Otherwise they fail the job.
+    truncate: bool = False
+    read_only: bool = False
+    # For statements such as VACUUM, which databases refuse inside a transaction.
+    autocommit: bool = False
+    # How to get more than `max_rows`, if not by the connection's setting.
+    advice: str = ""
+    # What an error calls the set of parameters at an index.
+    name_set: Callable[[int], str] = lambda index: f"row {index + 1:,}"
 
-    def __init__(
-        self, driver: Driver, cursor: Any, max_rows: int, max_size: int, *, truncate: bool, read_only: bool, advice: str
-    ) -> None:
+
+class Execution:
+    """Collects the result of one job."""
+
+    def __init__(self, driver: Driver, cursor: Any, job: Job, max_size: int) -> None:
         self.driver = driver
         self.result = no_result()
         self.abandoned = False
         self.has_changed_session = False
-        self._cursor = cursor
-        self._max_rows = max_rows
+        self.cursor = cursor
+        self._job = job
         self._max_size = max_size
         self._size = 0
-        self._truncate = truncate
-        self._read_only = read_only
-        self._advice = advice or 'raise the connection\'s "max_rows"'
-        self._sets: list[dict[str, Value]] = []
+        self._sets: Sets = []
         self._adapters: dict[str, list[Adapter] | None] = {}
 
     def read(self, statement: Statement) -> Statement:
         """The statement in the connection's present dialect, which in MySQL depends on `sql_mode`."""
-        return statement.read_as(self.driver.dialect(self._cursor))
-
-    def run_script(self, statement: Statement, marks: set[str]) -> None:
-        """Runs SQL that a script has built, perhaps with `SQLEscape`."""
-        with self.driver.standard_quotes(self._cursor, statement.text, marks) as sql:
-            self.run(statement if sql == statement.text else Statement(sql, statement.dialect), None)
+        return statement.read_as(self.driver.dialect(self.cursor))
 
     def run(self, statement: Statement, params: dict[str, Value] | None) -> int:
         """Without `params`, the text is sent as it is. Gives the number of rows that changed."""
@@ -56,22 +60,22 @@ class Execution:
         self.has_changed_session |= statement.changes_session
         sql, values = statement.text, None
         if params is not None and statement.names:
-            sql, sources = self.driver.compile(statement, params)
-            values = next(self._bind(sources, [params], self._adapters_for(statement, sql, sources, params)))
-        cursor, kept, before = self._cursor, self.result["rows"], self.driver.total_changes(self._cursor)
+            sql, bound = self._compile(statement, [params])
+            values = next(bound)
+        cursor, kept, before = self.cursor, self.result["rows"], self.driver.total_changes(self.cursor)
         rows = cast(Generator[Sequence[Any]], self.driver.run(cursor, statement, sql, values, self._max_size))
-        given = 0
+        given, job = 0, self._job
         with closing(rows):
             for row in rows:
                 given += 1
                 if not kept:
                     self.result["columns"] = [str(column[0]) for column in cursor.description]
-                if len(kept) < self._max_rows:
+                if len(kept) < job.max_rows:
                     kept.append(self._counted(row))
-                elif not self._truncate:
-                    advice = f"read it in pages, or {self._advice}"
-                    raise StepError(f"the query gives more than {self._max_rows:,} rows; {advice}", retryable=False)
-                elif self._read_only:
+                elif not job.truncate:
+                    advice = "read it in pages, or " + (job.advice or 'raise the connection\'s "max_rows"')
+                    raise StepError(f"the query gives more than {job.max_rows:,} rows; {advice}", retryable=False)
+                elif job.read_only:
                     # This cancels the query, which in PostgreSQL also undoes its transaction.
                     break
         return 0 if statement.is_query else self._count(self.driver.row_count(cursor, statement, given), before)
@@ -88,11 +92,11 @@ class Execution:
         return values
 
     def _count(self, reported: int, total_before: int) -> int:
-        changed = reported if reported >= 0 else self.driver.total_changes(self._cursor) - total_before
+        changed = reported if reported >= 0 else self.driver.total_changes(self.cursor) - total_before
         self.result["rows_affected"] += changed
         return changed
 
-    def run_each(self, statement: Statement, sets: list[dict[str, Value]], otherwise: Statement | None = None) -> None:
+    def run_each(self, statement: Statement, sets: Sets, otherwise: Statement | None = None) -> None:
         """`otherwise` runs for each set with which the statement changed no row."""
         self._sets, statement = sets, self.read(statement)
         varies = any(isinstance(part, Parameter) and part.test for part in statement.parts)
@@ -104,33 +108,32 @@ class Execution:
                 raise
             except Exception as error:
                 raise RowFailed(index) from error
-            if statement.names and not (varies or otherwise or statement.gives_rows or self._cursor.description):
+            if statement.names and not (varies or otherwise or statement.gives_rows or self.cursor.description):
                 self._run_rest(statement, sets)
                 return
 
-    def _run_rest(self, statement: Statement, sets: list[dict[str, Value]]) -> None:
+    def _run_rest(self, statement: Statement, sets: Sets) -> None:
         """Runs in batches all sets but the first, which has shown that the statement gives no rows."""
-        sql, sources = self.driver.compile(statement, sets[0])
-        bound = self._bind(sources, sets, self._adapters_for(statement, sql, sources, sets[0]))
+        sql, bound = self._compile(statement, sets)
         next(bound)
         for start in range(1, len(sets), _BATCH_SETS):
             if self.abandoned:
                 raise StepError("abandoned")
-            before = self.driver.total_changes(self._cursor)
+            before = self.driver.total_changes(self.cursor)
             try:
-                self._count(self.driver.run_many(self._cursor, sql, islice(bound, _BATCH_SETS)), before)
+                self._count(self.driver.run_many(self.cursor, sql, islice(bound, _BATCH_SETS)), before)
             except RowFailed as failed:
                 failed.index += start
                 raise
 
-    def _adapters_for(
-        self, statement: Statement, sql: str, sources: Sources, params: dict[str, Value]
-    ) -> list[Adapter] | None:
+    def _compile(self, statement: Statement, sets: Sets) -> tuple[str, Iterator[Any]]:
+        """The SQL as the driver takes it, and the values for each of the sets."""
+        sql, sources = self.driver.compile(statement, sets[0])
         if sql not in self._adapters:
-            self._adapters[sql] = self.driver.adapters(self._cursor, statement, sources, [params, *self._sets])
-        return self._adapters[sql]
+            self._adapters[sql] = self.driver.adapters(self.cursor, statement, sources, [sets[0], *self._sets])
+        return sql, self._bind(sources, sets, self._adapters[sql])
 
-    def _bind(self, sources: Sources, sets: list[dict[str, Value]], adapters: list[Adapter] | None) -> Iterator[Any]:
+    def _bind(self, sources: Sources, sets: Sets, adapters: list[Adapter] | None) -> Iterator[Any]:
         adapt, plain = self.driver.adapt, self.driver.plain
         keys = [f"p{number + 1}" for number in range(len(sources))] if self.driver.by_name else None
         for params in sets:

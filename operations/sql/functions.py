@@ -7,10 +7,9 @@ from typing import TypeAlias
 from engine import ConnectionName, StepContext, StepError, Value, Variable, script_function, to_text
 from operations.sql.connection import find_database
 from operations.sql.effect import ROWS_AFFECTED
-from operations.sql.execution import Execution
+from operations.sql.execution import Execution, Job
 from operations.sql.load_statements import checked_name, load_statements, names_in
 from operations.sql.procedures import OUTPUT, RETURNED, call_procedure
-from operations.sql.session import Job
 from operations.sql.statement import Statement
 from operations.sql.transactions import Databases
 
@@ -43,7 +42,8 @@ def _query(host: StepContext, database: str, sql: str, most: int, *, truncate: b
         if statement.only_sets and not databases.is_open(database):
             advice = "send it with the SQL that needs it, or inside a transaction"
             raise StepError(f"this setting would end with its statement; {advice}", retryable=False)
-        execution.run_script(statement, host.marks)
+        with execution.driver.standard_quotes(execution.cursor, statement.text, host.marks) as text:
+            execution.run(statement if text == statement.text else Statement(text, statement.dialect), None)
 
     job = Job(
         run,

@@ -7,17 +7,16 @@ that the step has given up on is never committed.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
 from contextlib import closing, suppress
 from time import monotonic
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from engine import StepContext, StepError
 from operations.deadline import Worker
 from operations.sql.connection import Database, file_of
 from operations.sql.drivers.base import RowFailed, TooLarge
 from operations.sql.effect import Result
-from operations.sql.execution import Execution
+from operations.sql.execution import Execution, Job
 
 if TYPE_CHECKING:
     from sqlalchemy import PoolProxiedConnection
@@ -27,19 +26,6 @@ _MESSAGE_CHARS = 1000
 _GRACE_SECONDS = 0.5
 # How long a server gets to heed an interruption, before its connection is cut.
 _PATIENCE_SECONDS = 2
-
-
-class Job(NamedTuple):
-    run: Callable[[Execution], object]
-    max_rows: int = 0
-    truncate: bool = False
-    read_only: bool = False
-    # For statements such as VACUUM, which databases refuse inside a transaction.
-    autocommit: bool = False
-    # How to get more than `max_rows`, if not by the connection's setting.
-    advice: str = ""
-    # What an error calls the set of parameters at an index.
-    name_set: Callable[[int], str] = lambda index: f"row {index + 1:,}"
 
 
 class Session:
@@ -135,9 +121,9 @@ class Session:
         except Exception as error:
             raise self._translate(error, job) from None
         finally:
-            if self._execution and not self._database.is_in_memory:
+            if self._execution and not self._database.holds_data:
                 self._is_changed |= self._execution.has_changed_session
-            if job.autocommit and self._connection and not self._database.is_in_memory:
+            if job.autocommit and self._connection and not self._database.holds_data:
                 self._connection.detach()
             with self._lock:
                 self._is_working = False
@@ -145,10 +131,7 @@ class Session:
                 self.close()
 
     def _begin_execution(self, job: Job, cursor: Any) -> Execution:
-        driver, size = self._database.driver, self._step.limits.value_size
-        self._execution = Execution(
-            driver, cursor, job.max_rows, size, truncate=job.truncate, read_only=job.read_only, advice=job.advice
-        )
+        self._execution = Execution(self._database.driver, cursor, job, self._step.limits.value_size)
         return self._execution
 
     def _without_file(self, job: Job) -> Result | None:
@@ -158,7 +141,7 @@ class Session:
         database = self._database
 
         def prepare(connection: Any) -> None:
-            database.driver.prepare(connection, foreign_keys=database.settings.foreign_keys)
+            database.driver.prepare(connection)
             if not job.autocommit:
                 database.driver.begin(connection)
 
@@ -170,9 +153,8 @@ class Session:
             if not cause.startswith("no such table"):
                 raise
             advice = 'correct the path in its "url", or create the tables first'
-            raise self._failure(
-                f"the file {database.file} does not exist ({cause}); {advice}", retryable=False
-            ) from None
+            message = f"the file {database.file} does not exist ({cause}); {advice}"
+            raise self._failure(message, retryable=False) from None
         return self._execution.result if self._execution else None
 
     def _check_not_abandoned(self, *, committing: bool) -> None:

@@ -91,10 +91,8 @@ class Statement:
             return self
         pieces, end = [], 0
         for token in self._tokens:
-            pieces += [
-                self.text[end : token.start],
-                (" " if token.kind == "comment" else "_") * (token.end - token.start),
-            ]
+            blank = " " if token.kind == "comment" else "_"
+            pieces += [self.text[end : token.start], blank * (token.end - token.start)]
             end = token.end
         start = "".join([*pieces, self.text[end:]]).rstrip("; \t\r\n").rfind(";") + 1
         return Statement(self.text[start:], self.dialect)

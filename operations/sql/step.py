@@ -91,7 +91,8 @@ def run_query(settings: SqlStep, step: StepContext) -> Value:
         execution.run_each(statement, params) if isinstance(params, list) else execution.run(statement, params)
 
     def perform() -> Result:
-        from operations.sql.session import Job, Session
+        from operations.sql.execution import Job
+        from operations.sql.session import Session
 
         job = Job(
             run,
@@ -147,9 +148,8 @@ def check(settings: SqlStep, check: StepCheck) -> None:
     if fault := _in_all(readings, _query_fault):
         check.mistake(f'"query" {fault}')
     if all(one.only_sets for one in readings):
-        check.mistake(
-            "this setting ends with its step; put it in the same query as the SQL that needs it, or in the URL"
-        )
+        advice = "put it in the same query as the SQL that needs it, or in the URL"
+        check.mistake(f"this setting ends with its step; {advice}")
     written = settings.params.written
     sets = written if isinstance(written, list) else [written]
     names_are_known = all(isinstance(given, dict) and not any("{" in str(key) for key in given) for given in sets)
@@ -160,9 +160,8 @@ def check(settings: SqlStep, check: StepCheck) -> None:
     elif names_are_known and isinstance(written, dict):
         for name in written:
             if not any(name in one.names for one in readings):
-                check.mistake(
-                    f'the query does not use "{name}"; write :{name} in it without quotes, or remove it', name
-                )
+                advice = f"write :{name} in it without quotes, or remove it"
+                check.mistake(f'the query does not use "{name}"; {advice}', name)
 
 
 SQL = StepKind(SqlStep, run_query, sets=(ROWS_AFFECTED,), check=check)

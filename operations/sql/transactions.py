@@ -11,13 +11,14 @@ from typing import Self
 
 from engine import StepContext, StepError, Value, to_json, to_text
 from operations.sql.connection import find_database
-from operations.sql.effect import SQL_EFFECT, Result, no_result
-from operations.sql.session import Job, Session
+from operations.sql.effect import DIVERGED, SQL_EFFECT, Result, no_result
+from operations.sql.execution import Job
+from operations.sql.session import Session
 
 _SETTINGS = "jitterbit.scripting.db."
 _ENDED_WITH_STEP = "the end of a step committed the transaction on "
 _ON, _OFF = ("1", "true", "t"), ("0", "false", "f")
-_DIVERGED = (
+_CANNOT_GO_ON = (
     "its transaction was interrupted and rolled back, and cannot go on because a statement now gives another result."
     " Nothing was committed; `studiolo resume` starts the transaction anew"
 )
@@ -33,6 +34,7 @@ class Transaction:
         # The requests of the statements that write. They distinguish this commit from another transaction's.
         self._requests: list[Value] = []
         self._sent = 0
+        self._has_diverged = False
         self.has_failed = False
 
     @property
@@ -69,30 +71,39 @@ class Transaction:
             raise StepError(f"{message}; call DBRollbackTransaction to go on", retryable=False)
         repeatable = self._step.idempotent or not commit
 
-        def perform() -> Result:
-            self._catch_up()
+        def perform() -> Value:
+            if not self._catch_up():
+                return DIVERGED
             self._sent += 1
             return self._session.run(job, commit=commit, repeatable=repeatable)
 
+        content = self._requests if commit else None
         try:
-            content = self._requests if commit else None
-            return (
-                self._step.effect(SQL_EFFECT, request, perform, repeatable=repeatable, content=content) or no_result()
+            result = self._step.effect(
+                SQL_EFFECT, request, perform, repeatable=repeatable, read=self._read, content=content
             )
         except StepError as error:
             self.has_failed = True
             self.close()
-            # On a replay the error comes from the journal, where only its message records the divergence.
-            if error.message.endswith(_DIVERGED):
+            if self._has_diverged:
                 error.causes = [self._start]
             raise
+        return result or no_result()
 
-    def _catch_up(self) -> None:
+    def _catch_up(self) -> bool:
+        """Sends again the statements that the journal has answered. False if one now gives another result."""
         for job, recorded in self._statements[self._sent :]:
             self._sent += 1
-            result = self._session.run(job, commit=False, repeatable=True)
-            if to_json(result) != to_json(recorded):
-                raise StepError(f'the database "{self._name}": {_DIVERGED}')
+            if to_json(self._session.run(job, commit=False, repeatable=True)) != to_json(recorded):
+                return False
+        return True
+
+    def _read(self, outcome: Value) -> Value:
+        if outcome == DIVERGED:
+            # Noted here and not on the error, which a replay builds anew from the journal.
+            self._has_diverged = True
+            raise StepError(f'the database "{self._name}": {_CANNOT_GO_ON}')
+        return outcome
 
 
 class Databases:

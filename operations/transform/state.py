@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from contextvars import ContextVar
 from typing import Literal
 
@@ -48,22 +47,12 @@ class Transformation:
         error.message = f"{subject}{', in ' * bool(records)}{', in '.join(records)}: {error.message}"
 
 
-_running: ContextVar[Transformation | None] = ContextVar("transformation", default=None)
-
-
-@contextmanager
-def transforming(step: StepContext, loop_names: Collection[str] | None) -> Iterator[Transformation]:
-    """`loop_names` is None for a step without a mapping."""
-    state = Transformation(step, loop_names or ())
-    token = _running.set(None if loop_names is None else state)
-    try:
-        yield state
-    finally:
-        _running.reset(token)
+# None in a step without a mapping.
+RUNNING: ContextVar[Transformation | None] = ContextVar("transformation", default=None)
 
 
 def running_in(step: StepContext, function: str) -> Transformation:
-    state = _running.get()
+    state = RUNNING.get()
     # An operation that a mapping calls has steps of its own.
     if state is None or state.step is not step:
         raise StepError(f'{function} works only in a transform step that has a "mapping"', retryable=False)

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from engine import Script, Settings, StepContext, StepKind, Value, strict_numbers
 from operations.transform.mapping import Mapping
-from operations.transform.state import transforming
+from operations.transform.state import RUNNING, Transformation
 
 
 class TransformSettings(Settings):
@@ -33,11 +33,15 @@ def transform(settings: TransformSettings, step: StepContext) -> Value:
     `{each, as, where, map}` gives a list with one `map` for each item that meets `where`. `{where, map}` leaves its
     field out unless the condition holds.
     """
-    with transforming(step, settings.mapping.loop_names if settings.mapping else None) as state:
+    state = Transformation(step, settings.mapping.loop_names if settings.mapping else ())
+    token = RUNNING.set(state if settings.mapping else None)
+    try:
         if settings.script:
             step.evaluate(settings.script)
         with strict_numbers(settings.numbers == "strict"):
             return settings.mapping.build(state) if settings.mapping else step.source
+    finally:
+        RUNNING.reset(token)
 
 
 TRANSFORM = StepKind(TransformSettings, transform)

@@ -19,6 +19,7 @@ _STANDARD_QUOTES = ("duckdb", "mssql", "oracle", "postgresql", "sqlite")
 # For each mark of a statement, the parameter's name and the index of the element, if any.
 Sources: TypeAlias = list[tuple[str, int | None]]
 Adapter: TypeAlias = Callable[[Value], Any]
+Sets: TypeAlias = list[dict[str, Value]]
 
 
 class RowFailed(Exception):
@@ -35,6 +36,8 @@ class TooLarge(Exception):
 class Driver:
     # Opens a connection outside the pool.
     connect: Callable[..., Any]
+    # The connection's setting, which only SQLite needs.
+    foreign_keys: bool
     # The test for membership in an empty list, by its operator.
     empty_tests: ClassVar[dict[str, str]] = {test: f"{test} (select null where 1 = 0)" for test in ("in", "not in")}
     # The types that need no adapting.
@@ -50,7 +53,7 @@ class Driver:
     def connect_options(self, seconds: float) -> dict[str, Any]:
         return {}
 
-    def prepare(self, connection: Any, *, foreign_keys: bool) -> None:
+    def prepare(self, connection: Any) -> None:
         """Called once for each new connection."""
 
     def dialect(self, cursor: Any) -> Dialect:
@@ -89,9 +92,7 @@ class Driver:
             return str(value) if isinstance(value, str) else float(value)
         return to_json(value) if isinstance(value, list | dict) else value
 
-    def adapters(
-        self, cursor: Any, statement: Statement, sources: Sources, sets: list[dict[str, Value]]
-    ) -> list[Adapter] | None:
+    def adapters(self, cursor: Any, statement: Statement, sources: Sources, sets: Sets) -> list[Adapter] | None:
         """One for each mark, if a value's place in the statement decides how it is sent."""
         return None
 

@@ -33,7 +33,7 @@ class Mysql(Driver):
         r"(?!(create|drop)\s+temporary\b)(create|drop|alter|rename|truncate|grant|revoke|lock|optimize|repair|flush)\b"
     )
 
-    def prepare(self, connection: Any, *, foreign_keys: bool) -> None:
+    def prepare(self, connection: Any) -> None:
         # Drivers send a time without its zone, so it has to be the session's.
         with closing(connection.cursor()) as cursor:
             cursor.execute("set time_zone = '+00:00'")
@@ -46,10 +46,9 @@ class Mysql(Driver):
             return
         if _DOUBLED in marks and "\\\\" in sql:
             if _LEFT_ALONE in marks:
-                reason = (
-                    "this run has used SQLEscape both with and without doubling backslashes, so the SQL is ambiguous"
-                )
-                raise StepError(f"{reason}; leave out the second argument, which no database needs", retryable=False)
+                reason = "this run has used SQLEscape both with and without doubling backslashes"
+                advice = "leave out the second argument, which no database needs"
+                raise StepError(f"{reason}, so the SQL is ambiguous; {advice}", retryable=False)
             sql = sql.replace("\\\\", "\\")
         cursor.execute("select @@session.sql_mode")
         modes = cursor.fetchall()[0][0]
@@ -93,8 +92,8 @@ class Pymysql(Mysql):
         self._greeting_seconds = seconds = float(min(max(seconds, 1), 86_400))
         return {"connect_timeout": seconds, "read_timeout": seconds}
 
-    def prepare(self, connection: Any, *, foreign_keys: bool) -> None:
-        super().prepare(connection, foreign_keys=foreign_keys)
+    def prepare(self, connection: Any) -> None:
+        super().prepare(connection)
         if connection._read_timeout is self._greeting_seconds:
             connection._read_timeout = None
 

@@ -8,17 +8,21 @@ from decimal import Decimal
 from typing import Any, ClassVar
 
 from psycopg import DataError, capabilities
+from psycopg.pq import ExecStatus
 from psycopg.types.datetime import DateLoader, TimeLoader, TimestampLoader, TimestamptzLoader, TimetzLoader
 from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 
 from engine import Value, as_text, from_json, to_json
-from operations.sql.drivers.base import PLAIN, Adapter, Driver, RowFailed, Sources
-from operations.sql.drivers.postgres_types import parameter_types
+from operations.sql.drivers.base import PLAIN, Adapter, Driver, RowFailed, Sets, Sources
 from operations.sql.statement import Statement
 
 # A chunk arrives before it is counted, so it is small. Single rows cost five times the CPU.
 _CHUNK_ROWS = 16
+_JSON_TYPES = {114: "json", 3802: "json", 199: "json[]", 3807: "json[]"}
+_UNKNOWN, _BOOLEAN, _INTEGER, _NUMERIC = 0, 16, 23, 1700
+_FIRST_USER_TYPE = 16384
+_SAVEPOINT = "studiolo_types"
 
 
 class Postgres(Driver):
@@ -31,7 +35,7 @@ class Postgres(Driver):
         # A prepared statement fails once its table has been altered, and behind a connection pooler.
         return {"connect_timeout": max(round(seconds), 2), "prepare_threshold": None}
 
-    def prepare(self, connection: Any, *, foreign_keys: bool) -> None:
+    def prepare(self, connection: Any) -> None:
         set_json_loads(lambda data: from_json(data if isinstance(data, str) else data.decode()), connection)
 
         def or_text(base: Any) -> Any:
@@ -91,9 +95,7 @@ class Postgres(Driver):
         # psycopg takes no array of mixed types, such as 1 and 2.5, but PostgreSQL reads each from text.
         return [item if item is None else self.adapt(item) if len(kinds) < 2 else as_text(item) for item in value]
 
-    def adapters(
-        self, cursor: Any, statement: Statement, sources: Sources, sets: list[dict[str, Value]]
-    ) -> list[Adapter] | None:
+    def adapters(self, cursor: Any, statement: Statement, sources: Sources, sets: Sets) -> list[Adapter] | None:
         """A list is an array or JSON, and only the server knows which of them the statement wants."""
         names = [name for name, index in sources if index is None]
         # A number or a boolean is refused by a JSON column too, unless it is sent as JSON.
@@ -103,7 +105,7 @@ class Postgres(Driver):
             return None
         sql, _ = Driver(self._name, "numeric_dollar").compile(statement, sets[0])
         examples = [telling[name] if index is None else None for name, index in sources]
-        types = parameter_types(cursor.connection, sql, examples)
+        types = _parameter_types(cursor.connection, sql, examples)
         return [{"json": _as_json, "json[]": _as_json_array}.get(wanted, self.adapt) for wanted in types]
 
     def run(self, cursor: Any, statement: Statement, sql: str, values: Any, max_size: int) -> Iterator[Sequence[Any]]:
@@ -151,3 +153,37 @@ def _as_json_array(value: Value) -> Any:
 
 def _is_flat(items: list[Value]) -> bool:
     return not any(isinstance(item, list | dict) for item in items)
+
+
+def _parameter_types(connection: Any, sql: str, examples: list[Value]) -> list[str]:
+    """Asks the server, without running the SQL, whether $1, $2 and so on are "json" or "json[]". Else "" is given."""
+    # Without the types of its numbers, the server cannot read `$1 + $2`.
+    typed = list(map(_type_of, examples))
+    types = _describe(connection, sql, None) or (any(typed) and _describe(connection, sql, typed))
+    return [_JSON_TYPES.get(_base_of(connection, one), "") for one in types or typed]
+
+
+def _type_of(value: Value) -> int:
+    if isinstance(value, int):
+        return _BOOLEAN if isinstance(value, bool) else _INTEGER
+    return _NUMERIC if isinstance(value, float | Decimal) else _UNKNOWN
+
+
+def _describe(connection: Any, sql: str, given: list[int] | None) -> list[int] | None:
+    if connection.autocommit:
+        return None
+    # A statement that the server cannot prepare would otherwise spoil the transaction.
+    connection.execute(f"savepoint {_SAVEPOINT}")
+    types = None
+    if connection.pgconn.prepare(b"", sql.encode(connection.info.encoding), given).status == ExecStatus.COMMAND_OK:
+        described = connection.pgconn.describe_prepared(b"")
+        types = [described.param_type(index) for index in range(described.nparams)]
+    connection.execute(f"rollback to {_SAVEPOINT}; release {_SAVEPOINT}")
+    return types
+
+
+def _base_of(connection: Any, type_id: int) -> int:
+    """A domain counts as the type that it is made of."""
+    while type_id >= _FIRST_USER_TYPE:
+        (type_id,) = connection.execute("select typbasetype from pg_type where oid = %s", [type_id]).fetchone()
+    return type_id

@@ -8,7 +8,7 @@ from sqlite3 import SQLITE_LIMIT_LENGTH, DataError, complete_statement
 from typing import Any
 
 from engine import Value, as_text
-from operations.sql.drivers.base import Adapter, Driver, RowFailed, Sources, TooLarge
+from operations.sql.drivers.base import Adapter, Driver, RowFailed, Sets, Sources, TooLarge
 from operations.sql.statement import Statement
 
 # SQLite's limit on a value also holds for those that a query only looks at, so it is never set very low.
@@ -22,8 +22,8 @@ class Sqlite(Driver):
         # Left to itself, sqlite3 begins a transaction before some writes only.
         return {"timeout": seconds, "isolation_level": None, "check_same_thread": False}
 
-    def prepare(self, connection: Any, *, foreign_keys: bool) -> None:
-        connection.execute(f"pragma foreign_keys = {foreign_keys:d}")
+    def prepare(self, connection: Any) -> None:
+        connection.execute(f"pragma foreign_keys = {self.foreign_keys:d}")
 
     def begin(self, connection: Any) -> None:
         connection.execute("begin")
@@ -45,9 +45,7 @@ class Sqlite(Driver):
             return value.isoformat(" ")
         return as_text(value) if isinstance(value, Decimal | date | time) else value
 
-    def adapters(
-        self, cursor: Any, statement: Statement, sources: Sources, sets: list[dict[str, Value]]
-    ) -> list[Adapter] | None:
+    def adapters(self, cursor: Any, statement: Statement, sources: Sources, sets: Sets) -> list[Adapter] | None:
         # A decimal goes as text to keep its digits, but to SQLite any text is greater than any sum or product.
         def ordered(value: Value) -> Any:
             return float(value) if isinstance(value, Decimal) else self.adapt(value)

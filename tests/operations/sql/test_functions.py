@@ -5,6 +5,7 @@ import pytest
 import engine
 from engine.script.signature import ScriptFunction
 from operations.sql import functions
+from operations.sql.effect import DIVERGED, SQL_EFFECT
 from operations.sql.statement import Statement
 from tests.engine.script.reference import entry_for
 from tests.fakes.service import eventually
@@ -165,6 +166,23 @@ def test_a_transaction_whose_reads_have_changed_starts_anew(database, workspace)
     assert "a statement now gives another result" in failed.error["message"]
     assert database.names() == ["Zoë"]
     assert workspace.store.reopen(waiting.id).run().status == "waiting"
+
+
+def test_a_replay_knows_that_a_transaction_has_to_start_anew(sqlite, workspace):
+    project = json.loads(sqlite.project({"script": "\n".join([BEGIN, f"{COUNT};", add(3), WAIT])}))
+    project["operations"]["Main"]["on_failure"] = "Ask"
+    run = workspace.run(json.dumps(project))
+    sqlite.query("delete from people where id = 1")
+    assert workspace.store.reopen(run.id, answer="approved").run().status == "waiting"
+    failed = workspace.store.reopen(run.id, answer="approved").run()
+    assert "a statement now gives another result" in failed.error["message"]
+    assert workspace.store.reopen(run.id).run().status == "waiting"
+    assert workspace.store.reopen(run.id, answer="approved").run().status == "success"
+    assert sqlite.names() == ["Zoë", "new"]
+
+
+def test_a_diverged_statement_is_no_answer_for_a_project_test():
+    assert SQL_EFFECT.to_answer({"connection": "Crm", "query": "COMMIT"}, DIVERGED) is None
 
 
 @pytest.mark.postgres
