@@ -14,8 +14,7 @@ from engine.runtime.journal.world import EffectKind
 from engine.store.codec import keep, recall, storable
 from engine.store.database import Statements, lock
 from engine.store.tables import homes, sessions
-from engine.store.tables.memory import Key, append_value, delete_values, read_values
-from engine.store.tables.memory_keys import find_key
+from engine.store.tables.memory import Key, append_value, delete_values, find_key, read_values
 
 _Perform = Callable[[Statements, Key], Value]
 
