@@ -99,5 +99,6 @@ def test_a_raised_nesting_limit_cannot_overflow_the_stack():
 
 
 @pytest.mark.parametrize(("part", "result"), [(" + 1", 5001), (" && 1", True), ("; 2", 2)])
+@pytest.mark.slow
 def test_long_chains_are_not_nesting(part, result):
     assert compiled("1" + part * 5000).run(StandaloneHost()) == result
