@@ -170,6 +170,10 @@ MIGRATIONS = [
         last_run BIGINT NOT NULL
     );
     """,
+    # A process of 0.2.0 may still have the store open. It inserts into most tables without naming their columns.
+    """
+    CREATE INDEX runs_by_start ON runs (started);
+    """,
 ]
 # A process of the first release may still have the store open. It can finish its runs, but triggers refuse its
 # inserts and claims. Only that release inserts a run with release 1, or sets the epoch and "running" in one statement.
