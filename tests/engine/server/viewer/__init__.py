@@ -1,0 +1,1 @@
+"""A package, so that the browser can last for these tests and no longer."""
