@@ -9,14 +9,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from engine import Project
-from engine.api.serving.openapi import describe_api
 from engine.errors import StoreError, UsageError
 from engine.server.health import Health
 from engine.server.pool import Busy, RunPool
 from engine.server.triggers.api import Triggers
 from engine.server.triggers.bodies import json_response
-from engine.server.triggers.credentials import CHALLENGE
-from engine.server.viewer.access import is_admin
 from engine.server.viewer.routes import viewer_routes
 
 log = logging.getLogger(__name__)
@@ -31,15 +28,9 @@ def create_app(project: Project, pool: RunPool, token: str, max_body_bytes: int)
             return json_response({"status": "ok"})
         return json_response({"status": "unavailable", "error": "the store takes no writes"}, 503)
 
-    async def openapi(request: Request) -> Response:
-        if not is_admin(request, token):
-            raise HTTPException(401, "this needs STUDIOLO_TOKEN as a bearer token", CHALLENGE)
-        return json_response(describe_api(project))
-
     routes = [
         Route("/healthz", healthz),
         Route("/api{path:path}", Triggers(project, pool)),
-        Route("/openapi.json", openapi),
         *viewer_routes(project, pool, token),
     ]
     handlers = {HTTPException: _refused, Busy: _busy, StoreError: _unable, UsageError: _unable, Exception: _failed}

@@ -10,11 +10,28 @@ import time
 from starlette.requests import Request
 from starlette.responses import Response
 
+from engine import Project
+from engine.api.users import User
+
 SIGN_IN_SECONDS = 12 * 3600
 _COOKIE = re.compile(r"([0-9]{1,12})\.[0-9a-f]{64}")
 
 
-def is_admin(request: Request, token: str) -> bool:
+class Access:
+    def __init__(self, project: Project, token: str) -> None:
+        self._project = project
+        self._token = token
+
+    async def user_of(self, request: Request) -> User | None:
+        return User(None, "admin") if _is_admin(request, self._token) else None
+
+    async def sign_out(self, request: Request, user: User) -> Response:
+        response = Response(status_code=204)
+        _set_cookie(request, response, "", 0)
+        return response
+
+
+def _is_admin(request: Request, token: str) -> bool:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer" and is_token(given.encode("latin-1"), token):
         return True
@@ -37,12 +54,6 @@ def is_same_origin(request: Request) -> bool:
 def grant(request: Request, response: Response, token: str) -> None:
     value = _cookie_value(request, token, int(time.time()) + SIGN_IN_SECONDS)
     _set_cookie(request, response, value, SIGN_IN_SECONDS)
-
-
-async def sign_out(request: Request) -> Response:
-    response = Response(status_code=204)
-    _set_cookie(request, response, "", 0)
-    return response
 
 
 def _set_cookie(request: Request, response: Response, value: str, seconds: int) -> None:

@@ -1,6 +1,9 @@
 """The viewer's routes, and the check and headers that they share."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
+from inspect import signature
+from typing import TypeVar
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -10,15 +13,19 @@ from starlette.routing import BaseRoute, Route
 
 from engine import InputError, Project, ProjectError, UsageError
 from engine.api.log_json import in_chunks, json_pieces
+from engine.api.serving.openapi import describe_api
+from engine.api.users import Role, User
 from engine.errors import DamagedRow
 from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response, parse_json, read_body
 from engine.server.triggers.credentials import CHALLENGE
 from engine.server.viewer import pages
-from engine.server.viewer.access import is_admin, sign_out
+from engine.server.viewer.access import Access
 from engine.server.viewer.data import Json, ProjectData
 
 Endpoint = Callable[[Request], Awaitable[Response]]
+Handler = Callable[[Request, User], Awaitable[Response]]
+T = TypeVar("T")
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -33,79 +40,103 @@ _HEADERS = {
 }
 
 
-def viewer_routes(project: Project, pool: RunPool, token: str) -> list[BaseRoute]:
+def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[str, Role, Handler]]:
+    """Each route, with the least role that it needs. A function that has a parameter `user` is given the caller."""
     data = ProjectData(project, pool)
+    return [
+        ("GET /static/{name:path}", "viewer", _static),
+        ("GET /user", "viewer", _user),
+        ("POST /sign-out", "viewer", access.sign_out),
+        ("GET /openapi.json", "viewer", _reading(lambda query: describe_api(project))),
+        ("GET /project", "viewer", _reading(data.project)),
+        ("GET /questions", "viewer", _reading(data.questions)),
+        ("GET /runs", "viewer", _reading(data.runs)),
+        ("GET /runs/{run}", "viewer", _reading_log(data.log)),
+        ("GET /runs/{run}/effects/{row:int}", "viewer", _reading_log(data.effects)),
+        ("POST /runs/{run}/approve", "approver", _acting(data.approve)),
+        ("POST /runs/{run}/reject", "approver", _acting(data.reject)),
+        ("POST /runs", "admin", _acting(data.start)),
+        ("POST /runs/{run}/resume", "admin", _acting(data.resume)),
+        ("POST /runs/{run}/cancel", "admin", _acting(data.cancel)),
+    ]
+
+
+def viewer_routes(project: Project, pool: RunPool, token: str) -> list[BaseRoute]:
+    access = Access(project, token)
 
     async def home(request: Request) -> Response:
         if request.method == "POST":
             return await pages.sign_in(request, token)
-        return pages.static_file("index.html") if is_admin(request, token) else pages.sign_in_page()
+        return pages.static_file("index.html") if await access.user_of(request) else pages.sign_in_page()
 
-    async def static(request: Request) -> Response:
-        return pages.static_file(request.path_params["name"])
-
-    private = {
-        "GET /static/{name:path}": static,
-        "POST /sign-out": sign_out,
-        "GET /project": _reading(data.project),
-        "GET /questions": _reading(data.questions),
-        "GET /runs": _reading(data.runs),
-        "POST /runs": _acting(data.start),
-        "GET /runs/{run}": _reading_log(data.log),
-        "GET /runs/{run}/effects/{row:int}": _reading_log(data.effects),
-        "POST /runs/{run}/approve": _acting(data.approve),
-        "POST /runs/{run}/reject": _acting(data.reject),
-        "POST /runs/{run}/resume": _acting(data.resume),
-        "POST /runs/{run}/cancel": _acting(data.cancel),
-    }
     routes: list[BaseRoute] = [Route("/", _with_headers(home), methods=["GET", "POST"])]
-    for line, endpoint in private.items():
+    for line, role, handler in route_table(project, pool, access):
         method, path = line.split()
-        routes.append(Route(path, _with_headers(_for_admins(endpoint, token)), methods=[method]))
+        routes.append(Route(path, _with_headers(_guarded(handler, role, access)), methods=[method]))
     return routes
 
 
-def _reading(read: Callable[..., Json]) -> Endpoint:
-    async def endpoint(request: Request) -> Response:
+async def _static(request: Request, user: User) -> Response:
+    return pages.static_file(request.path_params["name"])
+
+
+async def _user(request: Request, user: User) -> Response:
+    return json_response({"name": user.name, "role": user.role})
+
+
+def _reading(read: Callable[..., Json]) -> Handler:
+    async def handler(request: Request, user: User) -> Response:
+        call = _bound(read, request.query_params, request, user)
         # A long list is also slow to encode, which must not hold up the triggers.
-        return await run_in_threadpool(lambda: json_response(read(request.query_params, **request.path_params)))
+        return await run_in_threadpool(lambda: json_response(call()))
 
-    return endpoint
+    return handler
 
 
-def _reading_log(read: Callable[..., Json]) -> Endpoint:
-    async def endpoint(request: Request) -> Response:
+def _reading_log(read: Callable[..., Json]) -> Handler:
+    async def handler(request: Request, user: User) -> Response:
         try:
-            log = await run_in_threadpool(read, request.query_params, **request.path_params)
+            log = await run_in_threadpool(_bound(read, request.query_params, request, user))
         except DamagedRow as damage:
             raise HTTPException(500, str(damage)) from None
         # Each chunk is made on a thread, once the client has taken the last. A lone surrogate becomes its escape.
         chunks = (chunk.encode(errors="backslashreplace") for chunk in in_chunks(json_pieces(log)))
         return StreamingResponse(chunks, media_type="application/json")
 
-    return endpoint
+    return handler
 
 
-def _acting(act: Callable[..., Json]) -> Endpoint:
-    async def endpoint(request: Request) -> Response:
+def _acting(act: Callable[..., Json | Response], status: int = 202) -> Handler:
+    """`act` takes the body. It may give a whole response, for a refusal that says more than its message."""
+
+    async def handler(request: Request, user: User) -> Response:
         body = parse_json(await read_body(request) or b"{}")
         if not isinstance(body, dict):
             raise HTTPException(422, "the body should be a JSON object")
         try:
-            return json_response(await run_in_threadpool(act, body, **request.path_params), 202)
+            answer = await run_in_threadpool(_bound(act, body, request, user))
         except InputError as error:
             return json_response({"error": str(error), "faults": error.faults}, 422)
         except (UsageError, ProjectError) as error:
             return json_response({"error": str(error)}, 409)
+        return answer if isinstance(answer, Response) else json_response(answer, status)
 
-    return endpoint
+    return handler
 
 
-def _for_admins(endpoint: Endpoint, token: str) -> Endpoint:
+def _bound(function: Callable[..., T], given: object, request: Request, user: User) -> Callable[[], T]:
+    caller = {"user": user} if "user" in signature(function).parameters else {}
+    return partial(function, given, **request.path_params, **caller)
+
+
+def _guarded(handler: Handler, role: Role, access: Access) -> Endpoint:
     async def guarded(request: Request) -> Response:
-        if not is_admin(request, token):
-            raise HTTPException(401, "sign in, or send STUDIOLO_TOKEN as a bearer token", CHALLENGE)
-        return await endpoint(request)
+        user = await access.user_of(request)
+        if user is None:
+            raise HTTPException(401, "sign in, or send a user's token or STUDIOLO_TOKEN as a bearer token", CHALLENGE)
+        if not user.may(role):
+            raise HTTPException(403, f'this needs the role "{role}", and {user.name} has the role "{user.role}"')
+        return await handler(request, user)
 
     return guarded
 

@@ -12,6 +12,7 @@ import { startPage } from "./pages/start.js";
 import { forgetFolds } from "./parts/fold.js";
 import { icon } from "./parts/icons.js";
 import { empty, whenLoaded } from "./parts/states.js";
+import { loadUser, may } from "./user.js";
 
 const SECTIONS = new Map(Object.entries({ runs: runsPage, inbox: inboxPage, graph: graphPage, start: startPage }));
 const INBOX_PAUSE_MS = 2000;
@@ -77,7 +78,7 @@ function topBar() {
       tab("inbox", "Inbox", waiting > 0 && h("span.count", null, waiting)),
       tab("graph", "Graph")),
     h("div.buttons", null,
-      h("a.button", { href: link(["start"]) }, icon("play"), "Start a run"),
+      may("admin") && h("a.button", { href: link(["start"]) }, icon("play"), "Start a run"),
       tool("theme", "Switch between light and dark", switchTheme),
       tool("leave", "Sign out", signOut)));
 }
@@ -89,7 +90,8 @@ function view() {
   if (document.title !== title) document.title = title;
   return [
     topBar(),
-    h("main", { key: current.key, tabindex: -1 }, whenLoaded(project, () => current.page.view())),
+    h("main", { key: current.key, tabindex: -1 },
+      whenLoaded(project, () => whenLoaded(shared.user, () => current.page.view()))),
     h("div", { role: "status" },
       trouble && h("p.offline", null, icon("warning"), `${trouble.message} Trying again…`)),
   ];
@@ -98,6 +100,7 @@ function view() {
 document.documentElement.dataset.theme = localStorage.theme ?? "";
 const root = document.getElementById("app");
 if (JSON.rawJSON) {
+  shared.user = loadUser();
   shared.project = new Live("project");
   shared.questions = new Live("questions", () => INBOX_PAUSE_MS);
   mount(root, view);
