@@ -37,7 +37,7 @@ function patch(parent, before, after, created) {
     kept.delete(node.identity);
     node.element = old?.element ?? create(node, parent);
     if (node.name !== TEXT) {
-      patch(node.element, old?.children ?? [], node.children, created);
+      if (old?.children !== node.children) patch(node.element, old?.children ?? [], node.children, created);
       setProperties(node.element, old?.properties ?? {}, node.properties);
       if (!old && node.properties.ref) created.push(node);
     } else if (old && old.text !== node.text) node.element.data = node.text;
@@ -66,6 +66,16 @@ function setProperties(element, before, after) {
   }
 }
 
+let [earlier, remembering] = [new Map(), new Map()];
+
+/** What `make` gave for this key at the last redraw, if `input` is still the same. Its nodes are not compared again. */
+export function remembered(key, input, make) {
+  const known = remembering.get(key) ?? earlier.get(key);
+  const entry = known && known.input === input ? known : { input, made: make() };
+  remembering.set(key, entry);
+  return entry.made;
+}
+
 let screen = null;
 let isScheduled = false;
 
@@ -80,6 +90,7 @@ export function redraw() {
     isScheduled = true;
     queueMicrotask(() => {
       isScheduled = false;
+      [earlier, remembering] = [remembering, new Map()];
       const [before, created] = [screen.nodes, []];
       screen.nodes = flatten([screen.view()], "", []);
       patch(screen.root, before, screen.nodes, created);

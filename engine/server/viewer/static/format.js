@@ -5,13 +5,23 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 export const words = (name) => name.replaceAll("_", " ");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const shortened = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
-export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 export const isRecord = (value) =>
   value !== null && typeof value === "object" && !Array.isArray(value) && !JSON.isRawJSON(value);
 
+// Pages ask for the text of a large value at every redraw, and nothing changes a value that the server gave.
+const texts = new WeakMap();
+
+export function asJson(value) {
+  if (value === null || typeof value !== "object") return JSON.stringify(value);
+  if (!texts.has(value)) texts.set(value, JSON.stringify(value));
+  return texts.get(value);
+}
+
+export const asText = (value) => (typeof value === "string" ? value : asJson(value));
+
 export function namedValues(record) {
   const entries = isRecord(record) ? Object.entries(record) : [];
-  return entries.map(([name, value]) => `${name}: ${JSON.stringify(value)}`).join(", ");
+  return entries.map(([name, value]) => `${name}: ${asJson(value)}`).join(", ");
 }
 
 export function duration(ms) {

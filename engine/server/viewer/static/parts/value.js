@@ -1,46 +1,60 @@
 // A logged value: text as it is, data as indented JSON.
 
-import { parseExactly } from "../api.js";
-import { h } from "../dom.js";
+import { h, remembered } from "../dom.js";
 import { asText, isRecord, number } from "../format.js";
-import { isOpen, setOpen } from "./fold.js";
+import { parseExactly } from "../json.js";
+import { batched, isOpen, setOpen } from "./fold.js";
 import { icon } from "./icons.js";
 
 const FIRST_CHARS = 3000;
-const MAX_COLOURED_CHARS = 50_000;
+const LARGE_CHARS = 50_000;
+const PIECE = /.{1,10000}$|.{0,10000}\n|.{1,10000}/gsu;
 const COPIED_MS = 1500;
 const TOKEN = /("(?:[^"\\]|\\.)*"?)(:)?|(-?\d[\d.eE+-]*|true|false|null)|[^"\dtfn-]+|./gs;
 
 /** `key` names the value on its page. Text that holds JSON is indented too, and is copied as it was. */
 export function valueBlock(key, value) {
-  const data = typeof value === "string" ? dataIn(value) : value;
-  const text = data === undefined ? value : JSON.stringify(data, null, 2);
-  const draw = (shown) => (data === undefined || shown.length > MAX_COLOURED_CHARS ? shown : coloured(shown));
+  const { text, isData } = remembered(`text of ${key}`, value, () => {
+    const data = typeof value === "string" ? dataIn(value) : value;
+    return data === undefined ? { text: value } : { text: JSON.stringify(data, null, 2), isData: true };
+  });
   return h("div.value", null,
-    h("pre", null, text === "" ? h("span.muted", null, "empty text") : clipped(key, text, draw)),
+    h("pre", null, text === "" ? h("span.muted", null, "empty text") : clipped(key, text, isData ? coloured : undefined)),
     copyButton(key, "Copy", () => (typeof value === "string" ? value : text)));
 }
 
 /** The members of a dictionary by name, or else the value. */
 export function members(key, value) {
   if (!isRecord(value) || !Object.keys(value).length) return valueBlock(key, value);
-  const member = ([name, item]) => {
-    const text = asText(item);
-    const isShort = text.length > 0 && text.length < 200 && !text.includes("\n") && !/^[[{].{50}/.test(text);
-    const shown = typeof item === "string" ? text : coloured(text);
-    return h("div", { key: name, class: isShort ? "short" : null },
+  const member = ([name, item]) =>
+    h("div", { key: name, class: isShort(item) ? "short" : null },
       h("dt", null, name),
-      h("dd", null, isShort ? h("code", null, shown) : valueBlock(`${key} ${name}`, item)));
-  };
-  return h("dl.members", null, Object.entries(value).map(member));
+      h("dd", null, valueView(`${key} ${name}`, item)));
+  return h("dl.members", null, batched(`members of ${key}`, Object.entries(value), member));
+}
+
+export function isShort(value) {
+  const text = asText(value);
+  return text.length > 0 && text.length < 200 && !text.includes("\n") && !/^[[{].{50}/.test(text);
+}
+
+/** A short value in its line, and any other as a block. */
+export function valueView(key, value) {
+  if (!isShort(value)) return valueBlock(key, value);
+  return h("code", null, typeof value === "string" ? value : coloured(asText(value)));
 }
 
 export function clipped(key, text, draw = (shown) => shown) {
-  if (text.length <= FIRST_CHARS || isOpen(key)) return draw(text);
+  if (text.length <= FIRST_CHARS) return draw(text);
+  const whole = () => h("span", null, text.length > LARGE_CHARS ? inPieces(text) : draw(text));
+  if (isOpen(key)) return remembered(`all of ${key}`, text, whole);
   const label = `Show all ${number(text.length)} characters`;
   const more = h("button.button.small.more", { onclick: () => setOpen(key, true) }, label);
-  return [draw(text.slice(0, FIRST_CHARS)), "…", more];
+  return [remembered(`start of ${key}`, text, () => h("span", null, draw(text.slice(0, FIRST_CHARS)))), "…", more];
 }
+
+/** The browser lays out only the pieces that are in sight. They end with a line where they can. */
+const inPieces = (text) => text.match(PIECE).map((piece) => h("span.piece", null, piece));
 
 /** Browsers offer the clipboard only to loopback and HTTPS pages. */
 export function copyButton(key, label, text, iconName = "copy") {
