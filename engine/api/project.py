@@ -21,6 +21,7 @@ from engine.runtime.runs.homes import admit, forgotten_sessions, home_of
 from engine.runtime.runs.snapshot import snapshot_of
 from engine.runtime.runs.start import find_operation, from_text, plan_start
 from engine.store.database import Database
+from engine.store.tables.events import KEYED_START
 from engine.store.tables.runs import Snapshot
 
 
@@ -82,7 +83,8 @@ class Project:
         start, secrets = plan_start(
             definition, name, values or {}, from_globals=from_globals, extra_globals=globals or {}
         )
-        admit_project(self, uses_events=event is not None)
+        # A caller's random key cannot be mistaken for an event of another project with the same name.
+        admit_project(self, uses_events=event is not None and not event.startswith(KEYED_START))
         known = self._snapshot
         if known is None or known[0] != secrets.values:
             known = self._snapshot = (secrets.values, snapshot_of(definition, secrets))

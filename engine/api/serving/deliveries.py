@@ -4,13 +4,13 @@ from collections.abc import Container
 from hashlib import sha256
 
 from engine.api.store import Store, backend_of
-from engine.data.values import Value
+from engine.data.values import Value, to_json
 from engine.runtime.runs.execution import Run
 from engine.runtime.runs.reload import rewind_failure
 from engine.store.codec import decode
 from engine.store.tables import runs
 from engine.store.tables.deaths import standing_of
-from engine.store.tables.events import DELIVERY
+from engine.store.tables.events import DELIVERY, KEYED_START
 from engine.store.tables.requests import StoredRequests
 
 # The effect with which a run answers its caller before it ends.
@@ -20,6 +20,13 @@ _RESPONSE = "respond"
 def delivery_event(identity: bytes) -> str:
     """The event for the run of a request. `identity` is the same for all deliveries of it."""
     return DELIVERY + sha256(identity).hexdigest()[:32]
+
+
+def start_event(body: dict[str, Value]) -> str | None:
+    """The event for a request whose body has a `key`. The same key with another body is another request."""
+    if not body.get("key"):
+        return None
+    return KEYED_START + sha256(to_json(body).encode(errors="surrogatepass")).hexdigest()[:32]
 
 
 class FirstRun:

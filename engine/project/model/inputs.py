@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, Self
 
@@ -30,6 +31,12 @@ _HINTS = {
 _HOLD_DATA = ("default", "examples", "enum", "const")
 _HOLD_NAMES = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _MAX_FAULTS = 5
+_WRITTEN_NUMBER = r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?([eE][+-]?[0-9]+)?"
+_DATE_FORMATS = {
+    "date": "date, such as 2026-02-28",
+    "time": "time with an offset, such as 09:30:00Z",
+    "date-time": "date and time with an offset, such as 2026-02-28T09:30:00Z",
+}
 
 
 def _with_null_types(schema: Any) -> Any:
@@ -104,9 +111,9 @@ class Schema(FieldType):
         """What is wrong with the value, each fault with the path to its field."""
         faults = []
         for error in self._errors(value)[:_MAX_FAULTS]:
-            path = name + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error.instance_path)
+            path = _path(name, error)
             message = error.message if len(error.message) < 400 else f'the value breaks "{error.schema_path[-1]}"'
-            faults.append(f"{path.lstrip('.')}: {message}" if path else message)
+            faults.append(f"{path}: {message}" if path else message)
         return faults
 
 
@@ -147,7 +154,31 @@ class Input(Schema):
         kind = self.schema.get("type")
         if kind is None:
             return text if not self.faults(text) else text_as_data(text)
-        return text if "string" in (kind if isinstance(kind, list) else [kind]) else text_as_data(text)
+        kinds = kind if isinstance(kind, list) else [kind]
+        if "string" in kinds:
+            return text
+        # People write .5 and +5, which JSON does not allow.
+        if {"number", "integer"}.intersection(kinds) and (parts := re.fullmatch(_WRITTEN_NUMBER, text.strip())):
+            sign, whole, fraction, exponent = parts.groups("")
+            text = f"{sign.strip('+')}{whole.lstrip('0') or 0}{fraction and '.'}{fraction}{exponent}"
+        return text_as_data(text)
+
+    def date_faults(self, value: Value, name: str) -> list[str]:
+        """The dates and times in the value that do not exist. A run itself takes `format` only as a description."""
+        import jsonschema_rs
+
+        validator = jsonschema_rs.validator_for(to_value(self.schema), offline=True, validate_formats=True)
+        errors = validator.iter_errors(from_json(to_json(value).encode(errors="replace").decode()))
+        return [
+            f"{_path(name, error)}: {show(error.instance)} is not a real {_DATE_FORMATS[error.kind.format]}"
+            for error in errors
+            if getattr(error.kind, "format", None) in _DATE_FORMATS
+        ][:_MAX_FAULTS]
+
+
+def _path(name: str, error: Any) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in error.instance_path)
+    return (name + "".join(parts)).lstrip(".")
 
 
 def text_as_data(text: str) -> Value:

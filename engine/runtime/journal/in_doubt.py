@@ -32,6 +32,10 @@ RESTORED = Doubt("may have been sent already, because this store is a copy or ha
 class UnusableAnswer(UsageError):
     """The answer lacks a value that the step can use. The run is left as it was, with the question open."""
 
+    def __init__(self, message: str, question: Question) -> None:
+        super().__init__(message)
+        self.question = question
+
 
 def changed(when: str, earlier: str, outcome: bytes | None) -> Doubt:
     """`earlier` words the request as it was then."""

@@ -138,10 +138,10 @@ def _outcome_for(
         try:
             return {"value": site.effect.kind.from_value(site.effect.request, decode(question.value, run.secrets))}
         except ValueError as error:
-            raise UnusableAnswer(f"the --value for {question.id} {error}") from None
+            raise UnusableAnswer(f"the --value for {question.id} {error}", question) from None
     if record.outcome is not None:
         return run.journal.recall(record.outcome, strand) | {"is_kept": True}
     if site.is_saved:
         saved = f'the step "{site.step.name}" ({site.step.position}) saves its value'
-        raise UnusableAnswer(f"{saved}, so give that with --already-done --value JSON")
+        raise UnusableAnswer(f"{saved}, so give that with --already-done --value JSON", question)
     return in_doubt.WITHOUT_VALUE

@@ -4,6 +4,8 @@ from engine.data.values import Value
 
 # The prefix of the `event` of such a request's run.
 DELIVERY = "delivery:"
+# The prefix for a start whose caller sent a key, so that it can safely ask again.
+KEYED_START = "start:"
 API_RESPONSE = "jitterbit.api.response"
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from engine.data.values import Value
 from engine.store.codec import decode, encode
-from engine.store.database import Database, change
+from engine.store.database import Database, change, first_value
 from engine.store.records import ENTRY_COLUMNS, UNFINISHED, EffectRecord, Entry, RunRecord
 from engine.store.secrets.secrets import Secrets
 
@@ -22,8 +22,9 @@ class Note(NamedTuple):
     retry: str | None = None
     files: bytes | None = None
     has_caller: bool = False
-    # From a worker: the status, headers and body of that step's response, and why it could not work on the run.
+    # From a worker: the status, headers and body of that step's response.
     response: list[Value] | None = None
+    # From a worker, or any other owner: why it could not work on the run.
     problem: str | None = None
 
     def stored(self) -> bytes:
@@ -60,6 +61,20 @@ def hand_over(database: Database, run: RunRecord, queue: str, note: Note) -> Non
 def write_note(database: Database, run: RunRecord, note: Note) -> None:
     sql = "UPDATE runs SET handover = ? WHERE number = ? AND epoch = ?"
     change(database, sql, note.stored(), run.number, run.epoch)
+
+
+def note_problem(database: Database, run: RunRecord, problem: str) -> None:
+    """For an owner other than a worker, which is about to give the run back. The next owner clears the note."""
+    sql = "UPDATE runs SET handover = ? WHERE number = ? AND epoch = ? AND queue IS NULL"
+    change(database, sql, Note(problem=problem).stored(), run.number, run.epoch)
+
+
+def read_problem(database: Database, run: RunRecord) -> str | None:
+    """Why the last process that tried to continue the run gave it back, if it still stands as it was left."""
+    if run.status not in ("error", "waiting", "interrupted"):
+        return None
+    note = first_value(database, "SELECT handover FROM runs WHERE number = ?", run.number)
+    return Note(**decode(note)).problem if note else None
 
 
 def requeue(database: Database, run: RunRecord) -> None:
