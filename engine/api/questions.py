@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from engine.api.backend import Backend
 from engine.errors import UsageError
-from engine.store.codec import decode
 from engine.store.database import Database
 from engine.store.logs.exchanges import timestamp
 from engine.store.logs.logs import describe_question
@@ -21,11 +19,15 @@ Json = dict[str, Any]
 _ANSWERED = {"approved": "approved", "already_done": "marked as already done", "rejected": "rejected"}
 
 
-def choose(run: RunRecord, waiting: Sequence[Question], wanted: str | None, answer: str) -> Question:
+def choose(
+    database: Database, run: RunRecord, waiting: Sequence[Question], wanted: str | None, answer: str
+) -> Question:
     """The open question that `answer` is for. Raises UsageError, also if its time is up."""
+    matches = [question for question in waiting if wanted in (None, question.id)]
+    if not matches:
+        refuse_closed(database, run, wanted)
     if not waiting:
         raise UsageError(f"the run {run.id} has no open question; `studiolo resume {run.id}` continues it")
-    matches = [question for question in waiting if wanted in (None, question.id)]
     if len(matches) != 1:
         problem = "has several open questions, so name one" if wanted is None else f'has no open question "{wanted}"'
         listed = "".join(f"\n  {question.id}  {question.question}" for question in waiting)
@@ -37,23 +39,15 @@ def choose(run: RunRecord, waiting: Sequence[Question], wanted: str | None, answ
     return matches[0]
 
 
-@contextmanager
-def naming_who_was_first(database: Database, run: RunRecord, wanted: str | None) -> Iterator[None]:
-    """Around an attempt to answer. If the question is closed, the refusal says how, whatever the run has done since."""
-    try:
-        yield
-    except UsageError:
-        if closed := _closed(runs.read_questions(database, run), wanted):
-            raise UsageError(_why_closed(runs.find_run(database, run.id), closed)) from None
-        raise
+def refuse_closed(database: Database, run: RunRecord, wanted: str | None) -> None:
+    """Raise UsageError if the question has been answered, and say by whom and how.
 
-
-def _closed(questions: list[Question], wanted: str | None) -> Question | None:
-    """Without an id, the answer was meant for the question that was closed last, if none is open."""
-    named = [question for question in questions if wanted in (None, question.id)]
-    if not named or not all(question.answer for question in named):
-        return None
-    return max(named, key=lambda question: question.answered or 0)
+    Without an id, an answer was meant for the question that was closed last, if none is open.
+    """
+    named = [question for question in runs.read_questions(database, run) if wanted in (None, question.id)]
+    if named and all(question.answer for question in named):
+        last = max(named, key=lambda question: question.answered or 0)
+        raise UsageError(_why_closed(runs.find_run(database, run.id), last)) from None
 
 
 def _why_closed(run: RunRecord, question: Question) -> str:
@@ -107,7 +101,7 @@ def _described(run: str, project: str, operation: str, questions: list[Question]
 
 
 def _with_answer(question: Question) -> Json:
-    described = describe_question(question) | (decode(question.detail) if question.detail else {})
+    described = describe_question(question)
     if question.answer is None and not runs.expired([question]):
         return described
     answer = question.answer or "expired"
