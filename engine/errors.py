@@ -104,9 +104,11 @@ class StepError(StudioloError):
         self.retryable = retryable
         self.retry_after = retry_after
         self.outcome_unknown = outcome_unknown
-        # The runtime fills in these two.
+        # The runtime fills in these three.
         self.operation: str | None = None
         self.causes: list[Cause] = []
+        # The passes of the loops that it arose in, outermost first.
+        self.items: list[dict[str, object]] = []
 
     def __str__(self) -> str:
         return f"{self.position}: {self.message}" if self.position else self.message

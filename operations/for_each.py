@@ -28,7 +28,8 @@ def for_each(settings: ForEachSettings, step: StepContext) -> list[Value]:
         step.checkpoint()
         # An item in which no step gives a value has none, whatever came before the loop.
         step.previous = None
-        value = step.passes.run_item(settings.steps, name, items[index], labels[index])
+        with step.passes.numbered(index + 1, items[index]):
+            value = step.passes.run_item(settings.steps, name, items[index], labels[index])
         step.output.progress(next(done), len(items))
         return value
 

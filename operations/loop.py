@@ -23,8 +23,9 @@ def repeat(settings: WhileSettings, step: StepContext) -> None:
             name = "max_iterations" if settings.max_iterations else "limits.loop_passes"
             raise StepError(f"the condition is still true after {limit:,} passes ({name})", retryable=False)
         step.checkpoint()
-        step.run_steps(settings.steps)
         passes += 1
+        with step.passes.numbered(passes):
+            step.run_steps(settings.steps)
 
 
 WHILE = StepKind(WhileSettings, repeat, brings_data=False)

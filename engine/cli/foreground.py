@@ -18,6 +18,7 @@ from engine.cli.display.output import (
     FAILED,
     INTERRUPTED,
     WAITING,
+    at_items,
     complain,
     harmless,
     keep_stdout_for_results,
@@ -170,7 +171,8 @@ def _explain(run: Run) -> None:
     store = "" if run.status == "success" else _store_option()
     named = run.id + store
     if run.status == "error" and run.error:
-        notice(f'The run failed in "{harmless(str(run.error["operation"]))}". For its log: studiolo logs {named}')
+        place = f'"{harmless(str(run.error["operation"]))}"{at_items(run.error)}'
+        notice(f"The run failed in {place}. For its log: studiolo logs {named}")
     elif run.status == "interrupted":
         notice(f"The run was interrupted. To continue it: studiolo resume {named}")
     elif run.status == "cancelled":

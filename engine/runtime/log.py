@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import count, islice
 
-from engine.data.values import Value
+from engine.data.values import Value, to_json
 from engine.store.codec import storable
 from engine.store.records import UNFINISHED, Entry
 from engine.store.secrets.secrets import Secrets
@@ -18,6 +18,7 @@ MAX_MESSAGE_CHARS = 1_000_000
 _PREVIEW_CHARS = 200
 _PREVIEW_ITEMS = 20
 _LEAST_CHARS = 40
+_ITEM_CHARS = 60
 
 
 def _as_message(text: str) -> str:
@@ -49,7 +50,7 @@ class RunLog:
     def __init__(
         self, writer: RunWriter, secrets: Secrets, observer: Observer, earlier: Iterable[Entry], *, previews: bool
     ) -> None:
-        """Without `previews`, values are kept whole, as a project test may compare them."""
+        """Without `previews`, values are kept whole, for a project test or a reader of whole values."""
         self._previews = previews
         self._writer = writer
         self._secrets = secrets
@@ -62,6 +63,8 @@ class RunLog:
             last_id = entry.id
         self._ids = count(last_id + 1)
         self._latest_preview: tuple[Value, Value] = (None, None)
+        # By loop and strand: the item that the next step has to name, and whether that is the first step of its pass.
+        self._items: dict[int | None, dict[str, tuple[Value, bool]]] = {}
 
     def _find(self, *identity: object) -> Entry | None:
         rows = self._earlier.get(identity) if self._earlier else None
@@ -74,6 +77,10 @@ class RunLog:
         name = name if name.isascii() and "\0" not in name else storable(name)
         outer = parent.id if parent else None
         entry = self._find(outer, strand, type, name)
+        if self._items and type == "step" and strand in self._items.get(outer, ()):
+            detail = self._name_item(self._items[outer], strand, entry, detail)
+        if entry and not self._previews and type != "step":
+            entry.detail = entry.detail | self._masked(detail)
         if entry is None:
             # A step's detail is only its position in the project, so it needs no masking.
             detail = detail if type == "step" else self._masked(detail)
@@ -86,7 +93,36 @@ class RunLog:
         self._save(entry)
         return entry
 
+    def describe_item(self, number: int, value: tuple[Value, ...]) -> dict[str, Value]:
+        """How rows and errors name a loop's pass. `value` holds its item, if it has one."""
+        if not value:
+            return {"number": number, "preview": None}
+        start = self._masked({"": self._preview(value[0], [_ITEM_CHARS])})[""]
+        return {"number": number, "preview": start if isinstance(start, str) else to_json(start)}
+
+    def begin_pass(self, loop: Entry, strand: str, item: Value) -> None:
+        """The steps that come next under `loop` are for this item. With None they are for none, as in `on_error`."""
+        self._items.setdefault(loop.id, {})[strand] = (item, True)
+
+    def _name_item(
+        self, items: dict[str, tuple[Value, bool]], strand: str, earlier: Entry | None, detail: dict[str, Value]
+    ) -> dict[str, Value]:
+        """Readers give a step the item of the step before it, so only the first of a pass stores one.
+
+        So does the first that a later owner adds, because rows of other passes may lie between their ids.
+        """
+        item, is_first = items.pop(strand)
+        if earlier is None:
+            return detail | {"item": item}
+        items[strand] = (item, False)
+        if earlier.detail.get("item", ... if is_first else item) != item:
+            earlier.detail = earlier.detail | {"item": item}
+            self._writer.save_entry(earlier)
+        return detail
+
     def end(self, entry: Entry, status: str, error: str | None = None, **detail: Value) -> None:
+        if self._items:
+            self._items.pop(entry.id, None)
         error = error and storable(self._secrets.mask_text(error))
         # Replaced whole, because another branch may be committing this row.
         detail = entry.detail | self._masked(detail) if detail else entry.detail
@@ -108,6 +144,9 @@ class RunLog:
     def _save(self, entry: Entry) -> None:
         self._writer.save_entry(entry)
         self._observer.entry(entry)
+
+    def shortened(self, text: str, length: int) -> str:
+        return text if len(text) <= length or not self._previews else f"{self._secrets.cut(text, length)}…"
 
     def preview(self, value: Value) -> Value:
         """The start of a value, at a cost that does not depend on its size."""

@@ -55,6 +55,13 @@ class Dispatcher:
             for call, outcome in zip(calls, outcomes, strict=True)
         ]
 
+    def skip(self, calls: list[Call], reason: str) -> None:
+        """Logs calls that the model asked for, and that do not run."""
+        for call in calls:
+            arguments = self._step.output.preview(from_json(call["arguments"]))
+            with self._step.section(f"call {call['name']}", not_run=call["name"], arguments=arguments, reason=reason):
+                pass
+
     def _depend(self, calls: list[Call]) -> bool:
         """Whether a call reads a global that an earlier one changes."""
         if len(calls) < 2:
@@ -84,7 +91,7 @@ class Dispatcher:
             text = self._for_model(as_text(value))
             if step.take_gap():
                 text = f"{_WAS_MADE} {text}".rstrip()
-            added["result"] = text if len(text) <= _LOGGED_CHARS else f"{step.cut(text, _LOGGED_CHARS)}…"
+            added["result"] = step.output.shortened(text, _LOGGED_CHARS)
         return Result(call, text, False, value, tool.final)
 
     def _tool_for(self, call: Call) -> OfferedTool:

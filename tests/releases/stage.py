@@ -113,7 +113,11 @@ class Stage:
         """All that must not depend on the version that has continued the run."""
         log = self.log()
         steps = [
-            f"{row['name']}: {step['name']}: {step['status']}" for row in log["operations"] for step in row["steps"]
+            # Releases up to 0.2.0 show an attempt only if a wait came after it, and with the status of that wait.
+            f"{row['name']}: {step['name']}: {'success' if 'delay' in step else step['status']}"
+            for row in log["operations"]
+            for step in row["steps"]
+            if step.get("role") != "attempt" or "delay" in step
         ]
         files = [
             path for path in self.folder.rglob("*") if path.is_file() and path.suffix not in (".yaml", ".py", ".pyc")

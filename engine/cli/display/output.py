@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from engine.errors import Problem
 
 FAILED, USAGE, WAITING, INTERRUPTED = 1, 2, 3, 130
 
+_ITEM_CHARS = 60
 # Control characters could move the cursor or restyle the terminal, and direction marks could reorder a question.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = {
@@ -105,6 +106,17 @@ def shortened(text: str, length: int) -> str:
     """The text on one line, cut to `length` characters."""
     line = " ".join(text.split())
     return line if len(line) <= length else line[:length] + "…"
+
+
+def item_name(item: Mapping[str, Value]) -> str:
+    if item["preview"] is None:
+        return f"pass {item['number']}"
+    return f"item {item['number']}: {harmless(shortened(item['preview'], _ITEM_CHARS))}"
+
+
+def at_items(error: Mapping[str, Value]) -> str:
+    """The end of a sentence about a run's failure, if that arose in a loop."""
+    return ", at " + " > ".join(map(item_name, error["items"])) if error.get("items") else ""
 
 
 def local_time(timestamp: str) -> str:

@@ -28,5 +28,5 @@ def draw(roots: Iterable[Branch]) -> Iterator[str]:
         first, *rest = (branch.text() if callable(branch.text) else branch.text).split("\n")
         yield (dim(first_prefix) if first_prefix else "") + first
         yield from (dim(prefix + "  ") + line for line in rest)
-        for index, child in enumerate(sorted(branch.children, key=lambda child: child.order, reverse=True)):
+        for index, child in enumerate(sorted(branch.children, key=lambda child: child.order)[::-1]):
             stack.append((child, prefix + ("├─ " if index else "└─ "), prefix + ("│  " if index else "   ")))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
@@ -25,7 +26,7 @@ from engine.runtime.journal.attempts import Calling
 from engine.runtime.journal.clock import time_limit
 from engine.runtime.journal.effects import run_effect
 from engine.runtime.journal.leftovers import Item
-from engine.runtime.journal.signals import Interrupted, Signal
+from engine.runtime.journal.signals import Interrupted, Signal, TimedOut
 from engine.runtime.journal.world import Effect, EffectKind, Gap, OnRetry, Site
 from engine.script.host import Level
 from engine.script.members import assign
@@ -403,6 +404,10 @@ class _Passes(_Group):
         finally:
             strand.item, attempts.place = outer
 
+    def numbered(self, number: int, *item: Value) -> AbstractContextManager[None]:
+        """A block for one pass, counted from 1. Its rows in the log and its failures name the number and the item."""
+        return _Pass(self._context, number, item)
+
     def carried(self, tasks: Sequence[Steps | str], bound: Collection[str] = ()) -> list[str]:
         """The globals that the checks see one of these steps or operations change, and a later one read."""
         step = self._context
@@ -417,6 +422,10 @@ class _Output(_Group):
     def preview(self, value: Value) -> Value:
         """The start of a value, small enough for a row of the log."""
         return self._context._run.log.preview(value)
+
+    def shortened(self, text: str, length: int) -> str:
+        """The start of a text, for a row of the log. `logs --full` shows all of it, as it does for a `preview`."""
+        return self._context._run.log.shortened(text, length)
 
     def progress(self, done: int, total: int) -> None:
         self._context._run.observer.progress(self._context._entry, done, total)
@@ -448,6 +457,25 @@ class _Waits(_Group):
     def time_limit(self, seconds: float, name: str) -> AbstractContextManager[None]:
         """A time-out for the block. `name` is what the error calls the limit."""
         return time_limit(self._context._frame.strand, seconds, name)
+
+
+class _Pass:
+    def __init__(self, step: StepContext, number: int, item: tuple[Value, ...]) -> None:
+        self._log, self._loop, self._strand = step._run.log, step._entry, step._frame.strand
+        self._item = self._log.describe_item(number, item)
+        self._unseen = len(self._strand.unseen)
+
+    def __enter__(self) -> None:
+        self._log.begin_pass(self._loop, self._strand.key, self._item)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._log.begin_pass(self._loop, self._strand.key, None)
+        error, unseen = error.error if isinstance(error, TimedOut) else error, self._strand.unseen
+        if error or len(unseen) > self._unseen:
+            # A failure that nothing has looked at may fail the run long after its pass.
+            for failure in {error, *islice(reversed(unseen), max(len(unseen) - self._unseen, 0))}:
+                if isinstance(failure, StepError):
+                    failure.items.insert(0, self._item)
 
 
 class _Section:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -38,18 +39,41 @@ def times(started: float, ended: float | None) -> Json:
     return {"started": timestamp(started), "duration_ms": ended and round(max(ended - started, 0) * 1000, 1)}
 
 
-class Exchange:
+class Lazy(ABC):
+    """A part of a log that may be large, and so is read only when it is shown."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def read(self) -> Any: ...
+
+
+def with_all_read(row: Json) -> None:
+    for key, value in row.items():
+        if key == "effects":
+            row[key] = [effect.read() for effect in value]
+        elif isinstance(value, Lazy):
+            row[key] = value.read()
+
+
+class Exchange(Lazy):
     """An effect in a log, read on demand. The exchanges of one log are for one thread at a time."""
 
-    __slots__ = ("_exchanges", "_row", "kind")
+    __slots__ = ("_exchanges", "_row", "attempt", "attempt_row", "id", "kind")
 
     def __init__(self, exchanges: Exchanges, row: Row, kind: str) -> None:
         self._exchanges = exchanges
         self._row = row
+        self.id: int = row[1]
         self.kind = kind
+        # The number and the row of the attempt that made it, if its step took several.
+        self.attempt: int | None = None
+        self.attempt_row: int | None = None
 
     def read(self) -> Json:
         effect, tokens = self._exchanges.unmasked(self._row), self._exchanges.tokens
+        if self.attempt:
+            effect["attempt"] = self.attempt
         return effect if tokens.are_none else tokens.mask(effect)
 
 
@@ -69,20 +93,26 @@ class Exchanges:
                 tokens = listed_tokens(bytes(self._outcomes.read(effect) or b""))
             yield from tokens
 
-    def find(self, entry: int | None = None) -> list[tuple[int, Exchange]]:
-        """The exchanges of one log row, or of all rows, each with the id of its log row.
+    def find(self, entries: Container[int] | None) -> list[tuple[int, Exchange]]:
+        """The exchanges of some log rows, or of all rows, each with the id of its log row.
 
         This reads each exchange once, so that all tokens and any damage are found before anything is shown.
         """
         sql = "SELECT entry, id, kind, state, started, ended, outcome IS NOT NULL FROM effects WHERE run = ?"
         found = []
         for row in self._database.query(f"{sql} ORDER BY id", (self._run.number,)):
-            if entry in (None, row[0]):
+            if entries is None or row[0] in entries:
                 effect = self.unmasked(row)
                 # An unfinished effect has not listed its tokens yet, and a journal of format 1 never lists them.
                 self.tokens.receive([effect["request"], effect["response"]])
                 found.append((row[0], Exchange(self, row, effect["kind"])))
         return found
+
+    def failure(self, effect: int) -> str | None:
+        with reading(self._run, effect, "effects"):
+            stored = self._outcomes.read(effect)
+            message = (decode(stored) if stored else {}).get("error", {}).get("message")
+            return message and self.tokens.mask_text(message)  # type: ignore[no-any-return]
 
     def unmasked(self, row: Row) -> Json:
         """Tokens that only other rows list are not masked yet. An outcome stored after `find` is left out."""

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Container
 
 from engine.store.codec import decode
-from engine.store.database import Database
-from engine.store.logs.exchanges import Exchanges, Json, reading, times, timestamp
+from engine.store.database import Database, first_value
+from engine.store.logs.attempts import read_attempts, rows_with_attempts
+from engine.store.logs.exchanges import Exchange, Exchanges, Json, reading, times, timestamp, with_all_read
+from engine.store.logs.rows import Rows
 from engine.store.records import ENTRY_COLUMNS, UNFINISHED, Entry, Question, RunRecord, in_item_order
 from engine.store.tables.runs import read_outcome, read_questions
+
+_IS_CANCELLING = "SELECT cancel_requested FROM runs WHERE number = ?"
 
 
 def describe_run(run: RunRecord) -> Json:
@@ -64,25 +68,42 @@ def read_entries(database: Database, run: RunRecord) -> list[Entry]:
     return entries
 
 
-def read_log(database: Database, run: RunRecord, *, full: bool, lazy: bool = False) -> Json:
-    """Operations in start order, each with its steps in start order. `full` adds every request and response.
-
-    With `lazy` an Exchange stands for each of those. Raises DamagedRow.
-    """
-    exchanges, rows = Exchanges(database, run), _Rows(run)
-    effects, tokens = exchanges.find() if full else [], exchanges.tokens
-    for entry in read_entries(database, run):
+def read_rows(database: Database, run: RunRecord, effects_of: Container[int] | None) -> Rows:
+    """The rows in `effects_of`, or with None all, get an Exchange for each of their requests. Raises DamagedRow."""
+    exchanges = Exchanges(database, run)
+    effects, tokens = [] if effects_of == () else exchanges.find(effects_of), exchanges.tokens
+    entries = read_entries(database, run)
+    for entry in () if tokens.are_none else entries:
         with reading(run, entry.id, "entries"):
-            if not tokens.are_none:
-                entry.text, entry.detail = entry.text and tokens.mask_text(entry.text), tokens.mask(entry.detail)
-            rows.add(entry)
+            entry.text, entry.detail = entry.text and tokens.mask_text(entry.text), tokens.mask(entry.detail)
+    rows = Rows(run, entries, read_attempts(database, run, entries, exchanges), tokens)
     for entry_id, effect in effects:
-        rows.described.get(entry_id, {}).setdefault("effects", []).append(effect if lazy else effect.read())
+        rows.add_effect(entry_id, effect)
+    return rows
+
+
+def read_effects(database: Database, run: RunRecord, row: int) -> list[Exchange]:
+    if sources := rows_with_attempts(database, run, row):
+        return read_rows(database, run, sources).effects_of(row)
+    return [effect for _, effect in Exchanges(database, run).find([row])]
+
+
+def read_log(database: Database, run: RunRecord, *, full: bool, lazy: bool = False) -> Json:
+    rows = read_rows(database, run, None if full else ())
+    for row in rows.by_id.values() if full and not lazy else ():
+        with_all_read(row)
+    return describe_log(database, run, rows)
+
+
+def describe_log(database: Database, run: RunRecord, rows: Rows) -> Json:
+    """Operations in start order, each with its steps in start order."""
     stored = read_outcome(database, run) if run.status not in UNFINISHED else None
     with reading(run, run.number, "runs"):
-        outcome = tokens.mask(decode(stored)) if stored else {}
+        outcome = rows.tokens.mask(decode(stored)) if stored else {}
         ending = describe_run(run) | {"result": outcome.get("result"), "error": outcome.get("error")}
     waiting = _waiting(database, run) if run.status in UNFINISHED else []
+    if run.status == "running" and first_value(database, _IS_CANCELLING, run.number):
+        ending["cancelling"] = True
     return ending | {"waiting": waiting, "totals": dict(rows.totals), "operations": rows.operations}
 
 
@@ -94,41 +115,3 @@ def _waiting(database: Database, run: RunRecord) -> list[Json]:
         with reading(run, question.id, "questions"):
             describe_question(*in_item_order([question]))
     return [describe_question(question) for question in in_item_order(questions)]
-
-
-class _Rows:
-    def __init__(self, run: RunRecord) -> None:
-        self._run = run
-        self.operations: list[Json] = []
-        self.described: dict[int | None, Json] = {}
-        self.totals: Counter[str] = Counter()
-        self._owners: dict[int | None, Json] = {}
-
-    def add(self, entry: Entry) -> None:
-        owner = self._owners.get(entry.parent)
-        within = entry.parent if owner and entry.parent != owner["id"] else None
-        if entry.type == "message" and owner:
-            owner["messages"].append(entry.text)
-            message = {"id": entry.id, "level": entry.name, "text": entry.text}
-            self.described[entry.parent].setdefault("log", []).append(message)
-            return
-        self.totals.update(entry.detail.get("totals", {}))
-        status = _status(entry, self._run)
-        row: Json = {"id": entry.id, "parent": within, "name": entry.name, "status": status, "error": entry.text}
-        row = self.described[entry.id] = row | times(entry.started, entry.ended) | entry.detail
-        if entry.type == "operation":
-            self._owners[entry.id] = row
-            row |= {"parent": owner and owner["id"], "step": within, "messages": [], "steps": []}
-            self.operations.append(row)
-        elif owner:
-            self._owners[entry.id] = owner
-            owner["steps"].append(row)
-
-
-def _status(entry: Entry, run: RunRecord) -> str:
-    """A row that was unfinished when the run's owner stopped takes its status from the run."""
-    if entry.status not in UNFINISHED or run.status == "running":
-        return entry.status
-    if run.status == "cancelled" or run.status == entry.status:
-        return run.status
-    return "interrupted"
