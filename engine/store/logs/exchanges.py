@@ -93,13 +93,13 @@ class Exchanges:
                 tokens = listed_tokens(bytes(self._outcomes.read(effect) or b""))
             yield from tokens
 
-    def find(self, entries: Container[int] | None) -> list[tuple[int, Exchange]]:
+    def find(self, entries: Container[int] | int | None) -> list[tuple[int, Exchange]]:
         """The exchanges of some log rows, or of all rows, each with the id of its log row.
 
         This reads each exchange once, so that all tokens and any damage are found before anything is shown.
         """
         sql = "SELECT entry, id, kind, state, started, ended, outcome IS NOT NULL FROM effects WHERE run = ?"
-        found = []
+        found, entries = [], [entries] if isinstance(entries, int) else entries
         for row in self._database.query(f"{sql} ORDER BY id", (self._run.number,)):
             if entries is None or row[0] in entries:
                 effect = self.unmasked(row)
