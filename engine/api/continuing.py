@@ -5,7 +5,7 @@ from __future__ import annotations
 import getpass
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from engine.data.values import Value, to_value
 from engine.errors import RunBusy, UsageError, suggest
 from engine.store.codec import decode, encode
 from engine.store.logs import logs
-from engine.store.records import UNFINISHED, Question, RunRecord
+from engine.store.records import UNFINISHED, RunRecord
 from engine.store.secrets.secrets import Secrets
 from engine.store.tables import runs
 
@@ -94,6 +94,7 @@ class ContinuingMethods:
         `only_if` is a status: if the run has another by now, this raises RunBusy.
         """
         from engine.api.last import follow_moved_project
+        from engine.api.questions import choose, refuse_closed
         from engine.runtime.runs.damage import refuse_damage
         from engine.runtime.runs.launch import reopen
         from engine.runtime.runs.reload import cannot_travel
@@ -112,27 +113,32 @@ class ContinuingMethods:
         if workers and is_reminder and (rejoined := workers.rejoin(record, observer)):
             return rejoined
         if record.status in ("success", "cancelled", "running") or (answer and record.status == "error"):
+            if answer:
+                refuse_closed(database, record, question)
             raise _cannot_continue(record)
         refuse_damage(database, record)
         follow_moved_project(database, record, self._backend.project)
         waiting = logs.open_questions(database, record)
         now, answers = time.time(), {one.id: one for one in runs.expired(waiting)}
-        if answer and not waiting and self._backend.find_run(record.id).epoch != record.epoch:
-            raise RunBusy(f"another process has just answered the run {record.id}")
         if answer:
-            chosen = _choose(record, waiting, question, answer)
+            chosen = choose(database, record, waiting, question, answer)
             if answer == "already_done" and chosen.needs_value and stored_value is None:
                 advice = "give what the write returned with --value JSON (--value null if it returned nothing)"
                 raise UsageError(f"the run {record.id} saves the value of this step; {advice}")
             given = chosen._replace(answer=answer, answered_by=by or _user_name(), reason=reason, answered=now)
-            answers.setdefault(chosen.id, given._replace(value=stored_value))
+            answers[chosen.id] = given._replace(value=stored_value)
         decided = list(answers.values())
-        if workers:
-            return workers.reopen(record, decided, latest=latest, force=force, observer=observer)
-        connections, secrets = self._backend.connections, secrets or {}
-        return reopen(
-            database, connections, record, decided, latest=latest, force=force, given=secrets, observer=observer
-        )
+        try:
+            if workers:
+                return workers.reopen(record, decided, latest=latest, force=force, observer=observer)
+            connections, secrets = self._backend.connections, secrets or {}
+            return reopen(
+                database, connections, record, decided, latest=latest, force=force, given=secrets, observer=observer
+            )
+        except RunBusy:
+            if answer:
+                refuse_closed(database, record, chosen.id)
+            raise
 
     def cancel(self, run: str) -> Run:
         """End an unfinished run. A running one stops at its next checkpoint, and is given a few seconds for that."""
@@ -177,16 +183,3 @@ def _cannot_continue(run: RunRecord) -> UsageError:
     ended = {"success": "has already succeeded", "cancelled": "was cancelled", "error": "has already failed"}
     advice = "`studiolo resume` tries it again" if run.status == "error" else "start a new run instead"
     return UsageError(f"the run {run.id} {ended[run.status]}; {advice}")
-
-
-def _choose(run: RunRecord, waiting: Sequence[Question], wanted: str | None, answer: str) -> Question:
-    if not waiting:
-        raise UsageError(f"the run {run.id} has no open question; `studiolo resume {run.id}` continues it")
-    matches = [question for question in waiting if wanted in (None, question.id)]
-    if len(matches) != 1:
-        problem = "has several open questions, so name one" if wanted is None else f'has no open question "{wanted}"'
-        listed = "".join(f"\n  {question.id}  {question.question}" for question in waiting)
-        raise UsageError(f"the run {run.id} {problem}:{listed}")
-    if answer == "already_done" and matches[0].kind != "in_doubt":
-        raise UsageError("--already-done answers only a question about a write in doubt, and this is an approval")
-    return matches[0]

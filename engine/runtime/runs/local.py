@@ -64,15 +64,18 @@ class LocalExecution(Execution):
             run = self._finish(raised.status, Outcome()) if raised else self._finish(outcome.status, outcome)
             status = run.status
             return run
-        except (DamagedRun, UnusableAnswer):
-            self._give_back()
+        except UnusableAnswer as unusable:
+            self._give_back(str(unusable), unusable.question)
+            raise
+        except DamagedRun as damage:
+            self._give_back(str(damage))
             raise
         except ReplayMismatch as mismatch:
-            self._give_back()
             advice = "It did nothing there. Undo the change to the project or to a secret, or start a new run"
             if state.journal.has_older_release:
                 advice += ". It began under an older Studiolo, so the cause may also be a change in CHANGELOG.md"
-            raise ReplayMismatch(f"the run {self.id} cannot be replayed: {mismatch}. {advice}") from None
+            self._give_back(problem := f"the run {self.id} cannot be replayed: {mismatch}. {advice}")
+            raise ReplayMismatch(problem) from None
         except StoreError as error:
             error.during_run = True
             error.add_note(f"The run stopped there. To continue it: studiolo resume {self.id}")
@@ -126,12 +129,21 @@ class LocalExecution(Execution):
         error.operation = self.operation
         return Outcome(error=error)
 
-    def _give_back(self) -> None:
-        """A stored run to which nothing has been committed is left as it was found."""
+    def _give_back(self, problem: str, *unusable: Question) -> None:
+        """A stored run to which nothing has been committed is left as it was found, with a note of the problem.
+
+        A question with an `unusable` answer is open again in any case, also if another process recorded that answer.
+        """
+        from engine.store.tables.handovers import note_problem
+
         writer = self._state.writer
+        note_problem(writer.database, writer.run, self._state.secrets.mask_text(problem))
         if self.taken_over and writer.defers_rows:
-            writer.give_back(*self.taken_over)
+            found, answered = self.taken_over
+            writer.give_back(found, [*answered, *unusable])
         else:
+            for question in unusable:
+                writer.save_question(question._replace(answer=None, answered_by=None, answered=None, value=None))
             writer.finish("interrupted", None)
 
     def _finish(self, status: str, outcome: Outcome) -> Run:
