@@ -11,21 +11,30 @@ from engine.project.model.definition import Definition
 
 
 def build_graph(definition: Definition) -> networkx.MultiDiGraph[Node]:
-    """Operations and named scripts. An edge's key is its kind."""
+    """Operations and named scripts. An edge's key is its kind. A computed call leads to each name that it could be."""
     graph: networkx.MultiDiGraph[Node] = networkx.MultiDiGraph()
     graph.add_nodes_from(Node(kind, name) for kind in ("operation", "script") for name in definition.names(kind))
     for reference in definition.facts.references:
         if reference.source and reference.source in graph and reference.target in graph:
             graph.add_edge(reference.source, reference.target, key=reference.edge)
+    for source, (kind, start) in definition.facts.computed_references:
+        if source is None or source not in graph or kind == "connection":
+            continue
+        if not start:
+            # An edge to every node would hide all the others.
+            graph.nodes[source].setdefault("calls_any", set()).add(kind)
+            continue
+        for target in [node for node in graph if node.kind == kind and node.name.startswith(start)]:
+            if not graph.has_edge(source, target, "call"):
+                graph.add_edge(source, target, key="call", computed=True)
     return graph
 
 
 def unreached(definition: Definition) -> list[Node]:
     """The nodes to which no path leads from the first operation or from another that can be started."""
     graph = build_graph(definition)
-    for source, (kind, start) in definition.facts.computed_references:
-        targets = [node for node in graph if node.kind == kind and node.name.startswith(start)]
-        graph.add_edges_from((source, target) for target in targets if source)
+    for source, kinds in networkx.get_node_attributes(graph, "calls_any").items():
+        graph.add_edges_from([(source, target) for target in graph if target.kind in kinds])
     names, operations = definition.names("operation"), definition.operations.items()
     starts = names[:1] + [name for name, one in operations if one.entry or one.mcp or one.api or one.schedule]
     layers = networkx.bfs_layers(graph, list({Node("operation", name) for name in starts}))
@@ -36,9 +45,13 @@ def unreached(definition: Definition) -> list[Node]:
 def describe_graph(definition: Definition) -> dict[str, list[dict[str, Any]]]:
     graph = build_graph(definition)
     return {
-        "nodes": [{"name": node.name, "kind": node.kind} for node in graph],
+        "nodes": [
+            {"name": node.name, "kind": node.kind} | ({"calls_any": sorted(kinds)} if kinds else {})
+            for node, kinds in graph.nodes(data="calls_any")
+        ],
         "edges": [
             {"from": source.name, "to": target.name, "kind": kind, "from_kind": source.kind, "to_kind": target.kind}
-            for source, target, kind in graph.edges(keys=True)
+            | marks
+            for source, target, kind, marks in graph.edges(keys=True, data=True)
         ],
     }

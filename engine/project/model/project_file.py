@@ -16,7 +16,7 @@ from engine.project.loading.settings import Duration, FieldType, Settings, known
 from engine.project.model.api import Api
 from engine.project.model.code import Language, Script, compile_file, compile_text
 from engine.project.model.inputs import Input, InputFault, bind_inputs, object_schema
-from engine.project.model.names import GlobalName, OperationName, OperationReference
+from engine.project.model.names import GlobalName, OperationReference
 from engine.project.model.schedule import Schedule
 from engine.project.model.steps import Steps
 from engine.project.model.variables import Variable
@@ -27,7 +27,7 @@ FORMAT = 1
 
 
 class Approval(Settings):
-    notify: OperationName | None = Field(
+    notify: Annotated[str, OperationReference("notify")] | None = Field(
         None, description="An operation that tells a person. It runs once, with `$approval`: `run`, `id`, `question`."
     )
     expires: Duration | None = Field(

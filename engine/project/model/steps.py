@@ -62,7 +62,12 @@ class ErrorHandler(Steps):
         if raw != "continue" and not isinstance(raw, list):
             raise ValueError(f'should be "continue" or a list of steps, not {show(raw)}')
         loading.facts.note_writes(["error"])
-        return super().read([] if raw == "continue" else raw, loading)
+        references, first = loading.facts.references, len(loading.facts.references)
+        handler = super().read([] if raw == "continue" else raw, loading)
+        references[first:] = [
+            one._replace(edge="on_error") if one.edge == "call" else one for one in references[first:]
+        ]
+        return handler
 
 
 class Retry(Settings):
