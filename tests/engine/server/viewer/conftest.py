@@ -15,14 +15,19 @@ QUIET = "--disable-background-networking --disable-component-update --disable-sy
 
 
 @pytest.fixture(scope="package")
-def browser():
-    """Playwright keeps an event loop running in this thread, which would break `asyncio.run` in other packages."""
+def playwright():
+    """It keeps an event loop running in this thread, which would break `asyncio.run` in other packages."""
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="package")
+def browser(playwright):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
+    return playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
 
 
 @pytest.fixture
@@ -35,7 +40,7 @@ def page(browser):
             problems.append(message.text)
 
     def on_request(request):
-        if not request.url.startswith(("http://127.0.0.1:", "data:")):
+        if not request.url.startswith(("http://127.0.0.1:", "https://127.0.0.1:", "data:")):
             problems.append(request.url)
 
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
