@@ -137,7 +137,9 @@ class LocalExecution(Execution):
         from engine.store.tables.handovers import note_problem
 
         writer = self._state.writer
-        note_problem(writer.database, writer.run, self._state.secrets.mask_text(problem))
+        # A read-only replay gets here too, and must write nothing.
+        if self.taken_over:
+            note_problem(writer.database, writer.run, self._state.secrets.mask_text(problem))
         if self.taken_over and writer.defers_rows:
             found, answered = self.taken_over
             writer.give_back(found, [*answered, *unusable])
@@ -182,10 +184,12 @@ def _unseen_error(failures: list[StepError]) -> StepError:
 def _standing_for(failures: list[StepError], message: str) -> StepError:
     """It has the place of the first failure, and a resume goes back to all of them."""
     error = StepError(message, position=failures[0].position)
+    error.items = failures[0].items
     error.operation, error.causes = failures[0].operation, [cause for one in failures for cause in one.causes]
     return error
 
 
 def _describe(error: StepError) -> dict[str, Any]:
     file, line, _ = error.position or (None, None, None)
-    return {"message": error.message, "operation": error.operation, "file": file, "line": line}
+    items = {"items": error.items} if error.items else {}
+    return {"message": error.message, "operation": error.operation, "file": file, "line": line} | items
