@@ -16,7 +16,7 @@ export function setOpen(key, open) {
 export function fold(key, summary, content, { atFirst = false, look = "" } = {}) {
   const open = isOpen(key, atFirst);
   return h("div.fold", { key, class: look },
-    h("button.summary", { "aria-expanded": open, onclick: () => setOpen(key, !open) }, icon("chevron"), summary),
+    h("button.summary", { type: "button", "aria-expanded": open, onclick: () => setOpen(key, !open) }, icon("chevron"), summary),
     open && h("div.folded", null, content()));
 }
 
@@ -28,6 +28,6 @@ export function batched(key, items, view, size = 100) {
   return [
     items.slice(0, count).map(view),
     items.length > count &&
-      h("button.button.small.more", { onclick: more }, `Show more (${items.length - count} left)`),
+      h("button.button.small.more", { type: "button", onclick: more }, `Show more (${items.length - count} left)`),
   ];
 }

@@ -5,6 +5,7 @@ import { sentence, words } from "../format.js";
 import { icon } from "./icons.js";
 
 const LOOKS = {
+  not_run: "cancelled",
   success_with_info: "success",
   success_with_warning: "warning",
   success_with_child_error: "warning",

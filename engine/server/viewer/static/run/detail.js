@@ -1,63 +1,56 @@
 // All that the log says about one row.
 
 import { h } from "../dom.js";
-import { asText, dateTime, duration, elapsed, sentence, totals, words } from "../format.js";
+import { asText, duration, sentence, words } from "../format.js";
 import { batched, fold } from "../parts/fold.js";
 import { icon } from "../parts/icons.js";
 import { lookOf, statusBadge } from "../parts/status.js";
-import { clipped, copyButton, members, valueBlock } from "../parts/value.js";
+import { clipped, members, valueBlock } from "../parts/value.js";
 import { conversation } from "./chat.js";
-import { ancestorsOf, sortOf } from "./tree.js";
+import { requestsOf } from "./requests.js";
+import { attemptsOf } from "./tree.js";
+import { wholeRow } from "./whole.js";
 
 // These have a place of their own. Whatever else a kind of step logs is shown under its name.
 const PLACED = new Set([
   ..."id parent step name status error started duration_ms kind file line log messages steps totals".split(" "),
-  ..."role model provider tool".split(" "),
+  ..."role model provider tool item attempt delay cut reason".split(" "),
 ]);
 const NAMED_VALUES = ["inputs", "arguments"];
 
-export function rowDetail(node, { log, rowLink, requests }) {
-  const { row } = node;
+export function rowDetail(node, log, rowLink) {
+  const { row, offer } = wholeRow(node, log);
   const section = (title, content) => h("section", { key: title }, h("h3", null, title), content);
   const logged = Object.entries(row).filter(([name, value]) => !PLACED.has(name) && value !== null);
   const field = ([name, value]) =>
     section(words(name), (NAMED_VALUES.includes(name) ? members : valueBlock)(`${node.id} ${name}`, value));
   // The last message of a conversation is its step's output.
   const isRepeated = ([name, value]) => node.isConversation && name === "output" && typeof value === "string";
-  const messages = messagesOf(node);
-  return h("section.detail", { key: node.id, "aria-label": "Details", tabindex: 0 },
-    heading(node, rowLink),
-    row.error && h("div.notice", { class: `is-${lookOf(row.status)}` }, icon(lookOf(row.status)),
-      h("p.prose", null, clipped(`${node.id} error`, row.error))),
-    node.isConversation && conversation(node, rowLink),
-    logged.filter((entry) => !isRepeated(entry)).map(field),
+  const fields = logged.filter((entry) => !isRepeated(entry));
+  const [messages, attempts, trouble] = [messagesOf(node), attemptsOf(node), row.error ?? row.reason];
+  return [
+    trouble && h("div.notice", { class: `is-${lookOf(row.status)}` }, icon(lookOf(row.status)),
+      h("p.prose", null, clipped(`${node.id} error`, row.error ?? sentence(row.reason)))),
+    attempts.length > 0 &&
+      section("Attempts", h("ol.attempts", null, batched(`attempts ${node.id}`, attempts, (one) => attempt(one, rowLink)))),
+    node.isConversation && conversation(node, log, rowLink),
+    fields.map(field),
+    fields.length > 0 && offer,
     messages.length > 0 &&
       section("Messages", h("div.messages", null, batched(`messages ${node.id}`, messages, message, 200))),
     node.isConversation
-      ? fold(`own ${node.id}`, "Requests outside its rounds", () => requests.view(log, node), { look: "system" })
-      : requests.view(log, node, { saysNone: !logged.length && !messages.length && !row.error }));
+      ? fold(`own ${node.id}`, "Requests outside its rounds", () => requestsOf(node, log), { look: "system" })
+      : requestsOf(node, log, { saysNone: !logged.length && !messages.length && !trouble }),
+  ];
 }
 
-function heading(node, rowLink) {
+function attempt(node, rowLink) {
   const { row } = node;
-  const above = ancestorsOf(node).filter((ancestor) => ancestor.isOperation).slice(-3);
-  const linkTo = (other) => h("a", { href: rowLink(other) }, other.row.name);
-  const facts = [
-    row.kind && row.kind !== row.name && h("span", null, row.kind),
-    row.model && h("span", null, asText(row.model), row.provider && ` (${asText(row.provider)})`),
-    row.file && h("code", null, `${row.file}:${row.line}`),
-    above.length > 0 && h("span", null, "in ", above.map((one, index) => [index > 0 && " › ", linkTo(one)])),
-    node.follows && h("span", null, `${sentence(words(node.action))} of `, linkTo(node.follows)),
-    h("span", { title: `Started ${dateTime(row.started)}` }, duration(elapsed(row))),
-    row.totals && h("span", null, `${row.role === "model" ? "tokens: " : ""}${totals(row.totals)}`),
-  ];
-  return h("header", { class: `sort-${sortOf(node)}` },
-    h("div", null,
-      h("span.sort", null, icon(sortOf(node))),
-      h("h2", null, row.name),
-      statusBadge(row.status),
-      copyButton(`link ${node.id}`, "Copy a link to this step", () => new URL(rowLink(node), location).href, "link")),
-    h("p.muted", null, facts));
+  return h("li", { key: node.id },
+    h("a", { href: rowLink(node) }, row.name),
+    statusBadge(row.status),
+    h("span.gist", { title: row.error }, row.error),
+    row.delay !== undefined && h("span.muted.aside", null, `then waited ${duration(Number(asText(row.delay)) * 1000)}`));
 }
 
 /** An operation shows the messages of its steps too. */

@@ -3,14 +3,12 @@
 import { runPath } from "../api.js";
 import { h } from "../dom.js";
 import { asText, duration, isRecord, shortened, words } from "../format.js";
-import { Live } from "../live.js";
+import { inOrder } from "../json.js";
 import { batched, fold } from "../parts/fold.js";
 import { failure } from "../parts/states.js";
 import { members } from "../parts/value.js";
+import { fetched, liveVersionOf } from "./fetched.js";
 
-const RUNNING_PAUSE_MS = 2000;
-// Someone who holds an arrow key down wants none of the rows on the way.
-const SETTLE_MS = 120;
 // The journal's own bookkeeping.
 const HIDDEN_KINDS = ["fork", "join", "question"];
 // The states of a request that the run no longer builds on.
@@ -19,38 +17,19 @@ const SUPERSEDED = {
   set_aside: "A resume went back to before this write. It was not undone, and will not be sent again unasked.",
 };
 
-export function requestsOf() {
-  let [live, shown, timer] = [null, {}, null];
-
-  function stop() {
-    clearTimeout(timer);
-    live?.stop();
-  }
-
-  function view(log, { id, row }, { saysNone = true } = {}) {
-    // A resume can change a row's requests and leave its status as it was.
-    const turn = `${log.status} ${log.duration_ms}`;
-    if (shown.id !== id || shown.status !== row.status || shown.turn !== turn) {
-      stop();
-      if (shown.id !== id) live = null;
-      shown = { id, status: row.status, turn };
-      timer = setTimeout(() => {
-        const path = `${runPath(log.run)}/effects/${id}`;
-        if (live) live.follow(path);
-        else live = new Live(path, () => (shown.status === "running" ? RUNNING_PAUSE_MS : null));
-      }, SETTLE_MS);
-    }
-    if (live?.error && !live.data) return failure(`The requests cannot be shown: ${live.error.message}`);
-    const effects = live?.data?.effects.filter(({ kind }) => !HIDDEN_KINDS.includes(kind)) ?? [];
-    const current = effects.filter(({ state }) => !SUPERSEDED[state]);
-    const isNotable = (effect) => !SUPERSEDED[effect.state] && (current.length === 1 || !!effect.error);
-    const opened = (effect) => effectFold(effect, effects.length === 1 || isNotable(effect), row.status === "running");
-    const none = row.status === "waiting" ? "It waits for an answer." : "Nothing more was recorded here.";
-    if (!effects.length) return saysNone && live?.data && h("p.muted", null, none);
-    return h("section", null, h("h3", null, "Requests"), batched(`requests ${id}`, effects, opened, 30));
-  }
-
-  return { view, stop };
+export function requestsOf({ id, row }, log, { saysNone = true } = {}) {
+  const { data, error } = fetched(`${runPath(log.run)}/effects/${id}`, liveVersionOf(log, row));
+  if (!data) return error && failure(`The requests cannot be shown: ${error.message}`);
+  const effects = data.effects.filter(({ kind }) => !HIDDEN_KINDS.includes(kind));
+  const current = effects.filter(({ state }) => !SUPERSEDED[state]);
+  // The errors of earlier attempts are listed with the attempts.
+  const isLast = (effect) => effect === current.at(-1);
+  const isNotable = (effect) => (effect.attempt ? isLast(effect) : current.length === 1 || !!effect.error);
+  const isShown = (effect) => effects.length === 1 || (!SUPERSEDED[effect.state] && isNotable(effect));
+  const opened = (effect) => effectFold(effect, isShown(effect), row.status === "running");
+  const none = row.status === "waiting" ? "It waits for an answer." : "Nothing more was recorded here.";
+  if (!effects.length) return saysNone && h("p.muted", null, none);
+  return h("section", null, h("h3", null, "Requests"), batched(`requests ${id}`, effects, opened, 30));
 }
 
 function standing({ state, duration_ms }, isRunning) {
@@ -65,6 +44,7 @@ function effectFold(effect, atFirst, isRunning) {
   const summary = [
     h("span.tag", null, effect.kind),
     h("code.gist", null, shortened(gist, 200)),
+    effect.attempt && h("span.muted.aside", null, `attempt ${effect.attempt}`),
     effect.error && h("span.fault", null, "failed"),
     h("span.muted.aside", null, standing(effect, isRunning)),
   ];
@@ -81,5 +61,5 @@ function effectFold(effect, atFirst, isRunning) {
 
 function withoutBlanks(value) {
   const isBlank = (item) => item === null || (isRecord(item) && !Object.keys(item).length);
-  return isRecord(value) ? Object.fromEntries(Object.entries(value).filter(([, item]) => !isBlank(item))) : value;
+  return isRecord(value) ? inOrder(Object.entries(value).filter(([, item]) => !isBlank(item))) : value;
 }

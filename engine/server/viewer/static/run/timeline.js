@@ -1,11 +1,12 @@
 // The tree of a run with a bar for each row. Only the rows in sight are built, so its size does not matter.
 
 import { h, redraw } from "../dom.js";
-import { duration, elapsed, namedValues, shortened, words } from "../format.js";
+import { counted, duration, elapsed, namedValues, shortened, words } from "../format.js";
 import { icon } from "../parts/icons.js";
 import { lookOf } from "../parts/status.js";
+import { matchesIn } from "./matches.js";
 import { scaleOf } from "./scale.js";
-import { ancestorsOf, sortOf } from "./tree.js";
+import { ancestorsOf, itemName, sortOf } from "./tree.js";
 
 const ROW_PIXELS = 30;
 const SPARE_ROWS = 12;
@@ -34,15 +35,35 @@ export function timeline(select) {
     scroller.scrollTop = isFar ? (least + most) / 2 : Math.min(Math.max(scroller.scrollTop, least), most);
   }
 
+  function unfoldTo(node) {
+    if (ancestorsOf(node).filter((above) => closed.delete(above.id)).length) listed = null;
+    redraw().then(() => reveal(listed?.nodes.findIndex(({ id }) => id === node.id) ?? -1));
+  }
+
+  function bringIntoView(node) {
+    if (!listed?.nodes.includes(node)) [search, listed] = ["", null];
+    unfoldTo(node);
+    // On a narrow screen the page has to scroll too.
+    redraw().then(() => scroller?.parentElement.scrollIntoView({ block: "nearest" }));
+  }
+
   async function find(text, tree) {
     await change(() => (search = text));
     scroller.scrollTop = 0;
-    if (!text) reveal(listed.nodes.indexOf(tree.nodes.get(openId)));
+    if (!text && tree.nodes.has(openId)) unfoldTo(tree.nodes.get(openId));
+  }
+
+  function openNextMatch(event) {
+    if (event.key !== "Enter" || !listed.found) return;
+    const matches = listed.nodes.filter((node) => listed.found.has(node.id));
+    const place = matches.findIndex((node) => node.id === openId);
+    const next = matches.at(event.shiftKey ? Math.max(place, 0) - 1 : (place + 1) % matches.length);
+    if (next) select(next);
   }
 
   function onKey(event, tree) {
     const { nodes } = listed;
-    const open = tree.nodes.get(openId);
+    const open = tree.nodes.get(openId) ?? tree.roots[0];
     const move = (by) => nodes[Math.min(Math.max(nodes.indexOf(open) + by, 0), nodes.length - 1)];
     const isUnfolded = open.children.length > 0 && !closed.has(open.id);
     const moves = {
@@ -77,6 +98,7 @@ export function timeline(select) {
           "aria-label": "Find a step",
           value: search,
           oninput: (event) => find(event.target.value, tree),
+          onkeydown: openNextMatch,
         })),
       h("button.button.quiet.small", { onclick: () => change(foldAll), title: label, "aria-label": label },
         icon(isFolded ? "expand" : "collapse")));
@@ -86,6 +108,7 @@ export function timeline(select) {
     const { row } = node;
     const look = lookOf(row.status);
     const [left, right] = [scale.at(node.start), scale.at(node.end ?? scale.end)];
+    const item = node.beginsItem && itemName(row.item);
     const onTwisty = (event) => {
       event.stopPropagation();
       toggle(node);
@@ -95,42 +118,46 @@ export function timeline(select) {
       id: `row-${node.id}`,
       class: `sort-${sortOf(node)} is-${look}`,
       role: "treeitem",
-      "aria-label": `${row.name}, ${words(row.status)}`,
+      "aria-label": [row.name, words(row.status), item].filter(Boolean).join(", "),
       "aria-level": node.depth + 1,
       "aria-selected": node.id === openId,
       "aria-expanded": node.children.length ? !closed.has(node.id) || !!search : null,
-      style: { top: `${index * ROW_PIXELS}px`, "--depth": Math.min(node.depth, 12) },
+      style: { top: `${index * ROW_PIXELS}px`, "--depth": node.depth },
       onclick: () => select(node),
     },
+      h("span.row-id", { title: `Row ${node.id}` }, row.role !== "attempt" && node.id),
       h("div.label", null,
         node.children.length ? h("span.twisty", { onclick: onTwisty }, icon("chevron")) : h("span.twisty", null),
         h("span.sort", null, icon(sortOf(node))),
         h("span.name", { title: row.name }, row.name),
-        node.action && h("span.tag", null, words(node.action), node.isSuperseded && ", before a resume"),
         look !== "success" && h("span.mark", null, icon(look)),
-        h("span.hint", null, hintOf(row))),
+        item && h("span.tag", null, item),
+        node.action && h("span.tag", null, words(node.action), node.isSuperseded && ", before a resume"),
+        h("span.hint", null, shortened(listed.found?.get(node.id) || hintOf(node), HINT_CHARS))),
       h("span.took", null, duration(elapsed(row))),
       h("div.track", null, h("span.bar", { style: { left: percent(left), width: percent(right - left) } })));
   }
 
   function view(tree, open) {
-    if (open.id !== openId) {
-      openId = open.id;
-      if (ancestorsOf(open).filter((node) => closed.delete(node.id)).length) listed = null;
-      queueMicrotask(() => reveal(listed?.nodes.indexOf(open) ?? -1));
+    if (open?.id !== openId) {
+      openId = open?.id;
+      if (open) unfoldTo(open);
     }
-    if (listed?.tree !== tree) listed = { tree, nodes: listRows(tree, closed, search.trim().toLowerCase()) };
+    const matches = search.trim() ? matchesIn(tree, search.trim()) : null;
+    const found = matches?.found;
+    if (listed?.tree !== tree || listed.found !== found) listed = { tree, found, nodes: listRows(tree, closed, found) };
     const scale = scaleOf(tree);
     const first = Math.max(Math.floor((scroller?.scrollTop ?? 0) / ROW_PIXELS) - SPARE_ROWS, 0);
     const inSight = listed.nodes.slice(first, first + Math.ceil(innerHeight / ROW_PIXELS) + SPARE_ROWS * 2);
-    return h("section.timeline", { "aria-label": "Timeline" },
+    const style = { "--row": `${ROW_PIXELS}px`, "--deepest": tree.deepest || 1, "--digits": `${tree.nodes.size}`.length };
+    return h("section.timeline", { "aria-label": "Timeline", class: matches && "is-searched", style },
       h("div.timeline-head", null, toolbar(tree), axis(scale)),
+      matches && h("p.found.muted", { role: "status" }, searchStatus(matches)),
       h("div.lines", {
         role: "tree",
         tabindex: 0,
         "aria-label": "Operations and steps",
         "aria-activedescendant": inSight.includes(open) ? `row-${open.id}` : null,
-        style: { "--row": `${ROW_PIXELS}px` },
         onscroll: () => void redraw(),
         onkeydown: (event) => onKey(event, tree),
         ref(element) {
@@ -141,15 +168,23 @@ export function timeline(select) {
       },
         h("div.canvas", { role: "none", style: { height: `${listed.nodes.length * ROW_PIXELS}px` } },
           h("div.grid", { "aria-hidden": true }, marks(scale)),
-          inSight.map((node, offset) => line(node, first + offset, scale)),
-          !inSight.length && h("p.muted.no-match", null, "No name, status, input, error or message matches."))));
+          inSight.map((node, offset) => line(node, first + offset, scale)))));
   }
 
-  return { view };
+  return { view, bringIntoView };
 }
 
 /** What tells a row from others of its name. */
-const hintOf = (row) => shortened(row.log?.[0].text ?? namedValues(row.inputs), HINT_CHARS);
+function hintOf({ row, beginsItem }) {
+  if (row.role === "attempt") return row.error ?? "";
+  return (beginsItem && row.item.preview) || (row.log?.[0].text ?? namedValues(row.inputs ?? row.arguments));
+}
+
+function searchStatus({ found, isComplete, error }) {
+  if (error) return `Requests and responses were not searched: ${error.message}`;
+  if (!isComplete) return "Searching…";
+  return found.size ? `Found in ${counted(found.size, "row")}. Enter opens the next.` : "Nothing in this run matches.";
+}
 
 function marks({ ticks, breaks }, labelled = false) {
   return [
@@ -164,19 +199,16 @@ function marks({ ticks, breaks }, labelled = false) {
 const axis = (scale) => h("div.axis", { "aria-hidden": true }, marks(scale, true));
 
 /** The rows from top to bottom: all that are not folded away, or those that match with the rows above them. */
-function listRows(tree, closed, search) {
+function listRows(tree, closed, found) {
   const wanted = new Set();
-  for (const node of search ? tree.nodes.values() : []) {
-    const { name, status, error, inputs, log = [] } = node.row;
-    const texts = [name, status, error, namedValues(inputs), ...log.map(({ text }) => text)];
-    if (!texts.some((text) => text?.toLowerCase().includes(search))) continue;
-    for (let above = node; above && !wanted.has(above); above = above.parent) wanted.add(above);
+  for (const id of found?.keys() ?? []) {
+    for (let node = tree.nodes.get(id); node && !wanted.has(node); node = node.parent) wanted.add(node);
   }
   const nodes = [];
   const add = (node) => {
-    if (search && !wanted.has(node)) return;
+    if (found && !wanted.has(node)) return;
     nodes.push(node);
-    if (search || !closed.has(node.id)) node.children.forEach(add);
+    if (found || !closed.has(node.id)) node.children.forEach(add);
   };
   tree.roots.forEach(add);
   return nodes;

@@ -1,10 +1,12 @@
 // A run's log as one tree of operations and steps.
 
 const ROUNDING_MS = 2;
+const UNFINISHED = ["running", "waiting", "interrupted"];
 
 /**
  * Each node has its `row` of the log, `parent`, `children` and `depth`, and `start` and `end` in milliseconds.
  * An operation reached by an action stands beside the one that it `follows`, so a long cycle stays flat.
+ * It `beginsItem` if it stands directly in a pass of a loop.
  * It `isSuperseded` if it handled a failure that a resume has since gone back to.
  */
 export function treeOf(log) {
@@ -14,6 +16,7 @@ export function treeOf(log) {
   ]);
   const nodes = new Map(all.sort((a, b) => a.id - b.id).map((node) => [node.id, node]));
   const roots = [];
+  let deepest = 0;
   for (const node of all) {
     node.parent = nodes.get(node.parentId);
     if (node.isOperation && node.parent && node.row.step === null) {
@@ -23,14 +26,28 @@ export function treeOf(log) {
       node.parent = node.follows.parent;
     }
     node.depth = node.parent ? node.parent.depth + 1 : 0;
+    deepest = Math.max(deepest, node.depth);
+    node.beginsItem = beginsItem(node);
     (node.parent?.children ?? roots).push(node);
     if (node.row.role === "model" && node.parent) node.parent.isConversation = true;
   }
   const failure = log.status === "error" ? failureIn(roots) : undefined;
-  const stopped = ["waiting", "interrupted"].includes(log.status) ? deepest(roots, log.status) : undefined;
-  const notable = failure ?? all.find((node) => node.isConversation) ?? stopped ?? roots[0];
-  return { log, nodes, roots, failure, notable };
+  const current = UNFINISHED.includes(log.status) ? currentIn(roots, log.status) : undefined;
+  const notable = failure ?? current ?? all.find((node) => node.isConversation) ?? roots[0];
+  return { log, nodes, roots, deepest, failure, notable };
 }
+
+function beginsItem({ row: { item }, parent }) {
+  if (!item || !parent?.row.item) return Boolean(item);
+  const outer = parent.row.item;
+  return KIND_ICONS[parent.row.kind] === "loop" || outer.number !== item.number || outer.preview !== item.preview;
+}
+
+/** A `while` has passes, and no items. */
+export const itemName = ({ number, preview }) => `${preview === null ? "pass" : "item"} ${number}`;
+
+const isAttempt = ({ row }) => row.role === "attempt";
+export const attemptsOf = (node) => node.children.filter(isAttempt);
 
 function nodeOf(row, operation, parentId) {
   const start = Date.parse(row.started);
@@ -49,15 +66,16 @@ function failureIn(roots) {
   let node = roots.find(({ row, isSuperseded }) => row.status === "error" && !isSuperseded);
   for (let inner = node; inner; ) {
     node = inner;
-    const failed = node.children.filter(({ row }) => row.status === "error" && row.error);
+    const failed = node.children.filter((child) => child.row.status === "error" && child.row.error && !isAttempt(child));
     inner = failed.findLast(({ row }) => node.row.error?.includes(row.error));
   }
   return node;
 }
 
-function deepest(nodes, status) {
-  const node = nodes.find(({ row }) => row.status === status);
-  return node && (deepest(node.children, status) ?? node);
+/** Where an unfinished run stands. A conversation shows its own progress, so the search ends there. */
+function currentIn(nodes, status) {
+  const node = nodes.find((one) => one.row.status === status && !isAttempt(one));
+  return node?.isConversation ? node : node && (currentIn(node.children, status) ?? node);
 }
 
 export function ancestorsOf(node) {
@@ -80,6 +98,7 @@ const KIND_ICONS = {
 /** The name of a node's icon, and of the class that colours it. */
 export function sortOf({ row, isOperation }) {
   if (isOperation) return "operation";
+  if (row.role === "attempt") return "retry";
   if (row.role === "model" || row.role === "tool") return row.role;
   return Object.hasOwn(KIND_ICONS, row.kind) ? KIND_ICONS[row.kind] : "step";
 }
