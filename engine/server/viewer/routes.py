@@ -13,6 +13,7 @@ from starlette.routing import BaseRoute, Route
 
 from engine import InputError, Project, ProjectError, UsageError
 from engine.api.log_json import in_chunks, json_pieces
+from engine.api.outline import outline_of
 from engine.api.serving.openapi import describe_api
 from engine.api.users import Role, User
 from engine.errors import DamagedRow
@@ -49,6 +50,7 @@ def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[s
         ("POST /sign-out", "viewer", access.sign_out),
         ("GET /openapi.json", "viewer", _reading(lambda query: describe_api(project))),
         ("GET /project", "viewer", _reading(data.project)),
+        ("GET /project/outline", "viewer", _reading(lambda query: outline_of(project))),
         ("GET /questions", "viewer", _reading(data.questions)),
         ("GET /runs", "viewer", _reading(data.runs)),
         ("GET /runs/{run}", "viewer", _reading_log(data.log)),
