@@ -1,20 +1,14 @@
-"""Which question an answer is for, why an answer does not count, and what has become of each question."""
+"""Which question an answer is for, and why an answer does not count."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-from engine.api.backend import Backend
 from engine.errors import UsageError
 from engine.store.database import Database
 from engine.store.logs.exchanges import timestamp
-from engine.store.logs.logs import describe_question
-from engine.store.records import UNFINISHED, Question, RunRecord, in_item_order
+from engine.store.records import Question, RunRecord
 from engine.store.tables import runs
-from engine.store.tables.handovers import read_problem
-
-Json = dict[str, Any]
 
 _ANSWERED = {"approved": "approved", "already_done": "marked as already done", "rejected": "rejected"}
 
@@ -63,48 +57,3 @@ def _why_closed(run: RunRecord, question: Question) -> str:
     if question.answer == "expired" and run.status == "waiting":
         advice = f"`studiolo resume {run.id}` lets the run go on without it"
     return f"this answer does not count: the question {question.id} of the run {run.id} {what}; {advice}"
-
-
-def inbox(backend: Backend, project: str) -> list[Json]:
-    """The unanswered questions of the project's unfinished runs, oldest first. Some of those runs may be at work."""
-    scope = backend.scope(project)
-    assert scope
-    its, values = scope.condition()
-    columns = ", ".join(f"questions.{name}" for name in Question._fields)
-    rows = backend.database.query(
-        f"SELECT runs.id, operation, {columns} FROM runs JOIN questions ON questions.run = runs.number"
-        f" WHERE status IN {UNFINISHED} AND answer IS NULL AND {its} ORDER BY asked",
-        values,
-    )
-    by_run: dict[tuple[str, str], list[Question]] = {}
-    for run, operation, *question in rows:
-        by_run.setdefault((run, operation), []).append(Question(*question))
-    return [one for (run, operation), its in by_run.items() for one in _described(run, project, operation, its)]
-
-
-def questions_of(backend: Backend, run_id: str) -> Json:
-    """All questions of one run, with their answers, and how the run stands."""
-    # The run is read first. If an answer is then given back, the reader has seen "running" and will look again.
-    run = backend.find_run(run_id)
-    questions = _described(run.id, run.project, run.operation, runs.read_questions(backend.database, run))
-    return {"status": run.status, "problem": read_problem(backend.database, run), "questions": questions}
-
-
-def _described(run: str, project: str, operation: str, questions: list[Question]) -> list[Json]:
-    """A damaged question must not hide those of other runs."""
-    try:
-        described = [_with_answer(question) for question in in_item_order(questions)]
-    except (ValueError, TypeError, ArithmeticError, OSError):
-        text = f"A question of this run is damaged; `studiolo resume {run}` says which"
-        described = [describe_question(Question(str(questions[0].id), "approval", text, asked=1))]
-    return [{"run": run, "project": project, "operation": operation} | one for one in described]
-
-
-def _with_answer(question: Question) -> Json:
-    described = describe_question(question)
-    if question.answer is None and not runs.expired([question]):
-        return described
-    answer = question.answer or "expired"
-    when = question.expires if answer == "expired" else question.answered
-    told = {"by": question.answered_by, "reason": question.reason, "answered": when and timestamp(when)}
-    return described | {"answer": answer} | told

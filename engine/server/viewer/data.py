@@ -6,10 +6,17 @@ from functools import cached_property
 from typing import Any
 
 from starlette.exceptions import HTTPException
+from starlette.responses import Response
 
-from engine import Project, UsageError, suggest
+from engine import InputError, Project, RunBusy, UsageError, suggest
 from engine.api.project import values_from_text
+from engine.api.serving.changes import Changes
+from engine.api.serving.deliveries import start_event
+from engine.api.serving.inbox import inbox, questions_of
+from engine.api.users import User
+from engine.errors import DuplicateEvent
 from engine.server.pool import RunPool
+from engine.server.triggers.bodies import json_response
 
 Json = dict[str, Any]
 
@@ -23,6 +30,7 @@ class ProjectData:
         self._project = project
         self._store = project.store
         self._pool = pool
+        self._changes = Changes(project)
 
     def project(self, query: Mapping[str, str]) -> Json:
         return self._description
@@ -61,46 +69,70 @@ class ProjectData:
         return {"effects": self._store.effects(self._own(run), row, lazy=True)}
 
     def questions(self, query: Mapping[str, str]) -> Json:
-        return {"questions": self._store.questions(project=self._project.name)}
+        if "run" in query:
+            return questions_of(self._store, self._own(query["run"]))
+        return {"questions": inbox(self._store, self._project.name)}
 
-    def start(self, body: Json) -> Json:
-        _check_fields(body, operation=str, inputs=dict)
-        project, name, given = self._project, body.get("operation", ""), body.get("inputs", {})
-        if name not in project.operations:
-            raise HTTPException(422, f'the project has no operation "{name}"{suggest(name, project.operations)}')
-        declared = project.operations[name].inputs
+    def changes(self, query: Mapping[str, str]) -> Json:
+        return {"files": self._changes.files()}
+
+    def start(self, body: Json) -> Json | Response:
+        _check_fields(body, operation=str, inputs=dict, key=str, only_current=bool)
+        if body.pop("only_current", False) and (changed := self._changes.files()):
+            error = f"the server has older files; restart it, so that it reads {', '.join(changed)} again"
+            return json_response({"error": error, "changed_files": changed}, 409)
+        project, name = self._project, body.get("operation", "")
+        inputs, event = self._inputs(name, body.get("inputs", {})), start_event(body)
+        try:
+            return {"run": self._pool.submit(lambda: project.start(name, inputs, from_globals=False, event=event)).id}
+        except DuplicateEvent as earlier:
+            return {"run": earlier.run_id}
+
+    def _inputs(self, operation: str, given: Json) -> Json:
+        operations = self._project.operations
+        if operation not in operations:
+            raise HTTPException(422, f'the project has no operation "{operation}"{suggest(operation, operations)}')
+        declared = operations[operation].inputs
         # `Project.start` would also take variables and globals, which a form must not set.
         for unknown in given.keys() - declared.keys():
-            raise HTTPException(422, f'"{unknown}" is no input of "{name}"{suggest(unknown, declared)}')
+            raise HTTPException(422, f'"{unknown}" is no input of "{operation}"{suggest(unknown, declared)}')
         texts = {key: text for key, text in given.items() if isinstance(text, str)}
-        inputs = given | values_from_text(project, name, texts)
-        return {"run": self._pool.submit(lambda: project.start(name, inputs, from_globals=False)).id}
+        inputs = given | values_from_text(self._project, operation, texts)
+        wrong = [(name, fault) for name, value in inputs.items() for fault in declared[name].date_faults(value, name)]
+        if wrong:
+            names, faults = map(list, zip(*wrong, strict=True))
+            raise InputError(f'the inputs of "{operation}" are wrong: {"; ".join(faults)}', faults, names)
+        return inputs
 
-    def approve(self, body: Json, run: str) -> Json:
+    def approve(self, body: Json, run: str, user: User) -> Json | Response:
         _check_fields(body, question=str, by=str, already_done=bool, value=object)
-        return self._answer(run, "already_done" if body.get("already_done") else "approved", body)
+        return self._answer(run, "already_done" if body.get("already_done") else "approved", body, user)
 
-    def reject(self, body: Json, run: str) -> Json:
+    def reject(self, body: Json, run: str, user: User) -> Json | Response:
         _check_fields(body, question=str, by=str, reason=str)
-        return self._answer(run, "rejected", body)
+        return self._answer(run, "rejected", body, user)
 
-    def resume(self, body: Json, run: str) -> Json:
-        _check_fields(body, latest=bool, force=bool)
+    def resume(self, body: Json, run: str) -> Json | Response:
+        _check_fields(body, latest=bool, force=bool, values=dict)
         return self._reopen(run, **body)
 
     def cancel(self, body: Json, run: str) -> Json:
         _check_fields(body)
         return {"run": self._store.cancel(self._own(run)).id}
 
-    def _answer(self, run: str, answer: str, body: Json) -> Json:
-        # Everyone shares one token, so the name is unchecked, and the log says that it was typed in the viewer.
-        by = f"{name} in the viewer" if (name := body.get("by", "").strip()) else "someone in the viewer"
+    def _answer(self, run: str, answer: str, body: Json, user: User) -> Json | Response:
+        by = user.logged_as(body.get("by", ""))
         question, reason, value = body.get("question"), body.get("reason") or None, body.get("value", ...)
         return self._reopen(run, answer=answer, by=by, question=question, reason=reason, value=value)
 
-    def _reopen(self, run: str, **options: Any) -> Json:
+    def _reopen(self, run: str, **options: Any) -> Json | Response:
+        """A failure that comes after the answer is noted with the run, as its `problem`."""
         run_id = self._own(run)
-        return {"run": self._pool.submit(lambda: self._store.reopen(run_id, **options)).id}
+        try:
+            return {"run": self._pool.submit(lambda: self._store.reopen(run_id, **options)).id}
+        except RunBusy:
+            error = f"the run {run_id} is at work, so this had no effect; try again when it waits or has ended"
+            return json_response({"error": error, "busy": True}, 409)
 
     def _own(self, run: str) -> str:
         """The run's whole id. Several projects may share a store, and this token is for one of them."""

@@ -1,20 +1,12 @@
 // The server's routes. Addresses are relative, so the viewer also works under a proxy's path prefix.
 
 class Refusal extends Error {
-  /** `status` is 0 if there was no answer. */
-  constructor(message, status, faults = []) {
+  /** `status` is 0 if there was no answer. `body` is all that the server said. */
+  constructor(message, status, body = {}) {
     super(message);
     this.status = status;
-    this.faults = faults;
+    this.body = body;
   }
-}
-
-/** A number that JavaScript would round or respell stays as its digits, which `JSON.stringify` writes back. */
-export function parseExactly(text) {
-  return JSON.parse(text, (key, value, { source }) => {
-    if (typeof value !== "number" || String(value) === source) return value;
-    return key === "duration_ms" && source.length < 15 ? value : JSON.rawJSON(source);
-  });
 }
 
 export async function request(path, options) {
@@ -29,7 +21,7 @@ export async function request(path, options) {
   // The same address now gives the sign-in page.
   if (response.status === 401) location.reload();
   const body = response.headers.get("Content-Type") === "application/json" ? JSON.parse(text) : {};
-  throw new Refusal(body.error ?? `The server answered ${response.status}.`, response.status, body.faults);
+  throw new Refusal(body.error ?? `The server answered ${response.status}.`, response.status, body);
 }
 
 export async function post(path, body = {}) {
@@ -39,3 +31,6 @@ export async function post(path, body = {}) {
 }
 
 export const runPath = (run) => `runs/${encodeURIComponent(run)}`;
+
+/** For a request that must take effect once, however often it is sent. `randomUUID` would need HTTPS. */
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

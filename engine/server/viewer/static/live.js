@@ -1,9 +1,11 @@
 // Data that keeps itself up to date by polling, and actions that change it.
 
-import { parseExactly, post, request } from "./api.js";
+import { post, request } from "./api.js";
 import { redraw } from "./dom.js";
+import { parseExactly } from "./json.js";
 
 const RETRY_MS = 2000;
+const TURN_PAUSE_MS = 400;
 // A long log is costly to read, so the server is left alone for this many times as long as the last answer took.
 const REST_FACTOR = 4;
 const watched = new Set();
@@ -59,17 +61,34 @@ document.addEventListener("visibilitychange", () => document.hidden || refreshAl
 
 export class Action {
   isBusy = false;
+  // The request waits its turn, and has had no effect so far.
+  isHeld = false;
   error = null;
 
-  /** Gives the answer, or null if it failed. A second click while the first is under way does nothing. */
-  async send(path, body) {
+  /**
+   * Gives the answer, or null if it failed. A second click while the first is under way does nothing.
+   * With `waitsItsTurn`, the request is sent again for as long as its run is at work, or until `takeBack`.
+   */
+  async send(path, body, { waitsItsTurn = false } = {}) {
     if (this.isBusy) return null;
     [this.isBusy, this.error] = [true, null];
     redraw();
-    const answer = await post(path, body).catch((error) => void (this.error = error));
+    const attempt = () => post(path, body).then((answer) => ({ answer }), (error) => ({ error }));
+    let reply = await attempt();
+    this.isHeld = waitsItsTurn && Boolean(reply.error?.body.busy);
+    while (waitsItsTurn && reply.error?.body.busy) {
+      redraw();
+      await new Promise((resolve) => setTimeout(resolve, TURN_PAUSE_MS));
+      reply = this.isHeld ? await attempt() : {};
+    }
     await refreshAll();
-    this.isBusy = false;
+    [this.isBusy, this.isHeld, this.error] = [false, false, reply.error ?? null];
     redraw();
-    return answer ?? null;
+    return reply.answer ?? null;
+  }
+
+  takeBack() {
+    this.isHeld = false;
+    redraw();
   }
 }

@@ -3,107 +3,103 @@
 
 import { link } from "../address.js";
 import { h, redraw } from "../dom.js";
-import { asText, counted, sentence } from "../format.js";
-import { Action } from "../live.js";
+import { counted, sentence } from "../format.js";
+import { Action, Live } from "../live.js";
 import { icon } from "../parts/icons.js";
 import { empty, failure } from "../parts/states.js";
+import { Draft } from "../start/draft.js";
+import { field, syntaxFaults } from "../start/field.js";
+import { may } from "../user.js";
+
+const CHANGES_PAUSE_MS = 3000;
+const NAMED_FILES = 5;
+// With these, the request may have reached the server although no answer came back.
+const UNANSWERED = [0, 502, 504];
+const MAY_HAVE_STARTED = "The run may have started. Press Start again: with the same inputs, it will not start twice.";
 
 export function startPage({ project }, wanted) {
-  const texts = new Map();
   const action = new Action();
-  let faults = new Map();
+  const changes = new Live("project/changes", () => CHANGES_PAUSE_MS);
+  const changedFiles = () => changes.data?.files ?? [];
   const chosen = () => project.data.operations.find(({ name }) => wanted === undefined || name === wanted);
+  let [draft, faults] = [null, new Map()];
 
   async function submit(event) {
     event.preventDefault();
     const { name, inputs } = chosen();
-    const given = inputs.filter((input) => texts.get(input.name));
+    const given = inputs.filter((input) => draft.texts.has(input.name));
     const byInput = (lines) => Map.groupBy(lines, (fault) => ownerOf(fault, inputs));
-    faults = byInput(given.flatMap((input) => syntaxFaults(input, texts.get(input.name))));
-    if (!faults.size) {
-      const values = Object.fromEntries(given.map((input) => [input.name, texts.get(input.name)]));
-      const started = await action.send("runs", { operation: name, inputs: values });
-      if (started) location.assign(link(["runs", started.run]));
-      faults = byInput(action.error?.faults ?? []);
+    faults = byInput(given.flatMap((input) => syntaxFaults(input, draft.texts.get(input.name))));
+    if (!faults.size && !action.isBusy) {
+      const values = Object.fromEntries(given.map((input) => [input.name, draft.texts.get(input.name)]));
+      draft.save();
+      // The server refuses to start on older files, unless the reader has been told of them.
+      const body = { operation: name, inputs: values, key: draft.key, only_current: !changedFiles().length };
+      const started = await action.send("runs", body);
+      if (started) {
+        draft.started();
+        if (event.target.isConnected) location.assign(link(["runs", started.run]));
+      }
+      faults = byInput(action.error?.body.faults ?? []);
     }
     await redraw();
     event.target.querySelector("[aria-invalid=true]")?.focus();
   }
 
-  function field(input, index) {
-    const [id, wrong] = [`input-${index}`, faults.get(input.name)];
-    const properties = {
-      id,
-      "aria-invalid": !!wrong,
-      "aria-required": input.required,
-      "aria-describedby": `${id}-about ${id}-fault`,
-      oninput: (event) => void texts.set(input.name, event.target.value),
-    };
-    const notes = [typesOf(input.schema).join(" or "), !input.required && "optional"].filter(Boolean);
-    const said = (fault) =>
-      sentence(fault.startsWith(`${input.name}: `) ? fault.slice(input.name.length + 2) : `at ${fault}`);
-    return h("div.field", null,
-      h("label", { for: id }, input.name, h("span", null, ` ${notes.join(", ")}`)),
-      input.schema.description && h("p.muted", { id: `${id}-about` }, input.schema.description),
-      control(input.schema, properties),
-      h("p.fault", { id: `${id}-fault` }, wrong?.map(said).join("\n")));
+  function trouble() {
+    const { error } = action;
+    if (!error || error.body.changed_files || (error.body.faults?.length && !faults.has(undefined))) return null;
+    return failure(sentence(error.message), UNANSWERED.includes(error.status) && h("p", null, MAY_HAVE_STARTED));
+  }
+
+  function olderFiles() {
+    const [files, wasRefused] = [changedFiles(), action.error?.body.changed_files];
+    const more = files.length > NAMED_FILES ? ` and ${files.length - NAMED_FILES} more` : "";
+    return h("div.notice.is-warning", { role: "alert" }, icon("warning"),
+      h("p.prose", null,
+        h("strong", null, `${wasRefused ? "Nothing was started. " : ""}The server has older files. `),
+        h("code", null, files.slice(0, NAMED_FILES).join(", ")), `${more} changed after it began. Restart `,
+        h("code", null, "studiolo serve"), " to run the current ones."));
   }
 
   function form(operation) {
     if (!operation) return h("div.card", null, empty("search", "There is no such operation", "Choose another."));
-    const isUnplaced = action.error && (!action.error.faults.length || faults.has(undefined));
+    draft ??= new Draft(project.data.name, operation);
+    const input = (one, index) =>
+      field(one, `input-${index}`, draft.texts.get(one.name), faults.get(one.name), (text) => {
+        draft.set(one.name, text);
+        redraw();
+      });
+    const clear = () => {
+      draft.clear();
+      [faults, action.error] = [new Map(), null];
+      redraw();
+    };
+    const isOlder = changedFiles().length > 0;
     return h("form.card.inputs", { onsubmit: submit, onkeydown: submitOnControlEnter, novalidate: true },
       h("div", null, h("h2", null, operation.name), h("p.muted.prose", null, operation.description)),
-      operation.inputs.length ? operation.inputs.map(field) : h("p.muted", null, "It takes no inputs."),
-      isUnplaced && failure(sentence(action.error.message)),
-      h("div.buttons", null, h("button.button.primary", { "aria-disabled": action.isBusy }, icon("play"), "Start")));
+      operation.inputs.length ? operation.inputs.map(input) : h("p.muted", null, "It takes no inputs."),
+      isOlder && olderFiles(),
+      trouble(),
+      h("div.buttons", null,
+        h("button.button", { class: !isOlder && "primary", "aria-disabled": action.isBusy },
+          icon("play"), isOlder ? "Start with the older files" : "Start"),
+        draft.texts.size > 0 && h("button.button.quiet", { type: "button", onclick: clear }, "Clear")));
   }
 
   const choice = (operation) =>
     h("a", { href: link(["start", operation.name]), "aria-current": operation === chosen() },
       h("span", null, operation.name),
       operation.inputs.length > 0 && h("span.muted", null, counted(operation.inputs.length, "input")));
+  const content = () =>
+    may("admin")
+      ? h("div.start", null, h("nav", { "aria-label": "Operations" }, project.data.operations.map(choice)), form(chosen()))
+      : h("div.card", null, empty("play", "Only an admin can start a run", "Ask one, or sign in with another token."));
   return {
     title: () => "Start a run",
-    view: () =>
-      h("div.page.narrow", null,
-        h("h1", null, "Start a run"),
-        h("div.start", null,
-          h("nav", { "aria-label": "Operations" }, project.data.operations.map(choice)),
-          form(chosen()))),
+    view: () => h("div.page.narrow", null, h("h1", null, "Start a run"), content()),
+    stop: () => changes.stop(),
   };
-}
-
-const typesOf = (schema) => [schema.type ?? []].flat();
-const takesJson = (schema) =>
-  !typesOf(schema).includes("string") && typesOf(schema).some((type) => ["object", "array"].includes(type));
-
-function control(schema, properties) {
-  const example = schema.default ?? schema.examples?.[0];
-  const placeholder = example === undefined ? null : asText(example);
-  const listed = schema.enum?.filter((option) => option !== null);
-  const options = listed ?? (schema.type === "boolean" ? [true, false] : null);
-  if (options) {
-    return h("select", properties,
-      h("option", { value: "" }, "default" in schema ? `Default (${asText(schema.default)})` : "Choose…"),
-      options.map((option) => h("option", { value: asText(option) }, asText(option))));
-  }
-  if (takesJson(schema)) {
-    const shape = typesOf(schema).includes("array") ? "JSON: []" : "JSON: {}";
-    return h("textarea.mono.json", { ...properties, spellcheck: "false", placeholder: placeholder ?? shape });
-  }
-  const isFreeText = typesOf(schema).includes("string") && !schema.format && !schema.pattern;
-  if (isFreeText) return h("textarea", { ...properties, rows: 1, placeholder });
-  return h("input", { ...properties, autocomplete: "off", placeholder: placeholder ?? schema.format });
-}
-
-function syntaxFaults(input, text) {
-  try {
-    if (takesJson(input.schema)) JSON.parse(text);
-    return [];
-  } catch (error) {
-    return [`${input.name}: this is not JSON: ${error.message}`];
-  }
 }
 
 /** A fault starts with the path to its field, and one input's name may be the start of another's. */

@@ -1,76 +1,62 @@
 // The top of a run's page: how it stands, what came of it, and what can be done about it.
 
-import { runPath } from "../api.js";
-import { h, redraw } from "../dom.js";
+import { h } from "../dom.js";
 import { asText, dateTime, duration, elapsed, number, sentence, shortened, totals } from "../format.js";
-import { Action } from "../live.js";
 import { batched } from "../parts/fold.js";
 import { icon } from "../parts/icons.js";
-import { questionCards } from "../parts/question.js";
-import { failure } from "../parts/states.js";
 import { statusBadge } from "../parts/status.js";
 import { clipped, copyButton } from "../parts/value.js";
+import { questionCard, verdictOf } from "../questions/card.js";
+import { Questions } from "../questions/list.js";
+import { runControls } from "./controls.js";
 
-// The server's own words name a command and its flag.
-const FORCE_ADVICE =
-  "The run changed something after it failed, perhaps to undo its work. Check the steps that follow the failure " +
-  "before you resume all the same.";
+const KEPT_RECEIPTS = 3;
+const CANCELLING = "The step under way gets a few seconds to end. No other step will begin.";
 
 export function runHeader() {
-  const action = new Action();
-  const questionCard = questionCards();
-  let [isCancelling, sent] = [false, undefined];
+  const controls = runControls();
+  const questions = new Questions();
 
-  const needsForce = (log) => log.status === "error" && action.error?.message.includes("--force");
-
-  function buttons(log) {
-    const button = (look, label, onclick) =>
-      h(`button.button${look}`, { key: label, onclick, "aria-disabled": action.isBusy }, label);
-    const send = (verb, body) => () => {
-      [isCancelling, sent] = [false, body];
-      action.send(`${runPath(log.run)}/${verb}`, body);
-    };
-    const askToCancel = (asks) => async (event) => {
-      const group = event.currentTarget.parentElement;
-      isCancelling = asks;
-      await redraw();
-      group.lastElementChild.focus();
-    };
-    const isUnfinished = ["running", "waiting", "interrupted"].includes(log.status);
-    if (isCancelling && isUnfinished) {
-      return [
-        h("span.muted", null, "A cancelled run cannot be resumed."),
-        button(".danger", "Cancel the run", send("cancel")),
-        button("", "Keep it", askToCancel(false)),
-      ];
-    }
-    return [
-      needsForce(log) && button(".danger", "Resume all the same", send("resume", { ...sent, force: true })),
-      ["error", "interrupted"].includes(log.status) && button("", "Resume", send("resume")),
-      log.status === "error" && button("", "Resume with current files", send("resume", { latest: true })),
-      isUnfinished && button("", "Cancel…", askToCancel(true)),
-    ];
+  function cards(log) {
+    const open = log.waiting.map((question) => ({ ...question, run: log.run }));
+    // Only the questions as the store has them come with their fields.
+    const all = questions.all(open, log.status).filter((question) => question.status);
+    const dropped = new Set(all.filter(verdictOf).slice(0, -KEPT_RECEIPTS));
+    const shown = all.filter((question) => !dropped.has(question));
+    return batched("questions", shown, (question) => questionCard(question, questions), KEPT_RECEIPTS + 1);
   }
 
   return (log, failureLink) => [
     h("header.run-title", null,
-      h("div", null, h("h1", null, log.operation), h("span", { role: "status" }, statusBadge(log.status))),
+      h("div", null, h("h1", null, log.operation), h("span", { role: "status" }, badge(log))),
       facts(log),
-      h("div.buttons", null, buttons(log))),
-    needsForce(log)
-      ? h("p.notice.is-warning", { role: "alert" }, icon("warning"), FORCE_ADVICE)
-      : action.error && failure(sentence(action.error.message)),
+      h("div.buttons", null, controls.buttons(log))),
+    log.cancelling && h("p.notice.is-warning", null, icon("cancelled"), CANCELLING),
+    controls.notices(log),
     outcome(log, failureLink),
-    log.status === "waiting" && batched("questions", log.waiting, (one) => questionCard({ ...one, run: log.run }), 3),
+    cards(log),
   ];
+}
+
+const badge = ({ status, cancelling }) =>
+  cancelling ? h("span.status.is-warning", null, icon("running"), "Cancelling") : statusBadge(status);
+
+/** Who last did each thing to the run. A request to cancel may have come too late, or not have taken hold yet. */
+function actors({ actions = [], status }) {
+  const label = (action) => (action === "cancelled" && status !== action ? "Cancel asked" : sentence(action));
+  const latest = new Map(actions.map((one) => [`${label(one.action)} by`, one]));
+  return [...latest].map(([name, { by, at }]) => [name, h("span", { title: dateTime(at) }, by)]);
 }
 
 function facts(log) {
   const fact = (name, value) => value && h("div", { key: name }, h("dt", null, name), h("dd", null, value));
+  // The key that a form sends means nothing to a reader.
+  const event = !log.event?.startsWith("start:") && log.event;
   return h("dl.facts", null,
     fact("Run", h("code", null, log.run)),
-    fact("Event", log.event && h("span", { title: log.event }, shortened(log.event, 32))),
+    fact("Event", event && h("span", { title: event }, shortened(event, 32))),
     fact("Started", dateTime(log.started)),
+    actors(log).map(([name, value]) => fact(name, value)),
     fact("Duration", duration(elapsed(log))),
     fact("Operations", number(log.operations.length)),
     fact("input_tokens" in log.totals ? "Tokens" : "Totals", totals(log.totals)));
@@ -82,6 +68,7 @@ function outcome({ status, error, result }, failureLink) {
     return h("section.notice.outcome.is-error", { "aria-label": "Error" }, icon("error"),
       h("div", null,
         h("p.prose", { tabindex: 0 }, clipped("error", error.message)),
+        error.items?.map(({ number, preview }) => h("p.muted.prose", null, `Item ${number}: ${asText(preview)}`)),
         h("a.mono", { href: failureLink }, place.filter(Boolean).join(" "))));
   }
   if (status === "interrupted") {

@@ -1,0 +1,61 @@
+"""The questions that the viewer shows, and what has become of each."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from engine.api.store import Store, backend_of
+from engine.store.logs.exchanges import timestamp
+from engine.store.logs.logs import describe_question
+from engine.store.records import UNFINISHED, Question, in_item_order
+from engine.store.tables import runs
+from engine.store.tables.handovers import read_problem
+
+Json = dict[str, Any]
+
+
+def inbox(store: Store, project: str) -> list[Json]:
+    """The unanswered questions of the project's unfinished runs, oldest first. Some of those runs may be at work."""
+    backend = backend_of(store)
+    scope = backend.scope(project)
+    assert scope
+    its, values = scope.condition()
+    columns = ", ".join(f"questions.{name}" for name in Question._fields)
+    rows = backend.database.query(
+        f"SELECT runs.id, operation, {columns} FROM runs JOIN questions ON questions.run = runs.number"
+        f" WHERE status IN {UNFINISHED} AND answer IS NULL AND {its} ORDER BY asked",
+        values,
+    )
+    by_run: dict[tuple[str, str], list[Question]] = {}
+    for run, operation, *question in rows:
+        by_run.setdefault((run, operation), []).append(Question(*question))
+    return [one for (run, operation), its in by_run.items() for one in _described(run, project, operation, its)]
+
+
+def questions_of(store: Store, run_id: str) -> Json:
+    """All questions of one run, with their answers, and how the run stands."""
+    backend = backend_of(store)
+    # The run is read first. If an answer is then given back, the reader has seen "running" and will look again.
+    run = backend.find_run(run_id)
+    questions = _described(run.id, run.project, run.operation, runs.read_questions(backend.database, run))
+    return {"status": run.status, "problem": read_problem(backend.database, run), "questions": questions}
+
+
+def _described(run: str, project: str, operation: str, questions: list[Question]) -> list[Json]:
+    """A damaged question must not hide those of other runs."""
+    try:
+        described = [_with_answer(question) for question in in_item_order(questions)]
+    except (ValueError, TypeError, ArithmeticError, OSError):
+        text = f"A question of this run is damaged; `studiolo resume {run}` says which"
+        described = [describe_question(Question(str(questions[0].id), "approval", text, asked=1))]
+    return [{"run": run, "project": project, "operation": operation} | one for one in described]
+
+
+def _with_answer(question: Question) -> Json:
+    described = describe_question(question)
+    if question.answer is None and not runs.expired([question]):
+        return described
+    answer = question.answer or "expired"
+    when = question.expires if answer == "expired" else question.answered
+    told = {"by": question.answered_by, "reason": question.reason, "answered": when and timestamp(when)}
+    return described | {"answer": answer} | told
