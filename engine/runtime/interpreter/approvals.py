@@ -55,6 +55,8 @@ def ask(
     text: str,
     notify: Callable[[], object] | None,
     lifetime: float | None,
+    headline: str | None = None,
+    fields: dict[str, Value] | None = None,
 ) -> None:
     """Returns once it is approved. Raises StepError if it is rejected or expires. `effect` is the step's."""
     run, strand, first_slot = frame.run, frame.strand, frame.strand.slot

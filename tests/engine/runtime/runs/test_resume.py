@@ -160,7 +160,7 @@ def test_one_answer_belongs_to_one_call(workspace, service):
     with pytest.raises(engine.UsageError, match="several open questions"):
         workspace.store.approve(run.id)
     assert [one["id"] for one in workspace.store.reject(run.id, large, reason="too much", by="Bo").waiting] == [small]
-    with pytest.raises(engine.UsageError, match="no open question"):
+    with pytest.raises(engine.UsageError, match=r"q2 .* was already rejected by Bo .*too much"):
         workspace.store.approve(run.id, large)
     done = workspace.store.approve(run.id, by="Ada")
     assert (done.result[0], done.result[1].partition(" (")[0]) == (5, "Rejected by Bo: too much")
@@ -184,7 +184,9 @@ def test_a_wait_cannot_be_caught(workspace):
 def test_a_late_approval_does_not_count(workspace):
     workspace.run_steps("- approval: {question: Go, expires: 0.01}")
     time.sleep(0.02)
-    assert "No answer came in time" in workspace.store.approve("last").error["message"]
+    with pytest.raises(engine.UsageError, match=r"does not count: the question q1 .* expired at"):
+        workspace.store.approve("last")
+    assert "No answer came in time" in workspace.store.resume("last").error["message"]
     assert workspace.store.resume("last").status == "waiting"
 
 
@@ -196,7 +198,8 @@ def test_of_two_processes_one_wins(workspace, service, verb):
     processes = [workspace.start(verb, "last") for _ in range(3)]
     ends = sorted((process.communicate()[1], process.returncode) for process in processes)
     assert [code for _, code in ends] == [0, 2, 2]
-    assert all("another process" in text or "already succeeded" in text for text, _ in ends[1:])
+    reasons = ["was already approved by"] if verb == "approve" else ["another process", "already succeeded"]
+    assert all(any(reason in text for reason in reasons) for text, _ in ends[1:])
     assert len(service.hits["/charge"]) == before + 1
 
 
