@@ -1,4 +1,4 @@
-"""The questions that the viewer shows, and what has become of each."""
+"""What runs need from a person: their questions, with what has become of each, and their problems."""
 
 from __future__ import annotations
 
@@ -39,6 +39,12 @@ def questions_of(store: Store, run_id: str) -> Json:
     run = backend.find_run(run_id)
     questions = _described(run.id, run.project, run.operation, runs.read_questions(backend.database, run))
     return {"status": run.status, "problem": read_problem(backend.database, run), "questions": questions}
+
+
+def problem_of(store: Store, run_id: str) -> str | None:
+    """Why the last attempt to continue the run failed. Whoever asked for it over HTTP has had an answer long before."""
+    backend = backend_of(store)
+    return read_problem(backend.database, backend.find_run(run_id))
 
 
 def _described(run: str, project: str, operation: str, questions: list[Question]) -> list[Json]:

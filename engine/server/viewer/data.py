@@ -12,7 +12,7 @@ from engine import InputError, Project, RunBusy, UsageError, suggest
 from engine.api.project import values_from_text
 from engine.api.serving.changes import Changes
 from engine.api.serving.deliveries import start_event
-from engine.api.serving.inbox import inbox, questions_of
+from engine.api.serving.inbox import inbox, problem_of, questions_of
 from engine.api.users import User
 from engine.errors import DuplicateEvent
 from engine.server.pool import RunPool
@@ -62,7 +62,9 @@ class ProjectData:
 
     def log(self, query: Mapping[str, str], run: str) -> Json:
         full = query.get("full", "false").lower() not in ("false", "0")
-        return self._store.log(self._own(run), full=full, lazy=True)
+        log = self._store.log(self._own(run), full=full, lazy=True)
+        problem = problem_of(self._store, log["run"])
+        return log | {"problem": problem} if problem else log
 
     def effects(self, query: Mapping[str, str], run: str, row: int) -> Json:
         """The requests of one row, because those of a whole run can be too much for a browser."""

@@ -49,7 +49,7 @@ def test_a_failed_run_opens_at_its_failure_and_resumes(page, visit, serve, servi
 
 @pytest.mark.parametrize(
     ("label", "receipt", "requests"),
-    [("Repeat it", "Approved", 2), ("It is already done…", "Marked as already done", 1)],
+    [("Repeat it", "Marked to be repeated", 2), ("It is already done…", "Marked as already done", 1)],
 )
 def test_a_write_in_doubt_is_repeated_or_passed_over(page, visit, serve, service, workspace, label, receipt, requests):
     service.on("/ship", Reply(drop=True))
