@@ -1,5 +1,7 @@
 // The server's routes. Addresses are relative, so the viewer also works under a proxy's path prefix.
 
+import { parseExactly } from "./json.js";
+
 class Refusal extends Error {
   /** `status` is 0 if there was no answer. `body` is all that the server said. */
   constructor(message, status, body = {}) {
@@ -27,7 +29,7 @@ export async function request(path, options) {
 export async function post(path, body = {}) {
   const headers = { "Content-Type": "application/json" };
   const text = await request(path, { method: "POST", headers, body: JSON.stringify(body) });
-  return text && JSON.parse(text);
+  return text && parseExactly(text);
 }
 
 export const runPath = (run) => `runs/${encodeURIComponent(run)}`;

@@ -18,7 +18,7 @@ TWO_QUESTIONS = """
     operations:
       Both:
         steps:
-          - for_each: {items: [a, b], as: one, concurrency: 2, steps: [call: {operation: Pay, inputs: {to: "{{ one }}"}}]}
+          - for_each: {items: [a, b], as: one, concurrency: 2, steps: [run: {operation: Pay, with: {to: "{{ one }}"}}]}
       Pay:
         approval: true
         inputs: {to: {}}

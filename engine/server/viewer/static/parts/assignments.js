@@ -7,7 +7,8 @@ export function assignments() {
 
   function view() {
     const input = (row, part, label) =>
-      h("input.mono", {
+      h(part === "name" ? "input.mono" : "textarea.mono", {
+        rows: part === "value" && 1,
         value: row[part],
         placeholder: label,
         "aria-label": label,
