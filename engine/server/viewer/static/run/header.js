@@ -26,7 +26,7 @@ export function runHeader() {
     return batched("questions", shown, (question) => questionCard(question, questions), KEPT_RECEIPTS + 1);
   }
 
-  return (log, failureLink) => [
+  const view = (log, failureLink) => [
     h("header.run-title", null,
       h("div", null, h("h1", null, log.operation), h("span", { role: "status" }, badge(log))),
       facts(log),
@@ -36,6 +36,7 @@ export function runHeader() {
     outcome(log, failureLink),
     cards(log),
   ];
+  return Object.assign(view, { stop: () => questions.stop() });
 }
 
 const badge = ({ status, cancelling }) =>
