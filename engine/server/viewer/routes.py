@@ -51,6 +51,7 @@ def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[s
         ("GET /openapi.json", "viewer", _reading(lambda query: describe_api(project))),
         ("GET /project", "viewer", _reading(data.project)),
         ("GET /project/outline", "viewer", _reading(lambda query: outline_of(project))),
+        ("GET /project/changes", "viewer", _reading(data.changes)),
         ("GET /questions", "viewer", _reading(data.questions)),
         ("GET /runs", "viewer", _reading(data.runs)),
         ("GET /runs/{run}", "viewer", _reading_log(data.log)),

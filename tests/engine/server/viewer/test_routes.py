@@ -200,7 +200,7 @@ def test_an_approval_is_given_once_and_the_log_says_by_whom(client, service):
     assert charge["inputs"] == {"order": 9007199254740993123, "note": "0123"}
     assert charge["messages"][0].startswith("Approved by the buyer in the viewer")
     again = client.post(f"/runs/{run}/approve", json=answer, headers=ADMIN)
-    assert again.status_code == 409 and "already succeeded" in again.json()["error"]
+    assert again.status_code == 409 and "already approved by the buyer" in again.json()["error"]
     assert [hit.json["key"] for hit in service.hits["/charge"]] == [SECRET]
     assert SECRET not in client.get(f"/runs/{run}?full=true", headers=ADMIN).text
 
