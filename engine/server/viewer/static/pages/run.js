@@ -79,6 +79,9 @@ export function runPage({ project }, id) {
     title: () => (live.data ? `${live.data.operation} (${live.data.status})` : "Run"),
     show,
     view: () => whenLoaded(live, view, h("a.button", { href: link(["runs"]) }, "Go to the runs")),
-    stop: () => live.stop(),
+    stop() {
+      live.stop();
+      header.stop();
+    },
   };
 }
