@@ -42,7 +42,8 @@ class McpTool(OfferedTool):
 
     def run(self, call: Call, arguments: Json, step: StepContext, handed_down: Mapping[str, object]) -> Value:
         if self._needs_approval:
-            step.ask(f"Run {self.source} with {to_json(arguments)}?")
+            question = f"Run {self.source} with {to_json(arguments)}?"
+            step.ask(question, headline=f"Run {self.source} with these arguments?", fields=arguments)
         return call_tool(step, self.server, self.own_name, arguments, repeatable=bool(self._read_only))
 
 

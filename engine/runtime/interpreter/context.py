@@ -314,10 +314,21 @@ class StepContext:
         on_frames = [partial(on_frame, task) for task in tasks]
         return run_branches(self._frame, self._entry, on_frames, concurrency, fail=fail, advice=advice)
 
-    def ask(self, question: str, *, notify: str | None = None, expires: float | None = None) -> None:
-        """Make the run wait for a person. Returns on approval, and fails on rejection or after `expires` seconds."""
+    def ask(
+        self,
+        question: str,
+        *,
+        notify: str | None = None,
+        expires: float | None = None,
+        headline: str | None = None,
+        fields: dict[str, Value] | None = None,
+    ) -> None:
+        """Make the run wait for a person. Returns on approval, and fails on rejection or after `expires` seconds.
+
+        If the question spells out data, give that also as `fields`. The viewer shows them under the `headline`.
+        """
         tell = partial(self.call, notify) if notify else None
-        approvals.ask(self._frame, self._entry, self.effect, question, tell, expires)
+        approvals.ask(self._frame, self._entry, self.effect, question, tell, expires, headline, fields)
 
     def log(self, text: str, level: Level = "info") -> None:
         self._frame.log(self._entry, text, level)
