@@ -2,6 +2,8 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import click
@@ -10,17 +12,38 @@ from engine import Store
 from engine.api.log_json import in_chunks, json_pieces
 from engine.api.reading import RUN_STATUSES
 from engine.cli.display.log_view import log_lines
-from engine.cli.display.output import coloured, dim, duration, harmless, local_time, notice, print_json, say, table
+from engine.cli.display.output import (
+    USAGE,
+    coloured,
+    complain,
+    dim,
+    duration,
+    harmless,
+    item_name,
+    local_time,
+    notice,
+    print_json,
+    print_outcome,
+    say,
+    table,
+)
 from engine.cli.display.tree import heading
 from engine.cli.options import json_option, open_store, project_filter, store_option
 from engine.data.values import to_json
+from engine.errors import DamagedRow, UsageError
 
 _POLL_SECONDS = 0.3
+_PAGE_RUNS = 100
 
 
 @click.command()
 @click.argument("run", required=False)
-@click.option("--full", is_flag=True, help="With RUN: every step, request and response.")
+@click.option(
+    "--full",
+    is_flag=True,
+    help="Every step, request and response, with nothing cut. Without RUN it needs --json, and prints the log of each matching run on a line.",
+)
+@click.option("--diff", "other", metavar="OTHER", help="With RUN: show where it parts from the run OTHER.")
 @click.option("--status", type=click.Choice(RUN_STATUSES), help="Only runs with this status.")
 @project_filter
 @click.option("--operation", metavar="NAME", help="Only runs in which this operation ran.")
@@ -30,7 +53,14 @@ _POLL_SECONDS = 0.3
 @store_option
 @json_option
 def logs(
-    run: str | None, full: bool, follow: bool, limit: int | None, store: str | None, as_json: bool, **filters: Any
+    run: str | None,
+    full: bool,
+    other: str | None,
+    follow: bool,
+    limit: int | None,
+    store: str | None,
+    as_json: bool,
+    **filters: Any,
 ) -> None:
     """List runs, newest first, or show the log of one.
 
@@ -38,10 +68,19 @@ def logs(
     """
     if run and (limit or any(value for name, value in filters.items() if name != "project")):
         raise click.UsageError("filters choose among runs, so leave out either them or RUN")
+    if other is not None and (follow or not run):
+        raise click.UsageError("--diff compares two runs once; name both, as in `studiolo logs last --diff OTHER`")
+    if full and not run and (follow or not as_json):
+        advice = "name it, as in `studiolo logs last --full`, or use --json without --follow for all that match"
+        raise click.UsageError(f"--full shows one run; {advice}")
+    opened = open_store(store, filters["project"])
     if full and not run:
-        raise click.UsageError("--full shows one run; name it, as in `studiolo logs last --full`")
-    opened, limit = open_store(store, filters["project"]), limit or (100 if as_json else 20)
-    if follow and run:
+        _stream_logs(opened, filters, limit)
+        return
+    limit = limit or (100 if as_json else 20)
+    if run and other is not None:
+        _print_diff(opened.diff(run, other), as_json)
+    elif follow and run:
         _follow_run(opened, run, as_json)
     elif follow:
         _follow_list(opened, filters | {"limit": limit}, as_json)
@@ -64,6 +103,35 @@ def _print_log(store: Store, run: str, full: bool, as_json: bool) -> None:
     if not full and sys.stderr.isatty():
         notice(dim("\n--full shows every step, request and response."))
     _note_if_queued(store, log)
+
+
+def _stream_logs(store: Store, filters: dict[str, Any], limit: int | None) -> None:
+    """One run is in memory at a time. One that cannot be read is named, and hides no other."""
+    has_failed = False
+    for run in islice(_all_runs(store, filters), limit):
+        try:
+            log = store.log(run, full=True, lazy=True)
+        except (DamagedRow, UsageError) as error:
+            complain(str(error))
+            has_failed = True
+            continue
+        sys.stdout.writelines(in_chunks(json_pieces(log)))
+        print(flush=True)
+    if has_failed:
+        raise click.exceptions.Exit(USAGE)
+
+
+def _all_runs(store: Store, filters: dict[str, Any]) -> Iterator[str]:
+    before = None
+    while page := store.runs(limit=_PAGE_RUNS, before=before, **filters):
+        yield from (run["run"] for run in page)
+        before = page[-1]["run"]
+
+
+def _print_diff(diff: dict[str, Any], as_json: bool) -> None:
+    from engine.cli.display.diff_view import diff_lines
+
+    print_outcome(as_json, diff, "" if as_json else "\n".join(diff_lines(diff)))
 
 
 def _note_if_queued(store: Store, log: dict[str, Any]) -> None:
@@ -115,7 +183,8 @@ def _follow_run(store: Store, run: str, as_json: bool) -> None:
                     say(f"{harmless(operation['name'])}: {harmless(message)}")
                 if operation["status"] != status:
                     error = harmless(operation["error"] or "")
-                    say(heading(operation["name"], operation["status"], operation["duration_ms"], error))
+                    item = item_name(operation["item"]) if "item" in operation else ""
+                    say(heading(operation["name"], operation["status"], operation["duration_ms"], item, error))
         if log["status"] != "running":
             ending = {"run": run, "status": log["status"]}
             say(to_json(ending) if as_json else heading(f"run {run}", log["status"], log["duration_ms"]))
