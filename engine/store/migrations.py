@@ -172,7 +172,51 @@ MIGRATIONS = [
     """,
     # A process of 0.2.0 may still have the store open. It inserts into most tables without naming their columns.
     """
+    -- git's commit of the project, with "+" after it if the files differed, or "?" if that could not be told.
+    ALTER TABLE runs ADD COLUMN version TEXT;
     CREATE INDEX runs_by_start ON runs (started);
+
+    -- The runs whose rows in the search index may be out of date. Triggers add each new, claimed or removed run.
+    CREATE TABLE search_queue (run {number});
+    INSERT INTO search_queue SELECT number FROM runs;
+
+    -- A run's texts as of its `epoch`, compressed from `size` bytes. The table `search_terms` has the terms of each
+    -- `block` of runs, which is named after its newest. A run has no block until enough others wait for one.
+    CREATE TABLE search_texts (
+        run {number},
+        epoch BIGINT NOT NULL,
+        block BIGINT,
+        size BIGINT NOT NULL,
+        texts {bytes} NOT NULL
+    );
+    CREATE INDEX search_texts_by_block ON search_texts (block, run);
+
+    -- `detail` is what a question is about, as data.
+    ALTER TABLE questions ADD COLUMN detail {bytes};
+
+    -- Who may use the viewer. `digest` is the hash of the token. Without a `project`, the user is one of every project.
+    -- `home` tells a project without a name from others in folders of the same name.
+    CREATE TABLE users (
+        name TEXT PRIMARY KEY,
+        role TEXT NOT NULL,
+        project TEXT,
+        added {float} NOT NULL,
+        home TEXT,
+        digest TEXT NOT NULL UNIQUE
+    );
+
+    -- The browsers that are signed in. `digest` is the hash of the cookie, and `holder` stands for the token.
+    CREATE TABLE sign_ins (digest TEXT PRIMARY KEY, holder TEXT NOT NULL, expires {float} NOT NULL);
+
+    -- Who started, resumed, cancelled or forked a run. These are not entries, which only the run's owner may write.
+    CREATE TABLE actions (
+        number {serial},
+        run BIGINT NOT NULL,
+        action TEXT NOT NULL,
+        actor TEXT NOT NULL,
+        at {float} NOT NULL
+    );
+    CREATE INDEX actions_by_run ON actions (run);
     """,
 ]
 # A process of the first release may still have the store open. It can finish its runs, but triggers refuse its
@@ -180,6 +224,9 @@ MIGRATIONS = [
 OLD_INSERT = "NEW.release = 1"
 OLD_CLAIM = "NEW.status = 'running' AND NEW.epoch > OLD.epoch"
 OLD_PROCESS = "a newer Studiolo has upgraded it, so restart this process with that release"
+# What puts a run into `search_queue`, and the row that has its number. Only a new owner can change a run that has
+# stopped, and each raises the epoch. As triggers, these also hold for a process of 0.2.0.
+QUEUED_ON = {"insert": ("INSERT", "NEW"), "claim": ("UPDATE OF epoch", "NEW"), "delete": ("DELETE", "OLD")}
 _BATCH = 100
 
 
@@ -197,7 +244,7 @@ def migrate(statements: Statements, types: Mapping[str, str], extra: Mapping[int
     statements.execute("CREATE TABLE IF NOT EXISTS studiolo_migrations (number INTEGER PRIMARY KEY)")
     ((version,),) = statements.execute("SELECT COALESCE(MAX(number), 0) FROM studiolo_migrations")
     check_version(version, location)
-    types = {"id": "TEXT", **types}
+    types = {"id": "TEXT", "number": "BIGINT PRIMARY KEY", **types}
     for number, migration in enumerate(MIGRATIONS[version:], version + 1):
         sql = "\n".join(line for line in migration.format_map(types).splitlines() if not line.strip().startswith("--"))
         for statement in filter(str.strip, sql.split(";")):

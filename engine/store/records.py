@@ -26,6 +26,7 @@ class RunRecord(NamedTuple):
     epoch: int
     event: str | None
     restored: int = 0
+    version: str | None = None
 
 
 class Question(NamedTuple):
@@ -41,6 +42,7 @@ class Question(NamedTuple):
     value: bytes | None = None
     needs_value: int = 0
     strand: str = ""
+    detail: bytes | None = None
 
 
 def in_item_order(questions: Iterable[Question]) -> list[Question]:

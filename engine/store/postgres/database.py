@@ -11,7 +11,7 @@ from typing import Any
 
 from engine.errors import StoreError
 from engine.store.database import Row, lease_seconds
-from engine.store.migrations import MIGRATIONS, OLD_CLAIM, OLD_INSERT, OLD_PROCESS, check_version, migrate
+from engine.store.migrations import MIGRATIONS, OLD_CLAIM, OLD_INSERT, OLD_PROCESS, QUEUED_ON, check_version, migrate
 from engine.store.postgres.address import Address
 from engine.store.postgres.connection import SCHEMA, DurableConnection, Transaction
 from engine.store.postgres.copies import CREATE_WHEREABOUTS, ServerCopyDetector, dump
@@ -37,6 +37,19 @@ _EXTRA_STATEMENTS = {
         f"CREATE TRIGGER old_insert BEFORE INSERT ON runs FOR EACH ROW WHEN ({OLD_INSERT}) EXECUTE FUNCTION refuse()",
         f"CREATE TRIGGER old_claim BEFORE UPDATE OF status ON runs FOR EACH ROW WHEN ({OLD_CLAIM})"
         " EXECUTE FUNCTION refuse()",
+    ],
+    3: [
+        'CREATE TABLE search_terms (block BIGINT PRIMARY KEY, terms TEXT[] COLLATE "C" NOT NULL)',
+        "CREATE INDEX search_terms_by_term ON search_terms USING GIN (terms) WITH (fastupdate = off)",
+        # The planner takes the table for small, because its long arrays are stored outside it.
+        "CREATE FUNCTION blocks_with(TEXT[], TEXT[]) RETURNS SETOF BIGINT LANGUAGE sql STABLE SET enable_seqscan = off"
+        f" SET jit = off AS $$ SELECT block FROM {SCHEMA}.search_terms WHERE terms @> $1 OR terms @> $2 $$",
+        f"CREATE FUNCTION queue() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO {SCHEMA}.search_queue"
+        " VALUES (COALESCE(NEW.number, OLD.number)) ON CONFLICT DO NOTHING; RETURN NULL; END $$",
+        *(
+            f"CREATE TRIGGER queue_{name} AFTER {event} ON runs FOR EACH ROW EXECUTE FUNCTION queue()"
+            for name, (event, _) in QUEUED_ON.items()
+        ),
     ],
 }
 # No transaction lasts across a step, so a few connections serve hundreds of runs.

@@ -14,17 +14,32 @@ from typing import Any
 
 from engine.errors import StoreError
 from engine.store.database import Row, Statements
-from engine.store.migrations import MIGRATIONS, OLD_CLAIM, OLD_INSERT, OLD_PROCESS, check_version, migrate
+from engine.store.migrations import MIGRATIONS, OLD_CLAIM, OLD_INSERT, OLD_PROCESS, QUEUED_ON, check_version, migrate
 from engine.store.sqlite.copies import MarkerFiles
 from engine.store.tables.restores import notice_restore
 
-TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "bytes": "BLOB", "float": "REAL"}
+TYPES = {
+    "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "number": "INTEGER PRIMARY KEY",
+    "bytes": "BLOB",
+    "float": "REAL",
+}
 _REFUSE = f"BEGIN SELECT RAISE(ABORT, '{OLD_PROCESS}'); END"
 _EXTRA_STATEMENTS = {
     2: [
         f"CREATE TRIGGER old_insert BEFORE INSERT ON runs WHEN {OLD_INSERT} {_REFUSE}",
         f"CREATE TRIGGER old_claim BEFORE UPDATE OF status ON runs WHEN {OLD_CLAIM} {_REFUSE}",
-    ]
+    ],
+    3: [
+        # It keeps only which terms each row has. Terms are separated by spaces, and hold no quote or backslash.
+        "CREATE VIRTUAL TABLE search_terms USING fts5 (terms, content = '', columnsize = 0, detail = none,"
+        " tokenize = \"ascii tokenchars '!#$%&()*+-./:;<=>?@[]^_`{|}~'\")",
+        *(
+            f"CREATE TRIGGER queue_{name} AFTER {event} ON runs"
+            f" BEGIN INSERT INTO search_queue VALUES ({row}.number) ON CONFLICT DO NOTHING; END"
+            for name, (event, row) in QUEUED_ON.items()
+        ),
+    ],
 }
 # The `user_version` of a backup that has had no write-ahead log yet.
 _BACKUP = 1

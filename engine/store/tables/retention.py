@@ -26,7 +26,7 @@ def prune(database: Database, *, keep: int | None, age_seconds: float | None, pr
             # A failed run may have been resumed since it was listed.
             sql = f"DELETE FROM runs WHERE number IN ({batch}) AND {_FINISHED} RETURNING number"
             gone = list(statements.execute(sql))
-            for table in ("effects", "entries", "questions"):
+            for table in ("effects", "entries", "questions", "actions"):
                 statements.executemany(f"DELETE FROM {table} WHERE run = ?", gone)
         removed += len(gone)
     with database.transaction() as statements:

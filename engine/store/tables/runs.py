@@ -28,6 +28,8 @@ _RELEASE_SECONDS = 3
 class Snapshot(NamedTuple):
     digest: str
     files: bytes
+    # Which commit the files are from, as in `runs.version`.
+    version: str | None = None
 
     @classmethod
     def of(cls, files: bytes) -> Snapshot:
@@ -37,7 +39,7 @@ class Snapshot(NamedTuple):
         # Without the lock, `prune` could remove it as unused before the run that uses it is committed.
         lock(statements, "snapshots", shared=True)
         if not list(statements.execute("SELECT 1 FROM snapshots WHERE digest = ?", (self.digest,))):
-            statements.execute("INSERT INTO snapshots VALUES (?, ?) ON CONFLICT DO NOTHING", self)
+            statements.execute("INSERT INTO snapshots VALUES (?, ?) ON CONFLICT DO NOTHING", self[:2])
 
 
 def find_run(database: Database, name: str) -> RunRecord:
@@ -142,13 +144,14 @@ def create_run(
         with database.transaction() as statements:
             snapshot.keep(statements)
             restored = int(event is not None and may_have_run(statements, event))
+            values = (*key, run_id, started, snapshot.digest, snapshot.version, start, restored)
             # It returns the id and not the number, which would differ if the transaction had to be sent again.
             added = statements.execute(
-                "INSERT INTO runs (project, operation, event, id, status, started, epoch, snapshot, start,"
-                f" restored, release, lineage) VALUES (?, ?, ?, ?, 'running', ?, 1, ?, ?, ?, {RELEASE},"
+                "INSERT INTO runs (project, operation, event, id, status, started, epoch, snapshot, version, start,"
+                f" restored, release, lineage) VALUES (?, ?, ?, ?, 'running', ?, 1, ?, ?, ?, ?, {RELEASE},"
                 " (SELECT MIN(lineage) FROM homes WHERE project = ? AND (path = ? OR (? = '' AND keeps = ?))))"
                 " ON CONFLICT (project, operation, event) WHERE event IS NOT NULL DO NOTHING RETURNING id",
-                (*key, run_id, started, snapshot.digest, start, restored, key[0], home, home, int(Keeps.RUNS)),
+                (*values, key[0], home, home, int(Keeps.RUNS)),
             )
             if not list(added):
                 sql = "SELECT id FROM runs WHERE project = ? AND operation = ? AND event = ?"
@@ -223,9 +226,9 @@ def cancel_run(database: Database, run: RunRecord) -> None:
 
 
 def read_start(database: Database, run: RunRecord) -> tuple[bytes, Snapshot]:
-    sql = "SELECT start, digest, files FROM runs JOIN snapshots ON digest = snapshot WHERE number = ?"
-    ((start, digest, files),) = database.query(sql, (run.number,))
-    return in_todays_home(database, run.number, start), Snapshot(digest, bytes(files))
+    sql = "SELECT start, digest, files, version FROM runs JOIN snapshots ON digest = snapshot WHERE number = ?"
+    ((start, digest, files, version),) = database.query(sql, (run.number,))
+    return in_todays_home(database, run.number, start), Snapshot(digest, bytes(files), version)
 
 
 def read_outcome(database: Database, run: RunRecord) -> bytes | None:

@@ -13,6 +13,7 @@ import psycopg
 import pytest
 
 from engine import Store
+from engine.store.migrations import MIGRATIONS
 from engine.store.postgres.connection import DurableConnection
 from tests.releases import archive
 
@@ -89,7 +90,7 @@ def assert_upgraded(old, before):
     with Store(old.location) as store:
         assert all(store.log(run["run"], full=True)["operations"] for run in store.runs())
     old.assert_holds(before)
-    assert old.format() == 2
+    assert old.format() == len(MIGRATIONS)
     assert old.sql("SELECT id FROM runs WHERE restored = 1 OR lineage IS NULL") == []
 
 
@@ -107,7 +108,7 @@ def kill_everywhere(old):
         assert process.exitcode == -signal.SIGKILL
         old.assert_holds(before)
         formats.append(old.format())
-        if formats[-1] == 2:
+        if formats[-1] == len(MIGRATIONS):
             break
     # What follows the commit is cut short in each of its places too.
     for kill_at in range(1, 8):
