@@ -1,85 +1,84 @@
-// A project's graph as SVG.
+// A laid-out graph as SVG.
 
 import { h } from "../dom.js";
-import { counted, words } from "../format.js";
-import { ICONS } from "../parts/icons.js";
+import { counted, number, words } from "../format.js";
+import { ICONS, icon } from "../parts/icons.js";
 import { lookOf } from "../parts/status.js";
-import { geometryOf } from "./geometry.js";
+import { LINE_HEIGHT } from "./layout.js";
 
-const MARGIN = 36;
-const MAX_ROOM = 1100;
-const SMALLEST_SCALE = 0.75;
-const EDGE_KINDS = ["call", "tool", "on_success", "on_failure"];
-let known = {};
+const EDGE_KINDS = ["call", "tool", "on_success", "on_failure", "on_error", "notify"];
+export const TRIGGER_ICONS = { api: "http", schedule: "waiting", mcp: "tool", entry: "play" };
 
-/** `linkOf(name)` gives where an operation leads, if anywhere. With `path`, what the run did not reach is faint. */
-export function graphDrawing(project, linkOf, path = null) {
-  const room = Math.min(innerWidth - MARGIN * 3, MAX_ROOM);
-  if (known.project !== project || known.room !== room) {
-    known = { project, room, geometry: geometryOf(project.graph, room) };
-  }
-  const { nodes, edges } = known.geometry;
-  const [width, height] = [known.geometry.width + MARGIN * 2, known.geometry.height + MARGIN * 2];
-  const descriptions = new Map(project.operations.map(({ name, description }) => [name, description]));
-  const isMissed = (edge) => !!path && !path.edges.has(edge.source);
-  const hasScripts = nodes.some(({ kind }) => kind === "script");
-  const shapeOf = (node) =>
-    node.kind === "script" ? scriptShape(node, path) : operationShape(node, path, linkOf(node.name), descriptions);
-  return h("figure.card.graph", null,
-    h("div.graph-scroller", { tabindex: 0, role: "group", "aria-label": "Graph of the project" },
-      h("svg", {
-        viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}`,
-        style: { "max-width": `${width}px`, "min-width": `${width * SMALLEST_SCALE}px` },
-      },
-        h("defs", null, [...EDGE_KINDS, "missed"].map(arrowhead)),
-        edges.toSorted((a, b) => isMissed(b) - isMissed(a)).map((edge) => edgeShape(edge, isMissed(edge), !!path)),
-        nodes.map(shapeOf))),
-    path && h("figcaption.muted", null,
-      "This run's path is in colour, on the project as the server has it now.",
-      hasScripts && " The log does not say whether a named script ran, unless it called an operation."));
+const iconNameOf = ({ kind, triggers }) =>
+  TRIGGER_ICONS[triggers?.[0]?.kind] ?? (kind === "connection" ? "link" : kind);
+export const iconOf = (node) => icon(iconNameOf(node));
+export const visitText = ({ shown, count }) => `${words(shown.row.status)}, ${counted(count, "call")}`;
+
+export const arrowheads = () =>
+  h("defs", null, [...EDGE_KINDS, "missed"].map((kind) => {
+    const frame = { viewBox: "0 0 8 8", refX: 6, refY: 4, markerWidth: 8, markerHeight: 8 };
+    return h(`marker.edge-${kind}`, { id: `arrow-${kind}`, orient: "auto", markerUnits: "userSpaceOnUse", ...frame },
+      h("path", { d: "M0 0L8 4L0 8z" }));
+  }));
+
+/** With `choice`, all that does not belong to it is dimmed. With `path`, what the run did not reach is faint. */
+export function shapes({ boxes, routes }, choice, path, linkTo) {
+  const lightOf = (part, lit) => choice && (lit.has(part) ? "lit" : "dimmed");
+  const edges = [...routes].map(([edge, route]) => {
+    const isTaken = path?.edges.has(edge);
+    const kind = path && !isTaken ? "missed" : EDGE_KINDS.includes(edge.kind) ? edge.kind : "call";
+    const marks = [edge.computed && "computed", route.isToHub && "to-hub", isTaken && "taken"];
+    const look = [`edge-${kind}`, ...marks, lightOf(edge, choice?.edges)].filter(Boolean).join(" ");
+    return { edge, route, kind, look, isOnTop: choice ? choice.edges.has(edge) : !!isTaken };
+  });
+  const layers = [false, true].map((isOnTop) => edges.filter((one) => one.isOnTop === isOnTop));
+  return [
+    layers.map((layer) => [layer.map(edgeShape), layer.map(labelShape)]),
+    [...boxes].map(([node, box]) =>
+      nodeShape(node, box, path, linkTo(node), node === choice?.node ? "lit chosen" : lightOf(node, choice?.nodes))),
+  ];
 }
 
-function arrowhead(kind) {
-  const frame = { viewBox: "0 0 8 8", refX: 6, refY: 4, markerWidth: 8, markerHeight: 8 };
-  return h(`marker.edge-${kind}`, { id: `arrow-${kind}`, orient: "auto", markerUnits: "userSpaceOnUse", ...frame },
-    h("path", { d: "M0 0L8 4L0 8z" }));
+function edgeShape({ edge, route, kind, look }) {
+  return h("g.edge", { key: edge.key, class: look },
+    h("title", null, `${edge.from.name} → ${edge.to.name} (${edge.text})`),
+    h("path", { d: route.curve, "marker-end": `url(#arrow-${kind})` }));
 }
 
-function edgeShape({ source, curve, label }, isMissed, hasPath) {
-  const look = isMissed ? "missed" : source.kind;
-  return h("g.edge", { class: `edge-${look}${hasPath && !isMissed ? " taken" : ""}` },
-    h("title", null, `${source.from} → ${source.to} (${words(source.kind)})`),
-    h("path", { d: curve, "marker-end": `url(#arrow-${look})` }),
-    h("rect", { x: label.x, y: label.y, width: label.width, height: label.height, rx: label.height / 2 }),
-    h("text", { x: label.x + label.width / 2, y: label.y + label.height / 2 }, label.text));
+function labelShape({ edge, route: { label }, look }) {
+  return label && h("g.edge-label", { key: edge.key, class: look, transform: `translate(${label.x} ${label.y})` },
+    h("rect", { width: label.width, height: label.height, rx: 4 }),
+    h("text", { x: label.width / 2, y: label.height / 2 }, edge.text));
 }
 
-function operationShape(node, path, href, descriptions) {
-  const visit = path?.visits.get(node.name);
-  const status = visit?.shown.row.status;
-  const told = visit ? `${words(status)}, ${counted(visit.count, "call")}` : path && "not reached";
-  const label = [node.name, told].filter(Boolean).join(": ");
-  return h(href ? "a" : "g", { href, "aria-label": label },
-    h("title", null, [label, descriptions.get(node.name)].filter(Boolean).join("\n")),
-    nodeShape(node, visit ? `visited is-${lookOf(status)}` : path && "missed",
-      visit && glyph(lookOf(status), node.width - 28, node),
-      visit?.count > 1 && h("text.times", { x: node.width - 4, y: -8 }, `×${visit.count}`)));
+function nodeShape(node, { x, y, width, height, lines }, path, href, light) {
+  const visit = path?.visits.get(node);
+  const status = visit && lookOf(visit.shown.row.status);
+  const isMissed = path && !path.nodes.has(node);
+  const label = [node.name, visit ? visitText(visit) : isMissed && "not reached"].filter(Boolean).join(": ");
+  const looks = [`node-${node.kind}`, light, visit && `visited is-${status}`, isMissed && "missed"];
+  const top = height / 2 - ((lines.length + !!node.calls_any - 1) * LINE_HEIGHT) / 2;
+  const glyph = (name) => h("path.glyph", { d: ICONS[name], transform: `translate(8 ${height / 2 - 8})` });
+  const told = [label, node.description, ...node.triggers.map(({ text }) => text)].filter(Boolean).join("\n");
+  const isChosen = light === "lit chosen";
+  return h("a", { key: node.key, href, "data-node": node.key, "aria-label": label, "aria-current": isChosen || null },
+    h("title", null, told),
+    h("g.node", { class: looks.filter(Boolean).join(" "), transform: `translate(${x} ${y})` },
+      h("rect", { width, height, rx: node.kind === "script" ? 14 : 6 }),
+      glyph(status ?? iconNameOf(node)),
+      h("text", null, lines.map((line, index) => h("tspan", { x: 30, y: top + index * LINE_HEIGHT }, line))),
+      node.calls_any && h("text.note", { x: 30, y: top + lines.length * LINE_HEIGHT }, "has a computed call"),
+      visit?.count > 1 && h("text.times", { x: width - 6 }, `×${number(visit.count)}`)));
 }
 
-function scriptShape(node, path) {
-  return h("g", null,
-    h("title", null, `Script: ${node.name}`),
-    nodeShape(node, path && !path.scripts.has(node.name) && "missed"));
+/** A sample of each kind of edge that is drawn. */
+export function legend({ routes }) {
+  const samples = new Map([...routes.keys()].map((edge) => [edge.text, edge]));
+  const order = ({ kind, computed }) => EDGE_KINDS.indexOf(kind) + computed / 2;
+  return h("ul.legend", { "aria-label": "Kinds of edge" },
+    [...samples.values()].sort((a, b) => order(a) - order(b)).map(({ kind, computed, text }) =>
+      h("li", null,
+        h("svg", { class: `edge-${kind}${computed ? " computed" : ""}`, viewBox: "0 0 20 4", "aria-hidden": true },
+          h("path", { d: "M0 2h20" })),
+        text)));
 }
-
-function nodeShape(node, look, ...extras) {
-  const { x, y, width, height } = node;
-  return h(`g.node.node-${node.kind}`, { class: look, transform: `translate(${x} ${y})` },
-    h("rect", { width, height, rx: node.kind === "script" ? height / 2 : 9 }),
-    glyph(node.kind, 14, node),
-    h("text", { x: 38, y: height / 2 }, node.text),
-    extras);
-}
-
-const glyph = (name, x, node) =>
-  h("path.glyph", { d: ICONS[name], transform: `translate(${x} ${node.height / 2 - 8})` });

@@ -1,87 +1,86 @@
-// Sizes, places and curves for a project's graph, in the direction that fits the window better.
+// Turns the places that dagre gives into boxes and smooth curves. `along` is the direction of the flow.
 
-import { shortened, words } from "../format.js";
-import { layOut } from "./layout.js";
+const PORT_GAP = 9;
+const ARROW_GAP = 2;
 
-const NODE_HEIGHT = 44;
-// For the icon before a name, and the status after it.
-const NODE_PADDING = 78;
-const LABEL_HEIGHT = 18;
-const PORT_GAP = 12;
-const ARROW_GAP = 3;
-const MAX_NAME_CHARS = 36;
-const ruler = document.createElement("canvas").getContext("2d");
-
-export const nodeKey = (kind, name) => `${kind} ${name}`;
-
-/** Gives `{width, height, nodes, edges}`. A node and an edge's `label` have `x`, `y`, `width`, `height` and `text`. */
-export function geometryOf(graph, room) {
-  const sideways = arrange(graph, true);
-  if (sideways.width <= room * 1.15) return sideways;
-  const downwards = arrange(graph, false);
-  return downwards.width < sideways.width ? downwards : sideways;
+/** `boxes` has `{x, y, width, height, lines}` by node, and `routes` has `{curve, label, isToHub}` by edge. */
+export function geometryOf(placed, nodes, edges) {
+  const turn = (first, second) => (placed.isSideways ? [first, second] : [second, first]);
+  const turned = ({ x, y, width = 0, height = 0 }, group) => {
+    const [[along, across], [length, breadth]] = [turn(x + group.x, y + group.y), turn(width, height)];
+    return { along, across, length, breadth, group };
+  };
+  const boxOf = ({ along, across, length, breadth }) => {
+    const [[x, y], [width, height]] = [turn(along - length / 2, across - breadth / 2), turn(length, breadth)];
+    return { x, y, width, height };
+  };
+  const spots = placed.nodes.map((node) => turned(node, node.group));
+  // The nodes of a layer get one length, so that edges bend only in the gaps between layers.
+  for (const spot of spots) {
+    const layers = (spot.group.layers ??= new Map());
+    layers.set(spot.along, Math.max(layers.get(spot.along) ?? 0, spot.length));
+  }
+  for (const spot of spots) spot.length = spot.group.layers.get(spot.along);
+  const ways = placed.edges.map((edge) => wayOf(edge, spots, turned));
+  spreadPorts(ways.filter(({ from, to }) => from !== to));
+  const inReadingOrder = [...nodes.keys()]
+    .sort((a, b) => spots[a].along - spots[b].along || spots[a].across - spots[b].across);
+  return {
+    whole: { x: 0, y: 0, width: placed.width, height: placed.height },
+    boxes: new Map(inReadingOrder.map((at) => [nodes[at], { ...boxOf(spots[at]), lines: placed.nodes[at].lines }])),
+    routes: new Map(ways.map((way, at) => [edges[at], {
+      curve: (way.from === way.to ? loopOf : curveOf)(way, turn),
+      label: way.label && boxOf(way.label),
+      isToHub: placed.edges[at].isToHub,
+    }])),
+  };
 }
 
-function arrange(graph, isSideways) {
-  const family = getComputedStyle(document.body).fontFamily;
-  const box = (text, font, padding, height) => {
-    ruler.font = `${font} ${family}`;
-    const width = Math.ceil(ruler.measureText(text).width) + padding;
-    return { text, width, height, length: isSideways ? width : height, breadth: isSideways ? height : width };
-  };
-  const nodes = new Map(graph.nodes.map((node) => [
-    nodeKey(node.kind, node.name),
-    { ...node, ...box(shortened(node.name, MAX_NAME_CHARS), "600 13px", NODE_PADDING, NODE_HEIGHT) },
-  ]));
-  const edges = graph.edges.map((edge) => ({
-    source: edge,
-    from: nodes.get(nodeKey(edge.from_kind, edge.from)),
-    to: nodes.get(nodeKey(edge.to_kind, edge.to)),
-    label: box(words(edge.kind), "11px", 16, LABEL_HEIGHT),
-  }));
-  const size = layOut([...nodes.values()], edges);
-  const point = (along, across) => (isSideways ? [along, across] : [across, along]);
-  for (const node of isSideways ? nodes.values() : []) node.width = node.length = node.thickness;
-  for (const one of [...nodes.values(), ...edges.map(({ label }) => label)]) {
-    [one.x, one.y] = point(one.along - one.length / 2, one.across - one.breadth / 2);
-  }
-  spreadPorts(edges);
-  for (const edge of edges) edge.curve = curveOf(edge, point);
-  const [width, height] = point(size.length, size.breadth);
-  return { width, height, nodes: [...nodes.values()], edges };
+/** An edge goes straight through its label and past each layer of nodes. */
+function wayOf(edge, spots, turned) {
+  const [from, to] = [spots[edge.from], spots[edge.to]];
+  const label = edge.width && turned(edge, from.group);
+  const passes = edge.points.slice(1, -1).map((point) => turned(point, from.group)).flatMap((point) => {
+    const length = from.group.layers.get(point.along) ?? (point.along === label?.along && label.length);
+    return length ? [{ ...point, length }] : [];
+  });
+  return { from, to, label, passes, sign: Math.sign(to.along - from.along) };
 }
 
 /** Edges meet a node side by side, in the order of where they lead. */
-function spreadPorts(edges) {
-  const ports = edges.flatMap((edge) => {
-    const { route } = edge;
-    const leaving = { box: route[0], side: 1, towards: route[1].across };
-    const arriving = { box: route.at(-1), side: -1, towards: route.at(-2).across };
-    edge.ports = [leaving, edge.from === edge.to ? { ...leaving } : arriving];
-    return edge.ports;
+function spreadPorts(ways) {
+  const ports = ways.flatMap((way) => {
+    way.start = { spot: way.from, side: way.sign, towards: (way.passes[0] ?? way.to).across };
+    way.end = { spot: way.to, side: -way.sign, towards: (way.passes.at(-1) ?? way.from).across };
+    return [way.start, way.end];
   });
-  for (const [box, ofBox] of Map.groupBy(ports, (port) => port.box)) {
-    for (const onSide of Map.groupBy(ofBox, (port) => port.side).values()) {
-      const gap = Math.min(PORT_GAP, (box.breadth - 12) / onSide.length);
+  for (const [spot, ofSpot] of Map.groupBy(ports, (port) => port.spot)) {
+    for (const onSide of Map.groupBy(ofSpot, (port) => port.side).values()) {
+      const gap = Math.min(PORT_GAP, (spot.breadth - 6) / onSide.length);
       onSide.sort((a, b) => a.towards - b.towards).forEach((port, index) => {
-        port.along = box.along + (port.side * box.length) / 2;
-        port.across = box.across + (index - (onSide.length - 1) / 2) * gap;
+        port.along = spot.along + (port.side * spot.length) / 2;
+        port.across = spot.across + (index - (onSide.length - 1) / 2) * gap;
       });
     }
   }
 }
 
-function curveOf({ route, ports, from, to, isBackward, label }, point) {
-  const [first, last] = ports.map(({ along, across }) => [along, across]);
-  const through = (box) => [-1, 1].map((side) => [box.along + (side * box.thickness) / 2, box.across]);
-  const stops = from === to
-    ? [first, [label.along, label.across - 6], [label.along, label.across + 6], last]
-    : [first, ...route.slice(1, -1).flatMap(through), last];
-  if (isBackward) stops.reverse();
-  stops.at(-1)[0] += isBackward ? ARROW_GAP : -ARROW_GAP;
+function curveOf({ start, end, passes, sign }, turn) {
+  const through = ({ along, across, length }) => [-sign, sign].map((side) => [along + (side * length) / 2, across]);
+  // The last piece is straight, so that the arrowhead points the way that the line comes.
+  const arrival = [8, ARROW_GAP].map((gap) => [end.along - sign * gap, end.across]);
+  const stops = [[start.along, start.across], ...passes.flatMap(through), ...arrival];
   const bends = stops.slice(1).map(([along, across], index) => {
     const middle = (stops[index][0] + along) / 2;
-    return `C${point(middle, stops[index][1])} ${point(middle, across)} ${point(along, across)}`;
+    return `C${turn(middle, stops[index][1])} ${turn(middle, across)} ${turn(along, across)}`;
   });
-  return `M${point(...stops[0])}${bends.join("")}`;
+  return `M${turn(...stops[0])}${bends.join("")}`;
+}
+
+/** From a node round its label, and back. */
+function loopOf({ from, label }, turn) {
+  const [first, last] = [-1, 1].map((side) => from.along + side * (label.length / 2 + 7));
+  const rim = from.across + from.breadth / 2;
+  const stops = [[first, rim], [first, label.across], [last, label.across], [last, rim + ARROW_GAP]];
+  return `M${stops.map((stop) => turn(...stop)).join("L")}`;
 }
