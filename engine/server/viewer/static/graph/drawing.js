@@ -82,3 +82,4 @@ export function legend({ routes }) {
           h("path", { d: "M0 2h20" })),
         text)));
 }
+export const graphDrawing = () => null;

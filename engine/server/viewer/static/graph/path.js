@@ -70,3 +70,4 @@ function edgesFor(leaving, from, to, kinds) {
   const computing = kinds.includes("call") && [...ways.keys()].find((node) => node.calls_any);
   return computing ? [...ways.get(computing), edgeOf(computing, to, "call", true)] : [edgeOf(from, to, kinds[0])];
 }
+export const pathOf = () => null;
