@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from engine.api.backend import Backend, Location
 from engine.api.continuing import ContinuingMethods
@@ -46,6 +46,27 @@ class Store(LogMethods, ReadingMethods, ContinuingMethods, SessionMethods):
         from engine.store.backup import write_backup
 
         write_backup(self._backend.open(create=False), Path(file).expanduser())
+
+    def add_user(self, name: str, role: str, *, project: Location | None = None) -> dict[str, Any]:
+        """Give the `name`, `role` and `token` of a new user of the viewer. The store keeps only the token's hash.
+
+        `role` is viewer, approver or admin. Without `project`, the token opens every project in the store.
+        """
+        from engine.api.users import add_user
+
+        return add_user(self._backend, name, role, project)
+
+    def users(self, *, project: Location | None = None) -> list[dict[str, Any]]:
+        """Each user's name, role, project and the time it was added. With `project`, those who may use its viewer."""
+        from engine.api.users import list_users
+
+        return list_users(self._backend, project)
+
+    def remove_user(self, name: str) -> None:
+        """End the user's token and sign-ins at once, on every server of this store."""
+        from engine.api.users import remove_user
+
+        remove_user(self._backend, name)
 
     def close(self) -> None:
         self._backend.close()

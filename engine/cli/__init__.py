@@ -26,6 +26,7 @@ _COMMANDS = {
     "chat": "chat:chat",
     "sessions": "sessions:sessions",
     "serve": "serve:serve",
+    "users": "users:users",
     "mcp": "mcp:mcp",
     "worker": "worker:worker",
     "prune": "upkeep:prune",

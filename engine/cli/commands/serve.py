@@ -10,6 +10,7 @@ import click
 
 from engine import Project
 from engine.api.command_input import read_viewer_token
+from engine.api.serving.sign_ins import SignIns
 from engine.api.serving.triggers import enabled_apis
 from engine.api.store import DEFAULT_AGE_DAYS
 from engine.cli.display.output import INTERRUPTED, harmless, notice, table
@@ -65,9 +66,10 @@ def serve(
 
     project, pool = load_project(path, store), RunPool(workers, queued)
     given = read_viewer_token(project.folder, _TOKEN)
-    token = given or secrets.token_urlsafe(24)
     allow_open_files(workers + queued)
     with listen(host, port) as listener, ServiceLog("engine.server", "uvicorn"):
+        # A token that is made up for a project with users would be an admin whom nobody added, in the server's log.
+        token = given or ("" if SignIns(project, given).has_users() else secrets.token_urlsafe(24))
         service = Service(project, pool, token, max_body_bytes=max_body, retention_days=retention)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         _announce(project, address, None if given else token)
@@ -88,3 +90,5 @@ def _announce(project: Project, address: str, new_token: str | None) -> None:
         notice(f"  {line}")
     if new_token:
         notice(f"{_TOKEN} is not set, so until this server stops the log viewer's token is {new_token}")
+    elif new_token is not None:
+        notice(f"{_TOKEN} is not set, so only the tokens of `studiolo users` open the log viewer")

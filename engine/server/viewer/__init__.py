@@ -1,1 +1,1 @@
-"""The log viewer: its pages and their data. All of it is behind the admin token."""
+"""The log viewer: its pages and their data. All of it needs a token, and each route a role."""

@@ -1,9 +1,10 @@
 """The viewer's routes, and the check and headers that they share."""
 
+import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 from inspect import signature
-from typing import TypeVar
+from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -15,8 +16,9 @@ from engine import InputError, Project, ProjectError, UsageError
 from engine.api.log_json import in_chunks, json_pieces
 from engine.api.outline import outline_of
 from engine.api.serving.openapi import describe_api
+from engine.api.serving.sign_ins import record_action
 from engine.api.users import Role, User
-from engine.errors import DamagedRow
+from engine.errors import DamagedRow, StoreError
 from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response, parse_json, read_body
 from engine.server.triggers.credentials import CHALLENGE
@@ -24,9 +26,11 @@ from engine.server.viewer import pages
 from engine.server.viewer.access import Access
 from engine.server.viewer.data import Json, ProjectData
 
+log = logging.getLogger(__name__)
+
 Endpoint = Callable[[Request], Awaitable[Response]]
 Handler = Callable[[Request, User], Awaitable[Response]]
-T = TypeVar("T")
+Act = Callable[..., Json | Response]
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -43,7 +47,7 @@ _HEADERS = {
 
 def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[str, Role, Handler]]:
     """Each route, with the least role that it needs. A function that has a parameter `user` is given the caller."""
-    data = ProjectData(project, pool)
+    data, logged = ProjectData(project, pool), partial(_logged, project)
     return [
         ("GET /static/{name:path}", "viewer", _static),
         ("GET /user", "viewer", _user),
@@ -58,9 +62,9 @@ def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[s
         ("GET /runs/{run}/effects/{row:int}", "viewer", _reading_log(data.effects)),
         ("POST /runs/{run}/approve", "approver", _acting(data.approve)),
         ("POST /runs/{run}/reject", "approver", _acting(data.reject)),
-        ("POST /runs", "admin", _acting(data.start)),
-        ("POST /runs/{run}/resume", "admin", _acting(data.resume)),
-        ("POST /runs/{run}/cancel", "admin", _acting(data.cancel)),
+        ("POST /runs", "admin", _acting(logged("started", data.start))),
+        ("POST /runs/{run}/resume", "admin", _acting(logged("resumed", data.resume))),
+        ("POST /runs/{run}/cancel", "admin", _acting(logged("cancelled", data.cancel))),
     ]
 
 
@@ -69,8 +73,8 @@ def viewer_routes(project: Project, pool: RunPool, token: str) -> list[BaseRoute
 
     async def home(request: Request) -> Response:
         if request.method == "POST":
-            return await pages.sign_in(request, token)
-        return pages.static_file("index.html") if await access.user_of(request) else pages.sign_in_page()
+            return await pages.sign_in(request, access)
+        return pages.static_file("index.html") if await access.user_of(request) else pages.ask_to_sign_in(request)
 
     routes: list[BaseRoute] = [Route("/", _with_headers(home), methods=["GET", "POST"])]
     for line, role, handler in route_table(project, pool, access):
@@ -89,7 +93,7 @@ async def _user(request: Request, user: User) -> Response:
 
 def _reading(read: Callable[..., Json]) -> Handler:
     async def handler(request: Request, user: User) -> Response:
-        call = _bound(read, request.query_params, request, user)
+        call = partial(_call, read, request.query_params, user, request.path_params)
         # A long list is also slow to encode, which must not hold up the triggers.
         return await run_in_threadpool(lambda: json_response(call()))
 
@@ -99,17 +103,17 @@ def _reading(read: Callable[..., Json]) -> Handler:
 def _reading_log(read: Callable[..., Json]) -> Handler:
     async def handler(request: Request, user: User) -> Response:
         try:
-            log = await run_in_threadpool(_bound(read, request.query_params, request, user))
+            found = await run_in_threadpool(_call, read, request.query_params, user, request.path_params)
         except DamagedRow as damage:
             raise HTTPException(500, str(damage)) from None
         # Each chunk is made on a thread, once the client has taken the last. A lone surrogate becomes its escape.
-        chunks = (chunk.encode(errors="backslashreplace") for chunk in in_chunks(json_pieces(log)))
+        chunks = (chunk.encode(errors="backslashreplace") for chunk in in_chunks(json_pieces(found)))
         return StreamingResponse(chunks, media_type="application/json")
 
     return handler
 
 
-def _acting(act: Callable[..., Json | Response], status: int = 202) -> Handler:
+def _acting(act: Act, status: int = 202) -> Handler:
     """`act` takes the body. It may give a whole response, for a refusal that says more than its message."""
 
     async def handler(request: Request, user: User) -> Response:
@@ -117,7 +121,7 @@ def _acting(act: Callable[..., Json | Response], status: int = 202) -> Handler:
         if not isinstance(body, dict):
             raise HTTPException(422, "the body should be a JSON object")
         try:
-            answer = await run_in_threadpool(_bound(act, body, request, user))
+            answer = await run_in_threadpool(_call, act, body, user, request.path_params)
         except InputError as error:
             return json_response({"error": str(error), "faults": error.faults}, 422)
         except (UsageError, ProjectError) as error:
@@ -127,9 +131,30 @@ def _acting(act: Callable[..., Json | Response], status: int = 202) -> Handler:
     return handler
 
 
-def _bound(function: Callable[..., T], given: object, request: Request, user: User) -> Callable[[], T]:
-    caller = {"user": user} if "user" in signature(function).parameters else {}
-    return partial(function, given, **request.path_params, **caller)
+def _logged(project: Project, action: str, act: Act) -> Act:
+    """Notes who did it, in the log of the run that `act` names in its answer."""
+
+    def logged(body: Json, user: User, **path: Any) -> Json | Response:
+        answer: Json | Response = _call(act, body, user, path)
+        if not isinstance(answer, Response):
+            try:
+                record_action(project, answer["run"], action, user)
+            except StoreError as error:
+                # It has been done, and a caller who heard of a failure would do it again.
+                log.error(
+                    "The run %s was %s by %s, which is not in its log: %s",
+                    answer["run"],
+                    action,
+                    user.logged_as(),
+                    error,
+                )
+        return answer
+
+    return logged
+
+
+def _call(function: Callable[..., Any], given: object, user: User, path: dict[str, Any]) -> Any:
+    return function(given, **path, **({"user": user} if "user" in signature(function).parameters else {}))
 
 
 def _guarded(handler: Handler, role: Role, access: Access) -> Endpoint:

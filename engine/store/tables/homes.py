@@ -96,6 +96,10 @@ def knows(database: Database, project: str) -> bool:
     return bool(database.query("SELECT 1 FROM homes WHERE project = ? LIMIT 1", (storable(project),)))
 
 
+def project_names(database: Database) -> list[str]:
+    return [name for (name,) in database.query("SELECT DISTINCT project FROM homes")]
+
+
 def is_a_namesake(database: Database, scope: Scope) -> bool:
     """Whether the data under the project's name belongs to another project with the same name."""
     keepers = database.query("SELECT lineage FROM homes WHERE project = ? AND keeps > 0", (storable(scope.project),))

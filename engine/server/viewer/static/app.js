@@ -12,7 +12,7 @@ import { startPage } from "./pages/start.js";
 import { forgetFolds } from "./parts/fold.js";
 import { icon } from "./parts/icons.js";
 import { empty, whenLoaded } from "./parts/states.js";
-import { loadUser, may } from "./user.js";
+import { loadUser, may, user } from "./user.js";
 
 const SECTIONS = new Map(Object.entries({ runs: runsPage, inbox: inboxPage, graph: graphPage, start: startPage }));
 const INBOX_PAUSE_MS = 2000;
@@ -20,6 +20,7 @@ const INBOX_PAUSE_MS = 2000;
 // A page is made from these, and has `title()` and `view()`, and perhaps `show(address)` and `stop()`.
 const shared = {};
 let current = null;
+let signOutError = null;
 
 function navigate() {
   const address = currentAddress();
@@ -57,8 +58,26 @@ function switchTheme() {
 }
 
 async function signOut() {
-  await post("sign-out");
-  location.reload();
+  signOutError = null;
+  try {
+    await post("sign-out");
+    location.reload();
+  } catch (error) {
+    // Only the server can end a sign-in. A 401 means that it has ended already, and the page is reloading.
+    if (error.status !== 401) signOutError = error;
+  }
+  redraw();
+}
+
+function signOutFailure() {
+  const dismiss = () => ((signOutError = null), redraw());
+  return h("p.offline", { role: "alert" }, icon("warning"), `You are still signed in. ${signOutError.message}`,
+    h("button.button", { onclick: dismiss }, "Dismiss"));
+}
+
+function whoIsSignedIn() {
+  const { name, role } = user() ?? {};
+  return name && h("span.user", { title: `Signed in as ${name}, ${role}` }, h("bdi", null, name), h("small", null, role));
 }
 
 function topBar() {
@@ -79,6 +98,7 @@ function topBar() {
       tab("graph", "Graph")),
     h("div.buttons", null,
       may("admin") && h("a.button", { href: link(["start"]) }, icon("play"), "Start a run"),
+      whoIsSignedIn(),
       tool("theme", "Switch between light and dark", switchTheme),
       tool("leave", "Sign out", signOut)));
 }
@@ -93,7 +113,7 @@ function view() {
     h("main", { key: current.key, tabindex: -1 },
       whenLoaded(project, () => whenLoaded(shared.user, () => current.page.view()))),
     h("div", { role: "status" },
-      trouble && h("p.offline", null, icon("warning"), `${trouble.message} Trying again…`)),
+      signOutError ? signOutFailure() : trouble && h("p.offline", null, icon("warning"), `${trouble.message} Trying again…`)),
   ];
 }
 
