@@ -23,9 +23,9 @@ def client_of(url):
 
 
 @contextmanager
-def serving(project, *, workers=4, queue=4, max_body_bytes=100_000, retention_days=None):
+def serving(project, *, workers=4, queue=4, max_body_bytes=100_000, retention_days=None, token=TOKEN):
     pool = RunPool(workers, queue)
-    service = Service(project, pool, TOKEN, max_body_bytes=max_body_bytes, retention_days=retention_days)
+    service = Service(project, pool, token, max_body_bytes=max_body_bytes, retention_days=retention_days)
     with listen("127.0.0.1", 0) as listener:
         thread = threading.Thread(target=service.run, args=([listener],), daemon=True)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

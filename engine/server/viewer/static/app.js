@@ -59,6 +59,8 @@ function switchTheme() {
 
 async function signOut() {
   signOutError = null;
+  // What was typed into a form is not for the next person.
+  sessionStorage.clear();
   try {
     await post("sign-out");
     location.reload();

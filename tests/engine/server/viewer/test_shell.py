@@ -108,3 +108,46 @@ def test_themes_a_narrow_window_and_a_lost_server(page, visit, workspace, servic
         expect(page.get_by_text('This project has no run "ffff0"')).to_be_visible()
         expect(page.locator("body")).not_to_have_css("background-color", light)
     expect(page.get_by_text("The server does not answer. Trying again…")).to_be_visible()
+
+
+def test_back_after_a_wrong_token_sends_nothing_again(page, serve):
+    client, posts = serve(SHOP), []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
+    page.goto(f"{client.base_url}#/inbox")
+    page.get_by_label("Token").fill("wrong")
+    button(page, "Sign in").click()
+    expect(page.get_by_role("alert")).to_have_text("That is not this server's token.")
+    page.reload()
+    expect(page.locator(".fault")).to_be_empty()
+    page.get_by_label("Token").fill("wrong again")
+    button(page, "Sign in").click()
+    expect(page.get_by_role("alert")).to_have_text("That is not this server's token.")
+    page.get_by_label("Token").fill(TOKEN)
+    button(page, "Sign in").click()
+    expect(page).to_have_title(re.compile("^Inbox"))
+    # An entry that came from a POST would fail here with ERR_CACHE_MISS.
+    while page.url != "about:blank":
+        expect(button(page, "Sign out")).to_be_visible()
+        page.go_back()
+    assert len(posts) == 3
+
+
+def test_sign_out_says_so_when_the_server_is_down(page, visit, workspace, service):
+    with serving(workspace.load(SHOP, API)) as client:
+        visit(client)
+    button(page, "Sign out").click()
+    failure = page.get_by_role("alert").filter(has_text="You are still signed in. The server does not answer.")
+    expect(failure).to_be_visible()
+    button(page, "Dismiss").click()
+    expect(failure).to_have_count(0)
+
+
+def test_the_page_names_its_user_and_leaves_when_that_is_removed(page, visit, serve, workspace):
+    name = "kim.with.a.rather.long.name@example.com"
+    page.set_viewport_size({"width": 360, "height": 700})
+    visit(serve(SHOP), token=workspace.store.add_user(name, "viewer")["token"])
+    expect(page.get_by_role("banner")).to_contain_text(f"{name}viewer")
+    expect(page.get_by_role("link", name="Start a run")).to_have_count(0)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    workspace.store.remove_user(name)
+    expect(page.get_by_label("Token")).to_be_visible()
