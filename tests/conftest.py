@@ -1,5 +1,6 @@
 import os
 import signal
+from contextlib import closing
 
 import pytest
 
@@ -11,7 +12,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Without cached bytecode, each command that a test starts would compile the whole package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
-_NOT_QUICK = {"browser", "cluster", "mariadb", "model", "postgres", "slow"}
+_NOT_QUICK = {"browser", "cluster", "mariadb", "model", "postgres", "proxy", "slow"}
 
 
 def pytest_addoption(parser):
@@ -59,6 +60,23 @@ def store_url(postgres_server):
 def either_store(request):
     """The `store_url` of a `Workspace`: None for SQLite, then an empty store in PostgreSQL."""
     return request.getfixturevalue("store_url") if request.param == "postgres" else None
+
+
+@pytest.fixture(scope="session")
+def temporal(tmp_path_factory):
+    from tests.fakes.temporal import Temporal
+
+    with Temporal(tmp_path_factory.mktemp("temporal")) as server:
+        yield server
+
+
+@pytest.fixture
+def pool(tmp_path, temporal, store_url, service, monkeypatch):
+    """A workspace whose runs go to workers."""
+    from tests.engine.cluster.pool import Pool
+
+    with closing(Pool(tmp_path, store_url, temporal, monkeypatch)) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -86,7 +86,9 @@ def follow(page, folder, env):
     assert commands
 
 
-@pytest.mark.parametrize("page", ["docs/python-api.md", pytest.param("docs/tutorial.md", marks=pytest.mark.model)])
+@pytest.mark.parametrize(
+    "page", ["docs/python-api.md", "docs/users.md", pytest.param("docs/tutorial.md", marks=pytest.mark.model)]
+)
 def test_following_a_page_works(tmp_path, page):
     follow(page, tmp_path, os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"})
 

@@ -8,6 +8,7 @@ import os
 import shutil
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -79,4 +80,6 @@ class Temporal:
         async def connected():
             return await request(await Client.connect(self.address))
 
-        return asyncio.run(connected())
+        # In a browser test, this thread has Playwright's event loop already.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, connected()).result()

@@ -96,7 +96,7 @@ def test_an_answer_is_logged_under_the_tokens_name(serve, workspace, caller, typ
         run = workspace.run(PROJECT, API).id
         client.post(f"/runs/{run}/{verb}", json={"by": typed}, headers=kim if caller else ADMIN).raise_for_status()
         reaches(workspace, run, end)
-        assert workspace.messages(run) == [f"{said} by {logged}"]
+        assert workspace.messages(run) == [f"{said} by {logged} (Go on?)"]
 
 
 def test_the_log_says_who_started_resumed_cancelled_and_forked(serve, workspace, service, either_store):
