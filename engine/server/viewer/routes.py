@@ -18,7 +18,7 @@ from engine.api.outline import outline_of
 from engine.api.serving.openapi import describe_api
 from engine.api.serving.sign_ins import record_action
 from engine.api.users import Role, User
-from engine.errors import DamagedRow, RunBusy, StoreError
+from engine.errors import DamagedRow, StoreError
 from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response, parse_json, read_body
 from engine.server.triggers.credentials import CHALLENGE
@@ -124,8 +124,6 @@ def _acting(act: Act, status: int = 202) -> Handler:
             answer = await run_in_threadpool(_call, act, body, user, request.path_params)
         except InputError as error:
             return json_response({"error": str(error), "faults": error.faults}, 422)
-        except RunBusy as error:
-            return json_response({"error": str(error), "busy": True}, 409)
         except (UsageError, ProjectError) as error:
             return json_response({"error": str(error)}, 409)
         return answer if isinstance(answer, Response) else json_response(answer, status)
