@@ -45,7 +45,7 @@ SEND = """
     operations:
       Send:
         approval: true
-        inputs: {to: {}, text: {}, copies: {}}
+        inputs: {to: {}, words: {}, copies: {}, cc: {required: false}}
         steps: [log: sent]
 """
 
@@ -66,7 +66,8 @@ def freeze(page):
 
     def on_request(route):
         if is_frozen[0] and route.request.method == "GET":
-            return held.append(route)
+            held.append(route)
+            return
         is_frozen[0] = False
         route.continue_()
         while held:
@@ -226,11 +227,11 @@ def test_a_question_of_a_cancelled_run_says_so(page, visit, serve, workspace):
 
 def test_long_arguments_show_as_fields_each_clipped_and_whole_on_request(page, visit, serve, workspace):
     text = 'Dear "Ada",\n' + "word " * 5996 + "the end."
-    workspace.run(SEND, API, to="ada@example.com\u202e", text=text, copies=[1, 9007199254740993123])
+    workspace.run(SEND, API, to="ada@example.com\u202e", words=text, copies=[1, 9007199254740993123])
     page.set_viewport_size({"width": 390, "height": 800})
     visit(serve(SEND), "inbox")
-    expect(page.get_by_role("term")).to_have_text(["to", "text", "copies"])
-    to, long, copies = page.get_by_role("definition").all()
+    expect(page.get_by_role("term")).to_have_text(["to", "words", "copies", "cc"])
+    to, long, copies, _ = page.get_by_role("definition").all()
     expect(to).to_have_text(r"ada@example.com\u202e")
     expect(copies).to_have_text("[ 1, 9007199254740993123 ]")
     expect(long).to_contain_text('Dear "Ada",')

@@ -37,7 +37,9 @@ def test_resume_takes_a_corrected_variable(page, visit, serve, service, workspac
     service.on("/right/3", Reply("found"))
     visit(serve(text), f"runs/{workspace.run(text, API).id}")
     button(page, "Resume with other values…").click()
-    page.keyboard.type("pgae\tright\tsize\t2")
+    for text in ("pgae", "right", "size", "2"):
+        page.keyboard.type(text)
+        page.keyboard.press("Tab")
     button(page, "Resume").click()
     expect(page.get_by_role("alert")).to_contain_text('did you mean "page"')
     page.get_by_label("Variable").first.fill("page")

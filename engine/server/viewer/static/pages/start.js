@@ -22,7 +22,7 @@ export function startPage({ project }, wanted) {
   const changes = new Live("project/changes", () => CHANGES_PAUSE_MS);
   const changedFiles = () => changes.data?.files ?? [];
   const chosen = () => project.data.operations.find(({ name }) => wanted === undefined || name === wanted);
-  let [draft, faults] = [null, new Map()];
+  let [draft, faults, wasOlder] = [null, new Map(), false];
 
   async function submit(event) {
     event.preventDefault();
@@ -64,7 +64,7 @@ export function startPage({ project }, wanted) {
 
   function form(operation) {
     if (!operation) return h("div.card", null, empty("search", "There is no such operation", "Choose another."));
-    draft ??= new Draft(project.data.name, operation);
+    if (draft?.inputs !== operation.inputs) draft = new Draft(project.data.name, operation);
     const input = (one, index) =>
       field(one, `input-${index}`, draft.texts.get(one.name), faults.get(one.name), (text) => {
         draft.set(one.name, text);
@@ -76,6 +76,9 @@ export function startPage({ project }, wanted) {
       redraw();
     };
     const isOlder = changedFiles().length > 0;
+    // The server has been restarted, and its operations may take other inputs now.
+    if (wasOlder && !isOlder) project.refresh();
+    wasOlder = isOlder;
     return h("form.card.inputs", { onsubmit: submit, onkeydown: submitOnControlEnter, novalidate: true },
       h("div", null, h("h2", null, operation.name), h("p.muted.prose", null, operation.description)),
       operation.inputs.length ? operation.inputs.map(input) : h("p.muted", null, "It takes no inputs."),
@@ -91,10 +94,12 @@ export function startPage({ project }, wanted) {
     h("a", { href: link(["start", operation.name]), "aria-current": operation === chosen() },
       h("span", null, operation.name),
       operation.inputs.length > 0 && h("span.muted", null, counted(operation.inputs.length, "input")));
+  const operations = () => h("nav", { "aria-label": "Operations" }, project.data.operations.map(choice));
   const content = () =>
     may("admin")
-      ? h("div.start", null, h("nav", { "aria-label": "Operations" }, project.data.operations.map(choice)), form(chosen()))
+      ? h("div.start", null, operations(), form(chosen()))
       : h("div.card", null, empty("play", "Only an admin can start a run", "Ask one, or sign in with another token."));
+  project.refresh();
   return {
     title: () => "Start a run",
     view: () => h("div.page.narrow", null, h("h1", null, "Start a run"), content()),

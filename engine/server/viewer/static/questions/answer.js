@@ -42,11 +42,12 @@ export function answering(question, onSent) {
   return (draft.form ?? choices)(question, draft, answer);
 }
 
-function held({ action, label }) {
+function held({ action, label, form, text }) {
   return h("div.notice.is-running.held", { role: "status" }, icon("running"),
     h("p", null,
       h("strong", null, `“${label}” is not sent yet. `),
-      "The run is at work on another step, and takes your answer after that. Keep this tab open."),
+      "The run is at work on another step, and takes your answer after that. Keep this tab open.",
+      form && text && h("span.muted.prose", null, `\n${text}`)),
     h("button.button.small", { onclick: () => action.takeBack() }, "Take it back"));
 }
 

@@ -33,7 +33,8 @@ export function questionCard(question, questions, { withRun = false } = {}) {
   const trouble = action.error?.message ?? (withRun && wasSent && question.problem);
   return h("article.card.question", { key, class: verdict ? "is-cancelled" : "is-waiting", tabindex: -1 },
     heading(question, verdict, withRun),
-    subject(key, question),
+    // On its run's page, a closed question is one line, and leaves the room to the steps.
+    subject(key, verdict && !withRun ? { question: question.question } : question),
     verdict ? receipt(question, verdict, withRun) : answering(question, () => questions.lookAt(question.run)),
     verdict ? action.error?.status === 409 && notCounted() : trouble && failure(sentence(trouble)));
 }

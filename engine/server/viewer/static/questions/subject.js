@@ -5,8 +5,8 @@ import { number } from "../format.js";
 import { batched, isOpen, setOpen } from "../parts/fold.js";
 
 const FIRST_FIELDS = 12;
-// The start of a text: at most 6 lines, and then at most 400 characters.
-const FIRST_LINES = /^(?:.*\n?){0,6}/;
+// The start of a text: at most 10 lines and 400 characters.
+const FIRST_LINES = /^(?:.*\n?){0,10}/;
 const FIRST_CHARS = /^.{0,400}/su;
 // These could make a question read as another.
 const DIRECTION_MARKS = /[\u202a-\u202e\u2066-\u2069]/g;

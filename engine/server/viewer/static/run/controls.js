@@ -7,6 +7,7 @@ import { Action } from "../live.js";
 import { assignments } from "../parts/assignments.js";
 import { icon } from "../parts/icons.js";
 import { failure } from "../parts/states.js";
+import { clipped } from "../parts/value.js";
 import { may } from "../user.js";
 
 const UNFINISHED = ["running", "waiting", "interrupted"];
@@ -51,10 +52,11 @@ export function runControls() {
       ];
     }
     if (hasForm(log)) return null;
+    const resume = (body) => () => send(log, "resume", body);
     return [
-      needsForce(log) && button(".danger", "Resume all the same", () => send(log, "resume", { ...sent.body, force: true })),
-      STOPPED.includes(log.status) && button("", "Resume", () => send(log, "resume")),
-      log.status === "error" && button("", "Resume with current files", () => send(log, "resume", { latest: true })),
+      needsForce(log) && button(".danger", "Resume all the same", resume({ ...sent.body, force: true })),
+      STOPPED.includes(log.status) && button("", "Resume", resume()),
+      STOPPED.includes(log.status) && button("", "Resume with current files", resume({ latest: true })),
       STOPPED.includes(log.status) && button("", "Resume with other values…", goTo("values", ".assignments input")),
       UNFINISHED.includes(log.status) && button("", "Cancel…", goTo("cancel", lastButton)),
     ];
@@ -86,10 +88,12 @@ export function runControls() {
     if (error?.body.busy) return failure("Someone else was quicker, so your request did nothing.");
     // If only the reply was lost, the run's new status tells what happened.
     if (error && (error.status !== 0 || log.status === sent.status)) return failure(sentence(error.message));
-    return log.problem && !action.isBusy && failure("The last attempt to continue this run failed.", reason(log));
+    if (!log.problem || action.isBusy) return null;
+    return h("div.notice.is-warning", { role: "alert" }, icon("warning"),
+      h("div", null,
+        h("strong", null, "The last attempt to continue this run failed"),
+        h("p.prose", null, clipped("problem", sentence(log.problem)))));
   }
-
-  const reason = (log) => h("p.prose", null, sentence(log.problem));
 
   return { buttons, notices: (log) => [hasForm(log) && valuesForm(log), trouble(log)] };
 }

@@ -6,10 +6,10 @@ const isConfidential = ({ schema }) => schema.format === "password" || schema.wr
 
 export class Draft {
   #place;
-  #inputs;
 
   constructor(project, { name, inputs }) {
-    [this.#place, this.#inputs] = [JSON.stringify(["start", project, name]), inputs];
+    this.#place = JSON.stringify(["start", project, name]);
+    this.inputs = inputs;
     const stored = JSON.parse(sessionStorage.getItem(this.#place) ?? "{}");
     /** By input. One that is not here is left out of the start. */
     this.texts = new Map(stored.texts?.filter(([input]) => inputs.some(({ name }) => name === input)));
@@ -35,7 +35,7 @@ export class Draft {
   }
 
   save() {
-    const kept = this.#inputs.filter((input) => this.texts.has(input.name) && !isConfidential(input));
+    const kept = this.inputs.filter((input) => this.texts.has(input.name) && !isConfidential(input));
     const texts = kept.map(({ name }) => [name, this.texts.get(name)]);
     try {
       sessionStorage.setItem(this.#place, JSON.stringify({ key: this.key, texts }));

@@ -53,7 +53,8 @@ function box(schema, given, text, set) {
   const isFreeText = typesOf(schema).includes("string") && !schema.format && !schema.pattern;
   if (isFreeText) return h("textarea", { ...properties, rows: 1, placeholder });
   const shape = { date: "YYYY-MM-DD", "date-time": "YYYY-MM-DDThh:mm:ssZ", time: "hh:mm:ssZ" }[schema.format];
-  return h("input", { ...properties, autocomplete: "off", placeholder: placeholder ?? shape });
+  const type = schema.format === "password" ? "password" : null;
+  return h("input", { ...properties, type, autocomplete: "off", placeholder: placeholder ?? shape });
 }
 
 export function syntaxFaults({ name, schema }, text) {
