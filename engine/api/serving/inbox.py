@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from engine.api.store import Store, backend_of
+from engine.store.codec import decode
 from engine.store.logs.exchanges import timestamp
 from engine.store.logs.logs import describe_question
 from engine.store.records import UNFINISHED, Question, in_item_order
@@ -58,7 +59,7 @@ def _described(run: str, project: str, operation: str, questions: list[Question]
 
 
 def _with_answer(question: Question) -> Json:
-    described = describe_question(question)
+    described = describe_question(question) | (decode(question.detail) if question.detail else {})
     if question.answer is None and not runs.expired([question]):
         return described
     answer = question.answer or "expired"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from engine.data.values import Value, as_text
 from engine.errors import UsageError
 from engine.runtime.journal.world import Effect, EffectKind
+from engine.store.codec import encode
 from engine.store.records import Question
 from engine.store.secrets.secrets import Secrets
 
@@ -14,6 +15,7 @@ from engine.store.secrets.secrets import Secrets
 ANSWERED = ""
 WITHOUT_VALUE: dict[str, Value] = {"value": None, "already_done": True, "is_unknown": True}
 _SHOWN_CHARS = 200
+_FIELD_CHARS = 50_000
 _CHARS_BEFORE_DIFFERENCE = 40
 
 
@@ -64,6 +66,29 @@ def describe_earlier(request: Value, effect: Effect, secrets: Secrets) -> str:
 def excerpt(value: Value, secrets: Secrets) -> str:
     text = secrets.mask_text(as_text(secrets.mask(value)))
     return " ".join(text[:_SHOWN_CHARS].split()) + "…" * (len(text) > _SHOWN_CHARS)
+
+
+def write_fields(item: tuple[Value, ...], content: Value, secrets: Secrets) -> dict[str, Value]:
+    """The loop item and the body of a write, for its question. The step's request in the log is whole."""
+    fields: dict[str, Value] = {"item": item[0]} if item else {}
+    if content is not None:
+        fields["body"] = content
+    for name, value in fields.items():
+        if len(text := as_text(_hidden(value, secrets))) > _FIELD_CHARS:
+            fields[name] = f"{text[:_FIELD_CHARS]}… (cut from {len(text):,} characters)"
+    return fields
+
+
+def stored_detail(headline: str, fields: dict[str, Value], secrets: Secrets) -> bytes:
+    """What a question is about, as data. It is only ever shown, so secrets are masked for good."""
+    return encode({"headline": secrets.mask_text(headline), "fields": _hidden(fields, secrets)}, Secrets({}))
+
+
+def _hidden(value: Value, secrets: Secrets) -> Value:
+    """A request may hold a token that the run has not yet met as one."""
+    tokens = Secrets({})
+    tokens.receive(value)
+    return tokens.mask(secrets.mask(value))
 
 
 def account_of(question: Question) -> str:

@@ -128,6 +128,7 @@ _QUESTION: dict[str, Test] = {
     "answered": _or_null(_is_time),
     "value": _or_null(_stored(lambda value: True)),
     "needs_value": _FLAG,
+    "detail": _or_null(_stored(_DICTIONARY)),
     "strand": _STRAND.fullmatch,
 }
 _ENTRY: dict[str, Test] = {
