@@ -4,8 +4,7 @@
 import { currentAddress, link, replaceAddress } from "../address.js";
 import { runPath } from "../api.js";
 import { h } from "../dom.js";
-import { graphDrawing } from "../graph/drawing.js";
-import { pathOf } from "../graph/path.js";
+import { pathTab } from "../graph/path.js";
 import { Live } from "../live.js";
 import { empty, whenLoaded } from "../parts/states.js";
 import { runHeader } from "../run/header.js";
@@ -23,6 +22,7 @@ export function runPage({ project }, id) {
   const linkTo = (row, show) => link(["runs", live.data.run, ...(row === undefined ? [] : [row])], { show });
   const rowLink = (node) => linkTo(node.id, panel);
   const header = runHeader();
+  const path = pathTab(project);
   const pane = rowPane();
   const rows = timeline((node) => replaceAddress(rowLink(node)));
 
@@ -49,11 +49,6 @@ export function runPage({ project }, id) {
       open ? pane(open, { log, rowLink, panel, panelLink }) : unknownRow(wanted, tree, rowLink));
   }
 
-  function graph() {
-    const path = (tree.path ??= pathOf(tree, project.data.graph));
-    return graphDrawing(project.data, (name) => path.visits.has(name) && rowLink(path.visits.get(name).shown), path);
-  }
-
   function following() {
     if (wanted === undefined) return h("span.following.muted", null, "Following the run");
     return h("a.following", { href: linkTo(undefined) }, "Follow the run");
@@ -72,7 +67,7 @@ export function runPage({ project }, id) {
         tab("Timeline", !showsPath, linkTo(wanted, panel)),
         tab("Path", showsPath, linkTo("graph")),
         log.status === "running" && !showsPath && following()),
-      showsPath ? graph() : steps(log));
+      showsPath ? path(tree, rowLink) : steps(log));
   }
 
   return {
