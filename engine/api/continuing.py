@@ -35,11 +35,15 @@ class ContinuingMethods:
         *,
         latest: bool = False,
         force: bool = False,
+        values: Mapping[str, object] | None = None,
         secrets: Mapping[str, Value] | None = None,
         observer: Observer | None = None,
     ) -> Run:
-        """Continue an interrupted run, or try the failure that ended a failed one again."""
-        return self.reopen(run, latest=latest, force=force, secrets=secrets, observer=observer).run()
+        """Continue an interrupted run, or try the failure that ended a failed one again.
+
+        `values` are for inputs, variables and declared globals, and apply from where the run goes on.
+        """
+        return self.reopen(run, latest=latest, force=force, values=values, secrets=secrets, observer=observer).run()
 
     def approve(
         self,
@@ -85,6 +89,7 @@ class ContinuingMethods:
         latest: bool = False,
         force: bool = False,
         only_if: str | None = None,
+        values: Mapping[str, object] | None = None,
         secrets: Mapping[str, Value] | None = None,
         observer: Observer | None = None,
     ) -> Execution:
@@ -101,6 +106,8 @@ class ContinuingMethods:
 
         if answer is not None and answer not in _ANSWERS:
             raise UsageError(f'there is no answer "{answer}"{suggest(answer, _ANSWERS)}')
+        if answer and values:
+            raise UsageError("an answer takes no new values, since they would change what it is an answer to")
         stored_value = _stored_value(value, answer)
         record = self._backend.find_run(run, to_change=True)
         if only_if not in (None, record.status):
@@ -109,7 +116,7 @@ class ContinuingMethods:
         if workers and secrets:
             raise cannot_travel(next(iter(secrets)))
         # On a cluster, resuming a running run sends it to the workers again, in case Temporal has lost it.
-        is_reminder = record.status == "running" and not (answer or latest)
+        is_reminder = record.status == "running" and not (answer or latest or values)
         if workers and is_reminder and (rejoined := workers.rejoin(record, observer)):
             return rejoined
         if record.status in ("success", "cancelled", "running") or (answer and record.status == "error"):
@@ -118,6 +125,15 @@ class ContinuingMethods:
             raise _cannot_continue(record)
         refuse_damage(database, record)
         follow_moved_project(database, record, self._backend.project)
+        amendment = None
+        if values:
+            from engine.api.values import sort_values
+            from engine.runtime.runs.amending import new_amendment
+
+            also, plain = sort_values(database, record, values, latest=latest)
+            if workers and also:
+                raise cannot_travel(next(iter(also)))
+            secrets, amendment = {**(secrets or {}), **also}, new_amendment(plain) if plain else None
         waiting = logs.open_questions(database, record)
         now, answers = time.time(), {one.id: one for one in runs.expired(waiting)}
         if answer:
@@ -129,24 +145,23 @@ class ContinuingMethods:
             answers[chosen.id] = given._replace(value=stored_value)
         decided = list(answers.values())
         try:
-            if workers:
-                return workers.reopen(record, decided, latest=latest, force=force, observer=observer)
-            connections, secrets = self._backend.connections, secrets or {}
-            return reopen(
-                database, connections, record, decided, latest=latest, force=force, given=secrets, observer=observer
-            )
+            locally = partial(reopen, database, self._backend.connections, given=secrets or {})
+            begin = workers.reopen if workers else locally
+            return begin(record, decided, latest=latest, force=force, amendment=amendment, observer=observer)
         except RunBusy:
             if answer:
                 refuse_closed(database, record, chosen.id)
             raise
 
-    def cancel(self, run: str) -> Run:
+    def cancel(self, run: str, *, by: str | None = None) -> Run:
         """End an unfinished run. A running one stops at its next checkpoint, and is given a few seconds for that."""
         from engine.runtime.runs.execution import Run
+        from engine.store.tables import actions
 
         workers, record = self._backend.workers, self._backend.find_run(run, to_change=True)
         if record.status not in UNFINISHED:
             raise _cannot_continue(record)
+        actions.record(self._backend.database, record, "cancelled", by or _user_name())
         give_up = time.monotonic() + _CANCEL_WAIT_SECONDS
         while record.status in UNFINISHED and time.monotonic() < give_up:
             runs.cancel_run(self._backend.database, record)

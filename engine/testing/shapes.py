@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, PlainValidator, model_validator
 
 from engine.project.loading.explain import show
 from engine.project.loading.settings import Settings
@@ -98,6 +98,16 @@ class Expectations(Settings):
     state: Names = Field({}, description="State at the end, by key. Null is for a key that is not set.")
 
 
+class Amendment(Settings):
+    values: Names = Field({}, description="What `--set` has given.")
+    points: dict[str, tuple[NonNegativeInt, str, PositiveInt]] = Field(
+        description="By branch: the number of effects before the point, the step or round there, and its count."
+    )
+    branches: dict[str, NonNegativeInt] = Field({}, description="By loop or turn: the first branch after the point.")
+    id: Words = Field("", description="For a fork, the run's id from there on.")
+    origin: Words | None = Field(None, description="For a fork, the run's id at its start.")
+
+
 class CaseFile(Settings):
     description: str | None = Field(None, description="What the test shows.")
     operation: Words | None = Field(None, description="The operation to run. By default the project's first.")
@@ -110,6 +120,7 @@ class CaseFile(Settings):
     )
     seed: Words = Field(DEFAULT_SEED, description="Decides all random values.")
     run_id: Words = Field(DEFAULT_RUN_ID, pattern="^[0-9a-z]{1,32}$", description="The run's id.")
+    amendments: list[Amendment] = Field([], description="What forks and `resume --set` have changed during the run.")
     prompts: bool = Field(False, description="Requests are compared with the wording of their prompts.")
     answers: Names = Field({}, description="By operation and step: one answer, or a list of them.")
     expect: Annotated[Expectations, BeforeValidator(lambda raw: raw or {})] = Field(

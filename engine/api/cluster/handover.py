@@ -8,11 +8,13 @@ from engine.api.cluster.remote import RemoteExecution
 from engine.api.cluster.schedules import save_schedules
 from engine.errors import StoreError
 from engine.project.model.definition import Definition
+from engine.runtime.journal.strand import Amendment
 from engine.runtime.log import Observer
 from engine.runtime.runs import reload
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.start import Start
+from engine.store.codec import encode
 from engine.store.database import Database, Ownership, lease_seconds
 from engine.store.records import Question, RunRecord
 from engine.store.secrets.secrets import Secrets
@@ -76,8 +78,23 @@ class Workers:
         self._hand_over(run, ownership, self.dispatcher.queue, Note(has_caller=caller is not None))
         return RemoteExecution(self._database, run, start.folder, observer, caller=caller)
 
+    def begin_fork(
+        self, parent: RunRecord, run: RunRecord, ownership: Ownership, folder: str, observer: Observer | None
+    ) -> RemoteExecution:
+        """For a run that `create_fork` has just made."""
+        execution = RemoteExecution(self._database, run, folder, observer, is_new=False)
+        self._hand_over(run, ownership, self._queue_of(parent), Note())
+        return execution
+
     def reopen(
-        self, found: RunRecord, answers: Sequence[Question], *, latest: bool, force: bool, observer: Observer | None
+        self,
+        found: RunRecord,
+        answers: Sequence[Question],
+        *,
+        latest: bool,
+        force: bool,
+        amendment: Amendment | None,
+        observer: Observer | None,
     ) -> RemoteExecution:
         database = self._database
         start = reload.masked_start(database, found)
@@ -90,13 +107,18 @@ class Workers:
             reload.rewind_failure(database, found, effects, force)
         secrets = reload.secrets_at_hand(start)
         answers = [runs.without_secrets(answer, secrets) for answer in answers]
+        if amendment:
+            note = note._replace(amendment=encode(amendment, secrets, sealed=True))
         self.dispatcher.connect()
         execution = RemoteExecution(database, found, start.folder, observer, is_new=False)
-        # The workers of another queue may have other secrets or code, so a run stays with its own queue.
-        handover = read_handover(database, found.id)
-        queue = (handover and handover.queue) or self.dispatcher.queue
+        queue = self._queue_of(found)
         self._hand_over(*runs.claim_run(database, found, answers), queue, note)
         return execution
+
+    def _queue_of(self, run: RunRecord) -> str:
+        """The workers of another queue may have other secrets or code, so a run and its forks stay with its queue."""
+        handover = read_handover(self._database, run.id)
+        return (handover and handover.queue) or self.dispatcher.queue
 
     def rejoin(self, found: RunRecord, observer: Observer | None) -> RemoteExecution | None:
         """Remind the workers of a running run, and follow it. None if it has not been handed to them."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from engine.api.values import Typed
 from engine.cli.display.output import notice, print_json
 from engine.cli.foreground import Foreground
 from engine.cli.options import (
@@ -26,10 +27,11 @@ _by_option = click.option("--by", metavar="NAME", help="Who answers, for the log
 def _continue(
     run: str, project: str | None, store: str | None, as_json: bool, assignments: list[str], **how: Any
 ) -> int:
-    opened, secrets = open_store(store, project), split_assignments(assignments)
+    opened, texts = open_store(store, project), split_assignments(assignments)
+    how |= {"secrets": texts} if "answer" in how else {"values": Typed(texts)}
     foreground = Foreground(opened, as_json=as_json)
     with exit_on_problems("."):
-        execution = opened.reopen(run, secrets=secrets, observer=foreground.observer, **how)
+        execution = opened.reopen(run, observer=foreground.observer, **how)
     return foreground.follow(execution)
 
 
@@ -37,7 +39,13 @@ def _continue(
 @click.argument("run")
 @click.option("--latest", is_flag=True, help="Use today's project files, as far as they make the same requests.")
 @click.option("--force", is_flag=True, help="Resume a failed run although the handling of its failure wrote something.")
-@_secrets_option
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="An input, variable or declared global, from where the run goes on. Or a secret that the environment lacks.",
+)
 @project_option
 @store_option
 @json_option

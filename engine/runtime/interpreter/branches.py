@@ -66,7 +66,10 @@ def run_branches(
     """
     if len(tasks) == 1:
         return [_run_alone(frame, tasks[0], fail)]
-    return _Branches(frame, entry, tasks, concurrency, fail).run(advice)
+    outcomes = _Branches(frame, entry, tasks, concurrency, fail).run(advice)
+    if frame.run.amendments:
+        frame.run.amendments.reach(frame)
+    return outcomes
 
 
 def _run_alone(frame: Frame, task: Task, fail: bool) -> Outcome:
@@ -80,6 +83,8 @@ def _run_alone(frame: Frame, task: Task, fail: bool) -> Outcome:
     finally:
         _close(branch)
         frame.variables.note_reads(branch.variables.reads())
+        if frame.run.amendments:
+            frame.run.amendments.join(frame, frame.strand)
     frame.variables.apply(branch.variables.changes())
     return Outcome(value)
 
@@ -118,6 +123,9 @@ class _Branches:
         self._fail = fail
         # A task that an earlier owner started may have left an effect in doubt, so it starts again in any case.
         self._due = frame.run.journal.branches_started(frame.strand)
+        self._amendments = frame.run.amendments
+        if self._amendments:
+            self._due = max(self._due, self._amendments.branches_due(frame.strand))
         self._make_strand = fork(frame, entry, len(tasks))
         self._lock = threading.Lock()
         self._started = 0
@@ -183,6 +191,8 @@ class _Branches:
         frame, strand, changed, clash = self._frame, self._frame.strand, dict[str, str](), None
         failed_calls, state_read = dict(strand.attempts.failed_calls), dict[object, Value]()
         for _, (branch, operation, reads, changes, differing, clock) in sorted(self._ended.items()):
+            if self._amendments:
+                self._amendments.join(frame, branch)
             strand.set_clock(max(strand.clock(), clock))
             strand.unseen |= branch.unseen
             if branch.attempts is not strand.attempts:
@@ -223,6 +233,8 @@ class _Branches:
     def _run_task(self, index: int, branch: Frame, *, in_sequence: bool) -> None:
         changes = {}
         try:
+            if self._amendments:
+                self._amendments.begin_branch(branch)
             self._outcomes[index] = Outcome(self._tasks[index](branch))
             changes = branch.variables.changes()
         except BaseException as raised:

@@ -152,7 +152,7 @@ class Frame:
         values = {level: "\n".join(operation.messages_so_far(level)) for level in operation.messages} | {
             "name": operation.name,
             "guid": str(uuid5(NAMESPACE_URL, f"studiolo:{self.run.definition.name}/{operation.name}")),
-            "instance_guid": self.run.id,
+            "instance_guid": self.run.id_at(self.strand),
             "last_error": self.last_error,
             "previous.error": previous if operation.previous_failed else "",
             "previous.success": "" if operation.previous_failed else previous,

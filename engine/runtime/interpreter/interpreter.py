@@ -24,6 +24,7 @@ from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.leftovers import Write
 from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.signals import UNREADABLE, DamagedRun, Signal, TimedOut
+from engine.runtime.journal.strand import Strand
 from engine.script.members import assign
 from engine.store.records import Entry
 
@@ -45,6 +46,7 @@ class Interpreter:
         self._run = run
         self._definition = run.definition
         self._log = run.log
+        self._amendments = run.amendments
 
     def call(
         self,
@@ -69,7 +71,14 @@ class Interpreter:
         if not is_due:
             note = f'Not repeated, because an earlier attempt has started "{name}"'
             self._log.message(parent, caller.strand.key, "info", note)
-            return
+        else:
+            self._detach(caller, parent, step, strand, name, given)
+        if self._amendments:
+            self._amendments.reach(caller)
+
+    def _detach(
+        self, caller: Frame, parent: Entry, step: Step, strand: Strand, name: str, given: Mapping[str, Value]
+    ) -> None:
         strand.detach(caller.strand, caller.operation.name, name)
         branch = caller.branch(strand)
         # It may outlive its callers, so it gets nothing that they have handed down.
@@ -113,6 +122,8 @@ class Interpreter:
                 for _ in range(length):
                     activation = frame.operation
                     operation = self._definition.operations[activation.name]
+                    if self._amendments:
+                        given = _amended_inputs(frame, operation, given)
                     inputs, fault = _bind(activation.name, operation, given, variables.offer if from_globals else None)
                     # A run's own inputs stay in its globals.
                     (variables.apply if parent is None else binding.add)(inputs)
@@ -167,8 +178,9 @@ class Interpreter:
 
     def _operation_result(self, frame: Frame, entry: Entry, operation: Operation, inputs: dict[str, Value]) -> Value:
         if approval := operation.approval:
-            question = question_about(frame.operation.name, inputs)
-            self._host(frame, entry, "approval").ask(question, notify=approval.notify, expires=approval.expires)
+            ask = partial(self._host(frame, entry, "approval").ask, notify=approval.notify, expires=approval.expires)
+            name = frame.operation.name
+            ask(question_about(name, inputs), headline=f'Run "{name}" with these inputs?', fields=inputs)
         self._run.clock.checkpoint(frame.strand, entry)
         value = self.run_steps(frame, entry, operation.steps)
         self._notice_caught_timeout(frame, entry)
@@ -192,9 +204,12 @@ class Interpreter:
         options, log, entry, previous_gap = step.options, self._log, None, frame.gap
         first_write, previous, hook = len(frame.strand.attempts.made), frame.value, self._hook
         handled: str | None = None
+        amendments = self._amendments
         try:
             try:
                 self._run.clock.checkpoint(frame.strand, parent)
+                if amendments:
+                    amendments.reach(frame, step_label(frame, step))
                 if options.if_:
                     with ScriptHost(self, frame, step, parent) as host:
                         if not host.holds(options.if_):
@@ -242,6 +257,8 @@ class Interpreter:
             assign(frame.variables, str(options.save), value, self._run.limits)
         if hook:
             hook.after_step(frame, step, entry)
+        if amendments:
+            amendments.reach(frame, f"after {step_label(frame, step)}")
 
     def _handle(self, frame: Frame, entry: Entry, handler: Steps, error: StepError, first_write: int) -> Value:
         """Runs `on_error`. `first_write` is where the failed step's writes begin in `attempts.made`."""
@@ -294,10 +311,27 @@ class Interpreter:
         error.message = self._run.secrets.at(frame.strand).mask_error(error.message)
         error.operation = error.operation or operation
         error.causes = error.causes or [frame.strand.since(frame.strand.slot)]
+        if self._amendments:
+            self._amendments.note_failure(frame.strand)
         return error
 
     def _unwind(self, entry: Entry, signal: Signal) -> None:
         self._log.end(entry, signal.status, signal.error.message if isinstance(signal, TimedOut) else None)
+
+
+def step_label(frame: Frame, step: Step) -> str:
+    """Stored amendments name their points by this."""
+    return f"step {frame.operation.name}/{step.name}"
+
+
+def _amended_inputs(frame: Frame, operation: Operation, given: Mapping[str, Value]) -> Mapping[str, Value]:
+    """Values that apply from the start of an operation replace the inputs that its caller has worked out."""
+    assert frame.run.amendments
+    known, names = len(frame.variables.amended), {name.lower() for name in operation.inputs}
+    frame.run.amendments.reach(frame, f"operation {frame.operation.name}")
+    new = frame.variables.amended_after(known)
+    inputs = {name.lower(): value for name, value in given.items()} | new
+    return given if names.isdisjoint(new) else {name: value for name, value in inputs.items() if name in names}
 
 
 def _bind(

@@ -95,6 +95,8 @@ class ScriptHost(StepContext):
     def cancel_operation(self, instance: str) -> None:
         """Jitterbit's operation instance is a run here, and its GUID is the run's id."""
         database = self._run.writer.database
+        # A fork may have read its id while that was still its parent's.
+        instance = self._run.id if instance in self._run.ids else instance
 
         def cancel() -> None:
             try:

@@ -14,13 +14,14 @@ from engine.data.values import Value
 from engine.errors import StepError
 from engine.runtime.journal import in_doubt, repeats
 from engine.runtime.journal.in_doubt import Doubt
+from engine.runtime.journal.journal import mismatch
 from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.signals import DamagedRun, ReplayMismatch
 from engine.runtime.journal.strand import Strand
 from engine.runtime.journal.world import AlreadyDone, Gap, Site
 from engine.store.codec import encode
 from engine.store.database import Statements
-from engine.store.records import EffectRecord
+from engine.store.records import RELEASE, EffectRecord
 
 
 def run_effect(run: RunState, strand: Strand, site: Site) -> Value | Gap:
@@ -68,6 +69,11 @@ def _open(run: RunState, strand: Strand, site: Site, request: bytes) -> tuple[Ef
     )
     if recorded is None or new is None:
         return recorded or new, recorded is None, None  # type: ignore[return-value]
+    is_kept = recorded.id <= journal.reworded and recorded.state != "started" and recorded.entry == site.entry.id
+    if is_kept and effect.kind.takes_old_answer(effect.request):
+        return recorded, False, None
+    if recorded.release >= RELEASE:
+        raise mismatch(effect.kind.name, recorded)
     from engine.runtime.journal import older_release
 
     verdict = older_release.may_replay(recorded, effect, journal, run.secrets)

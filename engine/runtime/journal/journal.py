@@ -45,6 +45,8 @@ class Journal:
         self._vacated = {(row.strand, row.slot) for row in effects if not row.has_place}
         self.set_aside: SetAside | None = None
         self._set_aside(effects)
+        # Up to this row, a model call may be worded otherwise than its record. See `Amendment`.
+        self.reworded = 0
         self.has_older_release = any(row.release < RELEASE for row in effects)
         self.has_every_stop = all(row.release >= _JOURNALS_EVERY_STOP for row in effects)
         self._requests = StoredRequests(writer.database, writer.run)
@@ -54,7 +56,7 @@ class Journal:
             self._branches[parent, slot] = max(self._branches.get((parent, slot), 0), index + 1)
         self._ids = itertools.count(max((row.id for row in effects), default=0) + 1)
         self.questions = {question.id: question for question in questions}
-        self._question_numbers = itertools.count(len(self.questions) + 1)
+        self._question_numbers = itertools.count(max((int(one[1:]) for one in self.questions), default=0) + 1)
         # The latest request of each step, from which its next is stored as a delta.
         self._bases: dict[object, tuple[int, bytes]] = {}
 
@@ -111,7 +113,8 @@ class Journal:
     ) -> tuple[EffectRecord | None, EffectRecord | None]:
         """For the strand's next slot: what an earlier owner recorded, or else a new record. Raises ReplayMismatch.
 
-        It gives both if an older release recorded another request of this kind. The caller then chooses.
+        It gives both if an older release, or the run that this one is a fork of, recorded another request of this
+        kind. The caller then chooses.
         Requests with the same `series` are stored as deltas from one another.
         """
         compared = without_forms(request)
@@ -125,8 +128,8 @@ class Journal:
             if compared is request:
                 self._bases[series] = (recorded.id, request)
             return recorded, None
-        elif recorded.kind != kind or recorded.release >= RELEASE:
-            raise _mismatch(kind, recorded)
+        elif recorded.kind != kind or (recorded.release >= RELEASE and recorded.id > self.reworded):
+            raise mismatch(kind, recorded)
         key = (next(self._ids), strand.key, slot, entry.id, kind, mark, int(repeatable), int(writes))
         record = EffectRecord(*key, "started", None, time.time(), None, 0.0, None)
         base = self._bases.get(series) if len(request) > _SMALL_REQUEST else None
@@ -200,7 +203,7 @@ class Journal:
         # No step gets this record's outcome, so it cannot be the reason why a step breaks.
         strand.replayed = None
         if recorded and new:
-            raise _mismatch(kind, recorded)
+            raise mismatch(kind, recorded)
         if recorded:
             return self.value(recorded)
         assert new is not None
@@ -224,16 +227,24 @@ class Journal:
             raise ReplayMismatch(str(missing_secret)) from None
 
     def ask(
-        self, kind: str, text: str, strand: Strand, lifetime: float | None = None, *, needs_value: bool = False
+        self,
+        kind: str,
+        text: str,
+        strand: Strand,
+        lifetime: float | None = None,
+        *,
+        needs_value: bool = False,
+        detail: bytes | None = None,
     ) -> str:
         """Record a question for a person. Gives its id."""
         now, question_id = time.time(), f"q{next(self._question_numbers)}"
         asked = (question_id, kind, self._secrets.mask_text(text), now, lifetime and now + lifetime)
-        question = self.questions[question_id] = Question(*asked, needs_value=int(needs_value), strand=strand.key)
+        question = Question(*asked, needs_value=int(needs_value), strand=strand.key, detail=detail)
+        self.questions[question_id] = question
         self._writer.save_question(question)
         return question_id
 
 
-def _mismatch(kind: str, recorded: EffectRecord) -> ReplayMismatch:
+def mismatch(kind: str, recorded: EffectRecord) -> ReplayMismatch:
     other = f"another {kind} request" if recorded.kind == kind else f"a {recorded.kind} effect"
     return ReplayMismatch(f"asks for a {kind} effect where its journal holds {other} (row {recorded.id})")

@@ -76,9 +76,13 @@ def _follows(effect: EffectRecord, first_discarded: dict[str, int]) -> bool:
 
 
 def _may_have_written(effect: EffectRecord) -> bool:
-    if not effect.writes:
-        return False
-    if effect.state != "failed":
-        return True
-    error = decode(effect.outcome or b"")["error"]
-    return bool(error["outcome_unknown"]) or error["status"] in _GATEWAY_TIMEOUTS
+    return bool(effect.writes) and (effect.state != "failed" or may_have_happened(effect))
+
+
+def may_have_happened(effect: EffectRecord) -> bool:
+    """False only for an effect that is known to have failed, or that was never sent. It may be in any state."""
+    if effect.outcome is None:
+        # One that is not repeatable is discarded without an outcome only if the run was cancelled just before it.
+        return effect.state != "discarded" or bool(effect.repeatable)
+    error = decode(effect.outcome).get("error")
+    return not error or bool(error["outcome_unknown"]) or error["status"] in _GATEWAY_TIMEOUTS

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from engine.project.model.definition import Definition
     from engine.runtime.connections import Connections
     from engine.runtime.guard import Guard
+    from engine.runtime.journal.amendments import Amendments
     from engine.runtime.journal.clock import Clock
     from engine.runtime.journal.journal import Journal
     from engine.runtime.journal.strand import Strand
@@ -37,6 +38,7 @@ class RunState:
         world: World,
         clock: Clock,
         threads: Threads,
+        amendments: Amendments | None,
     ) -> None:
         self.id = writer.run.id
         self.definition = definition
@@ -51,6 +53,10 @@ class RunState:
         self.world = world
         self.clock = clock
         self.threads = threads
+        # None for most runs, which then pay only for a test of this.
+        self.amendments = amendments
+        # A fork has also had the ids of the runs that it comes from.
+        self.ids = [*(amendments.run_ids if amendments else ()), self.id]
         self.credential_paths = credentials_of(definition).paths
         self.marks: set[str] = set()
         # The `Effect.identity` of each write whose outcome is unknown.
@@ -58,6 +64,10 @@ class RunState:
         # The strands of asynchronous calls, and the error of each that ran past its callers' deadline.
         self.detached: list[Strand] = []
         self.late: dict[Strand, StepError] = {}
+
+    def id_at(self, strand: Strand) -> str:
+        """The run's id as steps see it. It reaches requests, so the part that a fork has kept sees the old one."""
+        return strand.fork_id or self.ids[0]
 
     @cached_property
     def guard(self) -> Guard:

@@ -80,7 +80,9 @@ class SetAside:
             recorded = self._request_of(record)
             if effect.has_data_of(recorded):
                 return self._match_equal(site, record, new)
-            is_same_place = record.entry == new.entry and self._lines[new.entry] == site.step.position.line
+            # A write in doubt is worth a question even if its step has moved.
+            is_unmoved = record.outcome is None or self._lines[new.entry] == site.step.position.line
+            is_same_place = record.entry == new.entry and is_unmoved
             is_same_target = new.entry not in self._failed and kind.target(recorded) == kind.target(effect.request)
             if (is_same_place or is_same_target) and new.fingerprint not in self._failed:
                 record.question = "paired"

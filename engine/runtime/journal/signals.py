@@ -42,6 +42,9 @@ class TimedOut(Signal):
 class ReplayMismatch(UsageError):
     """The run asks for something other than what its journal holds."""
 
+    # What differs, without the advice that a run adds to it.
+    reason = ""
+
 
 # What reading damaged data raises.
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from hashlib import sha256
 from time import monotonic
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict
 
 from engine.data.values import Value
 from engine.errors import Cause, StepError
@@ -42,6 +42,22 @@ class Stop(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value != self._field_defaults.get(name)}
 
 
+class Amendment(TypedDict):
+    """What a fork or a `resume --set` changes from some point on, as the run's start stores it. See `amendments.py`."""
+
+    # For a fork, this is the id of the new run.
+    id: str
+    values: dict[str, Value]
+    # By strand, the fields of the `Point` from which it applies.
+    points: dict[str, list[Value]]
+    # By the strand and slot at which branches fork, the first branch to which it applies from the start.
+    branches: dict[str, int]
+    # For a fork, the id of the run that made the beginning of the journal.
+    origin: NotRequired[str]
+    # The model calls up to this row of the journal keep their answers, although other files now word them.
+    reworded: NotRequired[int]
+
+
 class Deadline:
     def __init__(self, strand: Strand, seconds: float, limit: str) -> None:
         self.at = strand.clock() + seconds
@@ -54,6 +70,10 @@ class Deadline:
 
 
 class Strand:
+    # The indexes of the amendments that apply to it by now, and the id of the latest fork among those.
+    amended: tuple[int, ...] = ()
+    fork_id = ""
+
     def __init__(self, key: str, seed: str, lineage: str, active_seconds: float) -> None:
         self.key = key
         self.slot = 0
@@ -149,7 +169,14 @@ class Strand:
         digest = sha256(request).digest()
         self._writes.append(digest)
         self._equal_writes[digest] += 1
-        return sha256(f"{self._lineage}:{self._equal_writes[digest]}:".encode() + digest).hexdigest()[:32]
+        name = f"{self._lineage}{self.fork_id}:{self._equal_writes[digest]}:"
+        return sha256(name.encode() + digest).hexdigest()[:32]
+
+    def enter_fork(self, run_id: str) -> None:
+        """From here on, its idempotency keys and random draws differ from those of the run that was forked."""
+        if run_id != self.fork_id:
+            self.fork_id = run_id
+            self.__dict__.pop("random", None)
 
     @property
     def writes_named(self) -> int:
@@ -163,14 +190,14 @@ class Strand:
         branch = Strand(f"{self.key}/{slot}.{index}", self._seed, f"{fork_name}.{index}", self.clock())
         branch.item, branch.state_read = self.item, self.state_read.new_child()
         branch.started, branch.callers_deadline, branch.recurs = self.started, self.callers_deadline, self.recurs
-        branch.was_followed = self.was_followed
+        branch.was_followed, branch.amended, branch.fork_id = self.was_followed, self.amended, self.fork_id
         return branch
 
     @cached_property
     def random(self) -> Random:
         from random import Random
 
-        return Random(self._seed + self.key)
+        return Random(self._seed + self.key + self.fork_id)
 
 
 def _nearest(deadlines: Iterable[Deadline | None]) -> Deadline | None:

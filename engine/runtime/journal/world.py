@@ -49,6 +49,13 @@ class EffectKind:
         """The request in a form for comparing, in which formatting, as of a JSON body, makes no difference."""
         return request
 
+    def takes_old_answer(self, request: Value) -> bool:
+        """Whether the answer that a fork has kept still stands, although edited files now word the request otherwise.
+
+        That is so for a model call, because a fork is how a prompt is changed in the middle of a conversation.
+        """
+        return False
+
     def compared(self, request: Value, *, prompts: bool) -> Value:
         """The part of a request that a project test records and compares. `prompts` asks for their wording too."""
         return request

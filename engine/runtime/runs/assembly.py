@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from engine.limits import Limits
 from engine.runtime.connections import Connections
@@ -19,6 +19,9 @@ from engine.runtime.runs.local import LocalExecution
 from engine.runtime.runs.start import Plan
 from engine.store.records import EffectRecord, Entry, Question
 from engine.store.tables.writer import RunWriter
+
+if TYPE_CHECKING:
+    from engine.runtime.journal.amendments import Amendments
 
 
 class History(NamedTuple):
@@ -42,11 +45,21 @@ def assemble(
     handed_down: Mapping[str, object] | None = None,
     hook: StepHook | None = None,
     previews: bool = True,
+    amendments: Amendments | None = None,
 ) -> LocalExecution:
-    """`clock` makes the clock, which needs the journal that is built here. For `previews`, see `RunLog`."""
+    """`clock` makes the clock, which needs the journal that is built here. For `previews`, see `RunLog`.
+
+    `amendments` takes the place of what applies those of the plan's start.
+    """
+    if amendments is None and plan.start.amendments:
+        from engine.runtime.journal.amendments import Amendments
+
+        amendments = Amendments(plan.start.amendments)
     definition, secrets = plan.definition, plan.secrets
     journal = Journal(writer, secrets, history.effects, history.questions)
+    journal.reworded = amendments.reworded if amendments else 0
     log = RunLog(writer, secrets, observer, history.entries, previews=previews)
     home, timing = home_of(definition), clock(writer, journal, definition.limits)
-    state = RunState(definition, home, writer, secrets, journal, log, observer, connections, world, timing, threads)
+    parts = writer, secrets, journal, log, observer, connections, world, timing, threads, amendments
+    state = RunState(definition, home, *parts)
     return LocalExecution(state, plan.start, handed_down or {}, hook)

@@ -9,6 +9,7 @@ from engine.project.model.definition import Definition
 from engine.runtime import tracing
 from engine.runtime.connections import Connections
 from engine.runtime.journal.clock import Clock
+from engine.runtime.journal.strand import Amendment
 from engine.runtime.journal.threads import Threads
 from engine.runtime.journal.world import World
 from engine.runtime.log import Observer
@@ -16,9 +17,9 @@ from engine.runtime.runs.assembly import History, assemble
 from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.local import LocalExecution
 from engine.runtime.runs.start import Plan, Start
-from engine.store.database import Database
+from engine.store.database import Database, Ownership
 from engine.store.logs.logs import read_entries
-from engine.store.records import Question, RunRecord
+from engine.store.records import EffectRecord, Question, RunRecord
 from engine.store.secrets.secrets import Secrets
 from engine.store.tables import runs
 from engine.store.tables.writer import RunWriter
@@ -44,6 +45,24 @@ def begin(
     return assemble(writer, World(), Clock, Threads(), plan, connections, observer, handed_down=handed_down)
 
 
+def begin_fork(
+    database: Database,
+    connections: Connections,
+    record: RunRecord,
+    ownership: Ownership,
+    plan: Plan,
+    observer: Observer | None,
+) -> LocalExecution:
+    """For a run that `create_fork` has just made."""
+    try:
+        writer, observer = RunWriter(database, record, ownership), _traced(observer, record)
+        history = _history(database, record, runs.read_effects(database, record))
+        return assemble(writer, World(), Clock, Threads(), plan, connections, observer, history=history)
+    except BaseException:
+        ownership.release()
+        raise
+
+
 def reopen(
     database: Database,
     connections: Connections,
@@ -53,13 +72,16 @@ def reopen(
     latest: bool,
     force: bool,
     given: Mapping[str, Value],
+    amendment: Amendment | None,
     observer: Observer | None,
 ) -> LocalExecution:
     from engine.runtime.runs.reload import reload
 
     plan = reload(database, found, latest=latest, given=given)
     retry = found.status == "error"
-    return take_over(database, connections, found, plan, answers, retry=retry, force=force, observer=observer)
+    return take_over(
+        database, connections, found, plan, answers, retry=retry, force=force, amendment=amendment, observer=observer
+    )
 
 
 def take_over(
@@ -71,27 +93,40 @@ def take_over(
     *,
     retry: bool,
     force: bool,
+    amendment: Amendment | None = None,
     observer: Observer | None = None,
     handed_down: Mapping[str, object] | None = None,
     queue: str | None = None,
 ) -> LocalExecution:
-    """`retry` goes back to the failure that ended the run. A worker names its `queue`."""
+    """`retry` goes back to the failure that ended the run. `amendment` has new values. A worker names its `queue`."""
     from engine.runtime.runs.reload import rewind_failure
 
     # Only an owner changes these, and the claim below fails if there has been one since `found` was read.
     effects = runs.read_effects(database, found)
     changed = rewind_failure(database, found, effects, force) if retry else []
     answers = [runs.without_secrets(answer, plan.secrets) for answer in answers]
+    withdrawn: list[Question] = []
+    if retry or plan.new_snapshot:
+        plan = plan._replace(start=plan.start.completed(plan.definition))
+    if amendment or (plan.start.amendments and (retry or plan.new_snapshot)):
+        from engine.runtime.runs import amending
+
+        history = _history(database, found, effects)
+        if amendment:
+            released, withdrawn = amending.release_started(effects, history.questions)
+            changed += released
+        plan = amending.amend(database, found, plan, history, amendment, retry=retry)
     record, ownership = runs.claim_run(database, found, answers, queue)
     try:
         writer, observer = RunWriter(database, record, ownership), _traced(observer, record)
         writer.defers_rows, writer.new_snapshot = bool(effects), plan.new_snapshot
-        if retry or plan.new_snapshot:
-            plan = plan._replace(start=plan.start.completed(plan.definition))
+        if retry or plan.new_snapshot or amendment:
             writer.new_start = plan.start.stored(plan.secrets)
         for effect in changed:
             writer.save_effect(effect)
-        history = History(effects, runs.read_questions(database, record), read_entries(database, record))
+        history = _history(database, record, effects)
+        if amendment:
+            history = amending.record(writer, plan, history, amendment, withdrawn)
         parts = writer, World(), Clock, Threads(), plan, connections, observer
         execution = assemble(*parts, history=history, handed_down=handed_down)
         execution.taken_over = found, answers
@@ -99,6 +134,10 @@ def take_over(
     except BaseException:
         ownership.release()
         raise
+
+
+def _history(database: Database, run: RunRecord, effects: list[EffectRecord]) -> History:
+    return History(effects, runs.read_questions(database, run), read_entries(database, run))
 
 
 def _traced(observer: Observer | None, run: RunRecord) -> Observer:

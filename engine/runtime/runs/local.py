@@ -75,7 +75,9 @@ class LocalExecution(Execution):
             if state.journal.has_older_release:
                 advice += ". It began under an older Studiolo, so the cause may also be a change in CHANGELOG.md"
             self._give_back(problem := f"the run {self.id} cannot be replayed: {mismatch}. {advice}")
-            raise ReplayMismatch(problem) from None
+            explained = ReplayMismatch(problem)
+            explained.reason = str(mismatch)
+            raise explained from None
         except StoreError as error:
             error.during_run = True
             error.add_note(f"The run stopped there. To continue it: studiolo resume {self.id}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
@@ -18,8 +18,9 @@ from engine.project.model.project_file import FORMAT
 from engine.project.model.variables import Unset, like, value_of
 from engine.project.source.files import ProjectFiles
 from engine.runtime.interpreter.variables import Variables, learn_used
+from engine.runtime.journal.strand import Amendment
 from engine.runtime.runs.credentials import secrets_of
-from engine.store.codec import dump, encode
+from engine.store.codec import dump, encode, tagged
 from engine.store.secrets.places import START
 from engine.store.secrets.secrets import Secrets
 from engine.store.tables.runs import Snapshot
@@ -49,6 +50,7 @@ class Start(NamedTuple):
     # The secrets that had a value, and so need one again.
     secrets: dict[str, SecretSource]
     seed: str
+    amendments: Sequence[Amendment] = ()
 
     def variables(self, definition: Definition, secrets: Secrets) -> Variables:
         fallbacks = {name: value for name, value in _fallbacks(definition).items() if name in self.not_in_environment}
@@ -72,13 +74,15 @@ class Start(NamedTuple):
     def show_data_to(self, secrets: Secrets) -> None:
         """Lets `secrets` search the start's data for tokens. An input that took a secret's value is no data."""
         own = {(name.lower(), text) for name, text in secrets.values.items()}
-        for values in filter(None, (self.values, self.inputs)):
+        for values in filter(None, (self.values, self.inputs, *(one["values"] for one in self.amendments))):
             secrets.receive({k: v for k, v in values.items() if not isinstance(v, str) or (k.lower(), v) not in own})
 
     def stored(self, secrets: Secrets) -> bytes:
         """Only the data is searched for secrets. The folder's name, for one, must be read without them."""
         fields = self._asdict()
         inputs, values = (encode(fields.pop(name), secrets, sealed=True) for name in ("inputs", "values"))
+        if amendments := fields.pop("amendments"):
+            fields["amendments"] = [one | {"values": tagged(one["values"], secrets, sealed=True)} for one in amendments]
         return b'{"inputs":%s,"values":%s,%s' % (inputs, values, dump(fields)[1:])
 
     def completed(self, definition: Definition) -> Start:

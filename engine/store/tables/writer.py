@@ -152,7 +152,7 @@ class RunWriter:
         if changed:
             statements.executemany(_CHANGE_EFFECT, changed)
         if self._entries:
-            statements.executemany(_SAVE_ENTRY, [self._entry_row(entry) for entry in self._entries.values()])
+            save_entries(statements, number, self._entries.values())
         if self._questions:
             save_questions(statements, self.run, self._questions.values())
         if self.new_snapshot:
@@ -162,11 +162,6 @@ class RunWriter:
             statements.execute("UPDATE runs SET start = ? WHERE number = ?", (self.new_start, number))
         if self._clears_restored:
             statements.execute("UPDATE runs SET restored = 0 WHERE number = ?", (number,))
-
-    def _entry_row(self, row: Entry) -> tuple[object, ...]:
-        detail = encode(row.detail, _MASKED_ALREADY) if row.detail else None
-        place = (self.run.number, row.id, row.parent, row.strand, row.type, row.name)
-        return (*place, row.status, row.started, row.ended, row.text and storable(row.text), detail)
 
     def _forget(self) -> None:
         self._effects, self._entries, self._questions = {}, {}, {}
@@ -206,6 +201,16 @@ class RunWriter:
             ownership, self._ownership = self._ownership, None
         if ownership:
             ownership.release()
+
+
+def save_entries(statements: Statements, run: int, entries: Iterable[Entry]) -> None:
+    statements.executemany(_SAVE_ENTRY, [_entry_row(run, entry) for entry in entries])
+
+
+def _entry_row(run: int, row: Entry) -> tuple[object, ...]:
+    detail = encode(row.detail, _MASKED_ALREADY) if row.detail else None
+    place = (run, row.id, row.parent, row.strand, row.type, row.name)
+    return (*place, row.status, row.started, row.ended, row.text and storable(row.text), detail)
 
 
 def write_before_exit(write: Callable[[], object]) -> None:
