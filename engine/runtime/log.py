@@ -79,8 +79,9 @@ class RunLog:
         entry = self._find(outer, strand, type, name)
         if self._items and type == "step" and strand in self._items.get(outer, ()):
             detail = self._name_item(self._items[outer], strand, entry, detail)
-        if entry and not self._previews and type != "step":
-            entry.detail = entry.detail | self._masked(detail)
+        if entry and not self._previews:
+            # What the store holds of it is cut.
+            entry.detail = self._masked(detail)
         if entry is None:
             # A step's detail is only its position in the project, so it needs no masking.
             detail = detail if type == "step" else self._masked(detail)

@@ -18,7 +18,7 @@ _LINE_CHARS = 200
 _COMMON = {
     *("id", "parent", "step", "name", "status", "error", "started", "duration_ms", "kind", "file", "line"),
     *("log", "effects", "steps", "messages", "totals", "role", "tool", "model", "provider"),
-    *("item", "cut", "attempt", "delay"),
+    *("item", "cut", "attempt", "delay", "forked_from"),
 }
 
 
@@ -48,6 +48,11 @@ def log_lines(log: Json, full: bool) -> Iterator[str]:
 
 
 def _about(log: Json) -> Iterator[str]:
+    if version := log.get("version"):
+        changes = {True: ", with changes", False: "", None: ", perhaps with changes"}[version["modified"]]
+        yield harmless(f"commit {version['commit'][:12]}{changes}")
+    if parent := log.get("forked_from"):
+        yield f"fork of {parent['run']} at row {parent['row']}"
     for action in log.get("actions", ()):
         done = "asked to cancel" if action["action"] == "cancelled" else action["action"]
         yield harmless(f"{done} by {action['by']}, {local_time(action['at'])}")

@@ -59,13 +59,17 @@ def with_all_read(row: Json) -> None:
 class Exchange(Lazy):
     """An effect in a log, read on demand. The exchanges of one log are for one thread at a time."""
 
-    __slots__ = ("_exchanges", "_row", "attempt", "attempt_row", "id", "kind")
+    __slots__ = ("_exchanges", "_row", "attempt", "attempt_row", "id", "kind", "slot", "started", "state", "strand")
 
     def __init__(self, exchanges: Exchanges, row: Row, kind: str) -> None:
         self._exchanges = exchanges
         self._row = row
         self.id: int = row[1]
         self.kind = kind
+        self.state: str = row[3]
+        self.started: float = row[4]
+        self.strand: str = row[7]
+        self.slot: int = row[8]
         # The number and the row of the attempt that made it, if its step took several.
         self.attempt: int | None = None
         self.attempt_row: int | None = None
@@ -93,14 +97,14 @@ class Exchanges:
                 tokens = listed_tokens(bytes(self._outcomes.read(effect) or b""))
             yield from tokens
 
-    def find(self, entries: Container[int] | int | None) -> list[tuple[int, Exchange]]:
+    def find(self, entries: Container[int] | None) -> list[tuple[int, Exchange]]:
         """The exchanges of some log rows, or of all rows, each with the id of its log row.
 
         This reads each exchange once, so that all tokens and any damage are found before anything is shown.
         """
-        sql = "SELECT entry, id, kind, state, started, ended, outcome IS NOT NULL FROM effects WHERE run = ?"
-        found, entries = [], [entries] if isinstance(entries, int) else entries
-        for row in self._database.query(f"{sql} ORDER BY id", (self._run.number,)):
+        sql = "SELECT entry, id, kind, state, started, ended, outcome IS NOT NULL, strand, slot FROM effects"
+        found = []
+        for row in self._database.query(f"{sql} WHERE run = ? ORDER BY id", (self._run.number,)):
             if entries is None or row[0] in entries:
                 effect = self.unmasked(row)
                 # An unfinished effect has not listed its tokens yet, and a journal of format 1 never lists them.
@@ -116,7 +120,7 @@ class Exchanges:
 
     def unmasked(self, row: Row) -> Json:
         """Tokens that only other rows list are not masked yet. An outcome stored after `find` is left out."""
-        _, number, kind, state, started, ended, has_outcome = row
+        _, number, kind, state, started, ended, has_outcome = row[:7]
         with reading(self._run, number, "effects"):
             stored = has_outcome and self._outcomes.read(number)
             outcome = decode(stored) if stored else {}

@@ -7,7 +7,7 @@ from collections.abc import Container
 from engine.store.codec import decode
 from engine.store.database import Database, first_value
 from engine.store.logs.attempts import read_attempts, rows_with_attempts
-from engine.store.logs.exchanges import Exchange, Exchanges, Json, reading, times, timestamp, with_all_read
+from engine.store.logs.exchanges import Exchange, Exchanges, Json, reading, times, timestamp
 from engine.store.logs.rows import Rows
 from engine.store.records import ENTRY_COLUMNS, UNFINISHED, Entry, Question, RunRecord, in_item_order
 from engine.store.tables.runs import read_outcome, read_questions
@@ -88,15 +88,10 @@ def read_effects(database: Database, run: RunRecord, row: int) -> list[Exchange]
     return [effect for _, effect in Exchanges(database, run).find([row])]
 
 
-def read_log(database: Database, run: RunRecord, *, full: bool, lazy: bool = False) -> Json:
-    rows = read_rows(database, run, None if full else ())
-    for row in rows.by_id.values() if full and not lazy else ():
-        with_all_read(row)
-    return describe_log(database, run, rows)
-
-
 def describe_log(database: Database, run: RunRecord, rows: Rows) -> Json:
     """Operations in start order, each with its steps in start order."""
+    from engine.store.tables.actions import read_actions
+
     stored = read_outcome(database, run) if run.status not in UNFINISHED else None
     with reading(run, run.number, "runs"):
         outcome = rows.tokens.mask(decode(stored)) if stored else {}
@@ -104,6 +99,10 @@ def describe_log(database: Database, run: RunRecord, rows: Rows) -> Json:
     waiting = _waiting(database, run) if run.status in UNFINISHED else []
     if run.status == "running" and first_value(database, _IS_CANCELLING, run.number):
         ending["cancelling"] = True
+    if actions := read_actions(database, run):
+        ending["actions"] = [{"action": action, "by": by, "at": timestamp(at)} for action, by, at in actions]
+    if rows.operations and "forked_from" in rows.operations[0]:
+        ending["forked_from"] = rows.operations[0]["forked_from"]
     return ending | {"waiting": waiting, "totals": dict(rows.totals), "operations": rows.operations}
 
 

@@ -25,7 +25,7 @@ class Rows:
         self.tokens = tokens
         # By row: its stored form, the operation that it belongs to, and the tool calls that it is or is inside of.
         self.entries: dict[int | None, Entry] = {}
-        self._owners: dict[int | None, Json] = {}
+        self.owners: dict[int | None, Json] = {}
         self._calls: dict[int | None, tuple[Json, ...]] = {}
         self._run = run
         # By loop and strand, the item of the latest step.
@@ -44,7 +44,8 @@ class Rows:
                     self._add(placed.get(entry.id, entry) if is_wait(entry) else entry)
 
     def _add(self, entry: Entry) -> None:
-        owner = self._owners.get(entry.parent)
+        self.entries[entry.id] = entry
+        owner = self.owners.get(entry.parent)
         within = entry.parent if owner and entry.parent != owner["id"] else None
         if entry.type == "message" and owner:
             owner["messages"].append(entry.text)
@@ -54,7 +55,6 @@ class Rows:
         status = _status(entry, self._run)
         row: Json = {"id": entry.id, "parent": within, "name": entry.name, "status": status, "error": entry.text}
         row = self.by_id[entry.id] = row | times(entry.started, entry.ended) | entry.detail
-        self.entries[entry.id] = entry
         if tool := row.pop("not_run", None):
             row |= {"name": f"tool {tool}", "status": "not_run", "role": "tool", "tool": tool}
         if cut := cut_keys({key: value for key, value in entry.detail.items() if key != "item"}):
@@ -62,11 +62,11 @@ class Rows:
         self._add_item(entry, row)
         self._add_totals(entry, row)
         if entry.type == "operation":
-            self._owners[entry.id] = row
+            self.owners[entry.id] = row
             row |= {"parent": owner and owner["id"], "step": within, "messages": [], "steps": []}
             self.operations.append(row)
         elif owner:
-            self._owners[entry.id] = owner
+            self.owners[entry.id] = owner
             owner["steps"].append(row)
 
     def _add_item(self, entry: Entry, row: Json) -> None:
