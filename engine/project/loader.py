@@ -14,7 +14,7 @@ from engine.project.checks.globals import check_globals
 from engine.project.checks.references import check_references
 from engine.project.checks.steps import check_steps
 from engine.project.checks.triggers import check_triggers
-from engine.project.loading.context import Loading
+from engine.project.loading.context import CodeWrapper, Loading
 from engine.project.loading.explain import show
 from engine.project.loading.facts import Node, NodeKind
 from engine.project.loading.hints import PROJECT_KEYS
@@ -35,14 +35,18 @@ _PLACEHOLDER_SIGNS = ("{{", "${", "'$", "%$", "'[", "%[", "=[", "= [")
 
 
 def load_definition(
-    files: ProjectFiles, environment: Mapping[str, str] | None = None, *, stored: ProjectFiles | None = None
+    files: ProjectFiles,
+    environment: Mapping[str, str] | None = None,
+    *,
+    stored: ProjectFiles | None = None,
+    wrapper: CodeWrapper | None = None,
 ) -> Definition:
     """Raises ProjectError with all errors, if there are any.
 
     A `Mistake` does not count in a snapshot. Nor does it in files that replace the snapshot `stored` in a run, if
     that snapshot has it too.
     """
-    definition = read_definition(files, environment)
+    definition = read_definition(files, environment, wrapper)
     errors = [problem for problem in in_order(definition.loading.problems) if problem.severity == "error"]
     if files.is_snapshot:
         errors = fatal(errors)
@@ -68,12 +72,14 @@ def in_order(problems: list[Problem]) -> list[Problem]:
     return sorted(dict.fromkeys(problems), key=lambda problem: problem.position)
 
 
-def read_definition(files: ProjectFiles, environment: Mapping[str, str] | None = None) -> Definition:
+def read_definition(
+    files: ProjectFiles, environment: Mapping[str, str] | None = None, wrapper: CodeWrapper | None = None
+) -> Definition:
     """As much of the project as is valid. Raises ProjectError only if its main file cannot be read as YAML.
 
     `environment` stands in for the process's and for `.env`.
     """
-    loading = Loading(files)
+    loading = Loading(files, wrapper)
     top = _read_top(loading)
     if top.get("limits") is not None:
         raw = known_keys(top["limits"], [field.name for field in dataclasses.fields(Limits)], loading)

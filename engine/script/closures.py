@@ -249,7 +249,8 @@ def increment(site: Site, target: Place, step: int, gives_old_value: bool) -> Co
 
 def _step_for(function: str, frame: Frame) -> Value:
     if not hasattr(frame.host, "effect"):
-        raise outside_project(f"call {function}")
+        refuse = getattr(frame.host, "refuse", None)
+        raise refuse(f"call {function}") if refuse else outside_project(f"call {function}")
     return frame.host
 
 

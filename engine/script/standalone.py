@@ -66,8 +66,11 @@ class StandaloneHost:
     def observe(self, what: str, read: Callable[[], Value]) -> Value:
         return read()
 
+    def refuse(self, action: str) -> NoReturn:
+        raise outside_project(action)
+
     def run_operation(self, name: str | None, wait: bool) -> bool:
-        raise outside_project("run an operation")
+        self.refuse("run an operation")
 
     def settle_result(self, *, is_used: bool) -> None:
         """No operation runs here."""
@@ -76,16 +79,16 @@ class StandaloneHost:
         return ""
 
     def run_script(self, name: str, arguments: list[Value]) -> Value:
-        raise outside_project("run a named script")
+        self.refuse("run a named script")
 
     def cancel_chain(self, message: str) -> None:
-        raise outside_project("cancel a chain")
+        self.refuse("cancel a chain")
 
     def cancel_operation(self, instance: str) -> None:
-        raise outside_project("cancel an operation")
+        self.refuse("cancel an operation")
 
     def last_start(self, operation: str) -> datetime | None:
-        raise outside_project("look up an operation")
+        self.refuse("look up an operation")
 
 
 def locate_in(text: str, offset: int) -> Position:

@@ -82,6 +82,8 @@ def recall(data: bytes, secrets: Secrets, strand: Located = START) -> Value:
         secrets.learn(token, strand)
     # References stay masked here, because `decode` has seen by their seals which of them came from outside.
     secrets.receive(_decode(data, None, masks_tokens=False) if _has_tag(data) else value, strand)
+    if secrets.listener and (secrets.tokens.longest or _has_tag(data)):
+        secrets.listener(value)
     return value
 
 
@@ -94,6 +96,11 @@ def listed_tokens(data: bytes) -> list[str]:
 def without_forms(data: bytes) -> bytes:
     """Drops the names of escaping forms, so that requests compare equal after a secret changes to one with escapes."""
     return re.sub(_FORM_NAME, b"", data) if _has_tag(data) else data
+
+
+def holds_stand_in(data: bytes, secrets: Secrets) -> bool:
+    """Whether encoded data refers to a secret whose value is made up."""
+    return any(b"[%s," % dump(name) in data for name in secrets.stand_ins)
 
 
 def tagged(value: Value, secrets: Secrets, *, sealed: bool) -> Any:
@@ -169,6 +176,9 @@ def _secret(secrets: Secrets | None, variable: str, form: str, sealed: str | Non
     if variable not in secrets.values:
         raise UsageError(f'a stored value holds the secret "{variable}", which has no value now; set it again')
     text = form_of(secrets.values[variable], form)
+    if variable in secrets.stand_ins:
+        # A stand-in may lack the part that the form names, such as an address's password.
+        return text or secrets.values[variable]
     if sealed:
         if seal(text, sealed.partition(":")[0]) != sealed:
             raise SecretChanged(variable)

@@ -19,13 +19,13 @@ from engine.data.values import Value, to_json
 from engine.errors import ProjectError, UsageError
 from engine.project.loader import load_definition
 from engine.project.model.definition import Definition
+from engine.project.model.stand_ins import stand_in
 from engine.project.model.variables import Unset
 from engine.project.source.files import ProjectFiles
 from engine.testing.cases import read_case, unset_value, with_values
 from engine.testing.differences import differences
 from engine.testing.recorder import Recorder
 from engine.testing.runner import FOLDER, judge
-from engine.testing.stand_ins import stand_in
 from engine.testing.tags import UNSET, with_tags
 from engine.testing.yaml_writer import write_yaml
 

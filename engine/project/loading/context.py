@@ -1,7 +1,7 @@
 """The state of one load: problems are collected instead of raised, so that one pass finds them all."""
 
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -9,18 +9,28 @@ from engine.errors import Position, Problem
 from engine.limits import Limits
 from engine.mistakes import Mistake
 from engine.project.loading.explain import explain
-from engine.project.loading.facts import Facts, Use
+from engine.project.loading.facts import Facts, Node, ScriptText, Use
 from engine.project.source.files import ProjectFiles
 from engine.project.source.yaml_nodes import place_of, position_of
 
 T = TypeVar("T")
 
 
+class CodeWrapper(Protocol):
+    """Puts something in the place of each compiled script and template text, to follow what they do."""
+
+    def script(self, compiled: Any, source: ScriptText) -> Any: ...
+
+    def template(self, compiled: Any, text: str, owner: Node | None) -> Any: ...
+
+
 class Loading:
     """Field types reach this through pydantic's validation context, and note their problems and facts here."""
 
-    def __init__(self, files: ProjectFiles) -> None:
+    def __init__(self, files: ProjectFiles, wrapper: CodeWrapper | None = None) -> None:
         self.files = files
+        # Set only when a stored run is looked into. No effect is performed then.
+        self.wrapper = wrapper
         self.limits = Limits()
         self.problems: list[Problem] = []
         self.facts = Facts()

@@ -101,11 +101,14 @@ def _compile_text(raw: Any, loading: Loading) -> CompiledText | None:
         return None
     position = loading.where(raw)
     locate = raw.locate if isinstance(raw, Text) else lambda offset: position
+    text: CompiledText
     if not _MARKUP.search(_PATH.sub(" ", raw)) and "{{{" not in raw:
-        return _PathsOnly(str(raw), locate, loading)
-    from engine.project.templates.jinja import JinjaText
+        text = _PathsOnly(str(raw), locate, loading)
+    else:
+        from engine.project.templates.jinja import JinjaText
 
-    return JinjaText(str(raw), locate, loading)
+        text = JinjaText(str(raw), locate, loading)
+    return loading.wrapper.template(text, str(raw), loading.facts.owner) if loading.wrapper else text
 
 
 def _in_place_of_absent(text: CompiledText, host: Host) -> Value:

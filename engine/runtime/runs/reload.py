@@ -6,12 +6,14 @@ from collections.abc import Container, Mapping
 from functools import cache
 from pathlib import Path
 
-from engine.data.values import Value, as_text
+from engine.data.values import Value, as_text, to_json
 from engine.errors import Cause, ProjectError, StoreError, UsageError
 from engine.project.credentials import credentials_of
 from engine.project.loader import load_definition, read_definition
+from engine.project.loading.context import CodeWrapper
 from engine.project.model.definition import Definition
 from engine.project.model.project_file import FORMAT
+from engine.project.model.stand_ins import stand_in
 from engine.project.model.variables import Unset, read_environment
 from engine.project.source.files import ProjectFiles
 from engine.runtime.journal.rewind import rewind
@@ -62,13 +64,55 @@ def reload(
     return Plan(definition, start, secrets, new_snapshot)
 
 
+def reload_to_look(database: Database, run: RunRecord, real: Mapping[str, str], wrapper: CodeWrapper) -> Plan:
+    """For a read-only replay. It takes nothing from this machine, and has stand-ins for all but the `real` secrets."""
+    stored, snapshot = read_start(database, run)
+    masked, written = _masked(stored, run), decode(snapshot.files).values()
+    by_origin: dict[str, str] = {}
+    # Two variables that read one environment variable had one value, and the journal names only the first.
+    values = {
+        name: "" if one["was_empty"] else by_origin.setdefault(one["env"] or name, stand_in(name, one["env"], written))
+        for name, one in masked.secrets.items()
+    } | dict(real)
+    in_files = Secrets(values)
+    in_files.stand_ins = values.keys() - real.keys()
+    texts = read_snapshot(snapshot.files, in_files, lambda: _read_today(masked))
+    definition = load_definition(masked.files(texts), {}, wrapper=wrapper)
+    for name in definition.variables.keys() & in_files.stand_ins:
+        if isinstance(default := definition.variables[name].default_value, dict | list):
+            values[name] = to_json(default).replace(MASK, values[name])
+    typed = {name: masked.typed(name, text) for name, text in values.items()}
+    secrets = secrets_of(definition, typed, but=_plain_credentials(masked, definition, is_new=False), also=values)
+    secrets.stand_ins = {name for name in secrets.values if owner_of(name, masked) not in real}
+    return Plan(definition, Start(**decode(stored, secrets)), secrets)
+
+
+def owner_of(secret: str, start: Start) -> str:
+    """The secret itself, or the variable that it is a member of."""
+    owners = (name for name in start.secrets if secret.startswith(f"{name}."))
+    return secret if secret in start.secrets else next(owners, secret)
+
+
+def real_secrets(database: Database, run: RunRecord, given: Mapping[str, Value]) -> dict[str, str]:
+    """The run's secrets that are given, or that this machine has."""
+    stored, snapshot = read_start(database, run)
+    masked = _masked(stored, run)
+    values = _given_secrets(masked, run, given)
+    found = _look_for_secrets(masked, snapshot.files, but=values)
+    return {name: value for name, value in found.items() if value is not None} | values
+
+
 def _missing_secret(run: RunRecord, name: str, source: SecretSource, on_worker: bool) -> UsageError:
     variable = source["env"]
     if on_worker:
         advice = f"set {variable} for every worker" if variable else 'declare it with "env", and start a new run'
         return UsageError(f'the worker has no value for the secret "{name}"; {advice}')
-    where = f"set the environment variable {variable}, or " if variable and not source["was_given"] else ""
-    return UsageError(f'the run {run.id} needs the secret "{name}"; {where}give it with --set {name}=...')
+    return UsageError(f'the run {run.id} needs the secret "{name}"; {how_to_give(name, source)}')
+
+
+def how_to_give(name: str, source: SecretSource) -> str:
+    where = f"set the environment variable {source['env']}, or " if source["env"] and not source["was_given"] else ""
+    return f"{where}give it with --set {name}=..."
 
 
 def _plain_credentials(start: Start, definition: Definition, *, is_new: bool) -> set[str]:

@@ -7,7 +7,7 @@ path that the journal holds now, so it does not come to the steps that a resume 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import NoReturn, TypeVar
@@ -41,7 +41,7 @@ Hook = Callable[[Frame, Step, int | None], None]
 
 # Nothing records where a run was stopped between two effects, and a loop there may never end. It gets this many.
 CHECKPOINTS_PAST_THE_END = 1000
-_STOPPED_ANYWHERE = ("running", "interrupted", "cancelled")
+STOPPED_ANYWHERE = ("running", "interrupted", "cancelled")
 
 
 class EndOfReplay(Signal):
@@ -87,9 +87,11 @@ class _RefusingWorld(World):
 class _Follower:
     """Follows a replay through the stored log: it calls the hooks, and ends a strand where the stored one stopped."""
 
-    def __init__(self, run: RunRecord, entries: list[Entry], before_step: Hook | None, after_step: Hook | None) -> None:
+    def __init__(
+        self, run: RunRecord, entries: Sequence[Entry], before_step: Hook | None, after_step: Hook | None
+    ) -> None:
         self._before_step, self._after_step = before_step, after_step
-        self._was_stopped = run.status in _STOPPED_ANYWHERE
+        self._was_stopped = run.status in STOPPED_ANYWHERE
         self._has_succeeded = {entry.id: entry.status.startswith("success") for entry in entries}
         self._checkpoints = 0
 
@@ -131,13 +133,8 @@ class _ReplayClock(Clock):
         return super().seconds_left(strand) if self._journal.got_further(strand) else self.limits.operation_seconds
 
 
-def replay(
-    database: Database, run: RunRecord, plan: Plan, before_step: Hook | None = None, after_step: Hook | None = None
-) -> Run:
-    """`plan` is the run as `reload` gives it. Raises ReplayMismatch if it goes another way than its journal.
-
-    A replay that ends early has the stored run's status if that is waiting or cancelled, and is else interrupted.
-    """
+def read_history(database: Database, run: RunRecord) -> History:
+    """For one replay, which brings the rows of the log up to date as it passes them. Raises DamagedRun."""
     # A live run's tables change between two reads, which would look like damage.
     if run.status != "running":
         refuse_damage(database, run)
@@ -148,9 +145,28 @@ def replay(
         # These matter only to new effects, and a replay makes none.
         if effect.state == "set_aside":
             effect.state = "discarded"
-    follower, history = _Follower(run, entries, before_step, after_step), History(effects, questions, entries)
+    return History(effects, questions, entries)
+
+
+def replay(
+    database: Database,
+    run: RunRecord,
+    plan: Plan,
+    before_step: Hook | None = None,
+    after_step: Hook | None = None,
+    *,
+    history: History | None = None,
+    observer: Observer | None = None,
+    previews: bool = True,
+) -> Run:
+    """`plan` is the run as `reload` gives it. Raises ReplayMismatch if it goes another way than its journal.
+
+    A replay that ends early has the stored run's status if that is waiting or cancelled, and is else interrupted.
+    """
+    history, observer = history or read_history(database, run), observer or Observer()
+    follower = _Follower(run, history.entries, before_step, after_step)
     writer, clock = DiscardingWriter(database, run), partial(_ReplayClock, follower)
-    ended = run_unowned(writer, _RefusingWorld(), clock, plan, Observer(), history, hook=follower)
+    ended = run_unowned(writer, _RefusingWorld(), clock, plan, observer, history, hook=follower, previews=previews)
     if ended.status == EndOfReplay.status and run.status in ("waiting", "cancelled"):
         ended.status = run.status
         ended.waiting = ended.waiting if run.status == "waiting" else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -37,6 +37,11 @@ class Usage(NamedTuple):
 
 class Secrets:
     """The secrets of one run. Any thread may use it."""
+
+    # The variables whose values are made up. Their seals are not checked.
+    stand_ins: Collection[str] = ()
+    # Is given each stored value that a replay takes up again, if that may hold a secret or a token.
+    listener: Callable[[Value], None] | None = None
 
     def __init__(self, values: Mapping[str, str], usage: Usage = Usage()) -> None:  # noqa: B008
         self.values = dict(values)

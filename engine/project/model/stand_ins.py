@@ -1,4 +1,4 @@
-"""Values for the variables that a test must not take from its surroundings. They are the same on every machine."""
+"""Values for the variables that a test or a replay does not take from its surroundings. They never vary."""
 
 from __future__ import annotations
 
