@@ -16,7 +16,8 @@ export function setOpen(key, open) {
 export function fold(key, summary, content, { atFirst = false, look = "" } = {}) {
   const open = isOpen(key, atFirst);
   return h("div.fold", { key, class: look },
-    h("button.summary", { type: "button", "aria-expanded": open, onclick: () => setOpen(key, !open) }, icon("chevron"), summary),
+    h("button.summary", { type: "button", "aria-expanded": open, onclick: () => setOpen(key, !open) },
+      icon("chevron"), summary),
     open && h("div.folded", null, content()));
 }
 

@@ -18,8 +18,9 @@ export function valueBlock(key, value) {
     const data = typeof value === "string" ? dataIn(value) : value;
     return data === undefined ? { text: value } : { text: JSON.stringify(data, null, 2), isData: true };
   });
+  const draw = isData ? coloured : undefined;
   return h("div.value", null,
-    h("pre", null, text === "" ? h("span.muted", null, "empty text") : clipped(key, text, isData ? coloured : undefined)),
+    h("pre", null, text === "" ? h("span.muted", null, "empty text") : clipped(key, text, draw)),
     copyButton(key, "Copy", () => (typeof value === "string" ? value : text)));
 }
 

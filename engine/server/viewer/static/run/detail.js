@@ -14,7 +14,7 @@ import { wholeRow } from "./whole.js";
 // These have a place of their own. Whatever else a kind of step logs is shown under its name.
 const PLACED = new Set([
   ..."id parent step name status error started duration_ms kind file line log messages steps totals".split(" "),
-  ..."role model provider tool item attempt delay cut reason".split(" "),
+  ..."role model provider tool item attempt delay cut reason forked_from".split(" "),
 ]);
 const NAMED_VALUES = ["inputs", "arguments"];
 
@@ -31,8 +31,7 @@ export function rowDetail(node, log, rowLink) {
   return [
     trouble && h("div.notice", { class: `is-${lookOf(row.status)}` }, icon(lookOf(row.status)),
       h("p.prose", null, clipped(`${node.id} error`, row.error ?? sentence(row.reason)))),
-    attempts.length > 0 &&
-      section("Attempts", h("ol.attempts", null, batched(`attempts ${node.id}`, attempts, (one) => attempt(one, rowLink)))),
+    attempts.length > 0 && section("Attempts", h("ol.attempts", null, attempts.map((one) => attempt(one, rowLink)))),
     node.isConversation && conversation(node, log, rowLink),
     fields.map(field),
     fields.length > 0 && offer,
@@ -49,8 +48,8 @@ function attempt(node, rowLink) {
   return h("li", { key: node.id },
     h("a", { href: rowLink(node) }, row.name),
     statusBadge(row.status),
-    h("span.gist", { title: row.error }, row.error),
-    row.delay !== undefined && h("span.muted.aside", null, `then waited ${duration(Number(asText(row.delay)) * 1000)}`));
+    row.delay !== undefined && h("span.muted.aside", null, `then waited ${duration(Number(asText(row.delay)) * 1000)}`),
+    row.error && h("p.prose.muted", null, clipped(`${node.id} error`, row.error)));
 }
 
 /** An operation shows the messages of its steps too. */

@@ -6,7 +6,7 @@ import { namedValues, words } from "../format.js";
 import { fetched, liveVersionOf } from "./fetched.js";
 import { itemName } from "./tree.js";
 
-/** `found` has the ids of the rows, each with an excerpt if the server gave one. It stays the same map until it changes. */
+/** `found` has the rows' ids, each with an excerpt if the server gave one. It is a new map only after a change. */
 export function matchesIn(tree, text) {
   const { log } = tree;
   const path = `${runPath(log.run)}/matches?${new URLSearchParams({ text })}`;

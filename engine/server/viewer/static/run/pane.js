@@ -6,14 +6,29 @@ import { icon } from "../parts/icons.js";
 import { empty } from "../parts/states.js";
 import { statusBadge } from "../parts/status.js";
 import { copyButton } from "../parts/value.js";
+import { may } from "../user.js";
 import { rowDetail } from "./detail.js";
+import { forkForm } from "./fork.js";
 import { ancestorsOf, itemName, sortOf } from "./tree.js";
+import { variablesPanel } from "./variables.js";
 
 export function rowPane() {
-  return (node, { log, rowLink }) =>
-    h("section.detail", { key: node.id, "aria-label": "Details", tabindex: 0 },
-      h("header", { class: `sort-${sortOf(node)}` }, heading(node, rowLink)),
-      rowDetail(node, log, rowLink));
+  const variables = variablesPanel();
+  const fork = forkForm();
+  return (node, { log, rowLink, panel, panelLink }) => {
+    const showsVariables = panel === "variables";
+    const tab = (label, isCurrent, href) => h("a", { href, "aria-current": isCurrent ? "page" : null }, label);
+    const mayFork = may("admin") && node.row.status !== "not_run";
+    return h("section.detail", { key: node.id, "aria-label": "Details", tabindex: 0 },
+      h("header", { class: `sort-${sortOf(node)}` },
+        heading(node, rowLink),
+        h("nav.tabs", { "aria-label": "Views of the step" },
+          tab("Details", !showsVariables, panelLink(undefined)),
+          tab("Variables", showsVariables, panelLink("variables")),
+          mayFork && fork.button(node))),
+      fork.view(node, log, rowLink),
+      showsVariables ? variables(node, log, rowLink) : rowDetail(node, log, rowLink));
+  };
 }
 
 export function unknownRow(wanted, tree, rowLink) {
@@ -40,7 +55,9 @@ function heading(node, rowLink) {
     row.totals && h("span", null, `${"input_tokens" in row.totals ? "tokens: " : ""}${totals(row.totals)}`),
   ];
   const item = ({ row: { item }, id }) =>
-    h("p.item", { key: id }, h("span.tag", null, itemName(item)), h("code.gist", { title: item.preview }, item.preview));
+    h("p.item", { key: id },
+      h("span.tag", null, itemName(item)),
+      h("code.gist", { title: item.preview }, item.preview));
   return [
     h("div", null,
       h("span.sort", null, icon(sortOf(node))),

@@ -3,6 +3,7 @@
 // A wait of hours for an approval would squeeze all the work into a line, so a longer silence is drawn as a break.
 const LONG_SILENCE_MS = 60_000;
 const BREAK_SHARE = 0.15;
+const MOST_TICKS = 3;
 
 export function scaleOf(tree) {
   const limits = (node) => [node.start, node.end ?? node.start];
@@ -30,7 +31,8 @@ export function scaleOf(tree) {
 }
 
 function ticksUpTo(total) {
-  const power = 10 ** Math.floor(Math.log10(total / 5));
-  const step = Math.max([1, 2, 5, 10].find((factor) => factor * power >= total / 5) * power, 1);
-  return [0, 1, 2, 3, 4].map((index) => index * step).filter((ms) => ms < total * 0.85);
+  const least = total / MOST_TICKS;
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = Math.max([1, 2, 3, 5, 10].find((factor) => factor * power >= least) * power, 1);
+  return Array.from({ length: MOST_TICKS }, (_, index) => index * step).filter((ms) => ms < total * 0.8);
 }

@@ -149,8 +149,8 @@ export function timeline(select) {
     const scale = scaleOf(tree);
     const first = Math.max(Math.floor((scroller?.scrollTop ?? 0) / ROW_PIXELS) - SPARE_ROWS, 0);
     const inSight = listed.nodes.slice(first, first + Math.ceil(innerHeight / ROW_PIXELS) + SPARE_ROWS * 2);
-    const style = { "--row": `${ROW_PIXELS}px`, "--deepest": tree.deepest || 1, "--digits": `${tree.nodes.size}`.length };
-    return h("section.timeline", { "aria-label": "Timeline", class: matches && "is-searched", style },
+    const style = { "--row": `${ROW_PIXELS}px`, "--deepest": tree.deepest || 1, "--digits": `${tree.lastId}`.length };
+    return h("section.timeline", { "aria-label": "Timeline", style },
       h("div.timeline-head", null, toolbar(tree), axis(scale)),
       matches && h("p.found.muted", { role: "status" }, searchStatus(matches)),
       h("div.lines", {
@@ -176,7 +176,8 @@ export function timeline(select) {
 
 /** What tells a row from others of its name. */
 function hintOf({ row, beginsItem }) {
-  if (row.role === "attempt") return row.error ?? "";
+  // All attempts have the same address, and there is little room.
+  if (row.role === "attempt") return row.error?.replace(/^[A-Z]+ https?:\S+ /, "") ?? "";
   return (beginsItem && row.item.preview) || (row.log?.[0].text ?? namedValues(row.inputs ?? row.arguments));
 }
 

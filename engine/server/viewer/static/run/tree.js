@@ -34,7 +34,8 @@ export function treeOf(log) {
   const failure = log.status === "error" ? failureIn(roots) : undefined;
   const current = UNFINISHED.includes(log.status) ? currentIn(roots, log.status) : undefined;
   const notable = failure ?? current ?? all.find((node) => node.isConversation) ?? roots[0];
-  return { log, nodes, roots, deepest, failure, notable };
+  const lastId = all.findLast((node) => !isAttempt(node))?.id;
+  return { log, nodes, roots, deepest, lastId, failure, notable };
 }
 
 function beginsItem({ row: { item }, parent }) {
@@ -66,7 +67,7 @@ function failureIn(roots) {
   let node = roots.find(({ row, isSuperseded }) => row.status === "error" && !isSuperseded);
   for (let inner = node; inner; ) {
     node = inner;
-    const failed = node.children.filter((child) => child.row.status === "error" && child.row.error && !isAttempt(child));
+    const failed = node.children.filter(({ row }) => row.status === "error" && row.error && row.role !== "attempt");
     inner = failed.findLast(({ row }) => node.row.error?.includes(row.error));
   }
   return node;
