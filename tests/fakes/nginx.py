@@ -42,7 +42,9 @@ def https_proxy(folder, location):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
-    (folder / "nginx.conf").write_text(_CONFIG % (port, location))
+    # Started by root, it looks for the group "nobody", which Debian does not have.
+    account = "user root;" if os.geteuid() == 0 else ""
+    (folder / "nginx.conf").write_text(account + _CONFIG % (port, location))
     with subprocess.Popen(command) as process:
         try:
             # It writes this file once it listens.

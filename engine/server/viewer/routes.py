@@ -25,6 +25,7 @@ from engine.server.triggers.credentials import CHALLENGE
 from engine.server.viewer import pages
 from engine.server.viewer.access import Access
 from engine.server.viewer.data import Json, ProjectData
+from engine.server.viewer.rows import whole_row
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +61,7 @@ def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[s
         ("GET /runs", "viewer", _reading(data.runs)),
         ("GET /runs/{run}", "viewer", _reading_log(data.log)),
         ("GET /runs/{run}/effects/{row:int}", "viewer", _reading_log(data.effects)),
+        ("GET /runs/{run}/rows/{row:int}", "viewer", _reading_log(partial(whole_row, project))),
         ("POST /runs/{run}/approve", "approver", _acting(data.approve)),
         ("POST /runs/{run}/reject", "approver", _acting(data.reject)),
         ("POST /runs", "admin", _acting(logged("started", data.start))),
