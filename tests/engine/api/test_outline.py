@@ -25,7 +25,7 @@ def test_each_step_has_its_own_yaml_and_place(workspace):
               1;
               2
         connections:
-          Api: {type: http, base_url: "http://127.0.0.1:1"}
+          Api: {type: http, base_url: "https://example.test"}
         operations:
           Main:
             api: {method: GET, path: /main, auth: none}
@@ -63,7 +63,7 @@ def test_no_credential_shows(workspace):
         variables:
           key: {default: hush-of-a-variable, secret: true}
         connections:
-          Api: {type: http, base_url: "http://127.0.0.1:1", headers: {X-Api-Key: hush-of-a-connection}}
+          Api: {type: http, base_url: "https://example.test", headers: {X-Api-Key: hush-of-a-connection}}
         scripts:
           Login: $api_key = "hush-in-a-named-script"
         operations:

@@ -5,7 +5,7 @@ import itertools
 MAIN = """
     name: back-office
     variables:
-      service: {env: SERVICE_URL, default: "http://127.0.0.1:1"}
+      service: {env: SERVICE_URL}
       hook_key: {default: made-up-hook-key, secret: true}
     connections:
       Shop: {type: http, base_url: "{{ service }}"}

@@ -252,7 +252,9 @@ def test_four_hundred_operations_can_be_used(page, open_graph):
     assert is_in_sight(page)
     expect(region(page, "All operations")).to_contain_text("With a trigger (132)")
     find(page, "correct nordic invoice")
-    expect(chosen(page)).to_have_text("Correct Nordic Invoice")
+    expect(page.locator(".node")).to_have_count(6)
+    button(page, "All").click()
+    expect(page.locator(".node")).to_have_count(400)
     assert is_in_sight(page, ".node.chosen") and view(page)[0] >= 0.45
     button(page, "Neighbours").click()
     expect(page.locator(".node")).to_have_count(6)

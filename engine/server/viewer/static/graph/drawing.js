@@ -55,7 +55,8 @@ function nodeShape(node, { x, y, width, height, lines }, path, href, light) {
   const visit = path?.visits.get(node);
   const status = visit && lookOf(visit.shown.row.status);
   const isMissed = path && !path.nodes.has(node);
-  const label = [node.name, visit ? visitText(visit) : isMissed && "not reached"].filter(Boolean).join(": ");
+  const outcome = visit ? visitText(visit) : isMissed && node.kind === "operation" && "not reached";
+  const label = [node.name, outcome].filter(Boolean).join(": ");
   const looks = [`node-${node.kind}`, light, visit && `visited is-${status}`, isMissed && "missed"];
   const top = height / 2 - ((lines.length + !!node.calls_any - 1) * LINE_HEIGHT) / 2;
   const glyph = (name) => h("path.glyph", { d: ICONS[name], transform: `translate(8 ${height / 2 - 8})` });

@@ -12,14 +12,14 @@ import { layoutOf } from "./layout.js";
 import { CHOICES, choiceOf, modelOf } from "./model.js";
 import { choicePanel, indexPanel } from "./panel.js";
 import { searchBox } from "./search.js";
-import { viewport } from "./viewport.js";
+import { FEW_NODES, viewport } from "./viewport.js";
 
-// With more nodes than this, a run's path is drawn alone at first, and a phone also lists them.
-const FEW_NODES = 12;
-// With more than this, the fitted drawing is too small to read on any screen.
 const MANY_NODES = 60;
 const narrow = matchMedia("(max-width: 900px)");
 let [outline, model] = [null, null];
+
+/** Whether the whole project, fitted, is too small to read. */
+const isCrowded = () => model.nodes.size > (narrow.matches ? FEW_NODES : MANY_NODES);
 
 /** Gives the view. It takes, for a run, the `rowLink` to its timeline and a function from the model to its path. */
 export function graphExplorer(project) {
@@ -41,14 +41,15 @@ export function graphExplorer(project) {
     if (focusesPanel) document.querySelector(".graph-panel")?.focus({ preventScroll: true });
   }
 
-  /** A node that is chosen in the drawing is in sight already, so a view that the reader has set stays. */
+  /** A node that is chosen in the drawing is in sight already, so the drawing and a view that was set stay. */
   function onDrawingClick(event) {
     const node = model.nodes.get(event.target.closest("a")?.dataset.node);
     if (!node || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     canvas.save();
     const view = scene.show !== "neighbours" && currentAddress().query.view;
-    go(linkTo(node, { view: view !== "fit" && view }), event.detail === 0);
+    const staysWhole = scene.show === "all" && isCrowded() && { show: "all" };
+    go(linkTo(node, { ...staysWhole, view: view !== "fit" && view }), event.detail === 0);
   }
 
   async function close() {
@@ -71,7 +72,8 @@ export function graphExplorer(project) {
       path: path?.nodes.size > 0 && path,
       neighbours: choice?.nodes.size > 0 && choice,
     };
-    const usual = parts.path && model.nodes.size > FEW_NODES ? "path" : "all";
+    const uncluttered = parts.neighbours && isCrowded() ? "neighbours" : "all";
+    const usual = parts.path && model.nodes.size > FEW_NODES ? "path" : uncluttered;
     const wanted = Object.hasOwn(parts, query.show) && parts[query.show] ? query.show : usual;
     // What is chosen must be in the drawing.
     const show = wanted === "path" && choice?.node && !path.nodes.has(choice.node) ? "neighbours" : wanted;
@@ -119,12 +121,14 @@ export function graphExplorer(project) {
   function caption() {
     const { path, parts, show } = scene;
     const operations = ({ nodes }) => [...nodes].filter(({ kind }) => kind === "operation").length;
+    const hasScript = path && [...parts[show].nodes].some((one) => one.kind === "script" && !path.nodes.has(one));
     const gone = path?.gone.map((name) => `"${name}"`).join(", ");
     return h("figcaption.muted", null,
       geometry && legend(geometry),
       h("p", null,
         show !== "all" && `${operations(parts[show])} of `, counted(operations(parts.all), "operation"),
         path && ". The run's path is in colour, on the project as the server has it now.",
+        hasScript && " The log does not say whether a named script ran, unless it called an operation.",
         gone && ` The project no longer has ${gone}.`));
   }
 
@@ -132,7 +136,7 @@ export function graphExplorer(project) {
     model ??= modelOf(project.data.graph, outline.data);
     scene = sceneOf(pathIn?.(model));
     const { choice, path, show } = scene;
-    const needsIndex = show === "all" && model.nodes.size > (narrow.matches ? FEW_NODES : MANY_NODES);
+    const needsIndex = show === "all" && isCrowded();
     const onkeydown = ({ key }) => void (key === "Escape" && choice && close());
     // Any click may follow a link, and Back should then find the view as it was left.
     return h("figure.card.graph", { onkeydown, onclick: canvas.save },

@@ -4,19 +4,32 @@ import { Graph, graphlib, layout } from "../vendor/dagre-3.1.5.js";
 
 const SPACING = { nodesep: 9, edgesep: 4, ranksep: 100 };
 const SPACING_DOWNWARDS = { nodesep: 18, edgesep: 12, ranksep: 56 };
+// dagre's search for fewer crossings can scatter what the order of the project's files has kept together.
+const ORDERS = [{}, { disableOptimalOrderHeuristic: true }];
 const GROUP_GAP = 24;
 const MAX_NODES_DOWNWARDS = 30;
 
 // It is given nodes with sizes, edges between their numbers, and the room on screen.
 onmessage = ({ data: { nodes, edges, room } }) => {
   const scaleOf = ({ width, height }) => Math.min(room.width / width, room.height / height, 1);
-  const sideways = arrange(nodes, edges, room, true);
-  const downwards = nodes.length <= MAX_NODES_DOWNWARDS && arrange(nodes, edges, room, false);
+  const best = (isSideways) => {
+    const tries = ORDERS.map((options) => arrange(nodes, edges, room, isSideways, options));
+    return tries.sort((a, b) => spreadOf(a) - spreadOf(b))[0];
+  };
+  const sideways = best(true);
+  const downwards = nodes.length <= MAX_NODES_DOWNWARDS && best(false);
   postMessage(downwards && scaleOf(downwards) > scaleOf(sideways) * 1.2 ? downwards : sideways);
 };
 
+/** How far the edges stray from the direction of the flow. */
+function spreadOf({ edges, isSideways }) {
+  const across = isSideways ? "y" : "x";
+  const stray = (points) => points.slice(1).reduce((sum, to, at) => sum + Math.abs(to[across] - points[at][across]), 0);
+  return edges.reduce((sum, { points, weight }) => sum + weight * stray(points), 0);
+}
+
 /** Each node gets the `group` of all that it is connected to, and all places are relative to their group. */
-function arrange(nodes, edges, room, isSideways) {
+function arrange(nodes, edges, room, isSideways, options) {
   const whole = new Graph({ multigraph: true });
   [nodes, edges] = structuredClone([nodes, edges]);
   nodes.forEach((node, index) => whole.setNode(`${index}`, node));
@@ -25,7 +38,7 @@ function arrange(nodes, edges, room, isSideways) {
     const group = isSideways ? { rankdir: "LR", ...SPACING } : { rankdir: "TB", ...SPACING_DOWNWARDS };
     const ids = new Set(members);
     const part = whole.filterNodes((id) => ids.has(id)).setGraph(group);
-    layout(part);
+    layout(part, options);
     for (const id of ids) part.node(id).group = group;
     return group;
   });

@@ -4,13 +4,14 @@ import { redraw } from "../dom.js";
 import { geometryOf } from "./geometry.js";
 
 export const LINE_HEIGHT = 17;
-const MAX_LINE_WIDTH = 250;
 const NODE_PADDING = 41;
 // Many edges into one node, such as a shared handler, must not pull apart the nodes that belong together.
 const HUB_EDGES = 4;
 const WEIGHT = 20;
 const KEPT_LAYOUTS = 8;
-const ROOMS = { wide: { width: 1100, height: 600 }, narrow: { width: 340, height: 420 } };
+// These are fixed, so that a view in an address means the same in a window of another size.
+const WIDE = { width: 1100, height: 600, lineWidth: 250 };
+const NARROW = { width: 340, height: 400, lineWidth: 115 };
 
 const ruler = document.createElement("canvas").getContext("2d");
 const address = new URL("layout-worker.js", import.meta.url).href;
@@ -22,7 +23,7 @@ let [worker, unfinished] = [null, null];
 /** Gives `{}` at first, and redraws once it has `geometry` or an `error`. */
 export function layoutOf(nodes, edges, isNarrow) {
   const key = JSON.stringify([isNarrow, ...[...nodes, ...edges].map((one) => one.key)]);
-  const layout = layouts.get(key) ?? begin(key, nodes, edges, isNarrow ? ROOMS.narrow : ROOMS.wide);
+  const layout = layouts.get(key) ?? begin(key, nodes, edges, isNarrow ? NARROW : WIDE);
   layouts.delete(key);
   layouts.set(key, layout);
   if (layouts.size > KEPT_LAYOUTS) layouts.delete(layouts.keys().next().value);
@@ -45,15 +46,15 @@ function begin(key, nodes, edges, room) {
     layout.error = event.message ?? "The server does not answer.";
     redraw();
   };
-  worker.postMessage({ room, ...measured(nodes, edges) });
+  worker.postMessage({ room, ...measured(nodes, edges, room) });
   return layout;
 }
 
-function measured(nodes, edges) {
+function measured(nodes, edges, { lineWidth }) {
   const family = getComputedStyle(document.body).fontFamily;
   ruler.font = `500 14px ${family}`;
   const boxes = nodes.map(({ name, calls_any }) => {
-    const lines = wrapped(name);
+    const lines = wrapped(name, lineWidth);
     const width = Math.max(...lines.map(widthOf), calls_any ? 110 : 0) + NODE_PADDING;
     return { lines, width, height: (lines.length + !!calls_any) * LINE_HEIGHT + 11 };
   });
@@ -71,11 +72,11 @@ function measured(nodes, edges) {
 const widthOf = (text) => Math.ceil(ruler.measureText(text).width);
 
 /** A name is never cut, because two long ones may differ anywhere. */
-function wrapped(name) {
+function wrapped(name, lineWidth) {
   const lines = [""];
   for (const word of name.split(/(?<=[\s_./-])/)) {
-    for (const piece of widthOf(word) > MAX_LINE_WIDTH ? word : [word]) {
-      if (lines.at(-1) && widthOf(lines.at(-1) + piece.trimEnd()) > MAX_LINE_WIDTH) lines.push("");
+    for (const piece of widthOf(word) > lineWidth ? word : [word]) {
+      if (lines.at(-1) && widthOf(lines.at(-1) + piece.trimEnd()) > lineWidth) lines.push("");
       lines[lines.length - 1] += piece;
     }
   }

@@ -20,7 +20,7 @@ function matches(model, text) {
   const rank = (name) => (name === wanted ? 0 : name.startsWith(wanted) ? 1 : name.includes(wanted) ? 2 : 3);
   return partsOf(model)
     .filter(({ name }) => wanted.split(/\s+/).every((word) => folded(name).includes(word)))
-    .sort((a, b) => rank(folded(a.name)) - rank(folded(b.name)));
+    .sort((a, b) => rank(folded(a.name)) - rank(folded(b.name)) || a.name.length - b.name.length);
 }
 
 /** The part whose name shares the most pairs of letters with the text, if that is a fair share. */

@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { Camera } from "./camera.js";
 import { arrowheads } from "./drawing.js";
 
+export const FEW_NODES = 12;
 const SAVE_AFTER_MS = 150;
 const COMFORTABLE_SCALE = 0.8;
 const LEGIBLE_SCALE = 0.45;
@@ -66,7 +67,7 @@ export function viewport() {
     const boxes = [...(interest ?? [])].map((one) => geometry.boxes.get(one)).filter(Boolean);
     if (all.scale >= COMFORTABLE_SCALE || !boxes.length) return all;
     const near = boxes.length === geometry.boxes.size ? all : camera.fitting(around(boxes));
-    const box = near.scale < LEGIBLE_SCALE && geometry.boxes.get(node);
+    const box = near.scale < LEGIBLE_SCALE && geometry.boxes.size > FEW_NODES && geometry.boxes.get(node);
     return camera.filled(box ? { ...camera.fitting(box), scale: COMFORTABLE_SCALE } : near, geometry.whole);
   }
 
