@@ -70,7 +70,8 @@ class Excerpts:
             start, end = event.start_mark.index, event.end_mark.index
             source = text[start:end]
             if isinstance(event, yaml.ScalarEvent):
-                source = self._scalar(event, source, next((key for _, key in reversed(opened[-1:]) if key), ""))
+                key = next((key for is_mapping, key in reversed(opened) if is_mapping), None)
+                source = self._scalar(event, source, key or "")
             elif "#" in source:
                 source = _COMMENT.sub("", source)
             gap = re.sub(r"\n\s*\n", "\n", _COMMENT.sub("", text[done:start]))

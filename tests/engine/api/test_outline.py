@@ -85,6 +85,7 @@ def test_no_credential_shows(workspace):
                   - log: "hush-of-a-\\x76ariable, escaped"
               - run: {operation: Next, with: {password: hush-of-an-input}}
               - set: {body: '{"client_secret": "hush-in-json", "user": "me"}'}
+              - set: {api_key: [hush-in-a-list]}
               - script: |
                   $password = "hush-in-a-script";
                   $header = "Bearer hush-12345678";
@@ -94,7 +95,7 @@ def test_no_credential_shows(workspace):
             steps: []
     """)
     assert "hush" not in json.dumps(outline_of(project))
-    request, _, assignment, _ = (yaml.safe_load(step["yaml"]) for step in nodes_of(project)["Main"]["steps"])
+    request, _, assignment, *_ = (yaml.safe_load(step["yaml"]) for step in nodes_of(project)["Main"]["steps"])
     assert request["http"] == {
         "url": "https://me:***@example.test/?api_key=***&page=2",
         "method": "POST",

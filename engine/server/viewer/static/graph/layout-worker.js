@@ -2,8 +2,8 @@
 
 import { Graph, graphlib, layout } from "../vendor/dagre-3.1.5.js";
 
-const SPACING = { nodesep: 9, edgesep: 4, ranksep: 100 };
-const SPACING_DOWNWARDS = { nodesep: 18, edgesep: 12, ranksep: 56 };
+const SIDEWAYS = { rankdir: "LR", nodesep: 9, edgesep: 4 };
+const DOWNWARDS = { rankdir: "TB", nodesep: 18, edgesep: 12, ranksep: 56 };
 // dagre's search for fewer crossings can scatter what the order of the project's files has kept together.
 const ORDERS = [{}, { disableOptimalOrderHeuristic: true }];
 const GROUP_GAP = 24;
@@ -21,11 +21,11 @@ onmessage = ({ data: { nodes, edges, room } }) => {
   postMessage(downwards && scaleOf(downwards) > scaleOf(sideways) * 1.2 ? downwards : sideways);
 };
 
-/** How far the edges stray from the direction of the flow. */
-function spreadOf({ edges, isSideways }) {
+/** How far apart, across the flow, the nodes are that belong together. */
+function spreadOf({ nodes, edges, isSideways }) {
   const across = isSideways ? "y" : "x";
-  const stray = (points) => points.slice(1).reduce((sum, to, at) => sum + Math.abs(to[across] - points[at][across]), 0);
-  return edges.reduce((sum, { points, weight }) => sum + weight * stray(points), 0);
+  const gapOf = ({ from, to, isToHub }) => (isToHub ? 0 : Math.abs(nodes[from][across] - nodes[to][across]));
+  return edges.reduce((sum, edge) => sum + gapOf(edge), 0);
 }
 
 /** Each node gets the `group` of all that it is connected to, and all places are relative to their group. */
@@ -35,7 +35,7 @@ function arrange(nodes, edges, room, isSideways, options) {
   nodes.forEach((node, index) => whole.setNode(`${index}`, node));
   edges.forEach((edge, index) => whole.setEdge(`${edge.from}`, `${edge.to}`, edge, `${index}`));
   const groups = graphlib.alg.components(whole).map((members) => {
-    const group = isSideways ? { rankdir: "LR", ...SPACING } : { rankdir: "TB", ...SPACING_DOWNWARDS };
+    const group = isSideways ? { ...SIDEWAYS, ranksep: room.layerGap } : { ...DOWNWARDS };
     const ids = new Set(members);
     const part = whole.filterNodes((id) => ids.has(id)).setGraph(group);
     layout(part, options);

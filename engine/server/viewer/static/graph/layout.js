@@ -10,8 +10,8 @@ const HUB_EDGES = 4;
 const WEIGHT = 20;
 const KEPT_LAYOUTS = 8;
 // These are fixed, so that a view in an address means the same in a window of another size.
-const WIDE = { width: 1100, height: 600, lineWidth: 250 };
-const NARROW = { width: 340, height: 400, lineWidth: 115 };
+const WIDE = { width: 1100, height: 600, lineWidth: 250, layerGap: 100 };
+const NARROW = { width: 340, height: 400, lineWidth: 105, layerGap: 40 };
 
 const ruler = document.createElement("canvas").getContext("2d");
 const address = new URL("layout-worker.js", import.meta.url).href;
