@@ -83,4 +83,3 @@ export function legend({ routes }) {
           h("path", { d: "M0 2h20" })),
         text)));
 }
-export const graphDrawing = () => null;

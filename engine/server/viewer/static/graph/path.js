@@ -8,14 +8,14 @@ const TELLING_STATUSES = ["error", "waiting", "running", "interrupted"];
 /** Gives the view of a run's Path tab. */
 export function pathTab(project) {
   const explorer = graphExplorer(project);
-  return (tree, rowLink) => explorer({ rowLink, pathIn: (model) => (tree.path ??= takenBy(tree, model)) });
+  return (tree, rowLink) => explorer({ rowLink, pathIn: (model) => (tree.path ??= pathOf(tree, model)) });
 }
 
 /**
  * `nodes` and `edges` are those that were taken, and `unforeseen` the edges among them that the graph lacks.
  * `visits` has, for each operation, a `count` and the row that is `shown`. `gone` names those that the graph lacks.
  */
-function takenBy(tree, model) {
+function pathOf(tree, model) {
   const [visits, hops, gone] = [new Map(), new Map(), new Set()];
   const operationOf = ({ operation }) => model.nodes.get(nodeKey("operation", operation.name));
   for (const call of tree.nodes.values()) {
@@ -70,4 +70,3 @@ function edgesFor(leaving, from, to, kinds) {
   const computing = kinds.includes("call") && [...ways.keys()].find((node) => node.calls_any);
   return computing ? [...ways.get(computing), edgeOf(computing, to, "call", true)] : [edgeOf(from, to, kinds[0])];
 }
-export const pathOf = () => null;
