@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PlainValidator, PositiveInt, model_validator
 
 from engine.project.loading.explain import show
 from engine.project.loading.settings import Settings
