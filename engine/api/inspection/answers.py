@@ -90,7 +90,8 @@ def _changes(database: Database, run: RunRecord, choose: Choose, name: str, give
 def _notes(look: Look) -> list[str]:
     if look.difference is None:
         return []
-    return [f"From row {look.difference} on, the replay differs from the log, so these values may not be the run's."]
+    reason = "as it does after some upgrades, so these values may not be those that the run had"
+    return [f"From row {look.difference} on, the replay differs from the log, {reason}."]
 
 
 def _not_reached(look: Look, row: int | None) -> UsageError:

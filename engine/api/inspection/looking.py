@@ -69,11 +69,14 @@ def looking(
     """
     real: dict[str, str] = {}
     at_hand = real_secrets(database, run, given) if given else None
+    reworded: int | None = None
     while True:
-        look = Look(database, run, real)
+        look = Look(database, run, real, reworded)
         try:
             visitor = new_visitor(look)
             look.replay(visitor, previews=previews)
+            if reworded is None and (reworded := look.first_reworded()):
+                continue
             if look.wanted:
                 at_hand = real_secrets(database, run, {}) if at_hand is None else at_hand
                 if more := {name: at_hand[name] for name in look.wanted if name in at_hand}:
@@ -94,17 +97,23 @@ class Look:
     # The run's own variables, as opposed to those of a branch.
     variables: FollowedVariables
 
-    def __init__(self, database: Database, run: RunRecord, real: Mapping[str, str]) -> None:
+    def __init__(self, database: Database, run: RunRecord, real: Mapping[str, str], reworded: int | None) -> None:
+        """`real` has the secrets that get no stand-in. `reworded` is what an earlier look's `first_reworded` gave."""
         self.run = run
         self._database = database
         self._real = real
         self._history = read_history(database, run)
         self._replayed = {entry.id: entry for entry in self._history.entries}
         self.rows = Rows(run, self._history.entries)
+        self._reworded = reworded
+        self._older = [one for one in self._history.effects if one.release < RELEASE and one.state == "finished"]
+        for effect in self._older if reworded else ():
+            # A read of an older release answers a request that is worded otherwise today, and so must these.
+            effect.writes = 0
         self.tracker = Tracker(Exchanges(database, run).tokens)
         self.wanted: set[str] = set()
         self.departure: str | None = None
-        # The first step that gave another value than the log shows, although no secret can be the reason.
+        # The first step that gave another value or request than it did, although no secret can be the reason.
         self.difference: int | None = None
         # The latest step that began, and the frame in which the run's own chain last was.
         self.last_row: int | None = None
@@ -148,6 +157,13 @@ class Look:
         if self._has_changed_secret and not self.wanted:
             raise self._changed(self._owners(self.tracker.computed))
 
+    def first_reworded(self) -> int | None:
+        """The step whose write today's code words otherwise than the older release that made it. The replay ended there.
+
+        A resume would ask about that write. A look takes the answer that the run got, and says so.
+        """
+        return next((self.rows.step_for(one.entry) for one in self._older if one.state == "discarded"), None)
+
     def _owners(self, secrets: Iterable[str]) -> set[str]:
         return {owner_of(name, self.plan.start) for name in secrets}
 
@@ -190,6 +206,8 @@ class Look:
         self.tracker.return_to(row)
         if row is not None and _differ(self.rows.by_id[row], self._replayed[row]):
             self._note_difference(row)
+        if row == self._reworded:
+            self.difference = self.difference or row
         self.tracker.end_step(frame)
         self._visit(self._visitor.after_step, frame, step, row)
 
