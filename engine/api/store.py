@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,6 +28,23 @@ class Store(LogMethods, ReadingMethods, ContinuingMethods, SessionMethods):
     def __init__(self, location: Location | None = None, *, project: Location | None = None) -> None:
         self._backend = Backend(location, project)
         self.has_workers = self._backend.has_workers
+
+    def inspect(
+        self,
+        run: str,
+        row: int | None = None,
+        *,
+        script: str | None = None,
+        watch: str | None = None,
+        secrets: Mapping[str, str] | None = None,
+    ) -> dict[str, Any]:
+        """The shape of `inspect --json`: the variables before a step, a `script`'s value there, or a `watch`'s changes.
+
+        `secrets` are values for those that the run computed with. A script that fails raises StepError.
+        """
+        from engine.api.inspection.answers import inspect
+
+        return inspect(self._backend.database, self._backend.find_run(run), row, script, watch, secrets or {})
 
     def prune(self, *, keep: int | None = None, days: float | None = None, project: Location | None = None) -> int:
         """Remove finished runs, and give their number: those beyond the `keep` newest, and older than `days`.

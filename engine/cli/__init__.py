@@ -18,6 +18,7 @@ _COMMANDS = {
     "check": "check:check",
     "run": "run:run",
     "logs": "logs:logs",
+    "inspect": "inspect:inspect",
     "resume": "resume:resume",
     "approve": "resume:approve",
     "reject": "resume:reject",

@@ -26,6 +26,7 @@ from engine.server.viewer import pages
 from engine.server.viewer.access import Access
 from engine.server.viewer.data import Json, ProjectData
 from engine.server.viewer.rows import whole_row
+from engine.server.viewer.variables import RunVariables
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ _HEADERS = {
 def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[str, Role, Handler]]:
     """Each route, with the least role that it needs. A function that has a parameter `user` is given the caller."""
     data, logged = ProjectData(project, pool), partial(_logged, project)
+    variables = RunVariables(project)
     return [
         ("GET /static/{name:path}", "viewer", _static),
         ("GET /user", "viewer", _user),
@@ -62,6 +64,8 @@ def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[s
         ("GET /runs/{run}", "viewer", _reading_log(data.log)),
         ("GET /runs/{run}/effects/{row:int}", "viewer", _reading_log(data.effects)),
         ("GET /runs/{run}/rows/{row:int}", "viewer", _reading_log(partial(whole_row, project))),
+        ("GET /runs/{run}/variables", "viewer", _reading(variables.variables)),
+        ("POST /runs/{run}/evaluate", "admin", _acting(variables.evaluate, 200)),
         ("POST /runs/{run}/approve", "approver", _acting(data.approve)),
         ("POST /runs/{run}/reject", "approver", _acting(data.reject)),
         ("POST /runs", "admin", _acting(logged("started", data.start))),
