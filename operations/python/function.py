@@ -32,6 +32,9 @@ class Function(FieldType):
             raise ValueError('should be a file and a function in it, such as "tools.py:lookup"')
         file, name = match.groups()
         loading.files.programs.add(file)
+        if loading.wrapper:
+            # Looking into a run calls no function, and the file may have changed or gone since.
+            return cls(file, name)
         try:
             # Not through the project's files, which would put the code into the run's snapshot.
             module = ast.parse(_source(loading.files.folder / file, file), file)
