@@ -44,9 +44,19 @@ class LogMethods:
         found = logs.read_effects(self._backend.database, self._backend.find_run(run), row)
         return [effect if lazy else effect.read() for effect in found]
 
+    def diff(self, run: str, other: str) -> dict[str, Any]:
+        """Where two runs part, in the shape of `logs RUN --diff OTHER --json`."""
+        from engine.api.diff.runs import diff
+
+        return diff(self._backend.database, self._backend.find_run(run), self._backend.find_run(other))
+
     def _complete(self, run: RunRecord, rows: Rows, wanted: list[Json], *, lazy: bool) -> Json:
         """Makes the rows whole. Gives what the answer has to say if that is not possible."""
         reason = None
+        if any("cut" in row for row in wanted):
+            from engine.api.whole_values import make_whole
+
+            reason = make_whole(self._backend.database, run, rows, wanted)
         for row in () if lazy else wanted:
             with_all_read(row)
         return {"cut_because": reason} if reason else {}

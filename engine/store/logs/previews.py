@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from engine.data.values import Value
+from engine.store.records import Entry
 
 _CUT_TEXT = re.compile(r"… \([\d,]+ characters\)\Z|\A\([\d,]+ bytes\)\Z|\A… [\d,]+ more\Z")
 _LONGEST_MARK = 40
@@ -12,11 +13,11 @@ _LONGEST_MARK = 40
 _MARK = "…"
 
 
-def cut_keys(detail: dict[str, Value]) -> list[str]:
-    is_tool = detail.get("role") == "tool"
-    return [
-        key for key, value in detail.items() if is_cut(value) or (is_tool and key == "result" and _is_marked(value))
-    ]
+def cut_keys(entry: Entry) -> list[str]:
+    if entry.type == "step":
+        return ["output"] if is_cut(entry.detail.get("output")) else []
+    marked = "result" if entry.detail.get("role") == "tool" else None
+    return [key for key, value in entry.detail.items() if is_cut(value) or (key == marked and _is_marked(value))]
 
 
 def _is_marked(value: Value) -> bool:

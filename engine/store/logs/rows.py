@@ -57,7 +57,7 @@ class Rows:
         row = self.by_id[entry.id] = row | times(entry.started, entry.ended) | entry.detail
         if tool := row.pop("not_run", None):
             row |= {"name": f"tool {tool}", "status": "not_run", "role": "tool", "tool": tool}
-        if cut := cut_keys({key: value for key, value in entry.detail.items() if key != "item"}):
+        if cut := cut_keys(entry):
             row["cut"] = cut
         self._add_item(entry, row)
         self._add_totals(entry, row)
