@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from engine.api.backend import Backend, Location
 from engine.api.continuing import ContinuingMethods
+from engine.api.forking import ForkingMethods
 from engine.api.logs import LogMethods
 from engine.api.reading import ReadingMethods
 from engine.api.sessions import SessionMethods
@@ -17,7 +18,7 @@ from engine.store.tables.homes import Home
 DEFAULT_AGE_DAYS = 30
 
 
-class Store(LogMethods, ReadingMethods, ContinuingMethods, SessionMethods):
+class Store(LogMethods, ReadingMethods, ContinuingMethods, ForkingMethods, SessionMethods):
     """`location` is a SQLite path or a PostgreSQL URL: by default STUDIOLO_STORE, or a file in the user's data folder.
 
     With STUDIOLO_TEMPORAL set, the store `has_workers`, and its runs work there instead of in this process.

@@ -20,6 +20,7 @@ _COMMANDS = {
     "logs": "logs:logs",
     "inspect": "inspect:inspect",
     "resume": "resume:resume",
+    "fork": "fork:fork",
     "approve": "resume:approve",
     "reject": "resume:reject",
     "cancel": "resume:cancel",

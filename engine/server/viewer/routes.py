@@ -70,7 +70,7 @@ def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[s
         ("POST /runs/{run}/reject", "approver", _acting(data.reject)),
         ("POST /runs", "admin", _acting(logged("started", data.start))),
         ("POST /runs/{run}/resume", "admin", _acting(logged("resumed", data.resume))),
-        ("POST /runs/{run}/cancel", "admin", _acting(logged("cancelled", data.cancel))),
+        ("POST /runs/{run}/cancel", "admin", _acting(data.cancel)),
     ]
 
 
