@@ -101,7 +101,7 @@ def _compile(source: ScriptText, loading: Loading, value_used: bool, is_conditio
     for name in script.writes:
         if "." in name:
             facts.dotted_writes.append(Mention(name, partial(locate, max(text.find(name) - 1, 0))))
-    return script  # type: ignore[no-any-return]
+    return loading.wrapper.script(script, source) if loading.wrapper else script  # type: ignore[no-any-return]
 
 
 class _NamedScriptCall:
