@@ -65,6 +65,14 @@ class RunBusy(UsageError):
     """Another process or thread has the run, or has just changed it."""
 
 
+class WouldRepeat(UsageError):
+    """A fork could repeat writes of its parent. `writes` has the first thousand, each with row, step and about."""
+
+    def __init__(self, message: str, writes: list[dict[str, object]]) -> None:
+        super().__init__(message)
+        self.writes = writes
+
+
 class DuplicateEvent(UsageError):
     """The event has started a run already."""
 
