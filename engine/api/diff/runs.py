@@ -29,7 +29,8 @@ def diff(database: Database, run: RunRecord, other: RunRecord) -> Json:
     incidentals = Incidentals((run, other), ours.ids | theirs.ids, _changed_words(start), ours.words & theirs.words)
     step = _first_step(ours, theirs, incidentals, is_same_start=not any(start.values()))
     ignored = [sides(*pair) for pair in islice(incidentals.pairs, _MOST_IGNORED)]
-    found = {"run": run.id, "other": other.id, "equal": step is None and not any(start.values())}
+    is_equal = step is None and run.status == other.status and not any(start.values())
+    found = {"run": run.id, "other": other.id, "equal": is_equal}
     found |= start | {"step": step, "status": sides(run.status, other.status), "ignored": ignored}
     reason = ours.cut_because or theirs.cut_because
     return found | ({"cut_because": reason} if reason else {})

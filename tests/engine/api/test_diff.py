@@ -23,7 +23,7 @@ ORDER = """
           - script: $id = GUID(); $at = Now_(); $run = $jitterbit.operation.instance_guid; $dice = Random(1, 1000000)
           - log: "{{ id }} {{ at }} {{ run }} {{ dice }}"
           - name: Open
-            http: {connection: Api, method: POST, path: /open, json: ["{{ id }}", "{{ at }}", "{{ run }}", "{{ dice }}"]}
+            http: {connection: Api, method: PUT, path: /open, json: ["{{ id }}", "{{ at }}", "{{ run }}", "{{ dice }}"]}
             idempotent: true
           - for_each:
               items: [a, b, c]

@@ -56,7 +56,8 @@ def test_a_failure_names_the_items_of_nested_loops_even_if_nothing_looked_at_it(
               - for_each:
                   items: [[1], [2, 0, 3]]
                   as: list
-                  steps: [for_each: {items: "{{ list }}", steps: [script: 'RunOperation("<TAG>operation:Divide</TAG>"); 1']}]
+                  steps:
+                    - for_each: {items: "{{ list }}", steps: [script: 'RunOperation("<TAG>operation:Divide</TAG>"); 1']}
           Divide: {steps: [script: 10 / $item]}
     """)
     assert run.error["items"] == [{"number": 2, "preview": "[2,0,3]"}, {"number": 2, "preview": "0"}]
