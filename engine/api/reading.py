@@ -1,7 +1,9 @@
-"""The methods of `Store` that read runs and change nothing."""
+"""The methods of `Store` that find and read runs, and change none."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from datetime import date
 from typing import Any
 
 from engine.api.backend import Backend, Location
@@ -21,19 +23,53 @@ class ReadingMethods:
         status: str | None = None,
         project: Location | None = None,
         operation: str | None = None,
+        search: str | None = None,
         text: str | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        tool: str | None = None,
+        session: str | None = None,
+        failures: bool = False,
         before: str | None = None,
         limit: int = 100,
+        progress: Callable[[int, int], None] | None = None,
     ) -> list[dict[str, Any]]:
-        """Newest first. `operation` matches any operation of a run, `text` any message or error, `before` is a run."""
+        """Newest first. `operation` matches any operation of a run, `text` any message or error, `before` is a run.
+
+        `search` looks at all of a run's data, and adds a `match`. `failures` also counts those that were handled.
+        `progress` hears how many runs have been added to the search index, and of how many.
+        """
+        from engine.api.listing import describe_listed
+
         if status is not None and status not in RUN_STATUSES:
             raise UsageError(f'a run has no status "{status}"{suggest(status, RUN_STATUSES)}')
-        number = self._backend.find_run(before).number if before else None
-        scope, database = self._backend.scope(project), self._backend.database
-        found = runs.list_runs(
-            database, limit=limit, status=status, project=scope, operation=operation, text=text, before=number
-        )
-        return [logs.describe_run(run) for run in found]
+        filters: dict[str, Any] = {"status": status, "operation": operation, "text": text}
+        if since or until:
+            from engine.api.times import read_span
+
+            filters["since"], filters["until"] = read_span(since, until)
+        filters["before"] = self._backend.find_run(before).number if before else None
+        filters["project"], database = self._backend.scope(project), self._backend.database
+        if not (search or tool or session or failures):
+            return [describe_listed(database, run) for run in runs.list_runs(database, limit=limit, **filters)]
+        from engine.api.searching import find
+
+        wanted: dict[str, Any] = {"search": search, "tool": tool, "session": session, "failures": failures}
+        hits = find(database, runs.choose(**filters), limit, progress=progress, **wanted) if limit > 0 else []
+        return [describe_listed(database, run) | ({"match": match} if match else {}) for run, match in hits]
+
+    def matches(self, run: str, text: str) -> list[dict[str, Any]]:
+        """Each row of the run's log in which `search` finds the text, as `{row, text}`."""
+        from engine.store.search.finding import find_rows
+
+        found = self._backend.find_run(run)
+        return [dict(match) for match in find_rows(self._backend.database, found, text)] if text else []
+
+    def update_index(self, seconds: float | None = None) -> int:
+        """Add runs to the search index, for about `seconds` at most, and give their number. A search does this too."""
+        from engine.store.search.index import update
+
+        return update(self._backend.database, seconds)
 
     def log(self, run: str, *, full: bool = False, lazy: bool = False) -> dict[str, Any]:
         """The shape of `logs RUN --json`. `full` adds each request and response.
@@ -43,7 +79,7 @@ class ReadingMethods:
         return logs.read_log(self._backend.database, self._backend.find_run(run), full=full, lazy=lazy)
 
     def describe(self, run: str, *, project: Location | None = None) -> dict[str, Any]:
-        """One run, as `runs` lists it. With `project`, another's is refused."""
+        """One run, as `runs` lists it, without `inputs` and `summary`. With `project`, another's is refused."""
         return logs.describe_run(self._backend.within(self._backend.find_run(run), project))
 
     def effects(self, run: str, row: int, *, lazy: bool = False) -> list[Any]:

@@ -42,6 +42,21 @@ class CopyDetector(Protocol):
         """Remove what `adopt` has replaced. Called after its transaction has committed."""
 
 
+class Terms(Protocol):
+    """Which terms each block of the search index has. In a text, terms are separated by spaces."""
+
+    def add(self, statements: Statements, block: int, terms: str) -> None: ...
+
+    def remove(self, statements: Statements, block: int, terms: str) -> None:
+        """`terms` are exactly those that were added."""
+
+    def blocks_with(self, terms: Sequence[str], others: Sequence[str], below: int, limit: int) -> list[int]:
+        """The blocks that have all of `terms` or all of `others`, highest first."""
+
+    def compact(self) -> None:
+        """Drop what is left of removed terms."""
+
+
 class Database(Protocol):
     """Every failure of the database itself is raised as StoreError."""
 
@@ -51,6 +66,13 @@ class Database(Protocol):
 
     @property
     def copy_detector(self) -> CopyDetector: ...
+
+    @property
+    def terms(self) -> Terms: ...
+
+    @property
+    def is_backup(self) -> bool:
+        """Whether it is a backup that nothing has written to yet. Reading must leave it so."""
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 

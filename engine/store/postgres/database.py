@@ -10,7 +10,7 @@ from queue import LifoQueue
 from typing import Any
 
 from engine.errors import StoreError
-from engine.store.database import Row, lease_seconds
+from engine.store.database import Row, Terms, lease_seconds
 from engine.store.migrations import MIGRATIONS, OLD_CLAIM, OLD_INSERT, OLD_PROCESS, QUEUED_ON, check_version, migrate
 from engine.store.postgres.address import Address
 from engine.store.postgres.connection import SCHEMA, DurableConnection, Transaction
@@ -59,6 +59,7 @@ _POOL_SIZE = 8
 class PostgresDatabase:
     for_update = " FOR UPDATE"
     copy_detector = ServerCopyDetector()
+    is_backup = False
 
     def __init__(self, url: str) -> None:
         address, lease = Address(url), lease_seconds()
@@ -125,6 +126,12 @@ class PostgresDatabase:
         """Every commit is synced: owners outlive a crash of the server, and build on what it has confirmed."""
         with self._borrow() as connection, connection.transaction() as statements:
             yield statements
+
+    @property
+    def terms(self) -> Terms:
+        from engine.store.postgres.terms import PostgresTerms
+
+        return PostgresTerms(self)
 
     def own(self, run_id: str) -> Lease | None:
         return self._leases.take(run_id)

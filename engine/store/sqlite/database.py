@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import StoreError
-from engine.store.database import Row, Statements
+from engine.store.database import Row, Statements, Terms
 from engine.store.migrations import MIGRATIONS, OLD_CLAIM, OLD_INSERT, OLD_PROCESS, QUEUED_ON, check_version, migrate
 from engine.store.sqlite.copies import MarkerFiles
 from engine.store.tables.restores import notice_restore
@@ -100,10 +100,24 @@ class SqliteDatabase:
         self._connection.execute("PRAGMA synchronous = NORMAL")
         # A backup gets its write-ahead log only on the first write, so that reading it needs no writable folder.
         self._has_log = self.query("PRAGMA journal_mode") == [("wal",)]
-        if version < len(MIGRATIONS):
-            with self.transaction() as statements:
-                migrate(statements, TYPES, _EXTRA_STATEMENTS, self.location)
-            notice_restore(self)
+        if version == len(MIGRATIONS):
+            return
+        if not (os.access(self._path, os.W_OK) and os.access(self._path.parent, os.W_OK)):
+            self._read_upgraded_copy()
+            return
+        with self.transaction() as statements:
+            migrate(statements, TYPES, _EXTRA_STATEMENTS, self.location)
+        notice_restore(self)
+
+    def _read_upgraded_copy(self) -> None:
+        """An older store that cannot be written is read through a temporary copy, which takes no writes either."""
+        with closing(self._connection) as original:
+            self._connection = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+            original.backup(self._connection)
+        self._has_log = True
+        with self.transaction() as statements:
+            migrate(statements, TYPES, _EXTRA_STATEMENTS, self.location)
+        self._connection.execute("PRAGMA query_only = ON")
 
     def _use_write_ahead_log(self) -> None:
         # SQLite does not wait for the lock that this needs, and other new processes may hold it.
@@ -166,6 +180,16 @@ class SqliteDatabase:
                         connection.execute("PRAGMA synchronous = NORMAL")
             except sqlite3.Error as error:
                 raise self._failure(error) from None
+
+    @property
+    def terms(self) -> Terms:
+        from engine.store.sqlite.terms import SqliteTerms
+
+        return SqliteTerms(self)
+
+    @property
+    def is_backup(self) -> bool:
+        return not self._has_log
 
     def own(self, run_id: str) -> _FileLock | None:
         path = f"{self._locks}/{run_id}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 
 from engine.store.database import Database, change, lock
+from engine.store.search.index import forget_removed
 from engine.store.tables.homes import READS_RUNS, Scope
 
 _FINISHED = "status IN ('success', 'error', 'cancelled')"
@@ -29,6 +30,7 @@ def prune(database: Database, *, keep: int | None, age_seconds: float | None, pr
             for table in ("effects", "entries", "questions", "actions"):
                 statements.executemany(f"DELETE FROM {table} WHERE run = ?", gone)
         removed += len(gone)
+    forget_removed(database)
     with database.transaction() as statements:
         lock(statements, "snapshots")
         statements.execute("DELETE FROM snapshots WHERE digest NOT IN (SELECT snapshot FROM runs)")

@@ -18,8 +18,8 @@ from engine.store.tables.effect_columns import read_column, select_effects
 from engine.store.tables.homes import Keeps, Scope, in_todays_home
 from engine.store.tables.restores import may_have_run, notice_restore
 
-_COLUMNS = ", ".join(RunRecord._fields)
-_RUN = f"SELECT {_COLUMNS} FROM runs"
+RUN_COLUMNS = ", ".join(f"runs.{name}" for name in RunRecord._fields)
+_RUN = f"SELECT {RUN_COLUMNS} FROM runs"
 # PostgreSQL cannot index much longer text.
 _EVENT_CHARS = 200
 _RELEASE_SECONDS = 3
@@ -54,45 +54,65 @@ def find_run(database: Database, name: str) -> RunRecord:
         raise UsageError(f"the store {database.location} has {what}; `studiolo logs` lists its runs")
     if len(rows) > 1:
         raise UsageError(f'several runs start with "{name}" ({", ".join(row[1] for row in rows)}); type more of the id')
-    return _with_live_status(database, RunRecord(*rows[0]))
+    return with_live_status(database, RunRecord(*rows[0]))
 
 
-def _with_live_status(database: Database, run: RunRecord) -> RunRecord:
+def with_live_status(database: Database, run: RunRecord) -> RunRecord:
     """A run that is stored as running, and has neither an owner nor a queue of workers, is interrupted."""
     if run.status != "running" or database.is_owned(run.id):
         return run
     # It may have ended between the two queries.
-    rows = database.query(f"SELECT {_COLUMNS}, queue FROM runs WHERE number = ?", (run.number,))
+    rows = database.query(f"SELECT {RUN_COLUMNS}, queue FROM runs WHERE number = ?", (run.number,))
     now, queue = (RunRecord(*rows[0][:-1]), rows[0][-1]) if rows else (run, None)
     return now._replace(status="interrupted") if now == run and queue is None else now
 
 
-def list_runs(
-    database: Database,
+class Choice(NamedTuple):
+    """Some of the runs, as a condition on their table."""
+
+    condition: str
+    values: list[Any]
+    # SQL cannot tell a running run from an interrupted one, so this is to be checked afterwards.
+    status: str | None
+
+
+def choose(
     *,
-    limit: int,
     status: str | None = None,
     project: Scope | str | None = None,
     operation: str | None = None,
     text: str | None = None,
     before: int | None = None,
-) -> list[RunRecord]:
-    """Newest first. `operation` matches any operation in the run, and `text` any message or error."""
+    since: float | None = None,
+    until: float | None = None,
+) -> Choice:
+    """`operation` matches any operation in the run, and `text` any message or error."""
     has_entry = "EXISTS (SELECT 1 FROM entries WHERE entries.run = runs.number AND {})"
     tests: list[tuple[str, Any]] = [
         ("number < ?", before),
-        (has_entry.format("type = 'operation' AND LOWER(name) = LOWER(?)"), operation),
-        (has_entry.format("LOWER(text) LIKE LOWER(?) ESCAPE '!'"), text and _containing(text)),
+        ("runs.started >= ?", since),
+        ("runs.started < ?", until),
+        (has_entry.format("type = 'operation' AND LOWER(name) = LOWER(?)"), operation or None),
+        (has_entry.format("LOWER(text) LIKE LOWER(?) ESCAPE '!'"), _containing(text) if text else None),
         ("status IN ('running', ?)" if status == "interrupted" else "status = ?", status),
     ]
-    used = [(sql, storable(value) if isinstance(value, str) else value) for sql, value in tests if value]
+    used = [(sql, storable(value) if isinstance(value, str) else value) for sql, value in tests if value is not None]
     scope = Scope(project) if isinstance(project, str) else project
     its, values = scope.condition() if scope else ("TRUE", [])
-    where = " AND ".join([its, *(sql for sql, _ in used)])
-    # SQL cannot tell a running run from an interrupted one, so for those the limit is applied afterwards.
+    return Choice(" AND ".join([its, *(sql for sql, _ in used)]), [*values, *(value for _, value in used)], status)
+
+
+def list_runs(database: Database, *, limit: int, **filters: Any) -> list[RunRecord]:
+    """Newest first. The filters are those of `choose`."""
+    where, values, status = choose(**filters)
+    if (span := (filters.get("since"), filters.get("until"))) != (None, None):
+        # Otherwise a span with few runs would be looked for among all. Adding 0 makes both databases use the index.
+        sql = "SELECT MIN(number + 0), MAX(number + 0) FROM runs WHERE started >= ? AND started < ?"
+        ((first, last),) = database.query(sql, (span[0] or 0, float("inf") if span[1] is None else span[1]))
+        where = f"{where} AND number BETWEEN {first or 0} AND {last or 0}"
     cut = "" if status in ("running", "interrupted") else f" LIMIT {int(limit)}"
-    rows = database.query(f"{_RUN} WHERE {where} ORDER BY number DESC{cut}", [*values, *(value for _, value in used)])
-    runs = (_with_live_status(database, RunRecord(*row)) for row in rows)
+    rows = database.query(f"{_RUN} WHERE {where} ORDER BY number DESC{cut}", values)
+    runs = (with_live_status(database, RunRecord(*row)) for row in rows)
     return [run for run in runs if status in (None, run.status)][:limit]
 
 
@@ -104,7 +124,7 @@ def latest_unfinished(database: Database, scopes: Sequence[Scope]) -> list[RunRe
     latest = f"SELECT MAX(number) FROM runs WHERE status IN {UNFINISHED} AND ({among}) GROUP BY project, ({unnamed})"
     values = [value for _, values in conditions for value in values]
     rows = database.query(f"{_RUN} WHERE number IN ({latest}) ORDER BY number DESC", values)
-    return [_with_live_status(database, RunRecord(*row)) for row in rows]
+    return [with_live_status(database, RunRecord(*row)) for row in rows]
 
 
 def is_in(database: Database, run: RunRecord, scope: Scope) -> bool:
