@@ -33,7 +33,7 @@ def _inputs_and_summary(database: Database, run: RunRecord) -> tuple[Json, str |
     exchanges = Exchanges(database, run)
     if first_value(database, "SELECT release FROM runs WHERE number = ?", run.number) == 1:
         # Its journal does not list its tokens, so they have to be found.
-        exchanges.find()
+        exchanges.find(None)
         exchanges.tokens.receive([inputs, ending])
     if not exchanges.tokens.are_none:
         inputs, ending = exchanges.tokens.mask([inputs, ending])

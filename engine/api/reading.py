@@ -9,7 +9,6 @@ from typing import Any
 from engine.api.backend import Backend, Location
 from engine.errors import UsageError, suggest
 from engine.store.logs import logs
-from engine.store.logs.exchanges import Exchanges
 from engine.store.records import RUN_STATUSES as RUN_STATUSES
 from engine.store.tables import runs
 
@@ -71,21 +70,9 @@ class ReadingMethods:
 
         return update(self._backend.database, seconds)
 
-    def log(self, run: str, *, full: bool = False, lazy: bool = False) -> dict[str, Any]:
-        """The shape of `logs RUN --json`. `full` adds each request and response.
-
-        With `lazy`, those stay in the store: each of a row's "effects" has a `kind`, and its `read()` gives all of it.
-        """
-        return logs.read_log(self._backend.database, self._backend.find_run(run), full=full, lazy=lazy)
-
     def describe(self, run: str, *, project: Location | None = None) -> dict[str, Any]:
         """One run, as `runs` lists it, without `inputs` and `summary`. With `project`, another's is refused."""
         return logs.describe_run(self._backend.within(self._backend.find_run(run), project))
-
-    def effects(self, run: str, row: int, *, lazy: bool = False) -> list[Any]:
-        """The requests and responses of the operation or step with this id in the run's log."""
-        found = Exchanges(self._backend.database, self._backend.find_run(run)).find(row)
-        return [effect if lazy else effect.read() for _, effect in found]
 
     def questions(self, *, project: Location | None = None) -> list[dict[str, Any]]:
         """The open questions of all waiting runs, oldest first, each with its run, project and operation."""

@@ -6,6 +6,7 @@ import os
 import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
@@ -18,6 +19,7 @@ from engine import Store
 from engine.api.cluster.handover import DispatchError
 from engine.api.cluster.schedules import NotNow
 from engine.api.serving.activity import Activities, UnknownRun
+from engine.api.serving.indexing import PAUSE_SECONDS, index_some_runs
 from engine.cluster.temporal import Settings
 from engine.cluster.workflows import START_SCHEDULED, WORK_ON_RUN, Pause, RunWorkflow, ScheduledWorkflow, wake
 from engine.errors import StudioloError
@@ -36,7 +38,9 @@ _LONGEST_PAUSE_SECONDS = 86_400.0
 
 class RunWorker:
     def __init__(self, store: Store, settings: Settings, most_runs: int) -> None:
+        self._store = store
         self._settings = settings
+        self._at_work = 0
         self._most_runs = most_runs
         self._activities = Activities(store, settings.queue, log)
         self._lease_seconds = self._activities.lease_seconds
@@ -53,9 +57,11 @@ class RunWorker:
         worker = self._worker()
         polling, stopping = asyncio.create_task(worker.run()), asyncio.create_task(self._stopping.wait())
         restoring = asyncio.create_task(self._restore_workflows())
+        indexing = asyncio.create_task(self._keep_index())
         on_ready()
         await asyncio.wait([polling, stopping], return_when=asyncio.FIRST_COMPLETED)
         restoring.cancel()
+        indexing.cancel()
         if await asyncio.to_thread(self._activities.interrupt):
             log.info("Stopping once the steps under way have ended. A second signal stops at once.")
         leaving = asyncio.create_task(worker.shutdown())
@@ -104,6 +110,13 @@ class RunWorker:
         except (StudioloError, RPCError) as error:
             log.warning("could not check that Temporal knows all unfinished runs (%s)", type(error).__name__)
 
+    async def _keep_index(self) -> None:
+        while True:
+            await asyncio.sleep(PAUSE_SECONDS)
+            # The runs report a store that is out of order, and a search makes up for what is left out here.
+            with suppress(StudioloError):
+                await asyncio.to_thread(index_some_runs, self._store, is_busy=self._at_work > 0)
+
     @activity.defn(name=WORK_ON_RUN)
     async def work_on_run(self, run_id: str) -> Pause | None:
         def work() -> float | None:
@@ -118,7 +131,11 @@ class RunWorker:
                 return None
 
         attempt = activity.info().attempt
-        seconds = await self._on_thread(work, run_id)
+        self._at_work += 1
+        try:
+            seconds = await self._on_thread(work, run_id)
+        finally:
+            self._at_work -= 1
         return None if seconds is None else Pause(min(seconds, _LONGEST_PAUSE_SECONDS))
 
     @activity.defn(name=START_SCHEDULED)

@@ -175,6 +175,8 @@ MIGRATIONS = [
     -- git's commit of the project, with "+" after it if the files differed, or "?" if that could not be told.
     ALTER TABLE runs ADD COLUMN version TEXT;
     CREATE INDEX runs_by_start ON runs (started);
+    -- The same for a schedule. It holds while the schedule's files have this `digest`.
+    CREATE TABLE schedule_versions (id TEXT PRIMARY KEY, digest TEXT NOT NULL, version TEXT);
 
     -- The runs whose rows in the search index may be out of date. Triggers add each new, claimed or removed run.
     CREATE TABLE search_queue (run {number});

@@ -10,29 +10,24 @@ import click
 
 from engine import Store
 from engine.api.log_json import in_chunks, json_pieces
-from engine.api.reading import RUN_STATUSES
+from engine.cli.commands.run_list import POLL_SECONDS, filter_options, follow_list, index_progress, print_list
 from engine.cli.display.log_view import log_lines
 from engine.cli.display.output import (
     USAGE,
-    coloured,
     complain,
     dim,
-    duration,
     harmless,
     item_name,
-    local_time,
     notice,
     print_json,
     print_outcome,
     say,
-    table,
 )
 from engine.cli.display.tree import heading
-from engine.cli.options import json_option, open_store, project_filter, store_option
+from engine.cli.options import json_option, open_store, store_option
 from engine.data.values import to_json
 from engine.errors import DamagedRow, UsageError
 
-_POLL_SECONDS = 0.3
 _PAGE_RUNS = 100
 
 
@@ -41,13 +36,11 @@ _PAGE_RUNS = 100
 @click.option(
     "--full",
     is_flag=True,
-    help="Every step, request and response, with nothing cut. Without RUN it needs --json, and prints the log of each matching run on a line.",
+    help="Every step, request and response, with nothing cut. Without RUN it needs --json,"
+    " and prints the log of each matching run on a line.",
 )
 @click.option("--diff", "other", metavar="OTHER", help="With RUN: show where it parts from the run OTHER.")
-@click.option("--status", type=click.Choice(RUN_STATUSES), help="Only runs with this status.")
-@project_filter
-@click.option("--operation", metavar="NAME", help="Only runs in which this operation ran.")
-@click.option("--text", "--search", metavar="TEXT", help="Only runs with this text in a message or an error.")
+@filter_options
 @click.option("--limit", "-n", type=click.IntRange(1, 10**9), help="The most runs to list: 20, or 100 with --json.")
 @click.option("--follow", "-f", is_flag=True, help="Keep printing what happens. With --json, an object a line.")
 @store_option
@@ -73,7 +66,8 @@ def logs(
     if full and not run and (follow or not as_json):
         advice = "name it, as in `studiolo logs last --full`, or use --json without --follow for all that match"
         raise click.UsageError(f"--full shows one run; {advice}")
-    opened = open_store(store, filters["project"])
+    opened, is_filtered = open_store(store, filters["project"]), any(filters.values())
+    filters["progress"] = index_progress()
     if full and not run:
         _stream_logs(opened, filters, limit)
         return
@@ -83,13 +77,13 @@ def logs(
     elif follow and run:
         _follow_run(opened, run, as_json)
     elif follow:
-        _follow_list(opened, filters | {"limit": limit}, as_json)
+        follow_list(opened, filters | {"limit": limit}, as_json)
     elif run:
         _print_log(opened, run, full, as_json)
     elif as_json:
         print_json({"runs": opened.runs(limit=limit, **filters)})
     else:
-        _print_list(opened.runs(limit=limit + 1, **filters), limit, any(filters.values()))
+        print_list(opened.runs(limit=limit + 1, **filters), limit, is_filtered)
 
 
 def _print_log(store: Store, run: str, full: bool, as_json: bool) -> None:
@@ -139,33 +133,6 @@ def _note_if_queued(store: Store, log: dict[str, Any]) -> None:
         notice(dim("The run has not begun yet. It needs a free `studiolo worker`."))
 
 
-def _cells(run: dict[str, Any]) -> list[str]:
-    names = [harmless(run["project"]), harmless(run["operation"])]
-    return [run["run"], local_time(run["started"]), *names, coloured(run["status"]), duration(run["duration_ms"])]
-
-
-def _print_list(runs: list[dict[str, Any]], limit: int, filtered: bool) -> None:
-    if not runs:
-        notice("No run matches." if filtered else "No runs yet. Start one with `studiolo run PROJECT`.")
-        return
-    titles = [dim(title) for title in ("RUN", "STARTED", "PROJECT", "OPERATION", "STATUS", "TOOK")]
-    for line in table([titles, *map(_cells, runs[:limit])]):
-        say(line)
-    if len(runs) > limit:
-        notice(dim("There are older runs. --limit shows more."))
-
-
-def _follow_list(store: Store, filters: dict[str, Any], as_json: bool) -> None:
-    seen: dict[str, str] = {}
-    while True:
-        runs = store.runs(**filters)
-        for run in reversed(runs):
-            if seen.get(run["run"]) != run["status"]:
-                say(to_json(run) if as_json else "  ".join(_cells(run)))
-        seen = {run["run"]: run["status"] for run in runs}
-        time.sleep(_POLL_SECONDS)
-
-
 def _follow_run(store: Store, run: str, as_json: bool) -> None:
     """Until the run ends or waits."""
     seen: dict[int, tuple[str, int]] = {}
@@ -189,5 +156,5 @@ def _follow_run(store: Store, run: str, as_json: bool) -> None:
             ending = {"run": run, "status": log["status"]}
             say(to_json(ending) if as_json else heading(f"run {run}", log["status"], log["duration_ms"]))
             return
-        time.sleep(_POLL_SECONDS)
+        time.sleep(POLL_SECONDS)
         log = store.log(run)

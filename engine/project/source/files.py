@@ -52,6 +52,8 @@ class ProjectFiles:
         self.whole_folder = main == MAIN_FILE
         self.texts = dict(snapshot or {})
         self.is_snapshot = snapshot is not None
+        # As in `runs.version`. It is set once all files have been read.
+        self.version: str | None = None
 
     @classmethod
     def find(cls, location: str | os.PathLike[str]) -> ProjectFiles:
@@ -71,6 +73,16 @@ class ProjectFiles:
         if name not in self.texts:
             self.texts[str(name)] = read_text(self.folder / name.replace("\\", "/"), max_bytes)
         return self.texts[name]
+
+    def note_version(self) -> None:
+        folders = () if self.is_snapshot else (self.folder, *self.folder.parents)
+        # Unlike `Path.exists`, this does not raise for a folder that may not be read.
+        if root := next((folder for folder in folders if os.path.exists(folder / ".git")), None):  # noqa: PTH110
+            from engine.project.source.git import version_of
+
+            texts = {self.folder / name.replace("\\", "/"): text for name, text in self.texts.items()}
+            programs = [self.folder / name for name in self.programs if not name.startswith("/")]
+            self.version = version_of(root, texts, programs, self.folder / "operations" if self.whole_folder else None)
 
     def operation_files(self, data_files: Iterable[str] = ()) -> list[str]:
         """The YAML files under operations/, shallowest first. Those of `data_files` in subfolders are left out."""

@@ -140,7 +140,7 @@ def snapshot_of(definition: Definition, secrets: Secrets) -> Snapshot:
                 stored.append((*piece, "json-unicode"))
         is_plain = all(isinstance(piece, str) for piece in stored)
         files.append((file, "".join(stored) if is_plain else {TAG: "text", "value": stored}))
-    return Snapshot.of(dump(dict(files)))
+    return Snapshot.of(dump(dict(files)), definition.files.version)
 
 
 def read_snapshot(files: bytes, secrets: Secrets, today: Callable[[], Definition | None]) -> dict[str, str]:

@@ -26,7 +26,7 @@ FAILED = "failed"
 UNBROKEN_CHARS = 48
 _MARGIN_BYTES = UNBROKEN_CHARS * len(r"\ud83d\ude00")
 # The members of a log row that hold data, and not our own words: those known at its start, and those at its end.
-_GIVEN = ("inputs", "arguments", "prompt", "system", "failure")
+_GIVEN = ("inputs", "item", "arguments", "prompt", "system", "failure")
 _MADE = ("result", "output", "reply", "reasoning", "commentary")
 _BOOKKEEPING = ("fork", "join", "timeout", "look", "clock", "sleep")
 _LEFT_OUT = re.compile(r"… \([\d,]+ characters\)$|^(?:… )?[\d,]+ more$|^\([\d,]+ bytes\)$|…$")
@@ -91,7 +91,9 @@ class _Reader:
         start = self._decode(stored)
         for token in _masked_in(shown_inputs, start["inputs"]):
             self._tokens.learn(token)
-        self._add(0, row, [start["inputs"], *_members(self._masked(start["values"]))])
+        self._add(0, row, start["inputs"])
+        for given in (start, *start.get("amendments", ())):
+            self._add(0, row, _members(self._masked(given["values"])))
 
     def _read_entries(self) -> tuple[int | None, Value]:
         """Gives the run's first row, and the inputs as that shows them."""
@@ -103,12 +105,13 @@ class _Reader:
                 if text:
                     self._add(ended, parent if kind == "message" else row, text)
                 # A step whose failure was handled keeps its error. An attempt that was made again is no failure.
-                if text and kind in ("operation", "step") and status != "cancelled":
+                if kind in ("operation", "step") and (text is not None or status == "error") and status != "cancelled":
                     self._marks.add(FAILED)
                 detail = decode(stored) if stored else {}
                 if detail.get("role") == "tool":
                     self._marks.update([tool_mark(detail["tool"]), *[FAILED] * (status == "error")])
                 shown_inputs = detail.get("inputs") if row == rows[0][0] else shown_inputs
+                detail["item"] = detail.get("item") and detail["item"]["preview"]
                 for when, names in ((started, _GIVEN), (ended, _MADE)):
                     for preview in self._texts([detail[name] for name in names if name in detail]):
                         self._keep(when, row, self._without_cut(preview))

@@ -32,8 +32,8 @@ class Snapshot(NamedTuple):
     version: str | None = None
 
     @classmethod
-    def of(cls, files: bytes) -> Snapshot:
-        return cls(sha256(files).hexdigest()[:32], files)
+    def of(cls, files: bytes, version: str | None = None) -> Snapshot:
+        return cls(sha256(files).hexdigest()[:32], files, version)
 
     def keep(self, statements: Statements) -> None:
         # Without the lock, `prune` could remove it as unused before the run that uses it is committed.

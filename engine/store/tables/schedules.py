@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from engine.store.codec import storable
 from engine.store.database import Database, Statements, change, first_value
+from engine.store.tables.runs import Snapshot
 
 EVENT_PREFIX = "schedule:"
 _DUE_TIME_FORMAT = "%Y-%m-%dT%H:%MZ"
@@ -22,6 +23,7 @@ class ScheduleRecord(NamedTuple):
     timezone: str
     files: bytes
     start: bytes
+    version: str | None = None
 
 
 def due_time_event(due_time: datetime) -> str:
@@ -39,25 +41,36 @@ def last_due_time(statements: Statements, project: str, operation: str) -> datet
 
 
 def read_schedule(database: Database, schedule_id: str) -> ScheduleRecord | None:
-    rows = database.query(f"SELECT {', '.join(ScheduleRecord._fields)} FROM schedules WHERE id = ?", (schedule_id,))
-    return ScheduleRecord(*rows[0]) if rows else None
+    tables = "schedules LEFT JOIN schedule_versions USING (id)"
+    sql = f"SELECT digest, {', '.join(ScheduleRecord._fields)} FROM {tables} WHERE id = ?"
+    for digest, *columns in database.query(sql, (schedule_id,)):
+        record = ScheduleRecord(*columns)
+        # A process of 0.2.0 may have replaced the files.
+        return record if digest == Snapshot.of(record.files).digest else record._replace(version=None)
+    return None
 
 
 def schedule_ids(database: Database, project: str) -> set[str]:
     return {one for (one,) in database.query("SELECT id FROM schedules WHERE project = ?", (storable(project),))}
 
 
-def save_schedules(database: Database, schedules: Iterable[ScheduleRecord]) -> None:
+def save_schedules(database: Database, schedules: Collection[ScheduleRecord]) -> None:
     with database.transaction() as statements:
         statements.executemany(
             "INSERT INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET cron = excluded.cron,"
             " timezone = excluded.timezone, files = excluded.files, start = excluded.start",
-            [one._replace(project=storable(one.project), operation=storable(one.operation)) for one in schedules],
+            [one._replace(project=storable(one.project), operation=storable(one.operation))[:-1] for one in schedules],
+        )
+        statements.executemany(
+            "INSERT INTO schedule_versions VALUES (?, ?, ?)"
+            " ON CONFLICT (id) DO UPDATE SET digest = excluded.digest, version = excluded.version",
+            [(one.id, Snapshot.of(one.files).digest, one.version) for one in schedules],
         )
 
 
 def delete_schedule(database: Database, schedule_id: str) -> None:
-    change(database, "DELETE FROM schedules WHERE id = ?", schedule_id)
+    for table in ("schedules", "schedule_versions"):
+        change(database, f"DELETE FROM {table} WHERE id = ?", schedule_id)
 
 
 def other_unfinished_run(database: Database, schedule: ScheduleRecord, other_than: str) -> str | None:

@@ -1,73 +1,44 @@
 // The list of runs. Its filters and its page are in the address.
 
-import { link, replaceAddress } from "../address.js";
-import { h, redraw } from "../dom.js";
-import { dateTime, duration, elapsed, relative, sentence } from "../format.js";
+import { link } from "../address.js";
+import { h } from "../dom.js";
+import { filterBar, readFilters, requestFor } from "../list/filters.js";
+import { keepPlace } from "../list/place.js";
+import { runsTable } from "../list/table.js";
 import { Live } from "../live.js";
 import { icon } from "../parts/icons.js";
 import { empty, whenLoaded } from "../parts/states.js";
-import { statusBadge } from "../parts/status.js";
+import { may } from "../user.js";
 
 const PAGE_SIZE = 50;
 const PAUSE_MS = 1500;
-const TYPING_MS = 250;
-const STATUSES = ["", "running", "waiting", "error", "success", "interrupted", "cancelled"];
-const RUN_ID = /^[0-9a-f]{12}$/;
 
 export function runsPage({ project }) {
-  let [query, list, typed, typing] = [{}, null, "", null];
+  let [query, path, list] = [null, null, null];
   const filtered = (change) => link(["runs"], { ...query, before: "", ...change });
+  const filters = filterBar(project, filtered);
+  const place = keepPlace();
 
   function show(address) {
-    const { status = "", operation = "", text = "", before = "" } = address.query;
-    if (before !== query.before) scrollTo(0, 0);
-    query = { status, operation, text, before };
-    if (!typing) typed = text;
+    const before = query?.before;
+    query = readFilters(address.query);
+    if (query.before !== before) scrollTo(0, 0);
+    filters.show(query);
     // One more than a page tells whether there is another.
-    const path = `runs?${new URLSearchParams({ ...query, text: text.trim(), limit: PAGE_SIZE + 1 })}`;
-    if (list) list.follow(path);
-    else list = new Live(path, () => PAUSE_MS);
-  }
-
-  function search(event) {
-    clearTimeout(typing);
-    typed = event.target.value;
-    typing = setTimeout(() => {
-      typing = null;
-      replaceAddress(filtered({ text: typed }));
-    }, TYPING_MS);
-    redraw();
-  }
-
-  function filters() {
-    const choice = (status) =>
-      h("a", { href: filtered({ status }), "aria-current": status === query.status }, sentence(status || "all"));
-    const onchange = (event) => replaceAddress(filtered({ operation: event.target.value }));
-    return h("div.filters", { role: "search" },
-      h("nav.segments", { "aria-label": "Status" }, STATUSES.map(choice)),
-      h("select", { "aria-label": "Operation", value: query.operation, onchange },
-        h("option", { value: "" }, "Any operation"),
-        project.data.operations.map(({ name }) => h("option", { value: name }, name))),
-      h("label.search", null, icon("search"),
-        h("input", {
-          type: "search",
-          placeholder: "Message, error or run id",
-          "aria-label": "Search",
-          value: typed,
-          oninput: search,
-        })));
+    const wanted = `runs?${requestFor(query)}&limit=${PAGE_SIZE + 1}`;
+    if (wanted === path) return;
+    // The rows of other filters go at once, so that they cannot pass for the answer if none comes.
+    list?.stop();
+    [path, list] = [wanted, new Live(wanted, () => PAUSE_MS)];
+    place.recall();
   }
 
   function nothing() {
-    const id = query.text.trim();
-    if (RUN_ID.test(id)) {
-      const open = h("a.button", { href: link(["runs", id]) }, `Open ${id}`);
-      return empty("search", "That looks like a run's id", "", open);
-    }
     if (Object.values(query).some(Boolean)) {
-      return empty("search", "No run matches", "The search looks in messages and errors.", clearFilters());
+      const where = query.search && "The search looks in inputs, results, requests, responses, messages and errors.";
+      return empty("search", "No run matches", where, clearFilters());
     }
-    const start = h("a.button.primary", { href: link(["start"]) }, "Start the first run");
+    const start = may("admin") && h("a.button.primary", { href: link(["start"]) }, "Start the first run");
     return empty("play", "No runs yet", "Runs show here as they start, wherever they come from.", start);
   }
 
@@ -79,36 +50,17 @@ export function runsPage({ project }) {
   }
 
   const results = ({ runs }) => [
-    h("div.card", null, runs.length ? table(runs.slice(0, PAGE_SIZE)) : nothing()),
+    h("div.card", null, runs.length ? runsTable(runs.slice(0, PAGE_SIZE), query.search.trim(), place) : nothing()),
     pager(runs),
   ];
   return {
     title: () => "Runs",
     show,
-    view: () => h("div.page", null, h("h1", null, "Runs"), filters(), whenLoaded(list, results, clearFilters())),
+    view: () => h("div.page", null, h("h1", null, "Runs"), filters.view(), whenLoaded(list, results, clearFilters())),
     stop() {
-      list.stop();
-      clearTimeout(typing);
+      for (const part of [list, filters, place]) part.stop();
     },
   };
 }
 
 const clearFilters = () => h("a.button", { href: link(["runs"]) }, "Clear the filters");
-
-function table(runs) {
-  const heads = ["Status", "Operation", "Run", "Started", "Duration"];
-  return h("table.runs", null,
-    h("thead", null, h("tr", null, heads.map((head) => h("th", { scope: "col" }, head)))),
-    h("tbody", null, runs.map(row)));
-}
-
-function row(run) {
-  return h("tr", { key: run.run },
-    h("td", null, statusBadge(run.status)),
-    h("td", null, h("a", { href: link(["runs", run.run]) }, run.operation)),
-    h("td.mono.muted", null, run.run),
-    h("td", null,
-      h("time", { datetime: run.started }, relative(run.started)),
-      h("span.muted", null, dateTime(run.started))),
-    h("td", null, duration(elapsed(run))));
-}
