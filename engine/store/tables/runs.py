@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -151,8 +151,12 @@ def create_run(
     run_id: str | None = None,
     *,
     home: str = "",
+    fill: Callable[[Statements], None] | None = None,
 ) -> tuple[RunRecord, Ownership]:
-    """`home` is the path of the project's main file. Without it, the run is of the project that has the schedules."""
+    """`home` is the path of the project's main file. Without it, the run is of the project that has the schedules.
+
+    `fill` adds the rows that a fork begins with, in the same commit.
+    """
     notice_restore(database)
     home = storable(home)
     run_id, started = run_id or os.urandom(6).hex(), time.time()
@@ -176,6 +180,8 @@ def create_run(
             if not list(added):
                 sql = "SELECT id FROM runs WHERE project = ? AND operation = ? AND event = ?"
                 raise DuplicateEvent(next(iter(statements.execute(sql, key)))[0])
+            if fill:
+                fill(statements)
         (columns,) = database.query(f"{_RUN} WHERE id = ?", (run_id,))
     except BaseException:
         ownership.release()

@@ -23,7 +23,7 @@ function row(run, search, place) {
       h("p", null,
         h("a", { href: link(["runs", run.run, ...(hit ? [hit.row] : [])]) }, run.operation),
         inputs && h("span.given", null, inputs)),
-      run.summary && h("p.summary", { class: run.status === "error" && "is-failure" }, run.summary),
+      run.summary && h("p.ending", { class: run.status === "error" && "is-failure" }, run.summary),
       hit && h("p.hit", null, marked(hit.text, search))),
     h("td.mono.muted", null, run.match && !hit ? marked(run.run, search) : run.run),
     h("td", null,
