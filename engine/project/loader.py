@@ -56,6 +56,7 @@ def load_definition(
         errors = [error for error in errors if error.message in added]
     if errors:
         raise ProjectError(errors)
+    files.note_version()
     return definition
 
 

@@ -7,14 +7,16 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 
 import uvicorn
 
 from engine import Project
+from engine.api.serving.indexing import PAUSE_SECONDS, index_some_runs
 from engine.api.serving.schedules import hand_over_schedules
 from engine.api.serving.suspects import excuse_runs
-from engine.errors import StudioloError
+from engine.errors import StoreError, StudioloError
 from engine.server.app import create_app
 from engine.server.pool import RunPool
 from engine.server.recovery import Recovery
@@ -53,6 +55,7 @@ class Service(uvicorn.Server):
         if self._recovery.backlog.runs:
             log.info("Interrupted runs: %d", len(self._recovery.backlog.runs))
         self._repeat(self._recovery.work, 0.2)
+        self._repeat(self._index, PAUSE_SECONDS)
         if self._scheduler:
             self._repeat(self._scheduler.start_due, 0.5)
         if self._retention_days is not None:
@@ -93,6 +96,11 @@ class Service(uvicorn.Server):
         self._pool.close()
         for job in self._jobs:
             job.join()
+
+    def _index(self) -> None:
+        # The runs report a store that is out of order, and a search makes up for what is left out here.
+        with suppress(StoreError):
+            index_some_runs(self._project.store, is_busy=self._pool.unfinished > 0)
 
     def _prune(self) -> None:
         if removed := self._project.store.prune(days=self._retention_days, project=self._project.name):

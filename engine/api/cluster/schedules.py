@@ -32,7 +32,7 @@ def save_schedules(
         if schedule := operation.schedule:
             start, secrets = plan_start(definition, name, {}, from_globals=True, extra_globals={})
             digest = sha256(ascii((queue, project, name)).encode()).hexdigest()[:16]
-            stored = snapshot_of(definition, secrets).files, start.stored(secrets)
+            stored = snapshot_of(definition, secrets).files, start.stored(secrets), definition.files.version
             record = ScheduleRecord(f"studiolo-{digest}", project, name, schedule.cron, schedule.timezone, *stored)
             planned[record] = Timetable(database, project, name, schedule)
     schedules.save_schedules(database, planned)
@@ -78,7 +78,7 @@ def start_scheduled_run(
 def _create_run(database: Database, queue: str, record: ScheduleRecord, event: str) -> str:
     # Each run needs a seed of its own. Unlike `decode`, plain JSON leaves the references to secrets as they are.
     start = json.dumps(json.loads(record.start.decode(errors="surrogatepass")) | {"seed": os.urandom(16).hex()})
-    snapshot = runs.Snapshot.of(record.files)
+    snapshot = runs.Snapshot.of(record.files, record.version)
     try:
         run, ownership = runs.create_run(database, record.project, record.operation, snapshot, start.encode(), event)
     except DuplicateEvent as duplicate:

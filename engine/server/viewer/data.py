@@ -20,8 +20,6 @@ from engine.server.triggers.bodies import json_response
 
 Json = dict[str, Any]
 
-MAX_LISTED_RUNS = 1000
-_FILTERS = ("status", "operation", "text", "before")
 _TYPE_NAMES = {str: "text", bool: "true or false", dict: "an object"}
 
 
@@ -50,16 +48,6 @@ class ProjectData:
         ]
         return {"name": self._project.name, "operations": operations, "graph": self._project.graph()}
 
-    def runs(self, query: Mapping[str, str]) -> Json:
-        limit = query.get("limit", "100")
-        if not (limit.isdecimal() and len(limit) < 10 and 1 <= int(limit) <= MAX_LISTED_RUNS):
-            raise HTTPException(400, f'"limit" should be a number from 1 to {MAX_LISTED_RUNS}')
-        filters = {name: query.get(name) or None for name in _FILTERS}
-        try:
-            return {"runs": self._store.runs(project=self._project.name, limit=int(limit), **filters)}
-        except UsageError as error:
-            raise HTTPException(400, str(error)) from None
-
     def log(self, query: Mapping[str, str], run: str) -> Json:
         full = query.get("full", "false").lower() not in ("false", "0")
         log = self._store.log(self._own(run), full=full, lazy=True)
@@ -69,6 +57,9 @@ class ProjectData:
     def effects(self, query: Mapping[str, str], run: str, row: int) -> Json:
         """The requests of one row, because those of a whole run can be too much for a browser."""
         return {"effects": self._store.effects(self._own(run), row, lazy=True)}
+
+    def matches(self, query: Mapping[str, str], run: str) -> Json:
+        return {"matches": self._store.matches(self._own(run), query.get("text", ""))}
 
     def questions(self, query: Mapping[str, str]) -> Json:
         if "run" in query:

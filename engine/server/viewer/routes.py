@@ -26,6 +26,7 @@ from engine.server.viewer import pages
 from engine.server.viewer.access import Access
 from engine.server.viewer.data import Json, ProjectData
 from engine.server.viewer.rows import whole_row
+from engine.server.viewer.run_list import list_runs
 from engine.server.viewer.variables import RunVariables
 
 log = logging.getLogger(__name__)
@@ -60,10 +61,11 @@ def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[s
         ("GET /project/outline", "viewer", _reading(lambda query: outline_of(project))),
         ("GET /project/changes", "viewer", _reading(data.changes)),
         ("GET /questions", "viewer", _reading(data.questions)),
-        ("GET /runs", "viewer", _reading(data.runs)),
+        ("GET /runs", "viewer", _reading(partial(list_runs, project))),
         ("GET /runs/{run}", "viewer", _reading_log(data.log)),
         ("GET /runs/{run}/effects/{row:int}", "viewer", _reading_log(data.effects)),
         ("GET /runs/{run}/rows/{row:int}", "viewer", _reading_log(partial(whole_row, project))),
+        ("GET /runs/{run}/matches", "viewer", _reading(data.matches)),
         ("GET /runs/{run}/variables", "viewer", _reading(variables.variables)),
         ("POST /runs/{run}/evaluate", "admin", _acting(variables.evaluate, 200)),
         ("POST /runs/{run}/approve", "approver", _acting(data.approve)),

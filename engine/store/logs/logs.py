@@ -13,6 +13,7 @@ from engine.store.records import ENTRY_COLUMNS, UNFINISHED, Entry, Question, Run
 from engine.store.tables.runs import read_outcome, read_questions
 
 _IS_CANCELLING = "SELECT cancel_requested FROM runs WHERE number = ?"
+_MODIFIED = {"+": True, "?": None}
 
 
 def describe_run(run: RunRecord) -> Json:
@@ -96,6 +97,7 @@ def describe_log(database: Database, run: RunRecord, rows: Rows) -> Json:
     with reading(run, run.number, "runs"):
         outcome = rows.tokens.mask(decode(stored)) if stored else {}
         ending = describe_run(run) | {"result": outcome.get("result"), "error": outcome.get("error")}
+        ending["version"] = _described_version(run.version)
     waiting = _waiting(database, run) if run.status in UNFINISHED else []
     if run.status == "running" and first_value(database, _IS_CANCELLING, run.number):
         ending["cancelling"] = True
@@ -104,6 +106,10 @@ def describe_log(database: Database, run: RunRecord, rows: Rows) -> Json:
     if rows.operations and "forked_from" in rows.operations[0]:
         ending["forked_from"] = rows.operations[0]["forked_from"]
     return ending | {"waiting": waiting, "totals": dict(rows.totals), "operations": rows.operations}
+
+
+def _described_version(stored: str | None) -> Json | None:
+    return {"commit": stored.rstrip("+?"), "modified": _MODIFIED.get(stored[-1], False)} if stored else None
 
 
 def _waiting(database: Database, run: RunRecord) -> list[Json]:
