@@ -57,7 +57,9 @@ class RecordedRun:
         self.definition.name = run.project
         start = Start(**decode(stored, secrets, ignore_seals=True))
         tokens = self._tokens = _TokenStandIns(self._find_tokens(start))
-        self.start = start._replace(inputs=tokens.replace(start.inputs), values=tokens.replace(start.values))
+        amendments = [one | {"values": tokens.replace(one["values"])} for one in start.amendments]
+        inputs, values = tokens.replace(start.inputs), tokens.replace(start.values)
+        self.start = start._replace(inputs=inputs, values=values, amendments=amendments)
 
     def _find_tokens(self, start: Start) -> Tokens:
         """A journal of format 1 does not list its tokens, so they are looked for as a run would."""

@@ -79,9 +79,14 @@ class _Reader:
         answers, time_limits = self._read_answers(shape)
         expect, setting = self._read_expectations(shape.expect), self._plan(definition, shape)
         state = self._value(shape.state, "state")
+        amendments = [
+            one.model_dump(exclude_none=True, exclude={"values"})
+            | {"values": self._value(one.values, "amendments", at)}
+            for at, one in enumerate(shape.amendments)
+        ]
         if self._loading.problems or setting is None:
             raise ProjectError(in_order(self._loading.problems))
-        setting = setting._replace(state=state)
+        setting = setting._replace(state=state, start=setting.start._replace(amendments=amendments))  # type: ignore[arg-type]
         return Case(self._file, setting, shape.now, shape.prompts, answers, time_limits, expect, self._raw)
 
     def _place(self, *path: str | int) -> Position:

@@ -145,6 +145,10 @@ def _content(simulation: _Simulation, prompts: bool) -> dict[str, Any]:
         "globals": tagged(start.values),
         "seed": start.seed,
         "run_id": setting.run_id,
+        "amendments": [
+            {key: part for key, part in {**one, "values": tagged(one["values"]), "reworded": 0}.items() if part}
+            for one in start.amendments
+        ],
         "now": [moment.isoformat() for moment in recorder.times],
         "prompts": prompts,
         "answers": recorder.answers(),

@@ -17,9 +17,14 @@ from engine.store.secrets.places import Located
 from engine.store.secrets.secrets import Secrets
 
 _ABSENT = object()
+# No global has this key, as theirs are in lower case.
+_AMENDED = "AMENDED"
 
 
 class Variables(Globals):
+    # The values that a fork or a `resume --set` has given so far.
+    amended: tuple[Mapping[str, Value], ...] = ()
+
     def __init__(self) -> None:
         super().__init__()
         self._written: set[str] = set()
@@ -73,6 +78,17 @@ class Variables(Globals):
             self._blanks = {other: blank for other, blank in self._blanks.items() if other != key}
         return value
 
+    def amend(self, values: Mapping[str, Value]) -> None:
+        """Sets values for the rest of the run. They are no change of a branch, and outlast the open bindings."""
+        unwritten = {name.lower() for name in values} - self._written
+        self.apply({name: Blank.DECLARED if value is None else value for name, value in values.items()})
+        self._written -= unwritten
+        self.amended = (*self.amended, values)
+
+    def amended_after(self, count: int) -> dict[str, Value]:
+        """The values of all but the first `count` amendments, by their names in lower case."""
+        return {name.lower(): value for values in self.amended[count:] for name, value in values.items()}
+
     def is_absent(self, name: str) -> bool:
         return self._blanks.get(name.lower()) is NOT_GIVEN
 
@@ -124,7 +140,7 @@ class Variables(Globals):
         copy = BranchVariables() if notes_reads or isinstance(self, BranchVariables) else Variables()
         copy._values, copy._spellings = self._values.copy(), self._spellings.copy()
         copy._without_value, copy._owners, copy.system = self._without_value, self._owners, self.system
-        copy._blanks, copy.documents = self._blanks, self.documents
+        copy._blanks, copy.documents, copy.amended = self._blanks, self.documents, self.amended
         return copy
 
     def changes(self) -> dict[str, Value]:
@@ -145,10 +161,11 @@ class Variables(Globals):
 
     def held(self) -> dict[str, Value]:
         """The values as they are now, with each Blank in place of its null."""
-        return {**self._values, **self._blanks}
+        return {**self._values, **self._blanks, _AMENDED: len(self.amended)}
 
     def restore(self, since: Variables, start: Mapping[str, Value]) -> None:
         """Give each global that has changed since a copy was made the value that `held` gave at the start."""
+        start = {**start, **self.amended_after(start[_AMENDED])}
         for key, value in list(self._values.items()):
             if value is not since._values.get(key, _ABSENT) and not is_per_step(key):
                 if key in start:
@@ -206,6 +223,7 @@ class Binding:
 
     def __init__(self, variables: Variables) -> None:
         self._variables = variables
+        self._amended = variables.amended
         self._dictionaries: set[str] = set()
         self._before: dict[str, tuple[Value, bool]] = {}
 
@@ -239,6 +257,10 @@ class Binding:
         variables = self._variables
         for key in self._members(self._dictionaries):
             self._before.setdefault(key, (_ABSENT, False))
+        if variables.amended is not self._amended:
+            for key, value in variables.amended_after(len(self._amended)).items():
+                if key in self._before:
+                    self._before[key] = (value, self._before[key][1])
         for key, (value, was_written) in self._before.items():
             if was_written:
                 variables._written.add(key)
