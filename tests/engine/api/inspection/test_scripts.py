@@ -25,7 +25,7 @@ def evaluate(workspace):
 
 
 def test_it_reads_globals_and_source_and_keeps_its_changes_to_itself(evaluate):
-    script = "$list[1] = Source.id; $total *= 2; {$total, $list, $jitterbit.operation.name}"
+    script = "$list[1] = Source.id; $total += 7; {$total, $list, $jitterbit.operation.name}"
     assert evaluate(script) == [14, [1, 5], "Main"]
     assert evaluate('RunScript("<TAG>script:Twice</TAG>", $total)') == 14
 
