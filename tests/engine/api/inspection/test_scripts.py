@@ -34,8 +34,8 @@ def test_it_reads_globals_and_source_and_keeps_its_changes_to_itself(evaluate):
     ("script", "action"),
     [
         ('RunOperation("<TAG>operation:Main</TAG>")', "run an operation"),
-        ('WriteFile("<TAG>connection:Files</TAG>", "x", "x.txt")', "call WriteFile"),
-        ('DBLookup("<TAG>connection:Data</TAG>", "SELECT 1")', "call DBLookup"),
+        ('WriteFile("<TAG>endpoint:Files</TAG>", "x", "x.txt")', "call WriteFile"),
+        ('DBLookup("<TAG>endpoint:Data</TAG>", "SELECT 1")', "call DBLookup"),
         ('SendSystemEmail("a@example.invalid", "a", "b")', "call SendSystemEmail"),
         ('Eval(ReadCache("a"), 0)', "call ReadCache"),
         ("Sleep(1)", "sleep"),
