@@ -38,6 +38,7 @@ from engine.errors import StepError as StepError
 from engine.errors import StoreError as StoreError
 from engine.errors import StudioloError as StudioloError
 from engine.errors import UsageError as UsageError
+from engine.errors import WouldRepeat as WouldRepeat
 from engine.errors import nearest as nearest
 from engine.errors import needs_extra as needs_extra
 from engine.errors import suggest as suggest

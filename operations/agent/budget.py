@@ -34,6 +34,9 @@ class Budget:
     def __init__(self, max_total_tokens: int | None, step: StepContext) -> None:
         self.usage = Usage()
         self._lock = threading.Lock()
+        self.set_limit(max_total_tokens, step)
+
+    def set_limit(self, max_total_tokens: int | None, step: StepContext) -> None:
         self._most: float = max_total_tokens or math.inf
         self._limit = "max_total_tokens"
         caller = step.handed_down.get(_CALLER)

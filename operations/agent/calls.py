@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -39,9 +39,11 @@ class Dispatcher:
 
     def __init__(self, tools: Mapping[str, OfferedTool], step: StepContext, max_result_chars: int) -> None:
         self.has_run_a_tool = False
-        self._tools = tools
+        self.tools = tools
+        self.max_result_chars = max_result_chars
+        # Gives other tools for a call in which a fork has given new values. See `run_agent`.
+        self.new_tools: Callable[[StepContext], Mapping[str, OfferedTool] | None] | None = None
         self._step = step
-        self._max_result_chars = max_result_chars
         self._hidden = [CHAT_SESSION] if step.globals.has(CHAT_SESSION) else []
 
     def run(self, calls: list[Call], budget: Budget) -> list[Result]:
@@ -66,14 +68,14 @@ class Dispatcher:
         """Whether a call reads a global that an earlier one changes."""
         if len(calls) < 2:
             return False
-        tools = [self._tools.get(call["name"]) for call in calls]
+        tools = [self.tools.get(call["name"]) for call in calls]
         operations = [tool.operation_name for tool in tools if isinstance(tool, OperationTool)]
         return bool(self._step.passes.carried(operations, [*LOOP_GLOBALS, *CALL_GLOBALS]))
 
     def _run(self, call: Call, handed_down: Mapping[str, object], may_mend: bool, step: StepContext) -> Result:
         name, arguments = call["name"], from_json(call["arguments"])
         with step.section(f"tool {name}", role="tool", tool=name, arguments=step.output.preview(arguments)) as added:
-            tool, meant = self._tool_for(call), call
+            tool, meant = self._tool_for(call, step), call
             faults = tool.faults(arguments)
             if (faults or tool.is_loosened) and may_mend:
                 arguments = tool.mended(arguments)
@@ -94,18 +96,18 @@ class Dispatcher:
             added["result"] = step.output.shortened(text, _LOGGED_CHARS)
         return Result(call, text, False, value, tool.final)
 
-    def _tool_for(self, call: Call) -> OfferedTool:
+    def _tool_for(self, call: Call, step: StepContext) -> OfferedTool:
         """Raises StepError, in words for the model, unless the call is well formed and its tool exists."""
-        name = call["name"]
+        name, tools = call["name"], (self.new_tools and self.new_tools(step)) or self.tools
         if "invalid" in call:
             raise StepError(call["invalid"])
-        if name not in self._tools:
-            raise StepError(f'there is no tool named "{name}"; the tools are: {", ".join(self._tools) or "(none)"}')
-        return self._tools[name]
+        if name not in tools:
+            raise StepError(f'there is no tool named "{name}"; the tools are: {", ".join(tools) or "(none)"}')
+        return tools[name]
 
     def _for_model(self, text: str) -> str:
         """A provider is outside the run, so it gets no secret that a service has echoed."""
-        limit = self._max_result_chars
+        limit = self.max_result_chars
         if len(text) > limit:
             text = f"{self._step.cut(text, limit)}\n[Cut from {len(text):,} characters (max_result_chars).]"
         return self._step.output.mask(text)  # type: ignore[no-any-return]

@@ -29,6 +29,11 @@ class ModelCall(EffectKind):
         super().__init__("model")
         self._conversation = conversation
         self._length = len(conversation.history)
+        self.has_old_answer = False
+
+    def takes_old_answer(self, request: Value) -> bool:
+        self.has_old_answer = True
+        return True
 
     def summary(self, request: Value) -> str:
         return f"the model {self._conversation.settings.model} at {request['url'].partition('?')[0]}"

@@ -61,6 +61,9 @@ class Model:
         self._step = step
         self._budget = budget
         self._fallback = settings.fallback
+        self._has_fallen_back = False
+        # Takes in the values that a fork or a resume has given meanwhile. See `run_agent`.
+        self.renew: Callable[[], object] | None = None
         self._round = 0
         self._has_estimated = False
         # The body that `_send_counted` has read last, with its reading, so that `_reading` need not read it again.
@@ -75,6 +78,17 @@ class Model:
         self._headers = {"content-type": "application/json", **connection.headers}
         self.conversation = Conversation(connection.provider, f"{name}/{settings.model}", settings, history)
 
+    def change(self, settings: AgentSettings, request: Settings, history: Iterable[Message]) -> None:
+        """Go on with other settings, and with a history that differs at most in its prompt."""
+        step, dropped = self._step, self._dropped
+        if self._has_fallen_back and (fallback := settings.fallback):
+            model = step.render(fallback.model) if fallback.model else request.model
+            request = request._replace(model=model, options=step.render(fallback.options))
+        self.calls_in_text = CallsInText(request.tools, settings.output)
+        self._connect(self._name, request, history)
+        self._dropped = dropped
+        self.conversation.leave_out(sum(map(len, self._exchanges[:dropped])))
+
     def next_turn(self, tool_choice: str | None, objection: _Objection) -> Turn:
         """Gives a turn that has ended normally. If `objection` gives a text for it, the call fails with that text."""
         self._round += 1
@@ -85,7 +99,7 @@ class Model:
                 raise
             first = error
         step, fallback, before = self._step, self._fallback, self.conversation
-        self._fallback, self._paused_text = None, ""
+        self._fallback, self._paused_text, self._has_fallen_back = None, "", True
         model = step.render(fallback.model) if fallback.model else before.settings.model
         step.log(f'The fallback "{model}" takes over, because {first.message}', "warning")
         settings = before.settings._replace(model=model, options=step.render(fallback.options))
@@ -98,14 +112,9 @@ class Model:
             raise
 
     def _logged_turn(self, tool_choice: str | None, objection: _Objection) -> Turn:
-        step, conversation = self._step, self.conversation
-        settings = conversation.settings
-        about: dict[str, Value] = {"role": "model", "model": settings.model, "provider": conversation.provider.vendor}
-        if self._round == 1:
-            about["prompt"] = conversation.history[-1]["text"]
-            if settings.system:
-                about["system"] = step.output.preview(settings.system)
-        with step.section(f"round {self._round}", **about) as added:
+        with self._step.section(f"round {self._round}", **self._about(self._round == 1)) as added:
+            if self.renew and self.renew():
+                added |= self._about(with_prompts=True)
             added["totals"] = {"input_tokens": 0, "output_tokens": 0}
             pieces: list[Reading] = []
             read = partial(self._read, added, objection, pieces)
@@ -113,6 +122,15 @@ class Model:
                 pieces.append(turn)
             self._paused_text = turn.text if turn.ending == "pause" else ""
             return turn
+
+    def _about(self, with_prompts: bool) -> dict[str, Value]:
+        conversation, settings = self.conversation, self.conversation.settings
+        about: dict[str, Value] = {"role": "model", "model": settings.model, "provider": conversation.provider.vendor}
+        if with_prompts:
+            about["prompt"] = conversation.history[sum(map(len, self._exchanges))]["text"]
+            if settings.system:
+                about["system"] = self._step.output.preview(settings.system)
+        return about
 
     def _request(self, tool_choice: str | None, pieces: list[Reading]) -> dict[str, Value]:
         request = self.conversation.request(tool_choice)
@@ -130,10 +148,12 @@ class Model:
         step, attempt, causes = self._step, 1, list[Any]()
         while True:
             self._has_replied = self._is_too_long = False
-            request = self._request(tool_choice, pieces)
+            if self.renew:
+                self.renew()
+            request, self._call = self._request(tool_choice, pieces), ModelCall(self.conversation)
             try:
                 send = partial(self._send_counted if self._budget.is_limited else self._send, request)
-                return step.effect(ModelCall(self.conversation), request, send, repeatable=True, read=read)  # type: ignore[no-any-return]
+                return step.effect(self._call, request, send, repeatable=True, read=read)  # type: ignore[no-any-return]
             except StepError as error:
                 # `resume` goes back to the first attempt.
                 error.causes = causes = causes + error.causes
@@ -291,6 +311,9 @@ class Model:
         # The model needs its thinking back only between tool calls, so a final answer is kept without its raw parts.
         is_bare = "reply" in outcome or (len(text) < len(said) and reading.ending == "answer" and not reading.calls)
         turn = conversation.adopt(reading) if is_bare else conversation.turn_of(reading)
+        if self._call.has_old_answer and "prefix" in (raw := turn.message.get("raw", {})):
+            # The provider has bound this turn's thinking to another prompt than today's.
+            raw["prefix"] = ""
         if thinking:
             added["reasoning"] = thinking
         if reading.commentary:

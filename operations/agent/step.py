@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
 from engine import StepContext, StepError, StepKind, Value, as_text
 from operations.agent.budget import Budget
@@ -24,6 +25,7 @@ def run_agent(settings: AgentSettings, step: StepContext) -> Value:
     When it ends it sets `$usage` and the globals of Studio's tool loop: `InAndOut`, `non_tool_messages_json`,
     `tools_messages`, `tools_resp`, `call_llm_again`, `loop_count` and `final_response`.
     """
+    watch = step.watch_values()
     tools = offered_tools(settings, step)
     tool_choice = _tool_choice(step.render(settings.tool_choice), tools)
     chat_session = as_text(step.globals.keep(CHAT_SESSION))
@@ -33,11 +35,28 @@ def run_agent(settings: AgentSettings, step: StepContext) -> Value:
     history: list[Message] = [message for exchange in exchanges for message in exchange]
     history.append(user_message(step.render(settings.prompt)))
 
-    budget = Budget(step.render(settings.max_total_tokens) if settings.max_total_tokens else None, step)
+    budget = Budget(_token_limit(settings, step), step)
     request_settings = _request_settings(settings, tools, step, in_chat=bool(chat_session))
     model = Model(settings, request_settings, history, budget, step, exchanges)
     dispatcher = Dispatcher(tools, step, step.render(settings.max_result_chars))
     loop, answer = Loop(settings, model, dispatcher, budget, step), None
+
+    def read_again(step: StepContext) -> bool:
+        """A fork or a resume has given new values in the middle of the conversation."""
+        nonlocal session
+        dispatcher.tools = offered_tools(settings, step)
+        dispatcher.max_result_chars = step.render(settings.max_result_chars)
+        session = step.render(settings.session) or chat_session
+        budget.set_limit(_token_limit(settings, step), step)
+        loop.read_limits(settings, step)
+        so_far = model.conversation.history.copy()
+        so_far[len(history) - 1] = user_message(step.render(settings.prompt))
+        model.change(settings, _request_settings(settings, dispatcher.tools, step, in_chat=bool(chat_session)), so_far)
+        return True
+
+    if watch:
+        model.renew = partial(watch, step, read_again)
+        dispatcher.new_tools = lambda call: watch(call, partial(offered_tools, settings))
     try:
         answer = loop.run(tool_choice)
     except StepError as error:
@@ -55,6 +74,10 @@ def run_agent(settings: AgentSettings, step: StepContext) -> Value:
             exchange = [message for message in exchange if not any(message is one for one in loop.reminder_messages)]
         sessions.append(session, {"messages": exchange}, content=exchange[0])
     return answer.value
+
+
+def _token_limit(settings: AgentSettings, step: StepContext) -> int | None:
+    return step.render(settings.max_total_tokens) if settings.max_total_tokens else None
 
 
 def _request_settings(

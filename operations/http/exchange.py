@@ -83,6 +83,9 @@ class HttpExchange(EffectKind):
         kept = parts if prompts else {"method": parts["method"], "path": parts["path"]}
         return kept | ({"results": results} if results else {})
 
+    def takes_old_answer(self, request: Value) -> bool:
+        return self.asks_a_model(_parts(request))
+
     def asks_a_model(self, parts: dict[str, Value]) -> bool:
         return parts["method"] == "POST" and is_model_call(parts["path"], _sent_object(parts))
 

@@ -21,6 +21,7 @@ from engine.runtime.responses import Headers
 from engine.runtime.runs import launch, reload
 from engine.runtime.runs.damage import refuse_damage
 from engine.runtime.runs.local import LocalExecution
+from engine.store.codec import decode
 from engine.store.database import Database, lease_seconds
 from engine.store.logs import logs
 from engine.store.records import Question, RunRecord
@@ -123,6 +124,9 @@ class Activities:
             handed_down = {"caller": _RelayedCaller(database, owned, handover)} if note.has_caller else {}
             refuse_damage(database, run)
             loaded = reload.reload(database, run, on_worker=True, sent_files=note.files)
+            amendment = note.amendment and decode(note.amendment, loaded.secrets)
+            # The note outlasts the worker that has stored its amendment with the run.
+            is_new = amendment and all(one["id"] != amendment["id"] for one in loaded.start.amendments)
             execution = launch.take_over(
                 database,
                 backend_of(self._store).connections,
@@ -131,6 +135,7 @@ class Activities:
                 expired,
                 retry=self._is_retry_due(handover),
                 force=True,
+                amendment=amendment if is_new else None,
                 handed_down=handed_down,
                 queue=self._queue,
             )

@@ -65,7 +65,7 @@ def ask(
         QUESTION, request, lambda _: run.journal.ask("approval", text, strand, lifetime), repeatable=True
     )
     if notify:
-        approval = {"run": run.id, "id": question_id, "question": run.secrets.at(strand).mask_text(text)}
+        approval = {"run": run.id_at(strand), "id": question_id, "question": run.secrets.at(strand).mask_text(text)}
         with frame.variables.bound({"approval": approval}):
             # A failure to notify is ignored: the question can still be answered.
             notify()

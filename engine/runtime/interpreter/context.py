@@ -207,7 +207,11 @@ class StepContext:
         effect = Effect(kind, request, perform, repeatable, writes, read, content, on_retry)
         frame = self._frame
         site = Site(effect, self._step, self._entry, frame.operation.name, not self._is_branch)
-        value = run_effect(self._run, frame.strand, site)
+        try:
+            value = run_effect(self._run, frame.strand, site)
+        finally:
+            if self._run.amendments:
+                self._run.amendments.reach(frame)
         if type(value) is not Gap:
             return value
         self._gap = value
@@ -224,6 +228,15 @@ class StepContext:
     def older_release_went_on(self) -> bool:
         """Whether that release also recorded what comes next."""
         return self._run.journal.goes_on_in_older_release(self._frame.strand)
+
+    def watch_values(self) -> Callable[[StepContext, Callable[[StepContext], Any]], Any] | None:
+        """For a step that reads its settings at its start, and then works long. None unless the run has amendments.
+
+        Otherwise it gives a function of a context (this one or a branch's) and of `read`. If a fork or a resume has
+        given new values since the last call, that gives `read(context)`, for which the globals are as they are now
+        apart from those values. If not, it gives None.
+        """
+        return _Watch(self) if self._run.amendments else None
 
     def give_failure(self, error: StepError) -> None:
         """For a script function whose result tells of a failure. If the script throws that away, the run fails."""
@@ -489,6 +502,28 @@ class _Pass:
                     failure.items.insert(0, self._item)
 
 
+class _Watch:
+    def __init__(self, step: StepContext) -> None:
+        self._start = step._frame.branch(step._frame.strand)
+        self._seen = len(step.globals.amended)
+
+    def __call__(self, step: StepContext, read: Callable[[StepContext], Any]) -> Any:
+        own, amended = step._frame, step.globals.amended
+        is_news = any(amended[self._seen :])
+        # What a branch has read is of no use to its siblings, or to the step itself.
+        self._seen = self._seen if step._is_branch else len(amended)
+        if not is_news:
+            return None
+        step._frame = self._start.branch(own.strand)
+        step.globals = step._frame.variables
+        for values in amended[len(step.globals.amended) :]:
+            step.globals.amend(values)
+        try:
+            return read(step)
+        finally:
+            step._frame, step.globals = own, own.variables
+
+
 class _Section:
     """Not made with `contextmanager`, which costs three times as much. Each round of an agent has two sections."""
 
@@ -499,6 +534,8 @@ class _Section:
     def __enter__(self) -> dict[str, Value]:
         step = self._step
         self._outer = step._entry
+        if step._run.amendments:
+            step._run.amendments.reach(step._frame, f"section {self._name}")
         step._entry = step._run.log.begin(step._entry, step._frame.strand.key, "section", self._name, self._detail)
         return self._added
 

@@ -13,7 +13,7 @@ from engine.errors import Cause, StepError, UsageError
 from engine.runtime.journal.rewind import rewind
 from engine.runtime.journal.signals import UNREADABLE, DamagedRun, ReplayMismatch
 from engine.runtime.journal.strand import Stop, Strand, fork_of
-from engine.store.codec import decode, encode, keep, recall, without_forms
+from engine.store.codec import decode, encode, holds_stand_in, keep, recall, without_forms
 from engine.store.delta import Delta, difference
 from engine.store.records import RELEASE, EffectRecord, Entry, Question
 from engine.store.secrets.secrets import Secrets
@@ -127,6 +127,9 @@ class Journal:
             # With a secret in it, the stored request may differ from this one.
             if compared is request:
                 self._bases[series] = (recorded.id, request)
+            return recorded, None
+        elif recorded.kind == kind and holds_stand_in(request, self._secrets):
+            # Only a look into the run has stand-ins, and one may be shaped otherwise than its secret, as an address is.
             return recorded, None
         elif recorded.kind != kind or (recorded.release >= RELEASE and recorded.id > self.reworded):
             raise mismatch(kind, recorded)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from engine.data.values import Value
 from engine.errors import Cause, UsageError
 from engine.runtime.journal.strand import fork_of
 from engine.store.codec import decode
@@ -76,7 +77,11 @@ def _follows(effect: EffectRecord, first_discarded: dict[str, int]) -> bool:
 
 
 def _may_have_written(effect: EffectRecord) -> bool:
-    return bool(effect.writes) and (effect.state != "failed" or may_have_happened(effect))
+    return bool(effect.writes) and (effect.state != "failed" or _is_open(decode(effect.outcome or b"")["error"]))
+
+
+def _is_open(error: dict[str, Value]) -> bool:
+    return bool(error["outcome_unknown"]) or error["status"] in _GATEWAY_TIMEOUTS
 
 
 def may_have_happened(effect: EffectRecord) -> bool:
@@ -85,4 +90,5 @@ def may_have_happened(effect: EffectRecord) -> bool:
         # One that is not repeatable is discarded without an outcome only if the run was cancelled just before it.
         return effect.state != "discarded" or bool(effect.repeatable)
     error = decode(effect.outcome).get("error")
-    return not error or bool(error["outcome_unknown"]) or error["status"] in _GATEWAY_TIMEOUTS
+    # An idempotent write that got no answer is not marked as unknown, because a retry may send it again.
+    return not error or _is_open(error) or bool(effect.repeatable and error["retryable"] and error["status"] is None)

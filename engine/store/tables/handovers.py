@@ -26,9 +26,13 @@ class Note(NamedTuple):
     response: list[Value] | None = None
     # From a worker, or any other owner: why it could not work on the run.
     problem: str | None = None
+    # From the caller: the encoded amendment of a `resume --set`, for which the worker finds the points.
+    amendment: bytes | None = None
 
     def stored(self) -> bytes:
-        return encode(self._asdict(), Secrets({}))
+        # A worker of 0.2.0 cannot read a note that has the newer field.
+        fields = {name: value for name, value in self._asdict().items() if value is not None}
+        return encode(fields, Secrets({}))
 
 
 class Handover(NamedTuple):
