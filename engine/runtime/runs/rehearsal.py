@@ -80,6 +80,8 @@ class Rehearsal(Amendments, Observer):
             self._due[fork_key(parent, slot)] = max(self._due[fork_key(parent, slot)], index + 1)
         self._begun: Counter[str] = Counter()
         self._latest: dict[str, tuple[Point, tuple[int, ...]]] = {}
+        # The same without sections, which a step may open to log a failure that it has already decided on.
+        self._deciding: dict[str, tuple[Point, tuple[int, ...]]] = {}
         self._labels: dict[str, Counter[str]] = {}
         self._stored = {entry.id: entry for entry in history.entries}
         self._last_rows = {entry.strand: entry.id for entry in history.entries if entry.type == "step"}
@@ -142,16 +144,19 @@ class Rehearsal(Amendments, Observer):
         super().reach(frame, label)
         strand = frame.strand
         self.applied.update(strand.amended)
-        if strand.key not in self._latest or self.latest(strand.key).slot != strand.slot:
+        is_first = strand.key not in self._latest or self.latest(strand.key).slot != strand.slot
+        if is_first:
             self._labels[strand.key] = Counter()
         elif not label:
             return
         self._labels[strand.key][label] += 1
         self._latest[strand.key] = Point(strand.slot, label, self._labels[strand.key][label]), strand.amended
+        if is_first or not label.startswith("section "):
+            self._deciding[strand.key] = self._latest[strand.key]
 
     def note_failure(self, strand: Strand) -> None:
         if (strand.key, strand.slot) in self._failures and strand.key not in self.frontier:
-            self.frontier[strand.key] = self._latest[strand.key]
+            self.frontier[strand.key] = self._deciding[strand.key]
             self._failed.add(strand.key)
 
     def branches_due(self, strand: Strand) -> int:

@@ -62,9 +62,22 @@ def test_a_resume_corrects_the_model_and_raises_a_limit(desk, service):
     desk.model.script(LOOK_UPS[1])
     assert "max_iterations" in desk.workspace.store.resume("last", values={"role": "other"}).error["message"]
     desk.model.script(says("Done."))
-    assert desk.workspace.store.resume("last", values={"rounds": 2}).result == "Done."
+    done = desk.workspace.store.resume("last", values={"rounds": 2})
+    assert (done.error, done.result) == (None, "Done.")
     assert [request["model"] for request in desk.model.requests] == ["guest", "guest", "other", "other"]
     assert sent(service) == ["/keys/a", "/keys/b"]
+
+
+@pytest.mark.parametrize("calls", [1, 2])
+@pytest.mark.parametrize(("limit", "low"), [("max_total_tokens", 150), ("max_repeats", 1)])
+def test_a_resume_raises_a_limit_that_has_ended_the_loop(desk, service, limit, low, calls):
+    turn = asks(*(call("look_up", {"key": key}) for key in "ab"[:calls]))
+    desk.model.script(turn, turn)
+    text = desk.text(f'{limit}: "{{{{ most }}}}"').replace("globals: {", f"globals: {{most: {low}, ")
+    assert limit in desk.workspace.run(text).error["message"]
+    desk.model.script(says("Done."))
+    done = desk.workspace.store.resume("last", values={"most": 10_000})
+    assert (done.error, done.result, len(desk.model.hits), len(sent(service))) == (None, "Done.", 3, 2 * calls)
 
 
 def test_a_loop_of_http_steps_keeps_its_answers_when_its_prompt_is_edited(desk):

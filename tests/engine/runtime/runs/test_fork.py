@@ -86,7 +86,7 @@ def test_a_write_that_a_resume_has_set_aside_is_listed(workspace, service, fork)
     assert workspace.store.resume(run.id, force=True).status == "success"
     with pytest.raises(engine.WouldRepeat, match="/undo"):
         fork(run, "Get")
-    with pytest.raises(engine.UsageError, match='no longer comes to row .* \\("Undo"\\): a resume has gone back'):
+    with pytest.raises(engine.UsageError, match=r'no longer comes to row .* \("Undo"\): a resume has gone back'):
         fork(run, "Undo", force=True)
 
 
@@ -159,7 +159,7 @@ def test_the_value_outlasts_the_input_of_a_called_operation(workspace, service, 
     run = workspace.run(project, API, order=1)
     for name in ("Deep", "Inner", "Main"):
         assert (fork(run, name, order=2).status, sent(service)) == ("success", ["/inner/2", "/outer/2"])
-    with pytest.raises(engine.InputError, match="order: .*integer"):
+    with pytest.raises(engine.InputError, match=r"order: .*integer"):
         fork(run, "Deep", order="two")
 
 
@@ -307,7 +307,7 @@ def test_wrong_rows_and_names_get_the_nearest(workspace, service, fork):
     run = workspace.run_steps(LINE, WORDS)
     with pytest.raises(engine.UsageError, match=r'has no row 99; the nearest is 5 \("Last"\)'):
         workspace.store.fork(run.id, 99)
-    with pytest.raises(engine.UsageError, match='"wrod" is no input.*did you mean "word"'):
+    with pytest.raises(engine.UsageError, match=r'"wrod" is no input.*did you mean "word"'):
         fork(run, "Read", wrod=1)
 
 
