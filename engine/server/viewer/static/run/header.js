@@ -9,6 +9,7 @@ import { clipped, copyButton } from "../parts/value.js";
 import { questionCard, verdictOf } from "../questions/card.js";
 import { Questions } from "../questions/list.js";
 import { runControls } from "./controls.js";
+import { originFacts } from "./origin.js";
 
 const KEPT_RECEIPTS = 3;
 const CANCELLING = "The step under way gets a few seconds to end. No other step will begin.";
@@ -57,7 +58,7 @@ function facts(log) {
     fact("Run", h("code", null, log.run)),
     fact("Event", event && h("span", { title: event }, shortened(event, 32))),
     fact("Started", dateTime(log.started)),
-    actors(log).map(([name, value]) => fact(name, value)),
+    [...originFacts(log), ...actors(log)].map(([name, value]) => fact(name, value)),
     fact("Duration", duration(elapsed(log))),
     fact("Operations", number(log.operations.length)),
     fact("input_tokens" in log.totals ? "Tokens" : "Totals", totals(log.totals)));
