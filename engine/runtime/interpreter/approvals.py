@@ -8,7 +8,7 @@ from engine.data.values import Value, to_json
 from engine.errors import StepError
 from engine.runtime.interpreter.frames import Frame
 from engine.runtime.journal import journal
-from engine.runtime.journal.in_doubt import account_of
+from engine.runtime.journal.in_doubt import account_of, stored_detail
 from engine.runtime.journal.signals import Waiting
 from engine.runtime.journal.world import EffectKind
 from engine.store.records import Entry, Question
@@ -61,9 +61,12 @@ def ask(
     """Returns once it is approved. Raises StepError if it is rejected or expires. `effect` is the step's."""
     run, strand, first_slot = frame.run, frame.strand, frame.strand.slot
     request = {"question": text}
-    question_id = effect(
-        QUESTION, request, lambda _: run.journal.ask("approval", text, strand, lifetime), repeatable=True
-    )
+
+    def put(_: object) -> str:
+        detail = stored_detail(headline or text, fields, run.secrets) if fields else None
+        return run.journal.ask("approval", text, strand, lifetime, detail=detail)
+
+    question_id = effect(QUESTION, request, put, repeatable=True)
     if notify:
         approval = {"run": run.id_at(strand), "id": question_id, "question": run.secrets.at(strand).mask_text(text)}
         with frame.variables.bound({"approval": approval}):

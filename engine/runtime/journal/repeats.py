@@ -102,7 +102,10 @@ def ask(run: RunState, strand: Strand, site: Site, record: EffectRecord, doubt: 
     what = in_doubt.describe_write(effect.kind, effect.request, effect.whole_content, run.secrets)
     item = "".join(f" for the item {in_doubt.excerpt(value, run.secrets)}" for value in strand.item)
     text = f'{what}{item} in the operation "{site.operation}" {doubt.reason}'
-    record.question = run.journal.ask("in_doubt", text, strand, needs_value=doubt.outcome is None and site.is_saved)
+    headline = f'{effect.summary} in the operation "{site.operation}" {doubt.reason}'
+    fields = in_doubt.write_fields(strand.item, effect.whole_content, run.secrets)
+    detail, needs_value = in_doubt.stored_detail(headline, fields, run.secrets), doubt.outcome is None and site.is_saved
+    record.question = run.journal.ask("in_doubt", text, strand, needs_value=needs_value, detail=detail)
     record.outcome = doubt.outcome
     run.writer.save_effect(record)
 

@@ -14,6 +14,7 @@ from engine.api.serving.changes import Changes
 from engine.api.serving.deliveries import start_event
 from engine.api.serving.inbox import inbox, problem_of, questions_of
 from engine.api.users import User
+from engine.api.values import Typed
 from engine.errors import DuplicateEvent
 from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response
@@ -107,11 +108,11 @@ class ProjectData:
 
     def resume(self, body: Json, run: str) -> Json | Response:
         _check_fields(body, latest=bool, force=bool, values=dict)
-        return self._reopen(run, **body)
+        return self._reopen(run, **body | {"values": Typed(body.get("values", {}))})
 
-    def cancel(self, body: Json, run: str) -> Json:
+    def cancel(self, body: Json, run: str, user: User) -> Json:
         _check_fields(body)
-        return {"run": self._store.cancel(self._own(run)).id}
+        return {"run": self._store.cancel(self._own(run), by=user.logged_as()).id}
 
     def _answer(self, run: str, answer: str, body: Json, user: User) -> Json | Response:
         by = user.logged_as(body.get("by", ""))

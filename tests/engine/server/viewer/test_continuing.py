@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.engine.server.serving import ADMIN, hold_open
-from tests.engine.server.viewer.browsing import button, region
+from tests.engine.server.viewer.browsing import SHOP, button, region
 from tests.fakes.service import Reply
 from tests.harness import API
 
@@ -58,7 +58,27 @@ def test_cancel_shows_cancelling_until_the_request_has_ended(page, visit, serve,
     status = page.locator(".run-title").get_by_role("status")
     expect(status).to_have_text("Cancelling")
     expect(button(page, "Cancel…")).to_have_count(0)
+    expect(page.locator(".facts")).to_contain_text("Cancel asked bysomeone in the viewer")
     hold.set()
     expect(status).to_have_text("Cancelled")
     expect(page.locator(".facts")).to_contain_text("Cancelled bysomeone in the viewer")
     assert not service.hits["/second"]
+    assert [one["action"] for one in workspace.store.log(run)["actions"]] == ["started", "cancelled"]
+
+
+@pytest.mark.parametrize("role", ["viewer", "approver", "admin"])
+def test_a_role_is_offered_only_its_own_buttons(page, visit, serve, workspace, role):
+    run = workspace.run(SHOP, API, order=1)
+    visit(serve(SHOP), f"runs/{run.id}", token=workspace.store.add_user("kim", role)["token"])
+    expect(page.get_by_role("article")).to_contain_text("Refund order 1?")
+    expect(button(page, "Approve")).to_have_count(int(role != "viewer"))
+    expect(button(page, "Cancel…")).to_have_count(int(role == "admin"))
+    expect(page.get_by_label("Your name")).to_have_count(0)
+    if role != "viewer":
+        button(page, "Reject…").click()
+        button(page, "Reject").click()
+        expect(page.locator(".receipt")).to_contain_text("Rejected by kim")
+        expect(region(page, "Error")).to_be_visible()
+        expect(button(page, "Resume")).to_have_count(int(role == "admin"))
+    page.evaluate("location.hash = '#/start'")
+    expect(page.get_by_role("main")).to_contain_text("order" if role == "admin" else "Only an admin can start a run")
