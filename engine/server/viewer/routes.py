@@ -25,6 +25,7 @@ from engine.server.triggers.credentials import CHALLENGE
 from engine.server.viewer import pages
 from engine.server.viewer.access import Access
 from engine.server.viewer.data import Json, ProjectData
+from engine.server.viewer.forks import Forks
 from engine.server.viewer.rows import whole_row
 from engine.server.viewer.run_list import list_runs
 from engine.server.viewer.variables import RunVariables
@@ -73,6 +74,7 @@ def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[s
         ("POST /runs", "admin", _acting(logged("started", data.start))),
         ("POST /runs/{run}/resume", "admin", _acting(logged("resumed", data.resume))),
         ("POST /runs/{run}/cancel", "admin", _acting(data.cancel)),
+        ("POST /runs/{run}/fork", "admin", _acting(logged("forked", Forks(project, pool).fork))),
     ]
 
 
