@@ -98,8 +98,8 @@ class Workers:
     ) -> RemoteExecution:
         database = self._database
         start = reload.masked_start(database, found)
-        files = reload.todays_snapshot(start, runs.read_start(database, found)[1]).files if latest else None
-        note = Note(files=files)
+        todays = reload.todays_snapshot(start, runs.read_start(database, found)[1]) if latest else None
+        note = Note(files=todays.files, version=todays.version) if todays else Note()
         if found.status == "error":
             effects = runs.read_effects(database, found)
             note = note._replace(retry=journal_mark(effects))

@@ -123,7 +123,8 @@ class Activities:
             owned = run._replace(epoch=run.epoch + 1)
             handed_down = {"caller": _RelayedCaller(database, owned, handover)} if note.has_caller else {}
             refuse_damage(database, run)
-            loaded = reload.reload(database, run, on_worker=True, sent_files=note.files)
+            sent = runs.Snapshot.of(note.files, note.version) if note.files else None
+            loaded = reload.reload(database, run, on_worker=True, sent=sent)
             amendment = note.amendment and decode(note.amendment, loaded.secrets)
             # The note outlasts the worker that has stored its amendment with the run.
             is_new = amendment and all(one["id"] != amendment["id"] for one in loaded.start.amendments)

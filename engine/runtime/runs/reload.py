@@ -34,11 +34,11 @@ def reload(
     latest: bool = False,
     given: Mapping[str, Value] | None = None,
     on_worker: bool = False,
-    sent_files: bytes | None = None,
+    sent: Snapshot | None = None,
 ) -> Plan:
-    """`given` are values for secrets. `latest` takes today's files, which a worker gets as `sent_files` instead."""
+    """`given` are values for secrets. `latest` takes today's files, which a worker gets as `sent` instead."""
     stored, snapshot = read_start(database, run)
-    masked, files = _masked(stored, run), sent_files or snapshot.files
+    masked, files = _masked(stored, run), (sent or snapshot).files
     values = _given_secrets(masked, run, given or {})
     definition = _todays_project(masked, files) if latest else None
     for name, value in _look_for_secrets(masked, files, but=values).items():
@@ -48,10 +48,10 @@ def reload(
             raise _missing_secret(run, name, masked.secrets[name], on_worker)
     if definition is None:
         # Sent files may refer to written credentials that the run did not start with.
-        written = secrets_of(today, {}).values if sent_files and (today := _read_today(masked)) else {}
+        written = secrets_of(today, {}).values if sent and (today := _read_today(masked)) else {}
         texts = read_snapshot(files, Secrets(written | values), lambda: _read_today(masked))
         definition = load_definition(masked.files(texts))
-    is_new, typed = latest or bool(sent_files), {name: masked.typed(name, text) for name, text in values.items()}
+    is_new, typed = latest or bool(sent), {name: masked.typed(name, text) for name, text in values.items()}
     secrets = secrets_of(definition, typed, but=_plain_credentials(masked, definition, is_new=is_new), also=values)
     try:
         start = Start(**decode(stored, secrets))
@@ -60,7 +60,7 @@ def reload(
         raise UsageError(f"the run {run.id} cannot continue: {changed}; {advice}") from None
     if is_new or run.status == "error":
         start = start._replace(secrets=sources_of(definition, secrets, {}) | start.secrets)
-    new_snapshot = snapshot_of(definition, secrets) if latest else Snapshot.of(files) if sent_files else None
+    new_snapshot = snapshot_of(definition, secrets) if latest else sent
     return Plan(definition, start, secrets, new_snapshot)
 
 

@@ -22,6 +22,8 @@ class Note(NamedTuple):
     retry: str | None = None
     files: bytes | None = None
     has_caller: bool = False
+    # Which commit `files` are from, as in `runs.version`.
+    version: str | None = None
     # From a worker: the status, headers and body of that step's response.
     response: list[Value] | None = None
     # From a worker, or any other owner: why it could not work on the run.

@@ -157,7 +157,8 @@ class RunWriter:
             save_questions(statements, self.run, self._questions.values())
         if self.new_snapshot:
             self.new_snapshot.keep(statements)
-            statements.execute("UPDATE runs SET snapshot = ? WHERE number = ?", (self.new_snapshot.digest, number))
+            values = (self.new_snapshot.digest, self.new_snapshot.version, number)
+            statements.execute("UPDATE runs SET snapshot = ?, version = ? WHERE number = ?", values)
         if self.new_start:
             statements.execute("UPDATE runs SET start = ? WHERE number = ?", (self.new_start, number))
         if self._clears_restored:
