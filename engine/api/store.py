@@ -45,7 +45,8 @@ class Store(LogMethods, ReadingMethods, ContinuingMethods, ForkingMethods, Sessi
         """
         from engine.api.inspection.answers import inspect
 
-        return inspect(self._backend.database, self._backend.find_run(run), row, script, watch, secrets or {})
+        database = self._backend.open(create=False)
+        return inspect(database, self._backend.find_run(run), row, script, watch, secrets or {})
 
     def prune(self, *, keep: int | None = None, days: float | None = None, project: Location | None = None) -> int:
         """Remove finished runs, and give their number: those beyond the `keep` newest, and older than `days`.

@@ -25,14 +25,12 @@ Choose = Callable[[Look], int | None]
 def inspect(
     database: Database, run: RunRecord, row: int | None, text: str | None, watch: str | None, given: Mapping[str, Value]
 ) -> Json:
-    if row is not None and type(row) is not int:
-        raise UsageError("a row is the number that `studiolo logs RUN --full` shows beside a step")
     if text is not None and watch is not None:
         raise UsageError("either evaluate a script or watch a variable, not both")
 
     def chosen(look: Look) -> int | None:
         if row is not None:
-            return look.rows.step_for(row)
+            return look.rows.step_for(row) if type(row) is int else look.rows.refuse_name(str(row))
         if watch is not None:
             return None
         return look.rows.default_step(decode(read_outcome(database, run) or b"{}"))
@@ -61,7 +59,8 @@ def _answer(finder: MomentFinder, script: Script | None) -> Json:
     end = {"row": None, "operation": operation, "step": None, "file": None, "line": None}
     answer = {"run": look.run.id} | (look.rows.describe(row) if row else end)
     if script:
-        return answer | evaluate(script, moment, look, row) | {"notes": _notes(look)}
+        answer |= evaluate(script, moment, look, row)
+        return answer | {"notes": _notes(look) + answer["notes"]}
     answer |= {"globals": moment.globals, "source": moment.source} | ({"item": moment.item[0]} if moment.item else {})
     notes = _notes(look) + [f"${name} is not known: {_NO_VALUE}." for name in moment.unknown]
     notes += [f"Source is not known: {_NO_VALUE}."] * bool(moment.source_gap)

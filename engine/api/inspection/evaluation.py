@@ -8,14 +8,16 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from random import Random
-from typing import NoReturn
+from typing import NoReturn, cast
 
+from engine.api.inspection.following import Code
 from engine.api.inspection.looking import Look
 from engine.api.inspection.moments import Moment
 from engine.data.values import Value
-from engine.errors import ScriptError, UsageError
+from engine.errors import ScriptError, UsageError, suggest
 from engine.limits import MEBIBYTE, Limits
 from engine.runtime.interpreter.frames import find
+from engine.runtime.interpreter.variables import starts_of
 from engine.script import compile_script
 from engine.script.program import Script
 from engine.script.sizes import weigh
@@ -44,14 +46,28 @@ def compile_to_evaluate(text: str) -> Script:
 
 
 def evaluate(script: Script, moment: Moment, look: Look, row: int | None) -> dict[str, Value]:
-    """Gives `result` and `messages`. Raises ScriptError if the script fails, and UsageError if it is refused."""
+    """Gives `result`, `messages` and `notes`. Raises ScriptError if the script fails, UsageError if it is refused."""
+    unset = _unset(script, moment)
+    for name in unset:
+        if not any(map(look.may_set, starts_of(name))):
+            raise UsageError(f'the run {look.run.id} has no variable "{name}" here{suggest(name, moment.globals)}')
     host = _Host(moment, look, row)
     try:
         result = script.run(host)
         host.check_size(weigh(result, 0, host.limits), VALUE_SIZE)
     except _Refusal as refusal:
         raise UsageError(str(refusal)) from None
-    return {"result": result, "messages": host.messages}
+    return {"result": result, "messages": host.messages, "notes": [f"${name} is not set here." for name in unset]}
+
+
+def _unset(script: Script, moment: Moment) -> list[str]:
+    """The globals that the script counts on, and that would silently read as null."""
+    provided = {name.lower() for name in (*script.writes, *script.optional, "jitterbit")}
+    return [
+        name
+        for name in ({} if script.writes_any else script.reads)
+        if not any(start in provided or moment.variables.has(start) for start in starts_of(name.lower()))
+    ]
 
 
 class _Host(StandaloneHost):
@@ -117,10 +133,12 @@ class _Host(StandaloneHost):
         script = find("script", name, self._look.plan.definition.scripts)
         if self._depth >= self.limits.call_depth:
             raise ScriptError(f"calls are nested deeper than {self.limits.call_depth}", retryable=False)
+        code = cast("Code", script.program)
+        if self._look.tracker.mask(code.text, "") != code.text:
+            raise _Refusal(f'a script that inspects a run cannot run the script "{name}", whose text holds a secret')
         self._depth += 1
         try:
-            # Its text may hold a credential.
-            return self._look.tracker.mask(script.program.compiled.run(self, arguments), "")  # type: ignore[attr-defined]
+            return code.compiled.run(self, arguments)
         finally:
             self._depth -= 1
 

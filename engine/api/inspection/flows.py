@@ -27,7 +27,7 @@ class Use(IntEnum):
 
 
 class Mention(NamedTuple):
-    """`root` is "$" and a global's name up to its first dot, a local's name, or CALL, all in lower case."""
+    """`root` is "$" and a global's name up to its first dot, a local's name, CALL or ERROR, all in lower case."""
 
     root: str
     path: tuple[str, ...] = ()
@@ -37,6 +37,8 @@ class Mention(NamedTuple):
 Mentions = frozenset[Mention]
 # What a call brings in from elsewhere: from the journal, another script, or a global whose name it computes.
 CALL = "()"
+# The last error, which a script sets and reads through functions.
+ERROR = "!"
 # A global that is read although the text does not name it.
 UNNAMED = Mention("?", (), Use.COMPUTES)
 
@@ -46,6 +48,9 @@ class Flows(NamedTuple):
     # Each global that is assigned, with the mentions that its value is made of. None stands for any global.
     targets: tuple[tuple[Mention | None, Mentions], ...] = ()
     result: Mentions = frozenset()
+    # What goes into the text of an error, and into the name of a global.
+    errors: Mentions = frozenset()
+    names: Mentions = frozenset()
 
 
 def root_of(name: str) -> str:
@@ -63,7 +68,9 @@ def flows_of_script(source: ScriptText) -> Flows:
     result = reader.visit(parse(source.text, source.locate, 10_000)[0], Use.PLACES)
     assigned = [(target, reader.followed(sources)) for target, sources in reader.assignments]
     targets = tuple(one for one in assigned if one[0] is None or one[0].root[0] == "$")
-    return Flows(reader.followed(reader.mentions), targets, reader.followed(result))
+    errors = frozenset().union(*(sources for target, sources in assigned if target and target.root == ERROR))
+    mentions, names = reader.followed(reader.mentions), reader.followed(reader.names)
+    return Flows(mentions, targets, reader.followed(result), errors, names)
 
 
 _USES = {
@@ -79,6 +86,7 @@ _WRITTEN_TYPES = ("Variable", "ExistingVariable", "InOut", "OutputGlobal", "Plac
 class _ScriptReader:
     def __init__(self) -> None:
         self.mentions: set[Mention] = set()
+        self.names: set[Mention] = set()
         self.assignments: list[tuple[Mention | None, set[Mention]]] = []
 
     def visit(self, node: syntax.Node, use: Use) -> set[Mention]:
@@ -129,6 +137,7 @@ class _ScriptReader:
             if parameter.type == "Condition":
                 self.visit(node, Use.COMPUTES)
             elif function.name == "Set" and len(call.arguments) == 2 and node is call.arguments[0]:
+                self.names |= self.visit(node, Use.COMPUTES)
                 written.append(_named_by(node))
             else:
                 sources |= self.visit(node, own if function.needs_project else max(own, use))
@@ -137,6 +146,10 @@ class _ScriptReader:
                     written.append(_place_of(node) if is_variable else _named_by(node))
         if function.needs_project or function.name in ("Get", "RunScript", "MapCache"):
             sources = self._mention(Mention(CALL, (), use))
+        elif function.name in ("RaiseError", "SetLastError"):
+            written.append(Mention(ERROR))
+        elif function.name == "GetLastError":
+            sources = self._mention(Mention(ERROR, (), use))
         self.assignments += [(target, sources) for target in written]
         return sources
 
@@ -231,4 +244,5 @@ def _flows_of_javascript(text: str) -> Flows:
     targets = [(target, sources | computed if sources else sources) for target, sources in targets]
     named = re.findall(r"\$(\w+)", " ".join(others))
     targets += [(None, computed)] if "SetVar" in text else [(_global(one), computed) for one in named]
-    return Flows(frozenset(mentions), tuple(targets), computed)
+    errors, names = (computed if word in text else frozenset() for word in ("throw", "SetVar"))
+    return Flows(frozenset(mentions), tuple(targets), computed, errors, names)

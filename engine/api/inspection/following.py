@@ -78,6 +78,7 @@ class FollowedVariables(BranchVariables):
         """A plain copy that has these values in place of its own."""
         copy = super().copy()
         copy._values, copy._owners = {name.lower(): value for name, value in values.items()}, set(self._owners)
+        copy._spellings = {name.lower(): name for name in values}
         return copy
 
 

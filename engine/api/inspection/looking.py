@@ -164,6 +164,11 @@ class Look:
         """
         return next((self.rows.step_for(one.entry) for one in self._older if one.state == "discarded"), None)
 
+    def may_set(self, name: str) -> bool:
+        """Whether the project declares this global, or sets it anywhere."""
+        definition = self.plan.definition
+        return name.lower() in map(str.lower, (*definition.facts.writes, *definition.variables, *definition.globals))
+
     def _owners(self, secrets: Iterable[str]) -> set[str]:
         return {owner_of(name, self.plan.start) for name in secrets}
 

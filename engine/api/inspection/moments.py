@@ -23,7 +23,7 @@ class Moment:
         """A run that has no step has no frame."""
         tracker, own = look.tracker, cast("FollowedVariables", frame.variables) if frame else look.variables
         values = own.all()
-        self.globals = {name: tracker.mask(value, name) for name, value in values.items()}
+        self.globals = {tracker.mask_name(name): tracker.mask(value, name) for name, value in values.items()}
         self.variables, self.unknown = own.with_values(self.globals), own.unknown()
         self.source = tracker.mask_given(frame.source) if frame else None
         self.source_gap = frame.source_gap if frame else None
@@ -67,7 +67,7 @@ class MomentFinder(Visitor):
         if row is not None and row == self.row:
             before, after = self._before, frame.variables.all()
             names = [name for name, value in after.items() if name not in before or differ(before[name], value)]
-            self.changed = {name: self.tracker.mask(after[name], name) for name in names}
+            self.changed = {self.tracker.mask_name(name): self.tracker.mask(after[name], name) for name in names}
             raise EndOfReplay
 
 

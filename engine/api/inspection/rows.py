@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NoReturn
 
 from engine.data.values import Value
 from engine.errors import UsageError
+from engine.spelling import names_of
 from engine.store.records import UNFINISHED, Entry, RunRecord
 
 # An attempt that has no stored row has the id of a stored one, plus a multiple of this.
 _DERIVED_IDS = 1_000_000_000
+_LISTED = 10
 
 
 class Rows:
@@ -56,6 +59,14 @@ class Rows:
             first = next((step.id for step in self.steps if entry in self._around(step)), None)
             return first or self.step_around(entry.id)
         return entry.id if entry.type == "step" else self.step_around(entry.id)
+
+    def refuse_name(self, name: str) -> NoReturn:
+        """A step may run many times, so its name is not enough."""
+        nearest = names_of(tuple(step.name for step in self.steps)).closest(name)
+        ids = [str(step.id) for step in self.steps if step.name == nearest]
+        rows = f"rows {', '.join(ids[:_LISTED])}{', …' * (len(ids) > _LISTED)}" if ids[1:] else f"row {''.join(ids)}"
+        hint = f'; the step "{nearest}" has {rows}' if ids else ""
+        raise UsageError(f"a row is the number that `studiolo logs {self._run.id} --full` shows beside a step{hint}")
 
     def default_step(self, outcome: dict[str, Value]) -> int | None:
         """The innermost step that failed the run, or at which it waits or stopped. `outcome` is the stored one."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from engine.api.inspection.flows import CALL, UNNAMED, Mention, Use, root_of
+from engine.api.inspection.flows import CALL, ERROR, UNNAMED, Mention, Use, root_of
 from engine.api.inspection.following import MISSING, Code, FollowedVariables, descend, find
 from engine.data.values import Value, to_json
 from engine.errors import StepError
@@ -63,6 +63,8 @@ class Tracker:
         # By id. Each value is kept, so that its id stays its own.
         self._suspect_values: dict[int, Value] = {}
         self._derived: dict[int, Value] = {}
+        self._derived_names: set[str] = set()
+        self._has_derived_error = False
         self._stack: list[_Step | _Running] = [_Step(None, has_met_secret=True)]
         # The visitor's functions for when a global is written, and for when a script or template has ended.
         self.on_write: Callable[[FollowedVariables, str, bool], None] | None = None
@@ -101,6 +103,10 @@ class Tracker:
             shown = shown if secrets.are_none else secrets.mask(shown)
         # A copy would lose the marks of XML and of rows, which scripts look at.
         return value if shown == value else shown
+
+    def mask_name(self, name: str) -> str:
+        """A script may make the name of a global from a secret."""
+        return MASK if name.lower() in self._derived_names else name
 
     def mask_given(self, value: Value) -> Value:
         """As `mask`, for what a step gave. A small number is not derived just because an equal one is."""
@@ -178,6 +184,8 @@ class Tracker:
             top.written.add(root)
             if top.holding:
                 top.seen.clear()
+                if not top.holding.isdisjoint(top.code.flows.names) and name.lower() not in top.code.text.lower():
+                    self._derived_names.add(name.lower())
         # A step changes a member after it has said so, which leaves nothing to search yet.
         elif top.has_met_secret and (in_place or root in self._suspect_roots or self._is_suspect(variables.peek(name))):
             self._suspect_roots.add(root)
@@ -192,6 +200,7 @@ class Tracker:
         if self._step.has_met_secret and not code.is_of_connection:
             self._look_at_locals(running, host, given)
         stack.append(running)
+        self._suspect_errors(running)
         try:
             value = work()
             if running.holding:
@@ -199,7 +208,12 @@ class Tracker:
                 if isinstance(outer, _Running):
                     self._arrive(outer, value)
             return value
+        except StepError as error:
+            self._pass_error_on(running, error.message)
+            raise
         finally:
+            self._pass_error_on(running, host.last_error if running.holding else "")
+            self._suspect_errors(outer)
             del stack[depth + 1 :]
             self._settle(running)
             if self.on_code_end:
@@ -207,6 +221,20 @@ class Tracker:
             del stack[depth:]
             if self.computed and self.needed:
                 raise EndOfReplay
+
+    def _pass_error_on(self, running: _Running, text: str) -> None:
+        if text and not (running.derived | running.holding_derived).isdisjoint(running.code.flows.errors):
+            self._pass_on(running, running.code.flows.errors, text)
+            self._suspect_roots.update(("$error", "$jitterbit"))
+            self._has_derived_error = True
+
+    def _suspect_errors(self, running: _Step | _Running) -> None:
+        """Once an error has been made of something derived, so may be any that a script reads."""
+        if self._has_derived_error and isinstance(running, _Running):
+            mentions = {one for one in running.code.flows.mentions if one.root == ERROR}
+            running.holding |= mentions
+            running.derived |= mentions
+            self._step.has_met_secret = True
 
     def _look_at_locals(self, running: _Running, host: Host, given: Mapping[str, Value]) -> None:
         values = {name.lower(): value for name, value in given.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 from engine.api.inspection.flows import root_of
@@ -65,7 +65,8 @@ class Watcher(Visitor):
         value, keys_left = find(variables, self._parts)
         if keys_left and isinstance(value, dict) and len(self.names) < _SMALL_CHARS:
             owner = self._parts[: len(self._parts) - len(keys_left)]
-            self.names.update(".".join((*owner, key)) for key in islice(value, _SMALL_PARTS))
+            shown = (self.tracker.mask(key, self._name) for key in islice(value, _SMALL_PARTS))
+            self.names.update(".".join((*owner, key)) for key in shown)
         return MISSING if keys_left else value
 
     def _remember(self, variables: FollowedVariables, value: Value) -> None:
@@ -80,7 +81,7 @@ class Watcher(Visitor):
             self._remember(variables, value)
 
     def _note_write(self, variables: FollowedVariables, name: str, in_place: bool) -> None:
-        self.names.add(name)
+        self.names.add(self.tracker.mask_name(name))
         if root_of(name) != self._root or not self._has_begun:
             return
         if variables.is_merging:
@@ -129,5 +130,4 @@ class Watcher(Visitor):
 
     @property
     def was_ever_set(self) -> bool:
-        declared = map(str.lower, chain(self.look.plan.definition.facts.writes, self.look.plan.definition.variables))
-        return bool(self.changes or self.initial) or self._name.lower() in declared
+        return bool(self.changes or self.initial) or self.look.may_set(self._name)

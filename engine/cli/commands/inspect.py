@@ -1,5 +1,6 @@
 """The command `inspect`."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ _SHOWN_CHARS = 200
 
 @click.command()
 @click.argument("run")
-@click.argument("row", type=int, required=False)
+@click.argument("row", required=False)
 @click.option("--eval", "script", metavar="SCRIPT", help="Print the value of a Jitterbit Script there. - reads stdin.")
 @click.option("--watch", metavar="NAME", help="List each step that changed this variable, up to ROW if that is given.")
 @click.option("--full", is_flag=True, help="Cut no value. --json never does.")
@@ -26,7 +27,7 @@ _SHOWN_CHARS = 200
 @json_option
 def inspect(
     run: str,
-    row: int | None,
+    row: str | None,
     script: str | None,
     watch: str | None,
     full: bool,
@@ -41,8 +42,10 @@ def inspect(
     the step that failed or waits, or else the end.
     """
     script, secrets = read_piped_script() if script == "-" else script, split_assignments(assignments)
+    # Any other text gets an error that offers the rows of the step with that name.
+    number: Any = int(row) if row and re.fullmatch("[0-9]{1,18}", row) else row
     try:
-        answer = open_store(store, project).inspect(run, row, script=script, watch=watch, secrets=secrets)
+        answer = open_store(store, project).inspect(run, number, script=script, watch=watch, secrets=secrets)
     except StepError as error:
         complain(error.message, str(error.position or ""))
         return FAILED

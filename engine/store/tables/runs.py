@@ -51,10 +51,26 @@ def find_run(database: Database, name: str) -> RunRecord:
         rows = database.query(f"{_RUN} WHERE id >= ? AND id < ? LIMIT 4", (prefix, prefix + "z"))
     if not rows:
         what = "no run yet" if name == "last" else f'no run "{name}"'
-        raise UsageError(f"the store {database.location} has {what}; `studiolo logs` lists its runs")
+        nearest = _nearest_run(database, name)
+        advice = f'did you mean "{nearest}"?' if nearest else "`studiolo logs` lists its runs"
+        raise UsageError(f"the store {database.location} has {what}; {advice}")
     if len(rows) > 1:
         raise UsageError(f'several runs start with "{name}" ({", ".join(row[1] for row in rows)}); type more of the id')
     return with_live_status(database, RunRecord(*rows[0]))
+
+
+def _nearest_run(database: Database, name: str) -> str | None:
+    """Among the newest runs, and the two whose ids sort next to the name, so that a large store is not searched."""
+    from engine.spelling import names_of
+
+    name = storable(name.strip().lower())
+    rows = [
+        *database.query("SELECT id FROM runs ORDER BY number DESC LIMIT 200"),
+        *database.query("SELECT id FROM runs WHERE id < ? ORDER BY id DESC LIMIT 1", (name,)),
+        *database.query("SELECT id FROM runs WHERE id > ? ORDER BY id LIMIT 1", (name,)),
+    ]
+    by_start = {run[: len(name)]: run for (run,) in reversed(rows)} | ({"last": "last"} if rows else {})
+    return by_start.get(names_of(tuple(by_start)).closest(name) or "")
 
 
 def with_live_status(database: Database, run: RunRecord) -> RunRecord:
