@@ -2,11 +2,12 @@
 
 import json
 import re
+import threading
 
 from click.testing import CliRunner
 
 from engine.cli.commands.logs import logs
-from tests.fakes.service import Reply
+from tests.fakes.service import Reply, eventually
 from tests.harness import API
 
 LOOP = """
@@ -86,3 +87,18 @@ def test_two_runs_are_compared(workspace, service):
     assert "output: [-10-] {+5+}" in text
     assert json.loads(show(workspace, first, "--diff", other, "--json")) == workspace.store.diff(first, other)
     assert "name both" in show(workspace, "--diff", other, exit=2)
+
+
+def test_the_log_says_who_asked_to_cancel_and_that_the_run_is_cancelling(workspace, service, monkeypatch):
+    monkeypatch.setattr("engine.api.continuing._CANCEL_WAIT_SECONDS", 0.01)
+    service.on("/x", Reply(hold=(hold := threading.Event())))
+    execution = workspace.load(LOOP, API).start()
+    (thread := threading.Thread(target=execution.run)).start()
+    eventually(lambda: service.hits["/x"])
+    workspace.store.cancel(execution.id, by="Kim")
+    during = show(workspace, "last")
+    hold.set()
+    thread.join()
+    after = show(workspace, "last")
+    assert (during.split()[2], after.split()[2]) == ("cancelling", "cancelled")
+    assert "asked to cancel by Kim, 20" in during and "asked to cancel by Kim, 20" in after
