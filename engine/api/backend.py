@@ -94,6 +94,10 @@ class Backend:
             return find_last(self.database, self.project, to_change=to_change)
         return self.within(runs.find_run(self.database, run), None if isinstance(self.project, Home) else self.project)
 
+    def suggest_run(self, run: str, project: Location) -> str:
+        """The end of a message about a run that `project` does not have. It names only that project's runs."""
+        return runs.suggest_run(self.database, run, self.scope(project))
+
     def within(self, run: RunRecord, project: Location | None) -> RunRecord:
         """Gives `run`, or raises UsageError if it belongs to another project."""
         if (scope := self.scope(project)) and not runs.is_in(self.database, run, scope):

@@ -1,14 +1,13 @@
 """What the viewer reads and does, for one project. Every method blocks, and gives plain data or a lazy log."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from engine import InputError, Project, RunBusy, UsageError, suggest
+from engine import InputError, Project, RunBusy, suggest
 from engine.api.project import values_from_text
 from engine.api.serving.changes import Changes
 from engine.api.serving.deliveries import start_event
@@ -18,6 +17,7 @@ from engine.api.values import Typed
 from engine.errors import DuplicateEvent
 from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response
+from engine.server.viewer.own_runs import own_run
 
 Json = dict[str, Any]
 
@@ -51,20 +51,20 @@ class ProjectData:
 
     def log(self, query: Mapping[str, str], run: str) -> Json:
         full = query.get("full", "false").lower() not in ("false", "0")
-        log = self._store.log(self._own(run), full=full, lazy=True)
+        log = self._store.log(own_run(self._project, run), full=full, lazy=True)
         problem = problem_of(self._store, log["run"])
         return log | {"problem": problem} if problem else log
 
     def effects(self, query: Mapping[str, str], run: str, row: int) -> Json:
         """The requests of one row, because those of a whole run can be too much for a browser."""
-        return {"effects": self._store.effects(self._own(run), row, lazy=True)}
+        return {"effects": self._store.effects(own_run(self._project, run), row, lazy=True)}
 
     def matches(self, query: Mapping[str, str], run: str) -> Json:
-        return {"matches": self._store.matches(self._own(run), query.get("text", ""))}
+        return {"matches": self._store.matches(own_run(self._project, run), query.get("text", ""))}
 
     def questions(self, query: Mapping[str, str]) -> Json:
         if "run" in query:
-            return questions_of(self._store, self._own(query["run"]))
+            return questions_of(self._store, own_run(self._project, query["run"]))
         return {"questions": inbox(self._store, self._project.name)}
 
     def changes(self, query: Mapping[str, str]) -> Json:
@@ -112,7 +112,7 @@ class ProjectData:
 
     def cancel(self, body: Json, run: str, user: User) -> Json:
         _check_fields(body)
-        return {"run": self._store.cancel(self._own(run), by=user.logged_as()).id}
+        return {"run": self._store.cancel(own_run(self._project, run), by=user.logged_as()).id}
 
     def _answer(self, run: str, answer: str, body: Json, user: User) -> Json | Response:
         by = user.logged_as(body.get("by", ""))
@@ -121,18 +121,12 @@ class ProjectData:
 
     def _reopen(self, run: str, **options: Any) -> Json | Response:
         """A failure that comes after the answer is noted with the run, as its `problem`."""
-        run_id = self._own(run)
+        run_id = own_run(self._project, run)
         try:
             return {"run": self._pool.submit(lambda: self._store.reopen(run_id, **options)).id}
         except RunBusy:
             error = f"the run {run_id} is at work, so this had no effect; try again when it waits or has ended"
             return json_response({"error": error, "busy": True}, 409)
-
-    def _own(self, run: str) -> str:
-        """The run's whole id. Several projects may share a store, and this token is for one of them."""
-        with suppress(UsageError):
-            return str(self._store.describe(run, project=self._project.name)["run"])
-        raise HTTPException(404, f'this project has no run "{run}"')
 
 
 def _check_fields(body: Json, **types: type) -> None:

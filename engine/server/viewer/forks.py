@@ -1,20 +1,20 @@
 """The viewer's "Fork from here"."""
 
 import threading
-from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from engine import Project, UsageError, WouldRepeat, suggest, to_json
+from engine import Project, WouldRepeat, suggest, to_json
 from engine.api.forking import begin_fork, fork_warning
 from engine.api.store import backend_of
 from engine.api.values import Typed
 from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response
 from engine.server.viewer.data import Json
+from engine.server.viewer.own_runs import find_own, own_run
 
 _FIELDS = {
     "row": (int, "a whole number, the id of a step in the log"),
@@ -39,21 +39,14 @@ class Forks:
                 raise HTTPException(422, f'the body has the unknown field "{name}"{suggest(name, _FIELDS)}')
             if type(value) is not _FIELDS[name][0]:
                 raise HTTPException(422, f'"{name}" should be {_FIELDS[name][1]}')
-        store, parent = self._project.store, self._own(run)
-        if parent is None:
-            raise HTTPException(404, f'this project has no run "{run}"')
+        store, parent = self._project.store, own_run(self._project, run)
         run_id = sha256(to_json([parent, body]).encode(errors="replace")).hexdigest()[:12] if body.get("key") else None
         options = {"latest": body.get("latest", False), "force": body.get("force", False), "run_id": run_id}
         begin = partial(begin_fork, backend_of(store), parent, body["row"], Typed(body.get("values", {})), **options)
         with self._lock:
             try:
-                run_id = (run_id and self._own(run_id)) or self._pool.submit(begin).id
+                run_id = (run_id and find_own(self._project, run_id)) or self._pool.submit(begin).id
             except WouldRepeat as refusal:
                 return json_response({"error": str(refusal), "writes": refusal.writes}, 409)
         warning = fork_warning(backend_of(store), parent)
         return {"run": run_id} | ({"warning": warning} if warning else {})
-
-    def _own(self, run: str) -> str | None:
-        with suppress(UsageError):
-            return str(self._project.store.describe(run, project=self._project.name)["run"])
-        return None

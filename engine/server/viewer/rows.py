@@ -6,13 +6,11 @@ from starlette.exceptions import HTTPException
 
 from engine import Project, UsageError
 from engine.server.viewer.data import Json
+from engine.server.viewer.own_runs import own_run
 
 
 def whole_row(project: Project, query: Mapping[str, str], run: str, row: int) -> Json:
-    try:
-        own = project.store.describe(run, project=project.name)["run"]
-    except UsageError:
-        raise HTTPException(404, f'this project has no run "{run}"') from None
+    own = own_run(project, run)
     try:
         return project.store.row(own, row, lazy=True)
     except UsageError as error:

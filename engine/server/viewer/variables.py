@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -10,6 +9,7 @@ from starlette.exceptions import HTTPException
 from engine import Project, StepError, UsageError, suggest
 from engine.data.values import to_json
 from engine.errors import DamagedRow
+from engine.server.viewer.own_runs import own_run
 
 Json = dict[str, Any]
 
@@ -53,7 +53,7 @@ class RunVariables:
         return self._inspect(run, body.get("row"), body["script"])
 
     def _inspect(self, run: str, row: Any, script: str | None = None) -> Json:
-        run = self._own(run)
+        run = own_run(self._project, run)
         if not self._turns.acquire(timeout=_PATIENCE_SECONDS):
             raise HTTPException(429, "the server is busy with looking into other runs; try again")
         try:
@@ -64,8 +64,3 @@ class RunVariables:
             raise HTTPException(409, str(error)) from None
         finally:
             self._turns.release()
-
-    def _own(self, run: str) -> str:
-        with suppress(UsageError):
-            return str(self._project.store.describe(run, project=self._project.name)["run"])
-        raise HTTPException(404, f'this project has no run "{run}"')

@@ -23,6 +23,7 @@ _RUN = f"SELECT {RUN_COLUMNS} FROM runs"
 # PostgreSQL cannot index much longer text.
 _EVENT_CHARS = 200
 _RELEASE_SECONDS = 3
+_COMPARED_IDS = 200
 
 
 class Snapshot(NamedTuple):
@@ -51,26 +52,37 @@ def find_run(database: Database, name: str) -> RunRecord:
         rows = database.query(f"{_RUN} WHERE id >= ? AND id < ? LIMIT 4", (prefix, prefix + "z"))
     if not rows:
         what = "no run yet" if name == "last" else f'no run "{name}"'
-        nearest = _nearest_run(database, name)
-        advice = f'did you mean "{nearest}"?' if nearest else "`studiolo logs` lists its runs"
-        raise UsageError(f"the store {database.location} has {what}; {advice}")
+        advice = suggest_run(database, name) or "; `studiolo logs` lists its runs"
+        raise UsageError(f"the store {database.location} has {what}{advice}")
     if len(rows) > 1:
         raise UsageError(f'several runs start with "{name}" ({", ".join(row[1] for row in rows)}); type more of the id')
     return with_live_status(database, RunRecord(*rows[0]))
 
 
-def _nearest_run(database: Database, name: str) -> str | None:
-    """Among the newest runs, and the two whose ids sort next to the name, so that a large store is not searched."""
+def suggest_run(database: Database, name: str, scope: Scope | None = None) -> str:
+    """The end of a message about an unknown run: the one that is most like `name`, or else the newest.
+
+    It compares the newest runs, and the two whose ids sort next to the name, so that a large store is not searched.
+    """
     from engine.spelling import names_of
 
     name = storable(name.strip().lower())
-    rows = [
-        *database.query("SELECT id FROM runs ORDER BY number DESC LIMIT 200"),
-        *database.query("SELECT id FROM runs WHERE id < ? ORDER BY id DESC LIMIT 1", (name,)),
-        *database.query("SELECT id FROM runs WHERE id > ? ORDER BY id LIMIT 1", (name,)),
+    its, values = scope.condition() if scope else ("TRUE", [])
+    select = f"SELECT id FROM runs WHERE {its}"
+    ids = [
+        run
+        for rows in (
+            database.query(f"{select} ORDER BY number DESC LIMIT {_COMPARED_IDS}", values),
+            database.query(f"{select} AND id < ? ORDER BY id DESC LIMIT 1", [*values, name]),
+            database.query(f"{select} AND id > ? ORDER BY id LIMIT 1", [*values, name]),
+        )
+        for (run,) in rows
     ]
-    by_start = {run[: len(name)]: run for (run,) in reversed(rows)} | ({"last": "last"} if rows else {})
-    return by_start.get(names_of(tuple(by_start)).closest(name) or "")
+    if not ids:
+        return ""
+    by_start = {run[: len(name)]: run for run in reversed(ids)} | {"last": "last"}
+    nearest = by_start.get(names_of(tuple(by_start)).closest(name) or "")
+    return f'; did you mean "{nearest}"?' if nearest else f"; the newest is {ids[0]}"
 
 
 def with_live_status(database: Database, run: RunRecord) -> RunRecord:

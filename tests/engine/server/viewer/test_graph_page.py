@@ -127,6 +127,8 @@ def test_a_chosen_operation_shows_its_edges_relations_and_steps(page, open_graph
     ]
     assert (len(edges(page, ".dimmed")), page.locator(".node.dimmed").count()) == (73, 33)
     expect(page.locator(".edge.dimmed").first).to_have_css("opacity", "0.14")
+    node(page, "Validate Invoice").hover()
+    expect(node(page, "Validate Invoice").locator("text")).to_have_css("opacity", "0.6")
     expect(links(page, "Callers")).to_have_text(["Sync Orders Nightly", "Receive Order Webhook"])
     expect(links(page, "Calls")).to_have_text(["Validate Order", PRIMARY])
     expect(links(page, "Handlers")).to_have_text([STANDBY, "Write Audit Trail"])
@@ -166,6 +168,7 @@ def test_the_keyboard_and_the_search_choose(page, open_graph):
     expect(page.get_by_text("No name matches. The nearest is:")).to_be_visible()
     page.get_by_role("option", name="Report Failure").click()
     expect(links(page, "Callers")).to_have_count(16)
+    assert (callers := links(page, "Callers").all_text_contents()) == sorted(callers)
 
     page.evaluate("location.hash = '#/graph?operation=Proces+Order&view=a_b_0&show=constructor'")
     expect(page.get_by_role("alert")).to_have_text(
@@ -249,7 +252,11 @@ def test_the_address_keeps_the_choice_and_the_view(page, open_graph):
 def test_four_hundred_operations_can_be_used(page, open_graph):
     open_graph(400)
     assert (page.locator(".node").count(), len(edges(page))) == (400, 839)
-    assert is_in_sight(page)
+    # Fitted, it would be a sliver. So it opens at its top, in its whole width.
+    scale, right, down = view(page)
+    assert scale >= 0.45 and (right, down) == pytest.approx((18, 18), abs=1)
+    button(page, "Fit").click()
+    assert is_in_sight(page) and "view=fit" in page.url
     expect(region(page, "All operations")).to_contain_text("With a trigger (132)")
     find(page, "correct nordic invoice")
     expect(page.locator(".node")).to_have_count(6)

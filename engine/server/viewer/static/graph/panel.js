@@ -10,6 +10,7 @@ import { nearest } from "./search.js";
 
 const HANDLERS = ["on_success", "on_failure", "on_error", "notify"];
 const LISTED_AT_ONCE = 25;
+const FEW_LISTED = 8;
 
 /** `linkTo` takes anything with a `kind` and a `name`. */
 export function choicePanel(model, choice, { path, linkTo, rowLink, close }) {
@@ -52,6 +53,11 @@ function entry(part, linkTo, note, shown = iconOf(part), text = part.name) {
   return h("li", null, shown, h("a", { href: linkTo(part) }, text), note);
 }
 
+/** A few keep the order of the project's files. Among many, a name is found by the alphabet. */
+function inOrder(items, partOf = (one) => one) {
+  return items.length > FEW_LISTED ? items.sort((a, b) => partOf(a).name.localeCompare(partOf(b).name)) : items;
+}
+
 function list(title, entries) {
   return entries.length > 0 && h("section", { "aria-label": title },
     h("h3", null, title, entries.length > 3 && ` (${number(entries.length)})`),
@@ -60,7 +66,7 @@ function list(title, entries) {
 
 function relations({ node, edges }, linkTo) {
   const related = (end, wanted, isPlain) =>
-    [...edges].filter(wanted).map((edge) =>
+    inOrder([...edges].filter(wanted), (edge) => edge[end]).map((edge) =>
       entry(edge[end], linkTo, edge.text !== isPlain && h("span.tag", { class: `edge-${edge.kind}` }, edge.text)));
   const leaving = (isOfKind, plain) => related("to", ({ from, kind }) => from === node && isOfKind(kind), plain);
   const anything = (node.calls_any ?? []).map((kind) =>
@@ -97,7 +103,7 @@ function steps(node) {
 
 function users({ kind, name, nodes }, linkTo) {
   const triggerOf = ({ triggers }) => kind === "trigger" && triggers.find((one) => one.kind === name);
-  return list(kind === "trigger" ? "Starts" : "Used by", [...nodes].map((node) =>
+  return list(kind === "trigger" ? "Starts" : "Used by", inOrder([...nodes]).map((node) =>
     entry(node, linkTo, triggerOf(node) && h("span.tag", null, triggerOf(node).text))));
 }
 

@@ -9,6 +9,7 @@ export const FEW_NODES = 12;
 const SAVE_AFTER_MS = 150;
 const COMFORTABLE_SCALE = 0.8;
 const LEGIBLE_SCALE = 0.45;
+const RECOGNISABLE_SCALE = 0.15;
 const HELP = "Drawing of the graph. Tab goes through its nodes, the arrows pan, plus and minus zoom, and 0 fits.";
 
 export function viewport() {
@@ -38,7 +39,7 @@ export function viewport() {
 
   function fit() {
     [unsaved, aimedBy.text] = [null, undefined];
-    setView(scene?.interest ? "fit" : "");
+    setView(scene?.geometry && (scene.interest || isSliver()) ? "fit" : "");
     aim();
   }
 
@@ -61,10 +62,17 @@ export function viewport() {
     if (scene.geometry.boxes.has(node)) camera.reveal(scene.geometry.boxes.get(node));
   }
 
+  /** Whether the whole drawing, fitted, is too small even for an overview. */
+  const isSliver = () => camera.fitting(scene.geometry.whole).scale < RECOGNISABLE_SCALE;
+
   function suitableView() {
     const { geometry, interest, node } = scene;
     const all = camera.fitting(geometry.whole);
     const boxes = [...(interest ?? [])].map((one) => geometry.boxes.get(one)).filter(Boolean);
+    if (!boxes.length && isSliver()) {
+      const top = camera.fitting({ ...geometry.whole, height: 1 });
+      return camera.filled({ x: 0, y: 0, scale: Math.max(top.scale, LEGIBLE_SCALE) }, geometry.whole);
+    }
     if (all.scale >= COMFORTABLE_SCALE || !boxes.length) return all;
     const near = boxes.length === geometry.boxes.size ? all : camera.fitting(around(boxes));
     const box = near.scale < LEGIBLE_SCALE && geometry.boxes.size > FEW_NODES && geometry.boxes.get(node);
