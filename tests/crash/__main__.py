@@ -3,6 +3,7 @@
 uv run python -m tests.crash --kills 1000                  # one project, at every commit and then at random
 uv run python -m tests.crash --projects 5000               # random projects, with the seeds 1 to 5000
 uv run python -m tests.crash --projects 1 --seed 7 --show  # one of them, and what happens to it
+uv run python -m tests.crash --projects 500 --forks        # forks of their runs, at random rows
 """
 
 import argparse
@@ -12,12 +13,12 @@ from tests.crash.drill import drill
 from tests.crash.trials import trials
 
 
-def run_trials(seeds, show):
+def run_trials(seeds, show, forks):
     failed = []
     with trials(print) if show else trials() as trial:
         for seed in seeds:
             try:
-                trial.check(seed)
+                (trial.check_fork if forks else trial.check)(seed)
             except AssertionError as failure:
                 failed.append(seed)
                 print(f"seed {seed}: {failure}", flush=True)
@@ -25,7 +26,7 @@ def run_trials(seeds, show):
                 bug.add_note(f"The seed is {seed}.")
                 raise
     print(", ".join(f"{count:,} {what}" for what, count in trial.counts.items()))
-    print(f"{len(failed)} failed, with the seeds {failed}" if failed else "Every run ended like the undisturbed one")
+    print(f"{len(failed)} failed, with the seeds {failed}" if failed else "Every run ended as it should")
     return bool(failed)
 
 
@@ -36,9 +37,10 @@ def main():
     what.add_argument("--projects", type=int, help="how many random projects to try")
     parser.add_argument("--seed", type=int, default=1, help="the drill's seed, or that of the first project")
     parser.add_argument("--show", action="store_true", help="print each project, its turns and its questions")
+    parser.add_argument("--forks", action="store_true", help="fork each project's run, and disturb the fork")
     arguments = parser.parse_args()
     if arguments.projects is not None:
-        return run_trials(range(arguments.seed, arguments.seed + arguments.projects), arguments.show)
+        return run_trials(range(arguments.seed, arguments.seed + arguments.projects), arguments.show, arguments.forks)
     runs, kills, moments = drill(arguments.kills, arguments.seed, every_commit=True)
     print(f"{moments} moments around commits, {runs} runs, {kills} kills: every run ended like the calm one")
     return 0

@@ -32,6 +32,10 @@ class Outside(Service):
         self._failures, self._losses = [], {}
         self._untold, self._answers = set(), {}
 
+    def begin_fork(self):
+        """A fork numbers its questions as its parent did."""
+        self._answers = {}
+
     def answer(self, hit):
         with self._lock:
             reply = Reply(_as_model(hit.json)) if hit.target == "/chat/completions" else self._as_service(hit)
@@ -79,8 +83,10 @@ class Outside(Service):
     def idempotent_writes(self):
         return sorted(self._idempotent_posts)
 
-    def repeated(self):
-        return [key for key, times in Counter(key for key, _ in self.writes()).items() if times > 1]
+    def repeated(self, allowed=""):
+        """A write whose key is in the text `allowed` may have been made twice."""
+        twice = set(_KEY.findall(allowed))
+        return [key for key, times in Counter(key for key, _ in self.writes()).items() if times > 1 + (key in twice)]
 
     def decide(self, question):
         """The arguments of `Store.reopen`. An answer that a kill has lost is given again."""

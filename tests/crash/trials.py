@@ -1,5 +1,6 @@
 """Runs random projects twice: undisturbed, and with kills and pauses at random moments. Both must end alike."""
 
+import json
 import random
 import sqlite3
 import tempfile
@@ -36,28 +37,66 @@ class Trials:
             assert disturbed[part] == calm[part], f"the {part} differ:\n  {calm[part]}\n  {disturbed[part]}"
         self.counts.update(projects=1, writes=len(calm["writes"]))
 
-    def _play(self, text, plan):
-        """One run to its end. `plan` has each disturbance, with the number of moments since the one before."""
-        self._tell(f"A run with {plan or 'no disturbance'}")
+    def check_fork(self, seed):
+        """Forks a finished run at a random row with a new trail, and disturbs the fork. Raises AssertionError."""
+        text, _ = generate(seed)
+        self._tell(text)
+        chance = random.Random(f"fork {seed}")
+        with self._project(text) as (store, folder):
+            parent = self._finish(store, folder, None, [])[0]["run"]
+            before = store.log(parent, full=True)
+            rows = [row["id"] for operation in before["operations"] for row in (operation, *operation["steps"])]
+            action = {"run": parent, "row": chance.choice(rows), "values": {"trail": "forked"}}
+            plan = [(chance.choice(("kill", "kill", "pause")), chance.randint(1, 8)) for _ in range(2)]
+            self._tell(f"A fork at row {action['row']} with {plan}")
+            self._outside.begin_fork()
+            log, _ = self._finish(store, folder, action, plan)
+            assert store.log(parent, full=True) == before, "the parent has changed"
+            self.counts["forks" if log else "rows that a resume has undone"] += 1
+            if log:
+                assert log["result"].startswith("forked"), f"the new value is lost: {log['result']}"
+                replayed = store.inspect(log["run"], secrets={"apiKey": SECRET})["globals"]["trail"]
+                assert replayed == log["result"], f"a replay differs:\n  {log['result']}\n  {replayed}"
+
+    @contextmanager
+    def _project(self, text):
         with tempfile.TemporaryDirectory() as name, engine.Store(f"{name}/runs.db") as store:
-            folder, outside, turns, action = Path(name), self._outside, [], None
+            folder = Path(name)
             _write_project(folder / "project", text)
-            outside.begin(folder / "project")
-            while True:
-                status, moments = self._worker.turn(folder, action, *(plan[0] if plan else ()))
-                turns.append(moments)
-                if plan and moments >= plan[0][1]:
-                    self.counts[f"{plan.pop(0)[0]}s"] += 1
-                elif plan:
-                    plan[0] = plan[0][0], plan[0][1] - moments
-                outside.end_turn(partial(_full_log, store) if status == "killed" else None)
-                log = store.log("last") if store.runs() else None
-                self._tell(f"  {status} after {moments} moments" + (f": {log['error']}" if status == "error" else ""))
-                assert not outside.repeated(), f"these writes were repeated: {outside.repeated()}"
-                if log and log["status"] == "success":
-                    return self._summary(store, log, folder), turns
-                assert len(turns) < _MOST_TURNS, f"the run does not end: {log['error'] or log['waiting']}"
-                action = log and self._next_action(log)
+            self._outside.begin(folder / "project")
+            yield store, folder
+
+    def _play(self, text, plan):
+        self._tell(f"A run with {plan or 'no disturbance'}")
+        with self._project(text) as (store, folder):
+            log, turns = self._finish(store, folder, None, plan)
+            return self._summary(store, log, folder), turns
+
+    def _finish(self, store, folder, first, plan):
+        """One new run to its end. `plan` has each disturbance, with the number of moments since the one before."""
+        outside, turns, action, earlier = self._outside, [], first, len(store.runs())
+
+        def read_log(full=False):
+            return store.log("last", full=full) if len(store.runs()) > earlier else None
+
+        while True:
+            status, moments = self._worker.turn(folder, action, *(plan[0] if plan else ()))
+            if status == "refused":
+                return None, turns
+            turns.append(moments)
+            if plan and moments >= plan[0][1]:
+                self.counts[f"{plan.pop(0)[0]}s"] += 1
+            elif plan:
+                plan[0] = plan[0][0], plan[0][1] - moments
+            outside.end_turn(partial(read_log, full=True) if status == "killed" else None)
+            log = read_log()
+            self._tell(f"  {status} after {moments} moments" + (f": {log['error']}" if status == "error" else ""))
+            repeated = outside.repeated(_listed_requests(store, folder, first))
+            assert not repeated, f"these writes were repeated: {repeated}"
+            if log and log["status"] == "success":
+                return log, turns
+            assert len(turns) < _MOST_TURNS, f"the run does not end: {log['error'] or log['waiting']}"
+            action = self._next_action(log) if log else first
 
     def _next_action(self, log):
         """Every failure that ends a run passes in time, so the person resumes it."""
@@ -83,8 +122,11 @@ class Trials:
         }
 
 
-def _full_log(store):
-    return store.runs() and store.log("last", full=True)
+def _listed_requests(store, folder, fork):
+    """Those in the rows that the fork's refusal has listed, as one text."""
+    file = folder / "listed.json"
+    rows = {write["row"] for write in json.loads(file.read_text())} if file.exists() else ()
+    return " ".join(str(store.effects(fork["run"], row)) for row in rows)
 
 
 def _write_project(folder, text):

@@ -1,6 +1,7 @@
 """The process that works on the runs. It stays warm, and forks a copy of itself for each kill."""
 
 import gc
+import json
 import multiprocessing
 import os
 import signal
@@ -59,7 +60,7 @@ class Worker:
             self._process.join()
 
     def turn(self, folder, action, disturbance=None, at=0):
-        """Starts the run if `action` is None, or reopens it. Gives its status or "killed", and the moments passed.
+        """Starts the run if `action` is None, or forks or reopens it. Gives its status or "killed", and the moments.
 
         `disturbance` is "kill" or "pause", and happens at the moment `at` if the turn lasts that long.
         """
@@ -88,11 +89,26 @@ class _Turn:
             with engine.Store(folder / "runs.db") as store:
                 if action is None:
                     self._execution = engine.load(folder / "project", store).start()
+                elif "row" in action:
+                    self._execution = _start_fork(store, folder, action)
                 else:
                     self._execution = store.reopen(by="the test", **action)
-                return self._execution.run().status, self._moments, None
+                return self._execution.run().status if self._execution else "refused", self._moments, None
         except Exception:
             return None, self._moments, traceback.format_exc()
+
+
+def _start_fork(store, folder, action):
+    """Notes the writes that the fork was refused for, and forces it. Gives None for a row that a resume has undone."""
+    try:
+        return store.start_fork(**action)
+    except engine.WouldRepeat as refusal:
+        (folder / "listed.json").write_text(json.dumps(refusal.writes))
+        return store.start_fork(**action, force=True)
+    except engine.UsageError as error:
+        if "a resume has gone back past it" not in str(error):
+            raise
+        return None
 
 
 def _serve(pipe, environment):
