@@ -56,13 +56,13 @@ class Excerpts:
         starts: dict[tuple[int, int], int] = {}
         events: list[Any] = list(yaml.parse(self._texts[file], Loader=yaml.CSafeLoader))
         for index, event in enumerate(events):
-            if isinstance(event, yaml.NodeEvent):
+            if isinstance(event, yaml.NodeEvent) and event.start_mark:
                 starts.setdefault((event.start_mark.line + 1, event.start_mark.column + 1), index)
         text = self._holes.filled(file, lambda name: MASK)
         return text, events if text == self._texts[file] else list(yaml.parse(text, Loader=yaml.CSafeLoader)), starts
 
     def _write(self, text: str, events: list[Any], first: int) -> str:
-        done, pieces = events[first].start_mark.index, []
+        done, pieces = events[first].start_mark.index, list[str]()
         # For each open collection: whether it is a mapping, and the key whose value comes next.
         opened: list[list[Any]] = []
         for index in range(first, len(events)):

@@ -17,7 +17,7 @@ SUMMARY_CHARS = 200
 
 
 def describe_listed(database: Database, run: RunRecord) -> Json:
-    inputs, summary = {}, None
+    inputs, summary = Json(), None
     # A damaged run must not hide the others. Its own log says what is wrong.
     with suppress(DamagedRow), reading(run, run.number, "runs"):
         inputs, summary = _inputs_and_summary(database, run)

@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Any
 
 from engine.api.excerpts import Excerpts
-from engine.api.project import Project, definition_of
 from engine.errors import Position
 from engine.project.loading.facts import Node
 from engine.project.model.definition import Definition
@@ -16,13 +15,9 @@ from engine.project.model.project_file import Operation
 Json = dict[str, Any]
 
 
-def outline_of(project: Project) -> Json:
-    """`nodes` has those of the graph, each with its place, triggers, connections and steps."""
-    return _outline(definition_of(project))
-
-
 @lru_cache(maxsize=1)
-def _outline(definition: Definition) -> Json:
+def outline_of(definition: Definition) -> Json:
+    """`nodes` has those of the graph, each with its place, triggers, connections and steps."""
     excerpts = Excerpts(definition)
     connections: dict[Node | None, dict[str, None]] = defaultdict(dict)
     for reference in definition.facts.references:

@@ -52,12 +52,21 @@ class Project:
         *,
         observer: Observer | None = None,
         event: str | None = None,
+        step: str | None = None,
     ) -> Run:
         """Run an operation (by default the first) with these inputs, variables and declared globals.
 
         A failed run is returned, not raised. Wrong values raise UsageError, and nothing runs.
+        With `step`, only that step runs, and `values` may also name undeclared globals and `Source`.
         """
-        return self.start(operation, values, observer=observer, event=event).run()
+        return self.start(operation, values, observer=observer, event=event, step=step).run()
+
+    def rerun(self, run: str, values: Mapping[str, object] | None = None, *, observer: Observer | None = None) -> Run:
+        """Make a new run with the operation and the inputs of a stored one. `values` override those."""
+        from engine.api.rerunning import Rerun
+
+        rerun = Rerun(self._definition, backend_of(self.store), run)
+        return self.start(**rerun.arguments(values or {})[0], observer=observer).run()
 
     def start(
         self,
@@ -69,6 +78,7 @@ class Project:
         globals: Mapping[str, Value] | None = None,
         event: str | None = None,
         handed_down: Mapping[str, object] | None = None,
+        step: str | None = None,
     ) -> Execution:
         """Journal a new run without doing any of its work yet.
 
@@ -81,7 +91,7 @@ class Project:
         definition, backend = self._definition, backend_of(self.store)
         name = find_operation(definition, operation)
         start, secrets = plan_start(
-            definition, name, values or {}, from_globals=from_globals, extra_globals=globals or {}
+            definition, name, values or {}, from_globals=from_globals, extra_globals=globals or {}, step=step
         )
         # A caller's random key cannot be mistaken for an event of another project with the same name.
         admit_project(self, uses_events=event is not None and not event.startswith(KEYED_START))
@@ -91,6 +101,12 @@ class Project:
         workers = backend.workers
         begin = workers.begin if workers else partial(launch.begin, backend.database, backend.connections)
         return begin(definition, start, secrets, known[1], event=event, observer=observer, handed_down=handed_down)
+
+    def describe(self, operation: str | None = None) -> dict[str, list[dict[str, Any]]]:
+        """The shape of `describe --json`, for one operation or for all."""
+        from engine.api.describing import describe_operations
+
+        return describe_operations(self._definition, operation)
 
     def graph(self) -> dict[str, list[dict[str, Any]]]:
         """The shape of `graph --json`."""

@@ -1,6 +1,6 @@
 """Runs a Jitterbit Script on its own, outside any project."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from engine.data.values import Value
@@ -18,10 +18,20 @@ def evaluate(script: str) -> Value:
         raise ScriptError(first.message, position=first.position, retryable=False) from None
 
 
-def run_script(text: str, log: Callable[[str], object] | None = None) -> tuple[Value, dict[str, Value]]:
-    """Gives its value and its globals. Raises ProjectError with all its syntax errors, or StepError if it fails."""
+def run_script(
+    text: str, log: Callable[[str], object] | None = None, values: Mapping[str, Value] | None = None
+) -> tuple[Value, dict[str, Value]]:
+    """Gives its value and its globals. Raises ProjectError with all its syntax errors, or StepError if it fails.
+
+    `values` are its globals at the start, and may have its `Source`.
+    """
     script = compile_script(text, partial(locate_in, text), value_used=True)
     if errors := [problem for problem in script.problems if problem.severity == "error"]:
         raise ProjectError(errors)
     host = StandaloneHost(log)
+    for name, value in (values or {}).items():
+        if name.lower() == "source":
+            host.source = value
+        else:
+            host.globals.set(name, value)
     return script.run(host), {name: host.globals.get(name) for name in host.globals.names()}

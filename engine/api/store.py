@@ -53,7 +53,7 @@ class Store(LogMethods, ReadingMethods, ContinuingMethods, ForkingMethods, Sessi
 
         With neither, `days` is 30. Unfinished runs, state and sessions always stay.
         """
-        from engine.store.tables import retention
+        from engine.store import retention
 
         if keep is None and days is None:
             days = DEFAULT_AGE_DAYS

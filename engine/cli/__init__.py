@@ -33,6 +33,7 @@ _COMMANDS = {
     "worker": "worker:worker",
     "prune": "upkeep:prune",
     "backup": "upkeep:backup",
+    "describe": "describe:describe",
     "graph": "check:graph",
     "eval": "evaluate:evaluate",
     "schema": "check:schema",

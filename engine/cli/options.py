@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 
 import engine
 from engine.cli.display.output import USAGE, print_problems
 from engine.data.values import Value, from_json
-from engine.errors import ProjectError
+from engine.errors import ProjectError, UsageError
+
+
+def _project_here(context: click.Context, argument: click.Parameter, path: str) -> str:
+    """With PROJECT left out, the next argument takes its place."""
+    if not os.path.lexists(path) and Path("project.yaml").is_file() and Path(path).name == path and "." not in path:
+        raise UsageError(f'there is no project at {path}; for the project in this folder, write "." before "{path}"')
+    return path
+
 
 project_argument = click.argument("path", metavar="PROJECT")
+project_or_here = click.argument("path", metavar="[PROJECT]", default=".", callback=_project_here)
+input_option = click.option(
+    "--input", "input_file", metavar="FILE", help="Such values from a JSON or YAML file. - is stdin."
+)
 store_option = click.option(
     "--store",
     metavar="PATH|URL",

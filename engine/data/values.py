@@ -74,6 +74,14 @@ def from_json(text: str) -> Value:
     return value
 
 
+def json_or_text(text: str) -> Value:
+    """For a typed value whose type nothing declares."""
+    try:
+        return from_json(text)
+    except ValueError:
+        return text
+
+
 def is_too_deep(value: Value) -> bool:
     level = [value] if isinstance(value, list | dict) else []
     for _ in range(MAX_DEPTH):

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from engine.api.simulation import Abandoned, Answers, Checkpoint, Request
 from engine.data.values import Value
 from engine.errors import Position, ProjectError, StepError
+from engine.project.model.step_names import StepNames
 from engine.project.source.files import file_error
 from engine.testing.cases import Answer, Case
 from engine.testing.differences import differences
 from engine.testing.shapes import AnswerKeys, TimeLimit
-from engine.testing.step_names import StepNames
 from engine.testing.tags import with_tags
 from engine.testing.yaml_writer import write_yaml
 

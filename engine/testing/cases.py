@@ -15,12 +15,12 @@ from engine.project.loading.context import Loading
 from engine.project.loading.explain import show
 from engine.project.model.definition import Definition
 from engine.project.model.stand_ins import stand_ins
+from engine.project.model.step_names import TIME_LIMIT, StepNames
 from engine.project.model.variables import Unset
 from engine.project.source.files import file_error
 from engine.project.source.yaml_nodes import part_of, place_of, plain
 from engine.project.source.yaml_reader import read_yaml
 from engine.testing.shapes import AnswerKeys, CaseFile, Expectations, TimeLimit
-from engine.testing.step_names import TIME_LIMIT, StepNames
 from engine.testing.tags import UNSET, without_tags
 
 _DATA_KEYS = {"request", "request_has", "answer"}

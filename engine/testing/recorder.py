@@ -11,9 +11,9 @@ from engine.api.recorded import RecordedAnswers, RecordedRun
 from engine.api.simulation import Abandoned, Checkpoint, Request, Setting
 from engine.data.values import Value
 from engine.errors import StepError
+from engine.project.model.step_names import TIME_LIMIT, StepNames
 from engine.testing.answer_sheet import as_written, play
 from engine.testing.shapes import DEFAULT_NOW, AnswerKeys, Failure, TimeLimit
-from engine.testing.step_names import TIME_LIMIT, StepNames
 from engine.testing.tags import with_tags
 
 

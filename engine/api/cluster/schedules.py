@@ -15,6 +15,7 @@ from engine.runtime.runs.snapshot import snapshot_of
 from engine.runtime.runs.start import plan_start
 from engine.store.database import Database
 from engine.store.tables import runs, schedules
+from engine.store.tables.events import due_time_event
 from engine.store.tables.handovers import Note, hand_over
 from engine.store.tables.schedules import ScheduleRecord
 
@@ -56,7 +57,7 @@ def start_scheduled_run(
     # The dispatcher also fires at other times. Of several that passed while no worker was free, the latest counts.
     if next(times, None) != due.timestamp() or next(times, float("inf")) <= now.timestamp():
         return None
-    timetable, event = Timetable(database, record.project, record.operation, schedule), schedules.due_time_event(due)
+    timetable, event = Timetable(database, record.project, record.operation, schedule), due_time_event(due)
     progress, named = timetable.progress(now), timetable.name_times([due])
     # An earlier attempt may have died before it woke the run.
     run_id = schedules.run_of_event(database, record, event)

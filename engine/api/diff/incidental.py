@@ -84,7 +84,8 @@ class Incidentals:
         if len(one) == len("2026-01-31") and "-" in one:
             days = {
                 (datetime.fromtimestamp(ours, zone).date() - datetime.fromtimestamp(theirs, zone).date()).days
-                for zone, ours, theirs in product((UTC, None), *self._periods)
+                for zone in (UTC, None)
+                for ours, theirs in product(*self._periods)
             }
             return round((first - second) / _DAY) in days
         slack = 60 if len(one) == len("2026-01-31 12:00") else 1

@@ -59,8 +59,8 @@ def _answer(finder: MomentFinder, script: Script | None) -> Json:
     end = {"row": None, "operation": operation, "step": None, "file": None, "line": None}
     answer = {"run": look.run.id} | (look.rows.describe(row) if row else end)
     if script:
-        answer |= evaluate(script, moment, look, row)
-        return answer | {"notes": _notes(look) + answer["notes"]}
+        evaluated = evaluate(script, moment, look, row)
+        return answer | evaluated | {"notes": _notes(look) + evaluated["notes"]}
     answer |= {"globals": moment.globals, "source": moment.source} | ({"item": moment.item[0]} if moment.item else {})
     notes = _notes(look) + [f"${name} is not known: {_NO_VALUE}." for name in moment.unknown]
     notes += [f"Source is not known: {_NO_VALUE}."] * bool(moment.source_gap)

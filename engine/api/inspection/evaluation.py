@@ -16,8 +16,8 @@ from engine.api.inspection.moments import Moment
 from engine.data.values import Value
 from engine.errors import ScriptError, UsageError, suggest
 from engine.limits import MEBIBYTE, Limits
+from engine.project.loading.facts import starts_of
 from engine.runtime.interpreter.frames import find
-from engine.runtime.interpreter.variables import starts_of
 from engine.script import compile_script
 from engine.script.program import Script
 from engine.script.sizes import weigh

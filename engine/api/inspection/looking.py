@@ -158,7 +158,7 @@ class Look:
             raise self._changed(self._owners(self.tracker.computed))
 
     def first_reworded(self) -> int | None:
-        """The step whose write today's code words otherwise than the older release that made it. The replay ended there.
+        """The step at which the replay ended, because today's code words its write otherwise than an older release.
 
         A resume would ask about that write. A look takes the answer that the run got, and says so.
         """

@@ -125,7 +125,7 @@ class Activities:
             refuse_damage(database, run)
             sent = runs.Snapshot.of(note.files, note.version) if note.files else None
             loaded = reload.reload(database, run, on_worker=True, sent=sent)
-            amendment = note.amendment and decode(note.amendment, loaded.secrets)
+            amendment = decode(note.amendment, loaded.secrets) if note.amendment else None
             # The note outlasts the worker that has stored its amendment with the run.
             is_new = amendment and all(one["id"] != amendment["id"] for one in loaded.start.amendments)
             execution = launch.take_over(

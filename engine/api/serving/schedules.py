@@ -9,7 +9,7 @@ from engine.api.store import backend_of
 from engine.api.timetable import Timetable, forget_removed, is_late, owns_schedules
 from engine.project.model.project_file import Operation
 from engine.project.model.schedule import Schedule
-from engine.store.tables.schedules import EVENT_PREFIX, due_time_event
+from engine.store.tables.events import DUE_TIME, due_time_event
 
 
 def hand_over_schedules(project: Project) -> bool:
@@ -57,7 +57,7 @@ class Cursor:
         """The runs that this schedule has started and that have this status, as `Store.runs` lists them."""
         runs = self._project.store.runs(project=self._project.name, status=status, limit=sys.maxsize)
         own = (run for run in runs if run["operation"] == self.operation)
-        return [run for run in own if (run["event"] or "").startswith(EVENT_PREFIX)]
+        return [run for run in own if (run["event"] or "").startswith(DUE_TIME)]
 
 
 def open_cursors(project: Project, clock: Callable[[], datetime]) -> list[Cursor]:

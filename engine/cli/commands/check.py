@@ -7,13 +7,13 @@ import click
 
 from engine.api.checking import editor_schema, examine_project
 from engine.cli.display.output import USAGE, count, harmless, print_json, print_problems, say
-from engine.cli.options import json_option, load_project, project_argument
+from engine.cli.options import json_option, load_project, project_or_here
 
 _TIMES_SHOWN = 3
 
 
 @click.command()
-@project_argument
+@project_or_here
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @json_option
 def check(path: str, strict: bool, as_json: bool) -> int:
@@ -35,7 +35,7 @@ def check(path: str, strict: bool, as_json: bool) -> int:
 
 
 @click.command()
-@project_argument
+@project_or_here
 @click.option("--format", "language", type=click.Choice(["mermaid", "dot"]), default="mermaid", help="How to draw it.")
 @json_option
 def graph(path: str, language: str, as_json: bool) -> None:

@@ -15,7 +15,7 @@ from engine.api.serving.triggers import enabled_apis
 from engine.api.store import DEFAULT_AGE_DAYS
 from engine.cli.display.output import INTERRUPTED, harmless, notice, table
 from engine.cli.display.service_log import ServiceLog
-from engine.cli.options import load_project, project_argument, store_option
+from engine.cli.options import load_project, project_or_here, store_option
 from engine.errors import UsageError, needs_extra
 from engine.server.listening import allow_open_files, listen
 from engine.server.pool import DEFAULT_QUEUE, DEFAULT_WORKERS, RunPool
@@ -33,7 +33,7 @@ def _days(context: click.Context, option: click.Parameter, text: str) -> float |
 
 
 @click.command(context_settings={"show_default": True})
-@project_argument
+@project_or_here
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", default=8000, help="0 takes a free port.")
 @click.option("--host", metavar="ADDRESS", default="127.0.0.1", help="0.0.0.0 lets other machines connect.")
 @click.option("--workers", type=click.IntRange(1), metavar="N", default=DEFAULT_WORKERS, help="Runs at work at once.")

@@ -19,7 +19,7 @@ from engine.cli.display.output import (
     print_outcome,
     say,
 )
-from engine.cli.options import exit_on_problems, json_option, project_argument, store_option
+from engine.cli.options import exit_on_problems, json_option, project_or_here, store_option
 from engine.errors import UsageError
 from engine.testing import Verdict, record_test, run_tests
 
@@ -27,7 +27,7 @@ _MARKS = {"- ": "red", "+ ": "green"}
 
 
 @click.command()
-@project_argument
+@project_or_here
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--from", "run", metavar="RUN", help="Write a test from this run instead. A NAME names its file.")
 @click.option("--prompts", is_flag=True, help="With --from: let the test compare the wording of prompts too.")

@@ -15,6 +15,7 @@ Json = dict[str, Any]
 
 _LINE_CHARS = 200
 # The keys of a row that `_Tree` shows in a form of their own, or not at all.
+_ALWAYS = ("only_step", "inputs")
 _COMMON = {
     *("id", "parent", "step", "name", "status", "error", "started", "duration_ms", "kind", "file", "line"),
     *("log", "effects", "steps", "messages", "totals", "role", "tool", "model", "provider"),
@@ -84,7 +85,7 @@ class _Tree:
 
     def _move_into_attempts(self, step: int, attempts: list[Json]) -> None:
         """An attempt's row comes after the rows of what it did. The steps of `on_error` come after all attempts."""
-        after, has_steps, left = [], False, attempts[::-1]
+        after, has_steps, left = list[Json](), False, attempts[::-1]
         for row in self._inner.pop(step, ()):
             while len(left) > 1 and left[-1]["id"] < row["id"]:
                 left.pop()
@@ -142,7 +143,7 @@ class _Tree:
         lines = [heading(name, row["status"].replace("not_run", "not run"), row["duration_ms"], *notes)]
         is_section = "kind" not in row and "steps" not in row
         for key, value in row.items():
-            if key not in _COMMON and (self._full or is_section or key == "inputs") and not _is_shown_below(key, row):
+            if key not in _COMMON and (self._full or is_section or key in _ALWAYS) and not _is_shown_below(key, row):
                 lines.append(_field(key, read_value(value), self._full))
         # A failure passes up through its callers, and is spelt out only where it happened.
         if row["error"] and not any(inner["error"] == row["error"] for inner in self._inner.get(row["id"], ())):

@@ -46,8 +46,8 @@ def describe_graph(definition: Definition) -> dict[str, list[dict[str, Any]]]:
     graph = build_graph(definition)
     return {
         "nodes": [
-            {"name": node.name, "kind": node.kind} | ({"calls_any": sorted(kinds)} if kinds else {})
-            for node, kinds in graph.nodes(data="calls_any")
+            {"name": node.name, "kind": node.kind} | {mark: sorted(kinds) for mark, kinds in marks.items()}
+            for node, marks in graph.nodes(data=True)
         ],
         "edges": [
             {"from": source.name, "to": target.name, "kind": kind, "from_kind": source.kind, "to_kind": target.kind}

@@ -170,9 +170,9 @@ class Input(Schema):
         validator = jsonschema_rs.validator_for(to_value(self.schema), offline=True, validate_formats=True)
         errors = validator.iter_errors(from_json(to_json(value).encode(errors="replace").decode()))
         return [
-            f"{_path(name, error)}: {show(error.instance)} is not a real {_DATE_FORMATS[error.kind.format]}"
+            f"{_path(name, error)}: {show(error.instance)} is not a real {kind}"
             for error in errors
-            if getattr(error.kind, "format", None) in _DATE_FORMATS
+            if (kind := _DATE_FORMATS.get(getattr(error.kind, "format", "")))
         ][:_MAX_FAULTS]
 
 

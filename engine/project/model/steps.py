@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, field_validator
@@ -27,6 +28,8 @@ class Step(NamedTuple):
     name: str
     detail: dict[str, Any]
     owner: Node | None = None
+    # What it does with globals, in order.
+    uses: Sequence[Use] = ()
 
 
 class Steps(FieldType):
@@ -119,7 +122,7 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
     has_kind = any(key in kinds for key in raw)
     advice = "; if it is a setting of the step's kind, indent it further" if has_kind else ""
     keys = [key for key in kinds if key in raw or not has_kind] + _OPTION_KEYS
-    problems = len(loading.problems)
+    problems, first_use = len(loading.problems), len(loading.facts.uses)
     loading.facts.uses.append(STEP)
     entries = known_keys(raw, keys, loading, advice, STEP_KEYS) if has_kind else _keys_without_kind(raw, keys, loading)
     names = [key for key in entries if key in kinds]
@@ -148,7 +151,8 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
     if options.save:
         loading.facts.uses.append(Use("set", options.save))
     detail = {"kind": name, "file": position.file, "line": position.line}
-    step = Step(kind, settings, options, position, options.name or name, detail, loading.facts.owner)
+    owner, uses = loading.facts.owner, loading.facts.uses[first_use:]
+    step = Step(kind, settings, options, position, options.name or name, detail, owner, uses)
     loading.collection(Step).append(step)
     return step
 

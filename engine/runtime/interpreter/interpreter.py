@@ -28,6 +28,9 @@ from engine.runtime.journal.strand import Strand
 from engine.script.members import assign
 from engine.store.records import Entry
 
+# The global that gives `Source` to a step that runs alone.
+SOURCE = "Source"
+
 
 class StepHook(Protocol):
     """Follows each step that gets a row in the log, on a replay too. To stop the run, it raises a Signal."""
@@ -129,7 +132,7 @@ class Interpreter:
                     (variables.apply if parent is None else binding.add)(inputs)
                     variables.system = frame.system_variable
                     first_write = len(attempts.made)
-                    entry, outcome = self._run_operation(frame, parent, with_nulls(inputs), fault)
+                    entry, outcome = self._run_operation(frame, parent, operation, with_nulls(inputs), fault)
                     if first_error:
                         attempts.note_handler(0, first_write)
                     first_error = first_error or outcome.error
@@ -150,11 +153,31 @@ class Interpreter:
             error.causes = first_error.causes
         return Outcome(None, error, unhandled=error)
 
+    def run_alone(self, frame: Frame, step_name: str, given: Mapping[str, Value]) -> Outcome:
+        """Runs one step of the frame's operation, and no chain. The operation's approval and time-out still hold."""
+        from engine.project.model.step_names import find_step
+
+        name, variables = frame.operation.name, frame.variables
+        step, operation = find_step(self._definition, name, step_name), self._definition.operations[name]
+        inputs = bind_inputs(operation.inputs, given)[0]
+        variables.apply({key: one for key, one in inputs.items() if key in given or not operation.inputs[key].required})
+        variables.system = frame.system_variable
+        frame.source = frame.value = variables.keep(SOURCE)
+        alone = operation.model_copy(update={"steps": Steps([step], list(step.uses)), "result": None})
+        return self._run_operation(frame, None, alone, dict(given), None, only_step=step_name)[1]
+
     def _run_operation(
-        self, frame: Frame, parent: Entry | None, inputs: dict[str, Value], fault: StepError | None
+        self,
+        frame: Frame,
+        parent: Entry | None,
+        operation: Operation,
+        inputs: dict[str, Value],
+        fault: StepError | None,
+        **detail: Value,
     ) -> tuple[Entry, Outcome]:
-        activation, log, operation = frame.operation, self._log, self._definition.operations[frame.operation.name]
-        detail = {"inputs": log.preview(inputs)} if inputs else {}
+        activation, log = frame.operation, self._log
+        if inputs:
+            detail["inputs"] = log.preview(inputs)
         entry = log.begin(parent, frame.strand.key, "operation", activation.name, detail)
         limit = f'the timeout of "{activation.name}"' if operation.timeout else "limits.operation_seconds"
         try:

@@ -6,7 +6,7 @@ shows that the kept part leads there again, on the files that the fork will have
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
 from typing import NamedTuple
@@ -121,7 +121,7 @@ class _Cut:
     def _is_before(self, effect: EffectRecord) -> bool:
         return _order(effect.strand, effect.slot) < self._place
 
-    def _way_up(self, row: int | None) -> Iterable[int]:
+    def _way_up(self, row: int | None) -> Iterator[int]:
         while row in self._entries:
             yield row
             row = self._entries[row].parent
@@ -132,8 +132,8 @@ class _Cut:
         effects = [one for one in before if one.writes or one.state != "started"]
         reached, first = self._found.rows, self._stored.entries[0].id
         rows = {*reached, first}
-        for entry in {effect.entry for effect in effects} - rows:
-            rows.update(self._way_up(entry))
+        for row in {effect.entry for effect in effects} - rows:
+            rows.update(self._way_up(row))
         unfinished = {row for row, entry in reached.items() if entry.status in UNFINISHED} | {first}
         entries = []
         for entry in map(copy, self._stored.entries):
@@ -221,7 +221,7 @@ class _Cut:
             return may_have_happened(effect)
         # A retry would send it again, and the fork's idempotency key no longer tells the service that it is the same.
         is_open = effect.state == "failed" and may_have_happened(effect)
-        return is_open and self._found.retried in self._way_up(effect.entry)
+        return is_open and any(row == self._found.retried for row in self._way_up(effect.entry))
 
     def _describer(self) -> Callable[[EffectRecord], dict[str, Value]]:
         tokens, requests = Exchanges(self._database, self._parent).tokens, StoredRequests(self._database, self._parent)

@@ -103,7 +103,10 @@ class LocalExecution(Execution):
         interpreter = Interpreter(state, self._handed_down, self._hook)
         outcome, raised = Outcome(), list[BaseException]()
         try:
-            outcome = interpreter.run_chain(frame, None, start.inputs, from_globals=False)
+            if start.step is None:
+                outcome = interpreter.run_chain(frame, None, start.inputs, from_globals=False)
+            else:
+                outcome = interpreter.run_alone(frame, start.step, start.inputs)
         except Signal as signal:
             raised.append(signal)
         except Exception as failure:
@@ -116,7 +119,7 @@ class LocalExecution(Execution):
             outcome = Outcome(error=_standing_for(late + unseen, f"{late[0].message}. {_LATE}"))
         elif unseen and not outcome.error:
             outcome = Outcome(error=_unseen_error(unseen))
-        if not (outcome.error or raised) and state.definition.operations[start.operation].api:
+        if not (outcome.error or raised or start.step) and state.definition.operations[start.operation].api:
             outcome = self._as_response(outcome)
         return outcome, most_urgent(raised) if raised else None
 

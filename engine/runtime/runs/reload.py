@@ -14,6 +14,7 @@ from engine.project.loading.context import CodeWrapper
 from engine.project.model.definition import Definition
 from engine.project.model.project_file import FORMAT
 from engine.project.model.stand_ins import stand_in
+from engine.project.model.step_names import find_step
 from engine.project.model.variables import Unset, read_environment
 from engine.project.source.files import ProjectFiles
 from engine.runtime.journal.rewind import rewind
@@ -158,6 +159,8 @@ def _todays_project(start: Start, replaced: bytes) -> Definition:
     stored = start.files(decode(replaced))
     definition = load_definition(ProjectFiles.find(Path(start.folder, start.main)), stored=stored)
     find_operation(definition, start.operation)
+    if start.step is not None:
+        find_step(definition, start.operation, start.step)
     return definition
 
 

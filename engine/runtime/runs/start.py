@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
-from engine.data.absent import with_nulls
-from engine.data.values import Value, as_text, from_json, to_value
+from engine.data.absent import NOT_GIVEN, with_nulls
+from engine.data.values import Value, as_text, from_json, json_or_text, to_value
 from engine.errors import InputError, UsageError, suggest
 from engine.project.credentials import credentials_of
 from engine.project.loading.facts import Node
@@ -51,6 +51,10 @@ class Start(NamedTuple):
     secrets: dict[str, SecretSource]
     seed: str
     amendments: Sequence[Amendment] = ()
+    # The one step of the operation that runs, if not all do.
+    step: str | None = None
+    # The variables in `values` that have an `env`, and that the caller gave in its place.
+    given: Sequence[str] = ()
 
     def variables(self, definition: Definition, secrets: Secrets) -> Variables:
         fallbacks = {name: value for name, value in _fallbacks(definition).items() if name in self.not_in_environment}
@@ -79,9 +83,9 @@ class Start(NamedTuple):
 
     def stored(self, secrets: Secrets) -> bytes:
         """Only the data is searched for secrets. The folder's name, for one, must be read without them."""
-        fields = self._asdict()
+        fields = {name: one for name, one in self._asdict().items() if one or name not in self._field_defaults}
         inputs, values = (encode(fields.pop(name), secrets, sealed=True) for name in ("inputs", "values"))
-        if amendments := fields.pop("amendments"):
+        if amendments := self.amendments:
             fields["amendments"] = [one | {"values": tagged(one["values"], secrets, sealed=True)} for one in amendments]
         return b'{"inputs":%s,"values":%s,%s' % (inputs, values, dump(fields)[1:])
 
@@ -144,15 +148,17 @@ def find_operation(definition: Definition, name: str | None) -> str:
 
 
 def from_text(definition: Definition, operation: str, texts: Mapping[str, str]) -> dict[str, Value]:
-    """Text from a command line, converted to the declared types."""
+    """Text from a command line, converted to the declared types. That of an undeclared name may be JSON."""
     inputs = {name.lower(): declared for name, declared in definition.operations[operation].inputs.items()}
     examples = {name: variable.default_value for name, variable in definition.variables.items()} | definition.globals
     examples = {name.lower(): example for name, example in examples.items()}
     values = {}
     for name, text in texts.items():
         try:
-            declared = inputs.get(name.lower())
-            values[name] = declared.from_text(text) if declared else like(examples.get(name.lower()), text)
+            if declared := inputs.get(name.lower()):
+                values[name] = declared.from_text(text)
+            else:
+                values[name] = like(examples[name.lower()], text) if name.lower() in examples else json_or_text(text)
         except ValueError as error:
             place = definition.global_places[name.lower()]
             raise UsageError(f'the value for "{name}" {error} ({place})') from None
@@ -166,9 +172,17 @@ def plan_start(
     *,
     from_globals: bool,
     extra_globals: Mapping[str, Value],
+    step: str | None = None,
 ) -> tuple[Start, Secrets]:
-    """Sort the given values into inputs and overrides, and check them. Raises UsageError."""
-    declared = definition.operations[operation].inputs
+    """Sort the given values into inputs and overrides, and check them. Raises UsageError.
+
+    A `step` that runs alone takes any global, and need not be given the inputs that only other steps use.
+    """
+    declared, extra_globals = definition.operations[operation].inputs, dict(extra_globals)
+    if step is not None:
+        from engine.project.model.step_names import find_step
+
+        find_step(definition, operation, step)
     spellings = {name.lower(): name for name in (*definition.globals, *definition.variables)}
     input_names = {name.lower() for name in declared}
     inputs, overrides = {}, {}
@@ -181,19 +195,23 @@ def plan_start(
             inputs[name] = value
         if name.lower() in spellings and (from_globals or name.lower() not in input_names):
             overrides[spellings[name.lower()]] = value
+        elif name.lower() not in input_names and step is not None:
+            extra_globals[name] = value
         elif name.lower() not in input_names:
             hint = suggest(name, [*declared, *spellings.values()]) or '; declare it under its "inputs"'
             raise UsageError(f'"{name}" is no input of "{operation}", no variable and no declared global{hint}')
     secrets = secrets_of(definition, overrides)
-    values = {name: value for name, value in (overrides | dict(extra_globals)).items() if name not in secrets.values}
+    values = {name: value for name, value in (overrides | extra_globals).items() if name not in secrets.values}
     sources = sources_of(definition, secrets, overrides)
     files, seed = definition.files, os.urandom(16).hex()
-    start = Start(FORMAT, str(files.folder), files.main, operation, {}, values, [], sources, seed).completed(definition)
+    chosen = [name for name, variable in definition.variables.items() if variable.env and name in values]
+    start = Start(FORMAT, str(files.folder), files.main, operation, {}, values, [], sources, seed, (), step, chosen)
+    start = start.completed(definition)
     start._replace(inputs=inputs).show_data_to(secrets)
     fallback = start.variables(definition, secrets).keep if from_globals and len(inputs) < len(declared) else None
     named = {name.lower() for name in inputs}
     inputs, faults = bind_inputs(declared, inputs, fallback)
-    if faults:
+    if faults := [one for one in faults if step is None or inputs[one.input_name] is not NOT_GIVEN]:
         names, faults = [fault.input_name for fault in faults], secrets.mask(faults)
         place = definition.nodes[Node("operation", operation)]
         raise InputError(f'the inputs of "{operation}" ({place}) are wrong: {"; ".join(faults)}', faults, names)

@@ -15,6 +15,7 @@ from starlette.routing import BaseRoute, Route
 from engine import InputError, Project, ProjectError, UsageError
 from engine.api.log_json import in_chunks, json_pieces
 from engine.api.outline import outline_of
+from engine.api.project import definition_of
 from engine.api.serving.openapi import describe_api
 from engine.api.serving.sign_ins import record_action
 from engine.api.users import Role, User
@@ -59,7 +60,7 @@ def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[s
         ("POST /sign-out", "viewer", access.sign_out),
         ("GET /openapi.json", "viewer", _reading(lambda query: describe_api(project))),
         ("GET /project", "viewer", _reading(data.project)),
-        ("GET /project/outline", "viewer", _reading(lambda query: outline_of(project))),
+        ("GET /project/outline", "viewer", _reading(lambda query: outline_of(definition_of(project)))),
         ("GET /project/changes", "viewer", _reading(data.changes)),
         ("GET /questions", "viewer", _reading(data.questions)),
         ("GET /runs", "viewer", _reading(partial(list_runs, project))),

@@ -116,7 +116,7 @@ class Exchanges:
         with reading(self._run, effect, "effects"):
             stored = self._outcomes.read(effect)
             message = (decode(stored) if stored else {}).get("error", {}).get("message")
-            return message and self.tokens.mask_text(message)  # type: ignore[no-any-return]
+            return message and self.tokens.mask_text(message)
 
     def unmasked(self, row: Row) -> Json:
         """Tokens that only other rows list are not masked yet. An outcome stored after `find` is left out."""

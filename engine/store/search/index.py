@@ -140,7 +140,7 @@ def _replace(database: Database, block: int | None, fresh: dict[int, Packed | No
 def _close_block(database: Database) -> bool:
     """Make a block of the runs that have none, if they are enough."""
     sql = f"SELECT run, size FROM search_texts WHERE block IS NULL ORDER BY run DESC LIMIT {_BLOCK_RUNS}"
-    sizes = dict(database.query(sql))
+    sizes = dict[int, int](database.query(sql))
     if len(sizes) < _BLOCK_RUNS and sum(sizes.values()) < _BLOCK_BYTES:
         return False
     members = f"run IN ({_listed(sizes)}) AND block IS NULL"

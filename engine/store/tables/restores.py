@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import time
+from datetime import UTC, datetime
 
 from engine.store.database import Database, Statements, lock
+from engine.store.tables.events import DUE_TIME, due_time_event
 
 
 def notice_restore(database: Database) -> None:
@@ -22,11 +24,7 @@ def notice_restore(database: Database) -> None:
 
 def may_have_run(statements: Statements, event: str) -> bool:
     """Whether the event is a schedule's due time from before a restore, which the original store may have run."""
-    from datetime import UTC, datetime
-
-    from engine.store.tables.schedules import EVENT_PREFIX, due_time_event
-
-    return event.startswith(EVENT_PREFIX) and any(
+    return event.startswith(DUE_TIME) and any(
         event <= due_time_event(datetime.fromtimestamp(restored, UTC))
         for (restored,) in statements.execute("SELECT restored FROM continuity WHERE restored IS NOT NULL")
     )

@@ -330,12 +330,17 @@ def save_questions(statements: Statements, run: RunRecord, questions: Iterable[Q
 
 
 def last_start(database: Database, run: RunRecord, operation: str) -> float | None:
-    """When the operation last started in an earlier run of the same project."""
+    """When the operation last started in an earlier run of the same project. One step that ran alone is no start."""
     sql = "SELECT lineage, MAX(named) FROM runs JOIN homes USING (project, lineage) WHERE number = ? GROUP BY lineage"
     unnamed = tuple(lineage for lineage, named in database.query(sql, (run.number,)) if not named)
     its, values = Scope(run.project, unnamed or None).condition()
     sql = (
-        "SELECT entries.started FROM runs JOIN entries ON entries.run = runs.number"
+        "SELECT number, entries.started, detail FROM runs JOIN entries ON entries.run = runs.number"
         f" WHERE {its} AND number < ? AND type = 'operation' AND name = ? ORDER BY number DESC, entries.id DESC LIMIT 1"
     )
-    return first_value(database, sql, *values, run.number, storable(operation))
+    below = run.number
+    while rows := database.query(sql, [*values, below, storable(operation)]):
+        below, started, detail = rows[0]
+        if not detail or "only_step" not in decode(detail):
+            return float(started)
+    return None

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
 from engine.store.codec import storable
 from engine.store.database import Database, Statements, change, first_value
+from engine.store.tables.events import DUE_TIME, due_time_of
 from engine.store.tables.runs import Snapshot
-
-EVENT_PREFIX = "schedule:"
-_DUE_TIME_FORMAT = "%Y-%m-%dT%H:%MZ"
 
 
 class ScheduleRecord(NamedTuple):
@@ -26,17 +24,12 @@ class ScheduleRecord(NamedTuple):
     version: str | None = None
 
 
-def due_time_event(due_time: datetime) -> str:
-    """The event of the run for a due time. Every process computes the same one, so a due time starts one run."""
-    return f"{EVENT_PREFIX}{due_time.astimezone(UTC):{_DUE_TIME_FORMAT}}"
-
-
 def last_due_time(statements: Statements, project: str, operation: str) -> datetime | None:
     """The latest due time whose run the store still has."""
     sql = "SELECT event FROM runs WHERE project = ? AND operation = ? AND event LIKE ? ORDER BY number DESC LIMIT 1"
-    for (event,) in list(statements.execute(sql, (project, operation, f"{EVENT_PREFIX}%"))):
+    for (event,) in list(statements.execute(sql, (project, operation, f"{DUE_TIME}%"))):
         with suppress(ValueError):
-            return datetime.strptime(event.removeprefix(EVENT_PREFIX), _DUE_TIME_FORMAT).replace(tzinfo=UTC)
+            return due_time_of(event)
     return None
 
 
@@ -79,7 +72,7 @@ def other_unfinished_run(database: Database, schedule: ScheduleRecord, other_tha
         "SELECT id FROM runs WHERE status IN ('running', 'interrupted') AND queue IS NOT NULL"
         " AND project = ? AND operation = ? AND event LIKE ? AND event != ? LIMIT 1"
     )
-    return first_value(database, sql, schedule.project, schedule.operation, f"{EVENT_PREFIX}%", other_than)
+    return first_value(database, sql, schedule.project, schedule.operation, f"{DUE_TIME}%", other_than)
 
 
 def run_of_event(database: Database, schedule: ScheduleRecord, event: str) -> str | None:

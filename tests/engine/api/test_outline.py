@@ -7,11 +7,12 @@ import yaml
 
 import engine
 from engine.api.outline import outline_of
+from engine.api.project import definition_of
 from tests.harness import ROOT
 
 
 def nodes_of(project):
-    return {node["name"]: node for node in outline_of(project)["nodes"]}
+    return {node["name"]: node for node in outline_of(definition_of(project))["nodes"]}
 
 
 def test_each_step_has_its_own_yaml_and_place(workspace):
@@ -94,7 +95,7 @@ def test_no_credential_shows(workspace):
             inputs: {password: {type: string}}
             steps: []
     """)
-    assert "hush" not in json.dumps(outline_of(project))
+    assert "hush" not in json.dumps(outline_of(definition_of(project)))
     request, _, assignment, *_ = (yaml.safe_load(step["yaml"]) for step in nodes_of(project)["Main"]["steps"])
     assert request["http"] == {
         "url": "https://me:***@example.test/?api_key=***&page=2",
@@ -107,7 +108,7 @@ def test_no_credential_shows(workspace):
 
 @pytest.mark.parametrize("main", sorted(ROOT.glob("projects/*/project.yaml")), ids=lambda main: main.parent.name)
 def test_the_steps_of_the_examples_read_as_in_their_files(main):
-    for node in outline_of(engine.load(main))["nodes"]:
+    for node in outline_of(definition_of(engine.load(main)))["nodes"]:
         if node["steps"]:
             written = yaml.safe_load((main.parent / node["file"]).read_text("utf-8"))
             steps = written.get("operations", written)[node["name"]]["steps"]

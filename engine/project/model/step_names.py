@@ -1,4 +1,4 @@
-"""What a test calls the steps of an operation."""
+"""What a test and `run --step` call the steps of an operation."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from engine.errors import UsageError, suggest
 from engine.project.model.definition import Definition
 from engine.project.model.steps import Step, Steps
 
@@ -44,6 +45,20 @@ class StepNames:
 
     def shortest(self, step: Step) -> str:
         return self.numbered(step) if id(step) in self._shared else step.name
+
+
+def find_step(definition: Definition, operation: str, name: str) -> Step:
+    """Raises UsageError unless the name is that of one step."""
+    names = StepNames(definition)
+    steps = sorted(_steps_in(definition.operations[operation].steps), key=lambda step: step.position)
+    found = [step for step in steps if name in (step.name, names.numbered(step))]
+    if not found:
+        known = [names.shortest(step) for step in steps]
+        raise UsageError(f'"{operation}" has no step "{name}"{suggest(name, known)}')
+    if len(found) > 1:
+        choices = ", ".join(f'"{names.numbered(step)}" (line {step.position.line})' for step in found)
+        raise UsageError(f'"{operation}" has several steps "{name}"; choose one of {choices}')
+    return found[0]
 
 
 def _steps_in(settings: Any) -> Iterator[Step]:
