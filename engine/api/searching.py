@@ -29,6 +29,8 @@ def find(
     failures: bool,
     progress: Progress | None,
 ) -> list[Hit]:
+    if re.search("[\ud800-\udfff]", search or ""):
+        raise UsageError("the text to search for is not UTF-8; set the terminal's encoding to that")
     # In a store that cannot be written, the runs that are not in the index are read one by one.
     with suppress(StoreError):
         if not database.is_backup:

@@ -63,8 +63,10 @@ def test_each_kind_of_data_is_found_with_its_row(workspace, service, either_stor
         assert found(workspace, text) == [first], text
     for text in ("a-2-label", "köln süd/a-2", "A-2-DONE"):
         assert found(workspace, text) == [second], text
-    for text in ("A-4-", '" OR "', "x*", "'; --", "\0", "\ud800", "x" * 6000):
+    for text in ("A-4-", '" OR "', "x*", "'; --", "\0", "x" * 6000):
         assert found(workspace, text) == [], text
+    with pytest.raises(engine.UsageError, match="is not UTF-8"):
+        found(workspace, "K\udcf6ln")
     assert found(workspace, "e4711") == found(workspace, failures=True) == [third]
     assert found(workspace, "A-", limit=2) == [third, second]
     assert found(workspace, "A-", before=second) == [first]
