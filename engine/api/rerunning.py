@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from engine.api.backend import Backend
+from engine.api.sessions import CHAT_SESSION
 from engine.data.values import Value
 from engine.errors import UsageError
 from engine.project.model.definition import Definition
@@ -14,9 +15,6 @@ from engine.runtime.runs.reload import masked_start
 from engine.runtime.runs.start import Start, find_operation
 from engine.store.codec import decode
 from engine.store.tables.runs import read_start
-
-# Such globals tie a run to the command that started it, as to a chat's session.
-_OWN_PREFIX = "studiolo."
 
 
 class Rerun:
@@ -40,7 +38,7 @@ class Rerun:
             if variable and variable.env and name not in start.given:
                 if value != definition.values[name] and not _has(given, name):
                     notes.append(f'the variable "{name}" takes today\'s value, which is not the one that the run had')
-            elif not name.lower().startswith(_OWN_PREFIX):
+            elif name != CHAT_SESSION:
                 others[name] = value
         for name, value in (pair for amendment in start.amendments for pair in amendment["values"].items()):
             (inputs if name.lower() in declared else others)[name] = value

@@ -13,6 +13,9 @@ from engine.store.tables import memory
 from engine.store.tables.homes import is_a_namesake
 from engine.store.tables.sessions import SESSION, move_sessions, operations_with_sessions
 
+# If this global is set, an agent streams its answer, and uses the value as its session key unless it has its own.
+CHAT_SESSION = "studiolo.chat.session"
+
 
 class SessionMethods:
     _backend: Backend

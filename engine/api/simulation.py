@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from datetime import datetime
 from typing import NamedTuple, NoReturn, Protocol
 
@@ -17,7 +18,7 @@ from engine.runtime.journal.strand import Strand
 from engine.runtime.journal.world import AlreadyDone, Site
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.execution import Run
-from engine.runtime.runs.simulation import STOPS, SimulatedWorld, run_simulated
+from engine.runtime.runs.simulation import STOPS, SimulatedWorld, run_simulated, scratch_store
 from engine.runtime.runs.start import Plan, Start, plan_start
 from engine.store.secrets.forms import forms_of, parts_of
 from engine.store.secrets.secrets import Secrets
@@ -56,6 +57,10 @@ class Setting(NamedTuple):
     run_id: str
     state: Mapping[str, Value]
 
+    @property
+    def plan(self) -> Plan:
+        return Plan(self.definition, self.start, self.secrets)
+
     @classmethod
     def planned(
         cls,
@@ -66,9 +71,10 @@ class Setting(NamedTuple):
         globals: Mapping[str, Value],
         seed: str,
         run_id: str,
+        step: str | None = None,
     ) -> Setting:
         """With an empty state. Raises UsageError if the inputs are wrong."""
-        start, secrets = plan_start(definition, operation, inputs, from_globals=True, extra_globals=globals)
+        start, secrets = plan_start(definition, operation, inputs, from_globals=True, extra_globals=globals, step=step)
         return cls(definition, start._replace(seed=seed), secrets, run_id, {})
 
 
@@ -147,7 +153,18 @@ class Answers(SimulatedWorld):
         return self.amend(request, value, error)
 
 
+@contextmanager
+def simulations(first: Setting) -> Iterator[Callable[[Setting, Answers], Trace]]:
+    """Gives a function like `simulate`. Each of its runs finds the state and the sessions that the last one left."""
+    with closing(scratch_store(first.plan, first.run_id, first.state)) as database:
+
+        def simulate_next(setting: Setting, answers: Answers) -> Trace:
+            run, notes, state = run_simulated(setting.plan, setting.run_id, database, answers)
+            return Trace(run, notes.calls, notes.messages, state)
+
+        yield simulate_next
+
+
 def simulate(setting: Setting, answers: Answers) -> Trace:
-    plan = Plan(setting.definition, setting.start, setting.secrets)
-    run, notes, state = run_simulated(plan, setting.run_id, setting.state, answers)
-    return Trace(run, notes.calls, notes.messages, state)
+    with simulations(setting) as simulate_next:
+        return simulate_next(setting, answers)

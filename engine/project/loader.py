@@ -25,7 +25,7 @@ from engine.project.model.names import GlobalName
 from engine.project.model.project_file import FORMAT, Connection, NamedScript, Operation, ProjectFile
 from engine.project.model.variables import Variable, read_environment, value_of
 from engine.project.source.files import ProjectFiles, file_error, read_text
-from engine.project.source.yaml_nodes import Document, plain
+from engine.project.source.yaml_nodes import Document, plain, position_of
 from engine.project.source.yaml_reader import read_yaml
 from engine.project.templates.template import Template
 
@@ -191,17 +191,18 @@ def _read_nodes(entries: Entries, kind: NodeKind, shape: type[T], into: dict[str
         if not name.strip():
             loading.error(position, f"this {kind} has an empty name; give it one")
         loading.facts.uses = loading.facts.uses_by_node[node] = []
-        if kind == "operation" and (advice := _misplaced(name, raw)):
-            loading.error(position, f'the operation "{name}" should be a mapping, not {show(raw)}; {advice}')
+        if kind == "operation" and (fault := _misplaced(name, raw)):
+            loading.error(position, f'the operation "{name}" {fault}')
         elif (entry := loading.validate(shape, raw, position, f'the {kind} "{name}"')) is not None:
             into[node.name] = entry
     loading.facts.owner = None
 
 
 def _misplaced(name: str, raw: Any) -> str | None:
-    if not isinstance(raw, dict) and name in Operation.model_fields:
-        return "if this key belongs to an operation, indent it under that operation's name"
-    return 'put the list under the key "steps"' if isinstance(raw, list) else None
+    fault = 'has no "steps"' if isinstance(raw, dict) else f"should be a mapping, not {show(raw)}"
+    if name in Operation.model_fields and not (isinstance(raw, dict) and "steps" in raw):
+        return f"{fault}; if this key belongs to an operation, indent it under that operation's name"
+    return f'{fault}; put the list under the key "steps"' if isinstance(raw, list) else None
 
 
 def _declare_global(name: str, position: Position, definition: Definition) -> None:
@@ -221,9 +222,13 @@ def _environment(loading: Loading) -> Mapping[str, str]:
 
 
 def _read_variables(top: Any, definition: Definition, environment: Mapping[str, str]) -> None:
-    loading = definition.loading
+    loading, unfinished = definition.loading, None
     for name, raw, position in _section(top, "variables", loading):
         _declare_global(name, position, definition)
+        if unfinished and name in Variable.model_fields and (name != "description" or unfinished[1] is None):
+            advice = f'if it is a key of "{unfinished[0]}", indent it further'
+            loading.warn(position, f'this is a variable called "{name}"; {advice}')
+        unfinished = (name, raw) if raw is None or (isinstance(raw, dict) and _is_block(raw, position)) else None
         if isinstance(raw, dict):
             raw = known_keys(raw, Variable.model_fields, loading, '; a dictionary as the value goes under "default"')
         variable = loading.validate(Variable, raw, position, f'the variable "{name}"')
@@ -235,6 +240,10 @@ def _read_variables(top: Any, definition: Definition, environment: Mapping[str, 
             definition.values[str(name)] = value_of(name, variable, environment, file_text)
         except ValueError as error:
             loading.error(position, f"the environment variable {variable.env} {error}")
+
+
+def _is_block(mapping: Any, key: Position) -> bool:
+    return position_of(mapping, key).line > key.line
 
 
 def _file_text(variable: Variable, position: Position, loading: Loading) -> str | None:

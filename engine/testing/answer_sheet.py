@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple
 
 from engine.api.simulation import Abandoned, Answers, Checkpoint, Request
@@ -51,8 +52,11 @@ def as_written(answer: Value, common: dict[str, Value]) -> dict[str, Value]:
 
 
 class AnswerSheet(Answers):
-    def __init__(self, case: Case) -> None:
-        super().__init__(case.now)
+    def __init__(self, case: Case, now: datetime | list[datetime], *, notes_changes: bool = False) -> None:
+        """With `notes_changes`, a request that differs from its `request` goes into `changes`, and is answered."""
+        super().__init__(now)
+        self.changes: dict[Position, Value] = {}
+        self._notes_changes = notes_changes
         # What ended the run: a reason to fail, or an answer that is malformed.
         self.stopped_by: Finding | ProjectError | None = None
         self.open_approvals: list[Request] = []
@@ -98,7 +102,12 @@ class AnswerSheet(Answers):
         return None
 
     def _play(self, answer: Answer, request: Request) -> Value:
-        if lines := self._compare(answer.keys, request):
+        keys = answer.keys
+        if self._notes_changes and self._compare(keys.model_copy(update={"request_has": None}), request):
+            sent = request.effect.kind.compared(request.effect.request, prompts=self._case.prompts)
+            self.changes[answer.request_position] = sent
+            keys = keys.model_copy(update={"request": None})
+        if lines := self._compare(keys, request):
             message = f"{self._subject(request)} sent another request than the test expects"
             raise self._abandoned(Finding(answer.position, message, lines))
         try:
@@ -126,7 +135,8 @@ class AnswerSheet(Answers):
                 lines.append('To compare only the parts that the test names, write "request_has" for "request".')
         if keys.request_has is not None:
             # Naming a part of the prompt is a request to compare it.
-            views = (kind.compared(sent, prompts=prompts) for prompts in (True, False))
+            views = [kind.compared(sent, prompts=prompts) for prompts in (True, False)]
+            views = [view | kind.background(sent) if isinstance(view, dict) else view for view in views]
             found = (differences(keys.request_has, view, "request", self._secrets, partly=True) for view in views)
             lines += min(found, key=bool)
         return lines

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from engine.api.simulation import KnownSecrets, Setting, known_secrets
 from engine.data.values import Value, as_text
-from engine.errors import Position, ProjectError, UsageError, suggest
+from engine.errors import InputError, Position, ProjectError, UsageError, suggest
 from engine.project.loader import in_order
 from engine.project.loading.context import Loading
 from engine.project.loading.explain import show
@@ -22,6 +22,8 @@ from engine.project.source.yaml_nodes import part_of, place_of, plain
 from engine.project.source.yaml_reader import read_yaml
 from engine.testing.shapes import AnswerKeys, CaseFile, Expectations, TimeLimit
 from engine.testing.tags import UNSET, without_tags
+from engine.testing.turns import TURNS, split_turns
+from engine.testing.whole_operations import OPERATION, answered_whole
 
 _DATA_KEYS = {"request", "request_has", "answer"}
 
@@ -29,12 +31,16 @@ _DATA_KEYS = {"request", "request_has", "answer"}
 class Answer(NamedTuple):
     keys: AnswerKeys
     position: Position
+    request_position: Position
 
 
 class Case(NamedTuple):
+    """One run of a test. A test has several if it has `turns`."""
+
     file: str
     setting: Setting
-    now: datetime | list[datetime]
+    # None for a turn that goes on at the time at which the last one ended.
+    now: datetime | list[datetime] | None
     prompts: bool
     # By operation and step.
     answers: dict[tuple[str, str], list[Answer]]
@@ -53,9 +59,31 @@ def with_values(definition: Definition, given: Mapping[str, Value]) -> Definitio
     return changed
 
 
-def read_case(definition: Definition, file: str, text: str) -> Case:
+def read_cases(definition: Definition, file: str, text: str) -> list[Case]:
     """Raises ProjectError with the file's errors."""
-    return _Reader(definition, file, read_yaml(file, text)).read()
+    raw = read_yaml(file, text)
+    if not isinstance(raw, dict) or TURNS not in raw:
+        return [_Reader(definition, file, raw).read()]
+    cases, loading = [], Loading(definition.files)
+    for turn in split_turns(raw, loading):
+        try:
+            case = _Reader(definition, file, turn).read()
+        except ProjectError as error:
+            loading.problems += error.problems
+        else:
+            cases.append(case if "now" in turn else case._replace(now=None))
+    if loading.problems:
+        raise ProjectError(in_order(loading.problems))
+    return [_as_turn(case, index) for index, case in enumerate(cases)]
+
+
+def _as_turn(case: Case, index: int) -> Case:
+    """Each turn has random values and a run id of its own."""
+    if not index:
+        return case
+    setting = case.setting
+    start = setting.start._replace(seed=f"{setting.start.seed}/{index}")
+    return case._replace(setting=setting._replace(start=start, run_id=setting.run_id[: -len(str(index))] + str(index)))
 
 
 class _Reader:
@@ -76,7 +104,8 @@ class _Reader:
         if shape is None:
             raise ProjectError(in_order(self._loading.problems))
         definition = self._read_variables(shape)
-        answers, time_limits = self._read_answers(shape)
+        definition = answered_whole(definition, self._whole_operations(shape))
+        answers, time_limits = self._read_answers(definition, shape)
         expect, setting = self._read_expectations(shape.expect), self._plan(definition, shape)
         state = self._value(shape.state, "state")
         amendments = [
@@ -140,15 +169,30 @@ class _Reader:
                 return None
         inputs, extra = self._value(shape.inputs, "inputs"), self._value(shape.globals, "globals")
         try:
-            return Setting.planned(definition, operation, inputs, globals=extra, seed=shape.seed, run_id=shape.run_id)
+            seed, run_id, step = shape.seed, shape.run_id, shape.step
+            return Setting.planned(definition, operation, inputs, globals=extra, seed=seed, run_id=run_id, step=step)
         except UsageError as error:
-            self._loading.error(self._place("inputs"), str(error))
+            self._loading.error(self._place("inputs" if isinstance(error, InputError) else "step"), str(error))
             return None
 
+    def _whole_operations(self, shape: CaseFile) -> list[str]:
+        """Those that an answer stands in for. A step that is called "operation" comes first."""
+        names, found = StepNames(self._definition), []
+        for name, steps in shape.answers.items():
+            is_named = name in self._definition.operations and isinstance(steps, dict) and OPERATION in steps
+            if is_named and OPERATION not in names.known(name):
+                found.append(str(name))
+                for step in steps.keys() - {OPERATION}:
+                    message = f'"{OPERATION}" stands in for all of "{name}", so "{step}" is never asked; remove one'
+                    self._loading.error(self._loading.where(step), message)
+        if self._loading.problems and found:
+            raise ProjectError(in_order(self._loading.problems))
+        return found
+
     def _read_answers(
-        self, shape: CaseFile
+        self, definition: Definition, shape: CaseFile
     ) -> tuple[dict[tuple[str, str], list[Answer]], dict[str, list[tuple[TimeLimit, Position]]]]:
-        names, answers, time_limits = StepNames(self._definition), {}, {}
+        names, answers, time_limits = StepNames(definition), {}, {}
         for operation, steps in shape.answers.items():
             if not self._is_operation(operation, "answers", operation):
                 continue
@@ -185,10 +229,10 @@ class _Reader:
         if keys.error:
             message = as_text(self._untagged(keys.error.message, position))
             values["error"] = keys.error.model_copy(update={"message": message})
-        return Answer(keys.model_copy(update=values), position)
+        return Answer(keys.model_copy(update=values), position, place_of(node, ["request"], position))
 
     def _read_expectations(self, expect: Expectations) -> Expectations:
-        given = expect.model_fields_set & {"result", "error", "globals", "state"}
+        given = expect.model_fields_set & {"result", "contains", "error", "globals", "state"}
         values = {key: self._value(getattr(expect, key), "expect", key) for key in given}
         if expect.calls is not None:
             values["calls"] = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from engine.api.simulation import Trace
+from engine.api.simulation import KnownSecrets, Trace
 from engine.data.values import Value, as_text, to_json
 from engine.errors import suggest
 from engine.testing.answer_sheet import AnswerSheet, Finding
@@ -45,6 +45,8 @@ def _wrong_values(case: Case, trace: Trace) -> Iterator[Finding]:
     expect, run = case.expect, trace.run
     if "result" in expect.model_fields_set and (lines := _compare(case, expect.result, run.result, "result")):
         yield Finding(case.place("expect", "result"), "the result differs", lines)
+    if "contains" in expect.model_fields_set:
+        yield from _missing_parts(case, run.result)
     spellings = {name.lower(): name for name in run.globals} if expect.globals else {}
     for name, expected in expect.globals.items():
         position = case.place("expect", "globals", name)
@@ -55,6 +57,27 @@ def _wrong_values(case: Case, trace: Trace) -> Iterator[Finding]:
     for key, expected in expect.state.items():
         if lines := _compare(case, expected, trace.state.get(key, None if expected is None else ABSENT), key):
             yield Finding(case.place("expect", "state", key), f'the state "{key}" differs', lines)
+
+
+def _missing_parts(case: Case, result: Value) -> Iterator[Finding]:
+    secrets, wanted = case.setting.secrets, case.expect.contains
+    for index, part in enumerate(secrets.mask(wanted if isinstance(wanted, list) else [wanted])):
+        if not any(_is_part(part, one, secrets) for one in _with_members(result)):
+            lines = differences(part, result, "result", secrets, partly=True)
+            yield Finding(case.place("expect", "contains", index), "the result does not contain this", lines)
+
+
+def _is_part(part: Value, value: Value, secrets: KnownSecrets) -> bool:
+    if isinstance(value, str) and isinstance(part, str | int | float):
+        return getattr(part, "written", as_text(part)) in value
+    return not differences(part, value, "", secrets, partly=True)
+
+
+def _with_members(value: Value) -> Iterator[Value]:
+    """The value, and all that it holds at any depth."""
+    yield value
+    for member in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _with_members(member)
 
 
 def _wrong_texts(case: Case, trace: Trace) -> Iterator[Finding]:
@@ -83,8 +106,7 @@ def _wrong_calls(case: Case, trace: Trace) -> Iterator[Finding]:
     if expected is None:
         return
     wanted, names = [call.operation for call in expected], [name for name, _ in trace.calls]
-    # The test's own operation may head the list.
-    first = 0 if wanted[:1] == names[:1] and (wanted == names or names[1:2] != names[:1]) else 1
+    first = first_listed(wanted, names)
     if wanted != names[first:]:
         yield Finding(case.place("expect", "calls"), "the calls differ", changed_lines(wanted, names[first:]))
         return
@@ -93,3 +115,8 @@ def _wrong_calls(case: Case, trace: Trace) -> Iterator[Finding]:
         given = {key: by_lower.get(key.lower(), ABSENT) for key in call.inputs}
         if lines := _compare(case, call.inputs, given, "inputs"):
             yield Finding(case.place("expect", "calls", index), f'the inputs of "{name}" differ', lines)
+
+
+def first_listed(wanted: list[str], names: list[str]) -> int:
+    """Where in the run's calls those of `expect` begin. The test's own operation may head the list."""
+    return 0 if wanted[:1] == names[:1] and (wanted == names or names[1:2] != names[:1]) else 1

@@ -23,7 +23,7 @@ def junit_report(project: str, verdicts: Sequence[Verdict]) -> str:
     }
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals)
-    for name, file, failures, seconds in verdicts:
+    for name, file, failures, seconds, _ in verdicts:
         case = ElementTree.SubElement(suite, "testcase", name=name, classname=project, file=file, time=f"{seconds:.3f}")
         if failures:
             ElementTree.SubElement(case, "failure", message=failures[0].message).text = "\n".join(map(str, failures))

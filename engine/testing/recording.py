@@ -22,7 +22,7 @@ from engine.project.model.definition import Definition
 from engine.project.model.stand_ins import stand_in
 from engine.project.model.variables import Unset
 from engine.project.source.files import ProjectFiles
-from engine.testing.cases import read_case, unset_value, with_values
+from engine.testing.cases import read_cases, unset_value, with_values
 from engine.testing.differences import differences
 from engine.testing.recorder import Recorder
 from engine.testing.runner import FOLDER, judge
@@ -136,6 +136,7 @@ def _content(simulation: _Simulation, prompts: bool) -> dict[str, Any]:
     expect["calls"] = [name for name, _ in trace.calls[1:]]
     content = {
         "operation": start.operation,
+        "step": start.step,
         "inputs": tagged(start.inputs),
         # A secret's own value cannot refer to itself.
         "variables": {
@@ -207,7 +208,7 @@ def _other_ending(record: RecordedRun, setting: Setting, trace: Trace) -> list[s
 
 def _fails_today(today: Definition, file: Path, text: str) -> list[str]:
     try:
-        reasons = [str(failure) for failure in judge(read_case(today, f"{FOLDER}/{file.name}", text)).failures]
+        reasons = [str(failure) for failure in judge(read_cases(today, f"{FOLDER}/{file.name}", text)).failures]
     except ProjectError as error:
         reasons = [str(error)]
     cause = "the test describes the project as it was for that run, and fails with today's files:"

@@ -3,31 +3,36 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
-from engine.api.simulation import simulate
+from engine.api.simulation import Trace, simulations
 from engine.errors import Position, Problem, ProjectError, UsageError, suggest
 from engine.project.loader import load_definition
 from engine.project.model.definition import Definition
 from engine.project.source.files import ProjectFiles, read_text
 from engine.testing.answer_sheet import AnswerSheet, Finding
-from engine.testing.cases import Case, read_case
+from engine.testing.cases import Case, read_cases
 from engine.testing.expectations import unmet
+from engine.testing.shapes import DEFAULT_NOW
 
 FOLDER = "tests"
 
 
 class Verdict(NamedTuple):
-    """How one test went. `file` is relative to the project, and each failure has position, message and details."""
+    """How one test went. `file` is relative to the project, and each failure has position, message and details.
+
+    `changes` are the lines of a diff, if the file was updated.
+    """
 
     name: str
     file: str
     failures: list[Finding]
     seconds: float
+    changes: Sequence[str] = ()
 
     @property
     def passed(self) -> bool:
@@ -35,28 +40,62 @@ class Verdict(NamedTuple):
 
 
 def run_tests(
-    path: str | os.PathLike[str], names: Iterable[str] = (), *, report: Callable[[Verdict], None] | None = None
+    path: str | os.PathLike[str],
+    names: Iterable[str] = (),
+    *,
+    report: Callable[[Verdict], None] | None = None,
+    update: bool = False,
 ) -> list[Verdict]:
     """Run a project's tests, or those with these names. `report` gets each verdict as soon as it is there.
 
     A failed test is returned, not raised. An invalid project or a malformed test raises ProjectError.
+    With `update`, a test that fails only by its expected values gets the actual ones written into its file.
     """
     definition = load_definition(ProjectFiles.find(path), environment={})
     verdicts = []
-    for case in _read_cases(definition, _find_files(definition.files.folder, list(names))):
-        verdicts.append(judge(case))
+    for text, cases in _read_tests(definition, _find_files(definition.files.folder, list(names))):
+        verdict = judge(cases)
+        verdicts.append(_updated(definition, text, cases) or verdict if update and verdict.failures else verdict)
         if report:
             report(verdicts[-1])
     return verdicts
 
 
-def judge(case: Case) -> Verdict:
-    started, sheet = perf_counter(), AnswerSheet(case)
-    trace = simulate(case.setting, sheet)
-    if isinstance(sheet.stopped_by, ProjectError):
-        raise sheet.stopped_by
-    failures = [sheet.stopped_by] if sheet.stopped_by else unmet(case, trace, sheet)
-    return Verdict(Path(case.file).stem, case.file, failures, perf_counter() - started)
+def judge(cases: list[Case]) -> Verdict:
+    """The first turn that fails ends the test, because the later ones build on it."""
+    started, failures = perf_counter(), list[Finding]()
+    for number, (case, trace, sheet) in enumerate(_played(cases), 1):
+        if isinstance(sheet.stopped_by, ProjectError):
+            raise sheet.stopped_by
+        if found := [sheet.stopped_by] if sheet.stopped_by else unmet(case, trace, sheet):
+            turn = f"in turn {number}, " * (len(cases) > 1)
+            failures = [one._replace(message=turn + one.message) for one in found]
+            break
+    return Verdict(Path(cases[0].file).stem, cases[0].file, failures, perf_counter() - started)
+
+
+def _played(cases: list[Case], *, notes_changes: bool = False) -> Iterator[tuple[Case, Trace, AnswerSheet]]:
+    now = DEFAULT_NOW
+    with simulations(cases[0].setting) as simulate:
+        for case in cases:
+            sheet = AnswerSheet(case, case.now or now, notes_changes=notes_changes)
+            yield case, simulate(case.setting, sheet), sheet
+            now = sheet.now
+
+
+def _updated(definition: Definition, text: str, cases: list[Case]) -> Verdict | None:
+    """The file is changed only if the test then passes."""
+    from engine.testing.updating import new_values, rewrite, with_values_at
+
+    file, values = cases[0].file, dict[Position, object]()
+    for played in _played(cases, notes_changes=True):
+        values |= new_values(*played)
+    new_text = with_values_at(text, values)
+    try:
+        verdict = judge(read_cases(definition, file, new_text))
+    except ProjectError:
+        return None
+    return verdict._replace(changes=rewrite(definition.files.folder / file, text, new_text)) if verdict.passed else None
 
 
 def _find_files(folder: Path, names: list[str]) -> list[Path]:
@@ -74,8 +113,8 @@ def _find_files(folder: Path, names: list[str]) -> list[Path]:
     return sorted(chosen) or files
 
 
-def _read_cases(definition: Definition, files: list[Path]) -> list[Case]:
-    cases, problems = [], []
+def _read_tests(definition: Definition, files: list[Path]) -> list[tuple[str, list[Case]]]:
+    tests, problems = [], []
     for path in files:
         file = f"{FOLDER}/{path.name}"
         try:
@@ -84,9 +123,9 @@ def _read_cases(definition: Definition, files: list[Path]) -> list[Case]:
             problems.append(Problem("error", Position(file), f"the file {error}"))
             continue
         try:
-            cases.append(read_case(definition, file, text))
+            tests.append((text, read_cases(definition, file, text)))
         except ProjectError as error:
             problems += error.problems
     if problems:
         raise ProjectError(problems)
-    return cases
+    return tests

@@ -5,7 +5,15 @@ from __future__ import annotations
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PlainValidator, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PlainValidator,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from engine.project.loading.explain import show
 from engine.project.loading.settings import Settings
@@ -90,12 +98,20 @@ class Expectations(Settings):
         None, description="By default success, or what `error` or `waiting` implies."
     )
     result: Any = Field(None, description="The run's result.")
+    contains: Any = Field(None, description="A part of the result: text, some keys of a mapping, or a list of such.")
     error: Any = Field(None, description="Text that the run's error contains.")
     globals: Names = Field({}, description="Globals at the end. Others are not compared.")
     calls: list[ExpectedCall] | None = Field(None, description="All operations after the first, in start order.")
     messages: list[Words] = Field([], description="Texts that messages of the log contain, in order.")
     waiting: list[Words] | None = Field(None, description="For each open question, text that it contains.")
     state: Names = Field({}, description="State at the end, by key. Null is for a key that is not set.")
+
+    @field_validator("contains")
+    @classmethod
+    def _is_something(cls, raw: Any) -> Any:
+        if any(part in (None, "", {}, []) for part in (raw if raw and isinstance(raw, list) else [raw])):
+            raise ValueError("is empty, and so would hold for any result; name a part of the result")
+        return raw
 
 
 class Amendment(Settings):
@@ -109,8 +125,13 @@ class Amendment(Settings):
 
 
 class CaseFile(Settings):
+    """A test, or one of its `turns` together with the keys that they share."""
+
+    hints = {"turn": 'write "turns", with a list of them'}  # noqa: RUF012
+
     description: str | None = Field(None, description="What the test shows.")
     operation: Words | None = Field(None, description="The operation to run. By default the project's first.")
+    step: Words | None = Field(None, description="Run only this step of it, on `inputs` and `globals`.")
     inputs: Names = Field({}, description="Its inputs.")
     variables: Names = Field({}, description="Values for project variables and declared globals.")
     globals: Names = Field({}, description="Further globals to start with, such as those of an API request.")

@@ -56,6 +56,10 @@ class ModelCall(EffectKind):
             "tools": [tool._asdict() for tool in settings.tools],
         }
 
+    def background(self, request: Value) -> dict[str, Value]:
+        earlier = self._conversation.history[: self._length - len(self._new_messages())]
+        return {"history": [one["text"] for one in earlier if one["role"] != "tool" and one["text"]]}
+
     def _new_messages(self) -> list[Message]:
         history, start = self._conversation.history, self._length
         while start and history[start - 1]["role"] != "assistant":

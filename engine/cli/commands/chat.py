@@ -12,14 +12,13 @@ import click
 
 from engine import Entry, InputError, Operation, Project, Run, UsageError
 from engine.api.project import refuse_lost_session, values_from_text
+from engine.api.sessions import CHAT_SESSION
 from engine.cli.display.output import INTERRUPTED, USAGE, complain, dim, harmless, notice, shortened
 from engine.cli.display.watch import Watcher
 from engine.cli.foreground import Foreground
 from engine.cli.options import load_project, project_argument, set_option, split_assignments, store_option
 from engine.data.values import Value, as_text, to_json
 
-# If this global is set, an agent streams its answer, and uses the value as its session key unless it has its own.
-_SESSION_GLOBAL = "studiolo.chat.session"
 _SHOWN_CHARS = 160
 
 
@@ -108,7 +107,7 @@ def _run_line(project: Project, operation: str, values: dict[str, Value], into: 
     transcript = _Transcript()
     foreground = Foreground(project.store, as_json=False, watcher=transcript, outlives_run=True)
     try:
-        execution = project.start(operation, values, observer=transcript, globals={_SESSION_GLOBAL: session})
+        execution = project.start(operation, values, observer=transcript, globals={CHAT_SESSION: session})
     except InputError as error:
         if any(name.lower() != into.lower() for name in error.names):
             raise

@@ -7,27 +7,41 @@ import click
 
 from engine.api.checking import editor_schema
 from engine.api.naming import reserve_name
-from engine.cli.display.output import say
+from engine.cli.display.output import say, table
 from engine.cli.options import open_store, store_option
 from engine.data.values import to_json
 from engine.errors import UsageError
 
 _STARTER = Path(__file__).parents[1] / "starter"
+# What to try first with each template, as the end of `studiolo run PROJECT`.
+_TEMPLATES = {
+    "hello": {"Try it": " --set name=Ada", "With a model": " Ask"},
+    "loop": {"Try it": ' --set userMessage="How many kettles are in stock?"'},
+    "agent": {"Try it": ' --set question="Who ordered order 1001?"'},
+    "sync": {"Try it, twice": ""},
+}
 
 
 @click.command()
 @click.argument("folder", default=".", type=click.Path(path_type=Path))
+@click.option(
+    "--template",
+    type=click.Choice(list(_TEMPLATES)),
+    default="hello",
+    help="loop builds a tool loop from scripts, agent is the same in one step, and sync copies what has changed.",
+)
 @store_option
-def init(folder: Path, store: str | None) -> None:
+def init(folder: Path, template: str, store: str | None) -> None:
     """Write a small project into FOLDER (by default this one). No file is overwritten.
 
     It is named after the folder, with an ending if the store knows another project of that name.
     """
     if (folder / "project.yaml").exists():
         raise UsageError(f"{folder / 'project.yaml'} exists already; name another folder")
-    sources = sorted(path for path in _STARTER.rglob("*") if path.is_file())
+    sources = {"dot-gitignore": _STARTER / "dot-gitignore"}
+    sources |= {str(path.relative_to(_STARTER / template)): path for path in (_STARTER / template).rglob("*.*")}
     # Packaging tools leave dotfiles out, so the starter spells their dot.
-    texts = {str(path.relative_to(_STARTER)).replace("dot-", "."): path.read_text("utf-8") for path in sources}
+    texts = {name.replace("dot-", "."): sources[name].read_text("utf-8") for name in sorted(sources)}
     texts["project.yaml"] = texts["project.yaml"].replace("name: starter", reserve_name(open_store(store), folder), 1)
     texts["project.schema.json"] = to_json(editor_schema(), indent=2) + "\n"
     for name, text in texts.items():
@@ -44,6 +58,5 @@ def init(folder: Path, store: str | None) -> None:
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
     project = shlex.quote(str(folder))
-    say(f"\nTry it:       studiolo run {project} --set name=Ada")
-    say(f"With a model: studiolo run {project} Ask")
-    say(f"Test it:      studiolo test {project}")
+    hints = [[f"{label}:", f"studiolo run {project}{rest}"] for label, rest in _TEMPLATES[template].items()]
+    say("\n".join(["", *table([*hints, ["Test it:", f"studiolo test {project}"]])]))

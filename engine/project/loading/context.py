@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from engine.errors import Position, Problem
 from engine.limits import Limits
 from engine.mistakes import Mistake
-from engine.project.loading.explain import explain
+from engine.project.loading.explain import as_written, explain
 from engine.project.loading.facts import Facts, Node, ScriptText, Use
 from engine.project.source.files import ProjectFiles
 from engine.project.source.yaml_nodes import place_of, position_of
@@ -38,6 +38,8 @@ class Loading:
         self.position = Position(files.main)
         # Whether the step that is being loaded has a `save`.
         self.value_is_saved = False
+        # The values of unknown keys that are read as those of the nearest known key.
+        self.guessed: list[Any] = []
         self._collections: dict[type, list[Any]] = {}
 
     def error(self, position: Position, message: str) -> None:
@@ -73,7 +75,9 @@ class Loading:
             return adapter.validate_python(raw, context=self)
         except ValidationError as failure:
             for error in failure.errors(include_url=False):
-                self.error(place_of(raw, error["loc"], position), explain(error, subject))
+                # A value that does not fit the guess shows that it was wrong, and the unknown key has its error.
+                if not any(error["input"] is value for value in self.guessed):
+                    self.error(place_of(raw, error["loc"], position), explain(as_written(error, raw), subject))
             return None
         finally:
             self.position = outer

@@ -1,5 +1,6 @@
 """Words for a value that fails validation."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import ErrorDetails
@@ -31,6 +32,22 @@ def explain(error: ErrorDetails, subject: str) -> str:
         return f"{name} is empty; give it at least one entry"
     wanted = _WANTED.get(error["type"]) or error["msg"].removeprefix("Input should be ").replace("'", '"')
     return f"{name} should be {wanted}, not {show(value)}"
+
+
+def as_written(error: ErrorDetails, node: Any) -> ErrorDetails:
+    """Without the key that a lone value stands for, as `retry: 3` does for `attempts`."""
+    return error if error["type"] == "missing" else error | {"loc": tuple(_written_keys(error["loc"], node))}
+
+
+def _written_keys(path: tuple[int | str, ...], node: Any) -> Iterator[int | str]:
+    for part in path:
+        if isinstance(node, dict):
+            node = node.get(part, {})
+        elif isinstance(part, int) and isinstance(node, list) and part < len(node):
+            node = node[part]
+        else:
+            continue
+        yield part
 
 
 def show(value: Any) -> str:

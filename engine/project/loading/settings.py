@@ -41,6 +41,7 @@ def known_keys(
         hint, meant = suggest(key, keys), nearest(key, keys)
         if meant and meant not in raw:
             kept[meant] = value
+            loading.guessed.append(value)
         elif value is None and ":" in key:
             hint = "; put a space after the colon"
         elif value is None and not meant:

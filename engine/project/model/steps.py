@@ -16,7 +16,7 @@ from engine.project.loading.kinds import STEPS, Kind, installed, load_kind
 from engine.project.loading.settings import Duration, FieldType, Settings, known_keys
 from engine.project.model.code import Condition
 from engine.project.model.names import GlobalName
-from engine.project.source.yaml_nodes import part_of, place_of
+from engine.project.source.yaml_nodes import YamlDict, part_of, place_of
 
 
 class Step(NamedTuple):
@@ -124,6 +124,7 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
     keys = [key for key in kinds if key in raw or not has_kind] + _OPTION_KEYS
     problems, first_use = len(loading.problems), len(loading.facts.uses)
     loading.facts.uses.append(STEP)
+    raw = _with_settings_moved_in(raw, [key for key in raw if key in kinds], loading)
     entries = known_keys(raw, keys, loading, advice, STEP_KEYS) if has_kind else _keys_without_kind(raw, keys, loading)
     names = [key for key in entries if key in kinds]
     options = loading.validate(StepOptions, part_of(raw, entries, without=names), position, "the step")
@@ -155,6 +156,28 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
     step = Step(kind, settings, options, position, options.name or name, detail, owner, uses)
     loading.collection(Step).append(step)
     return step
+
+
+def _with_settings_moved_in(raw: Any, names: list[str], loading: Loading) -> Any:
+    """Report the kind's settings once where they stand level with it, and read them as if they were indented."""
+    strays = [key for key in raw if key not in _OPTION_KEYS and key not in names[:1]]
+    if not (names and strays) or not isinstance(settings := raw[names[0]] or {}, dict):
+        return raw
+    try:
+        fields = getattr(load_kind(STEPS, str(names[0])).settings, "model_fields", {})
+    except ValueError:
+        return raw
+    own = {field.alias or name for name, field in fields.items()} - settings.keys()
+    # Beside settings of its own, a second kind is more likely a step that lacks its dash.
+    if not (moved := [key for key in strays if key in own and (not settings or key not in names)]):
+        return raw
+    others = ", and the settings after it," if len(moved) > 1 else ""
+    message = f'"{moved[0]}" is a setting of "{names[0]}"; indent it{others} further than "{names[0]}"'
+    loading.error(loading.where(moved[0]), message)
+    inner = part_of(raw, settings | {key: raw[key] for key in moved}, without=())
+    if isinstance(inner, YamlDict):
+        inner.places |= getattr(settings, "places", {})
+    return part_of(raw, raw | {names[0]: inner}, without=moved)
 
 
 def _without_options(raw: Any, name: str, kind: Kind[Any], loading: Loading) -> Any:

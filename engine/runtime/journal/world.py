@@ -60,6 +60,10 @@ class EffectKind:
         """The part of a request that a project test records and compares. `prompts` asks for their wording too."""
         return request
 
+    def background(self, request: Value) -> dict[str, Value]:
+        """Further parts of a request, which a project test compares only if its `request_has` names them."""
+        return {}
+
     def to_answer(self, request: Value, outcome: Value) -> Value:
         """An outcome as a project test writes it."""
         return outcome

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Protocol, TypeVar
@@ -148,18 +147,24 @@ class _ScratchWriter(DiscardingWriter):
             return change(statements)
 
 
+def scratch_store(plan: Plan, run_id: str, state: Mapping[str, Value]) -> ScratchDatabase:
+    """`state` is the project's state at the start."""
+    project = plan.definition.name
+    database = ScratchDatabase(run_id, project, plan.start.operation)
+    with database.transaction() as statements:
+        for key, value in state.items():
+            at = memory.Key(storable(project), _STATE_SPACE, storable(key))
+            memory.append_value(statements, at, encode(value, plan.secrets))
+    return database
+
+
 def run_simulated(
-    plan: Plan, run_id: str, state: Mapping[str, Value], world: SimulatedWorld
+    plan: Plan, run_id: str, database: ScratchDatabase, world: SimulatedWorld
 ) -> tuple[Run, LogNotes, dict[str, Value]]:
-    """`state` is the project's state at the start. Gives how the run ended, what it logged, and the state then."""
-    project, notes = plan.definition.name, LogNotes()
-    with closing(ScratchDatabase(run_id, project, plan.start.operation)) as database:
-        with database.transaction() as statements:
-            for key, value in state.items():
-                at = memory.Key(storable(project), _STATE_SPACE, storable(key))
-                memory.append_value(statements, at, encode(value, plan.secrets))
-        writer, clock = _ScratchWriter(database, database.run), partial(_SimulatedClock, world, notes)
-        run = run_unowned(writer, world, clock, plan, notes, History(), previews=False)
-        kept = [summary.key for summary in memory.list_keys(database, _STATE_SPACE)]
-        with database.transaction() as statements:
-            return run, notes, {at.key: decode(one) for at in kept for one in memory.read_values(statements, at, 1)}
+    """Gives how the run ended, what it logged, and the state then."""
+    notes, record = LogNotes(), database.run._replace(id=run_id, operation=storable(plan.start.operation))
+    writer, clock = _ScratchWriter(database, record), partial(_SimulatedClock, world, notes)
+    run = run_unowned(writer, world, clock, plan, notes, History(), previews=False)
+    kept = [summary.key for summary in memory.list_keys(database, _STATE_SPACE)]
+    with database.transaction() as statements:
+        return run, notes, {at.key: decode(one) for at in kept for one in memory.read_values(statements, at, 1)}

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
-from engine.data.absent import NOT_GIVEN, with_nulls
+from engine.data.absent import with_nulls
 from engine.data.values import Value, as_text, from_json, json_or_text, to_value
 from engine.errors import InputError, UsageError, suggest
 from engine.project.credentials import credentials_of
@@ -211,7 +211,7 @@ def plan_start(
     fallback = start.variables(definition, secrets).keep if from_globals and len(inputs) < len(declared) else None
     named = {name.lower() for name in inputs}
     inputs, faults = bind_inputs(declared, inputs, fallback)
-    if faults := [one for one in faults if step is None or inputs[one.input_name] is not NOT_GIVEN]:
+    if faults := [one for one in faults if step is None or one.input_name.lower() in named]:
         names, faults = [fault.input_name for fault in faults], secrets.mask(faults)
         place = definition.nodes[Node("operation", operation)]
         raise InputError(f'the inputs of "{operation}" ({place}) are wrong: {"; ".join(faults)}', faults, names)
