@@ -1,4 +1,4 @@
-"""How the command line's costs grow: a cold run, `check`, `resume` and `logs`, each as whole processes.
+"""How the command line's costs grow: a cold run, `check`, `resume`, `inspect` and `logs`, each as whole processes.
 
 uv run python benchmarks/scaling.py
 """
@@ -101,7 +101,11 @@ def resumes(folder):
             assert engine.load(folder / "effects.yaml", store).run(None, {"effects": effects}).status == "waiting"
         return [*STUDIOLO, "approve", "last", "--store", copy], lambda: shutil.copy(waiting, copy)
 
-    compare("resuming after 10,000 effects against 1,000", command(1000), command(10_000))
+    resume = command(10_000)
+    compare("resuming after 10,000 effects against 1,000", command(1000), resume)
+    for options in ([], ["--watch", "item"]):
+        inspect = [*STUDIOLO, "inspect", "last", *options, "--store", folder / "waiting10000.db"]
+        compare(f"{' '.join(['inspect', *options])} after 10,000 effects against resuming", resume, [inspect])
 
 
 def logs(folder):

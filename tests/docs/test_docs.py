@@ -87,7 +87,11 @@ def follow(page, folder, env):
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/python-api.md", "docs/users.md", pytest.param("docs/tutorial.md", marks=pytest.mark.model)]
+    "page",
+    [
+        *(f"docs/{name}.md" for name in ("python-api", "users", "logs", "inspecting")),
+        pytest.param("docs/tutorial.md", marks=pytest.mark.model),
+    ],
 )
 def test_following_a_page_works(tmp_path, page):
     follow(page, tmp_path, os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"})

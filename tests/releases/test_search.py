@@ -21,8 +21,9 @@ def test_format_1(workspace):
 
 
 @pytest.mark.parametrize("backend", ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
-def test_format_2(thaw, outside, backend):
-    with engine.Store(thaw("2c3da57", "agents", backend)[0]) as store:
+@pytest.mark.parametrize("release", ["2c3da57", "575a434"])
+def test_the_runs_of_agents(thaw, outside, release, backend):
+    with engine.Store(thaw(release, "agents", backend)[0]) as store:
         tools = {
             (run["run"], step["tool"])
             for run in store.runs()

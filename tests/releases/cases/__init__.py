@@ -1,5 +1,11 @@
 """The runs that a release leaves in its stores. To add some for an old release, add a set."""
 
-from tests.releases.cases import agents, changed, control, effects
+from tests.releases.cases import agents, amended, changed, control, effects
 
-SETS = {"effects": effects.CASES, "control": control.CASES, "changed": changed.CASES, "agents": agents.CASES}
+SETS = {
+    "effects": effects.CASES,
+    "control": control.CASES,
+    "changed": changed.CASES,
+    "agents": agents.CASES,
+    "amended": amended.CASES,
+}
