@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 from engine.api.backend import Backend
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
     from engine.runtime.log import Observer
     from engine.runtime.runs.execution import Execution, Run
     from engine.runtime.runs.start import Plan
-    from engine.store.records import RunRecord
 
 
 class ForkingMethods:
@@ -77,9 +77,9 @@ def begin_fork(
     secrets, plain = sort_values(database, parent, values, latest=latest)
     if workers and secrets:
         raise reload.cannot_travel(next(iter(secrets)))
-    given = _stand_ins(backend, parent) if workers else secrets
-    old = reload.reload(database, parent, given=given)
-    new = _noting_given(reload.reload(database, parent, latest=True, given=given) if latest else old, secrets)
+    load = partial(reload.reload, database, parent, given=secrets, to_rehearse=workers is not None)
+    old = load()
+    new = _noting_given(load(latest=True) if latest else old, secrets)
     if latest:
         admit(database, new.definition, uses_events=False)
     if workers:
@@ -88,19 +88,6 @@ def begin_fork(
     if workers:
         return workers.begin_fork(parent, fork.run, fork.ownership, fork.plan.start.folder, observer)
     return launch.begin_fork(database, backend.connections, *fork, observer)
-
-
-def _stand_ins(backend: Backend, run: RunRecord) -> dict[str, Value]:
-    """For the secrets that only the workers have. The store holds their names, so a rehearsal seldom needs more."""
-    from engine.project.model.stand_ins import stand_in
-    from engine.runtime.runs.reload import masked_start, real_secrets
-    from engine.store.codec import decode
-    from engine.store.tables.runs import read_start
-
-    database = backend.database
-    at_hand, texts = real_secrets(database, run, {}), decode(read_start(database, run)[1].files).values()
-    sources = masked_start(database, run).secrets
-    return {name: stand_in(name, source["env"], texts) for name, source in sources.items() if name not in at_hand}
 
 
 def _noting_given(plan: Plan, given: Mapping[str, Value]) -> Plan:

@@ -179,8 +179,9 @@ MIGRATIONS = [
     CREATE TABLE schedule_versions (id TEXT PRIMARY KEY, digest TEXT NOT NULL, version TEXT);
 
     -- The runs whose rows in the search index may be out of date. Triggers add each new, claimed or removed run.
-    CREATE TABLE search_queue (run {number});
-    INSERT INTO search_queue SELECT number FROM runs;
+    -- Its name sorts before `runs`, so that restoring only the data fills it before the triggers do.
+    CREATE TABLE index_queue (run {number});
+    INSERT INTO index_queue SELECT number FROM runs;
 
     -- A run's texts as of its `epoch`, compressed from `size` bytes. The table `search_terms` has the terms of each
     -- `block` of runs, which is named after its newest. A run has no block until enough others wait for one.
@@ -226,7 +227,7 @@ MIGRATIONS = [
 OLD_INSERT = "NEW.release = 1"
 OLD_CLAIM = "NEW.status = 'running' AND NEW.epoch > OLD.epoch"
 OLD_PROCESS = "a newer Studiolo has upgraded it, so restart this process with that release"
-# What puts a run into `search_queue`, and the row that has its number. Only a new owner can change a run that has
+# What puts a run into `index_queue`, and the row that has its number. Only a new owner can change a run that has
 # stopped, and each raises the epoch. As triggers, these also hold for a process of 0.2.0.
 QUEUED_ON = {"insert": ("INSERT", "NEW"), "claim": ("UPDATE OF epoch", "NEW"), "delete": ("DELETE", "OLD")}
 _BATCH = 100

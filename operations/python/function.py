@@ -32,7 +32,7 @@ class Function(FieldType):
             raise ValueError('should be a file and a function in it, such as "tools.py:lookup"')
         file, name = match.groups()
         loading.files.programs.add(file)
-        if loading.wrapper:
+        if not loading.performs_effects:
             # Looking into a run calls no function, and the file may have changed or gone since.
             return cls(file, name)
         try:

@@ -7,11 +7,13 @@ from contextlib import closing
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-# The one change that is made to a frozen store: its runs learn where their projects have been unpacked.
+# Two changes are made to a frozen store. Its runs learn where their projects have been unpacked,
 _MOVE = {
     "sqlite": "UPDATE runs SET start = CAST(replace(CAST(start AS TEXT), '{}', '{}') AS BLOB)",
     "postgres": "UPDATE studiolo.runs SET start = convert_to(replace(convert_from(start, 'UTF8'), '{}', '{}'), 'UTF8')",
 }
+# and it forgets where it was itself, or it would count as a restored copy and ask before each write.
+_FORGET = "DELETE FROM {}continuity"
 
 
 def dump_postgres(url):
@@ -44,7 +46,11 @@ def unpack(archive, folder, url=None):
 
         Postgres.query(url, (folder / "runs.sql").read_text("utf-8"))
         Postgres.query(url, _MOVE["postgres"].format(*folders))
+        if Postgres.query(url, "SELECT 1 FROM pg_tables WHERE tablename = 'continuity'"):
+            Postgres.query(url, _FORGET.format("studiolo."))
         return url
     with closing(sqlite3.connect(folder / "runs.db")) as database, database:
         database.execute(_MOVE["sqlite"].format(*folders))
+        if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'continuity'").fetchall():
+            database.execute(_FORGET.format(""))
     return folder / "runs.db"

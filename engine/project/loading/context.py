@@ -29,8 +29,8 @@ class Loading:
 
     def __init__(self, files: ProjectFiles, wrapper: CodeWrapper | None = None) -> None:
         self.files = files
-        # Set only when a stored run is looked into. No effect is performed then.
-        self.wrapper = wrapper
+        self.performs_effects = wrapper is None
+        self._wrapper = wrapper
         self.limits = Limits()
         self.problems: list[Problem] = []
         self.facts = Facts()
@@ -39,7 +39,7 @@ class Loading:
         # Whether the step that is being loaded has a `save`.
         self.value_is_saved = False
         # The values of unknown keys that are read as those of the nearest known key.
-        self.guessed: list[Any] = []
+        self._guessed: list[Any] = []
         self._collections: dict[type, list[Any]] = {}
 
     def error(self, position: Position, message: str) -> None:
@@ -76,11 +76,20 @@ class Loading:
         except ValidationError as failure:
             for error in failure.errors(include_url=False):
                 # A value that does not fit the guess shows that it was wrong, and the unknown key has its error.
-                if not any(error["input"] is value for value in self.guessed):
+                if not any(error["input"] is value for value in self._guessed):
                     self.error(place_of(raw, error["loc"], position), explain(as_written(error, raw), subject))
             return None
         finally:
             self.position = outer
+
+
+def note_guess(loading: Loading, value: Any) -> None:
+    loading._guessed.append(value)
+
+
+def wrapper_of(loading: Loading) -> CodeWrapper | None:
+    """There is one only when a stored run is looked into."""
+    return loading._wrapper
 
 
 @cache

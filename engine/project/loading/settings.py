@@ -17,7 +17,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import core_schema
 
 from engine.errors import nearest, suggest
-from engine.project.loading.context import Loading
+from engine.project.loading.context import Loading, note_guess
 from engine.project.loading.explain import show
 
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -41,7 +41,7 @@ def known_keys(
         hint, meant = suggest(key, keys), nearest(key, keys)
         if meant and meant not in raw:
             kept[meant] = value
-            loading.guessed.append(value)
+            note_guess(loading, value)
         elif value is None and ":" in key:
             hint = "; put a space after the colon"
         elif value is None and not meant:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Protocol, Self
 from engine.data.values import Value, as_text, describe
 from engine.errors import Position, ScriptError
 from engine.mistakes import fatal
-from engine.project.loading.context import Loading
+from engine.project.loading.context import Loading, wrapper_of
 from engine.project.loading.explain import LONGEST_SHOWN, show
 from engine.project.loading.facts import Mention, Node, ScriptText, Use
 from engine.project.loading.settings import FieldType, known_keys
@@ -101,7 +101,7 @@ def _compile(source: ScriptText, loading: Loading, value_used: bool, is_conditio
     for name in script.writes:
         if "." in name:
             facts.dotted_writes.append(Mention(name, partial(locate, max(text.find(name) - 1, 0))))
-    return loading.wrapper.script(script, source) if loading.wrapper else script  # type: ignore[no-any-return]
+    return wrapper.script(script, source) if (wrapper := wrapper_of(loading)) else script  # type: ignore[no-any-return]
 
 
 class _NamedScriptCall:

@@ -15,7 +15,7 @@ from engine.data.elements import as_item, is_element
 from engine.data.rows import key_for
 from engine.data.values import Value, as_text, describe
 from engine.errors import Position, StepError
-from engine.project.loading.context import Loading, adapter_for
+from engine.project.loading.context import Loading, adapter_for, wrapper_of
 from engine.project.loading.explain import explain, show
 from engine.project.loading.facts import TemplateText
 from engine.project.loading.yaml_traps import check_text
@@ -108,7 +108,7 @@ def _compile_text(raw: Any, loading: Loading) -> CompiledText | None:
         from engine.project.templates.jinja import JinjaText
 
         text = JinjaText(str(raw), locate, loading)
-    return loading.wrapper.template(text, str(raw), loading.facts.owner) if loading.wrapper else text
+    return wrapper.template(text, str(raw), loading.facts.owner) if (wrapper := wrapper_of(loading)) else text
 
 
 def _in_place_of_absent(text: CompiledText, host: Host) -> Value:

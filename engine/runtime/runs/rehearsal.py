@@ -91,6 +91,7 @@ class Rehearsal(Amendments, Observer):
         """Raises ReplayMismatch. It works on copies, so the plan and the history can still be used for real."""
         plan, history = self._plan, self._history
         secrets = Secrets(plan.secrets.values, plan.secrets.usage)
+        secrets.stand_ins = plan.secrets.stand_ins
         for literal in credentials_of(plan.definition).literals.values():
             secrets.learn(literal.text)
         effects = [copy(effect) for effect in history.effects]

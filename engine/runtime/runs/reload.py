@@ -25,7 +25,7 @@ from engine.store.codec import SecretChanged, decode
 from engine.store.database import Database
 from engine.store.records import EffectRecord, RunRecord
 from engine.store.secrets.secrets import MASK, Secrets
-from engine.store.tables.runs import Snapshot, read_outcome, read_start
+from engine.store.tables.runs import Snapshot, has_text, read_outcome, read_start
 
 
 def reload(
@@ -36,15 +36,22 @@ def reload(
     given: Mapping[str, Value] | None = None,
     on_worker: bool = False,
     sent: Snapshot | None = None,
+    to_rehearse: bool = False,
 ) -> Plan:
-    """`given` are values for secrets. `latest` takes today's files, which a worker gets as `sent` instead."""
+    """`given` are values for secrets. `latest` takes today's files, which a worker gets as `sent` instead.
+
+    `to_rehearse` takes stand-ins for the secrets that only the workers have. The journal holds just their names.
+    """
     stored, snapshot = read_start(database, run)
     masked, files = _masked(stored, run), (sent or snapshot).files
     values = _given_secrets(masked, run, given or {})
-    definition = _todays_project(masked, files) if latest else None
+    definition, stand_ins = _todays_project(masked, files) if latest else None, set[str]()
     for name, value in _look_for_secrets(masked, files, but=values).items():
         if value is not None:
             values[name] = value
+        elif to_rehearse:
+            values[name] = stand_in(name, masked.secrets[name]["env"], decode(files).values())
+            stand_ins.add(name)
         elif definition is None or name in definition.variables:
             raise _missing_secret(run, name, masked.secrets[name], on_worker)
     if definition is None:
@@ -52,6 +59,8 @@ def reload(
         written = secrets_of(today, {}).values if sent and (today := _read_today(masked)) else {}
         texts = read_snapshot(files, Secrets(written | values), lambda: _read_today(masked))
         definition = load_definition(masked.files(texts))
+    late = _late_stand_ins(database, run, definition, but=values) if to_rehearse else {}
+    values |= late
     is_new, typed = latest or bool(sent), {name: masked.typed(name, text) for name, text in values.items()}
     secrets = secrets_of(definition, typed, but=_plain_credentials(masked, definition, is_new=is_new), also=values)
     try:
@@ -60,7 +69,9 @@ def reload(
         advice = f"give the old value with --set {changed.variable}=..., or start a new run"
         raise UsageError(f"the run {run.id} cannot continue: {changed}; {advice}") from None
     if is_new or run.status == "error":
-        start = start._replace(secrets=sources_of(definition, secrets, {}) | start.secrets)
+        sources = {name: one for name, one in sources_of(definition, secrets, {}).items() if name not in late}
+        start = start._replace(secrets=sources | start.secrets)
+    secrets.stand_ins = stand_ins | late.keys()
     new_snapshot = snapshot_of(definition, secrets) if latest else sent
     return Plan(definition, start, secrets, new_snapshot)
 
@@ -79,6 +90,7 @@ def reload_to_look(database: Database, run: RunRecord, real: Mapping[str, str], 
     in_files.stand_ins = values.keys() - real.keys()
     texts = read_snapshot(snapshot.files, in_files, lambda: _read_today(masked))
     definition = load_definition(masked.files(texts), {}, wrapper=wrapper)
+    values |= _late_stand_ins(database, run, definition, but=values)
     for name in definition.variables.keys() & in_files.stand_ins:
         if isinstance(default := definition.variables[name].default_value, dict | list):
             values[name] = to_json(default).replace(MASK, values[name])
@@ -86,6 +98,19 @@ def reload_to_look(database: Database, run: RunRecord, real: Mapping[str, str], 
     secrets = secrets_of(definition, typed, but=_plain_credentials(masked, definition, is_new=False), also=values)
     secrets.stand_ins = {name for name in secrets.values if owner_of(name, masked) not in real}
     return Plan(definition, Start(**decode(stored, secrets)), secrets)
+
+
+def _late_stand_ins(database: Database, run: RunRecord, definition: Definition, but: Container[str]) -> dict[str, str]:
+    """For the secrets that the run started without, and that a later owner had, as a worker does.
+
+    The store does not list these. Such a secret was there, or was not needed, unless the log says that it was missing.
+    """
+    return {
+        name: stand_in(name, variable.env, definition.files.texts.values())
+        for name, variable in definition.variables.items()
+        if run.epoch > 1 and variable.secret and name not in but and isinstance(unset := definition.values[name], Unset)
+        if not has_text(database, run, unset.message.partition(";")[0])
+    }
 
 
 def owner_of(secret: str, start: Start) -> str:

@@ -44,7 +44,7 @@ _EXTRA_STATEMENTS = {
         # The planner takes the table for small, because its long arrays are stored outside it.
         "CREATE FUNCTION blocks_with(TEXT[], TEXT[]) RETURNS SETOF BIGINT LANGUAGE sql STABLE SET enable_seqscan = off"
         f" SET jit = off AS $$ SELECT block FROM {SCHEMA}.search_terms WHERE terms @> $1 OR terms @> $2 $$",
-        f"CREATE FUNCTION queue() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO {SCHEMA}.search_queue"
+        f"CREATE FUNCTION queue() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO {SCHEMA}.index_queue"
         " VALUES (COALESCE(NEW.number, OLD.number)) ON CONFLICT DO NOTHING; RETURN NULL; END $$",
         *(
             f"CREATE TRIGGER queue_{name} AFTER {event} ON runs FOR EACH ROW EXECUTE FUNCTION queue()"

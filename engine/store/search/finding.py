@@ -79,7 +79,7 @@ class _Search:
                 if not self._marks or self._marks <= read_contents(self._database, run).marks:
                     self._take(run, Match(row=None, text=run.id))
         # SQLite joins a CROSS JOIN in the order written, and so does not go through all runs.
-        for run, _ in self._select("search_queue CROSS JOIN runs", "number = search_queue.run"):
+        for run, _ in self._select("index_queue CROSS JOIN runs", "number = index_queue.run"):
             if self._could_count(run.number):
                 contents = read_contents(self._database, run)
                 self._check(run, contents.marks, contents.texts)

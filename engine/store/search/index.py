@@ -1,4 +1,4 @@
-"""Keeps the search index up to date. A run does none of this work: it only gets a row in `search_queue`.
+"""Keeps the search index up to date. A run does none of this work: it only gets a row in `index_queue`.
 
 A run goes from the queue to `search_texts`, and later into a block, where it stays. A search looks in that order, so
 it misses no run that moves meanwhile. All reading and computing is done before a transaction, which then only checks
@@ -27,7 +27,7 @@ from engine.store.tables.runs import RUN_COLUMNS
 _BLOCK_RUNS = 32
 _BLOCK_BYTES = 2**20
 # A run that is at work may change without a new epoch, so it stays in the queue.
-_DUE = "search_queue LEFT JOIN runs ON number = search_queue.run WHERE (number IS NULL OR status != 'running')"
+_DUE = "index_queue LEFT JOIN runs ON number = index_queue.run WHERE (number IS NULL OR status != 'running')"
 # Threads take turns, or each would read the same runs.
 _turn = threading.Lock()
 
@@ -96,7 +96,7 @@ class _Due(NamedTuple):
 
 
 def _due(database: Database, below: int, condition: str) -> list[_Due]:
-    block = "SELECT block FROM search_texts WHERE search_texts.run = search_queue.run"
+    block = "SELECT block FROM search_texts WHERE search_texts.run = index_queue.run"
     sql = f"SELECT run, ({block}), {RUN_COLUMNS} FROM {_DUE} AND {condition} AND run < ? ORDER BY run DESC"
     rows = database.query(f"{sql} LIMIT {_BLOCK_RUNS}", (below,))
     return [_Due(number, block, run[0] and RunRecord(*run)) for number, block, *run in rows]
@@ -132,7 +132,7 @@ def _replace(database: Database, block: int | None, fresh: dict[int, Packed | No
         statements.execute(f"DELETE FROM search_texts WHERE run {among}")
         rows = [(number, block, *packed) for number, packed in kept.items()]
         statements.executemany("INSERT INTO search_texts (run, block, epoch, size, texts) VALUES (?, ?, ?, ?, ?)", rows)
-        statements.execute(f"DELETE FROM search_queue WHERE run {among}")
+        statements.execute(f"DELETE FROM index_queue WHERE run {among}")
         if block and old_terms != new_terms:
             _set_terms(database, statements, block, old_terms, new_terms)
 

@@ -32,11 +32,11 @@ _EXTRA_STATEMENTS = {
     ],
     3: [
         # It keeps only which terms each row has. Terms are separated by spaces, and hold no quote or backslash.
-        "CREATE VIRTUAL TABLE search_terms USING fts5 (terms, content = '', columnsize = 0, detail = none,"
+        "CREATE VIRTUAL TABLE search_terms USING fts5 (terms, content = '', detail = none,"
         " tokenize = \"ascii tokenchars '!#$%&()*+-./:;<=>?@[]^_`{|}~'\")",
         *(
             f"CREATE TRIGGER queue_{name} AFTER {event} ON runs"
-            f" BEGIN INSERT INTO search_queue VALUES ({row}.number) ON CONFLICT DO NOTHING; END"
+            f" BEGIN INSERT INTO index_queue VALUES ({row}.number) ON CONFLICT DO NOTHING; END"
             for name, (event, row) in QUEUED_ON.items()
         ),
     ],

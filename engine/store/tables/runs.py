@@ -329,6 +329,12 @@ def save_questions(statements: Statements, run: RunRecord, questions: Iterable[Q
     )
 
 
+def has_text(database: Database, run: RunRecord, text: str) -> bool:
+    """Whether a message or an error in the run's log contains the text."""
+    sql = "SELECT 1 FROM entries WHERE run = ? AND text LIKE ? ESCAPE '!' LIMIT 1"
+    return bool(database.query(sql, (run.number, _containing(text))))
+
+
 def last_start(database: Database, run: RunRecord, operation: str) -> float | None:
     """When the operation last started in an earlier run of the same project. One step that ran alone is no start."""
     sql = "SELECT lineage, MAX(named) FROM runs JOIN homes USING (project, lineage) WHERE number = ? GROUP BY lineage"

@@ -21,7 +21,9 @@ TYPED = """
 
 def test_values_are_converted_to_their_declared_types(workspace):
     values = ["COUNT=4", "code=010", "rate=2", "zip=00501", "dry=True", 'tags=["a=b"]']
-    done = workspace.cli("run", workspace.write(TYPED), *(part for value in values for part in ("--set", value)))
+    done = workspace.cli(
+        "run", workspace.write(TYPED), "Main", *(part for value in values for part in ("--set", value))
+    )
     assert (json.loads(done.stdout), done.stderr) == ([4, "010", 2, "00501", True, ["a=b"]], "")
 
 
@@ -85,7 +87,7 @@ def test_the_log_shows_the_failing_step_and_with_full_each_exchange(workspace, s
               - http: {connection: Api, method: POST, path: /a, json: {n: 1}}
               - {name: second call, http: {connection: Api, path: /b}}
     """
-    failed = workspace.cli("run", workspace.write(text, API), exit=1)
+    failed = workspace.cli("run", workspace.write(text, API), "Main", exit=1)
     assert failed.stderr.startswith("project/project.yaml:11: error: GET ")
     short, full = (workspace.cli("logs", "last", *flags).stdout for flags in ((), ("--full",)))
     assert "step second call  error" in short

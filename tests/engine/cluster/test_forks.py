@@ -14,6 +14,7 @@ pytestmark = pytest.mark.cluster
 def test_a_fork_and_a_resume_take_values_although_only_the_worker_has_the_secret(pool, service, monkeypatch):
     monkeypatch.delenv("SERVICE_KEY")
     pool.worker(env={"SERVICE_KEY": SECRET})
+    service.on("/a", Reply({"echo": SECRET}))
     service.on("/read/wrong", Reply("no", 404))
     first = "{http: {connection: Api, method: POST, path: /a, body: '{{ apiKey }}'}}"
     steps = (
@@ -21,10 +22,11 @@ def test_a_fork_and_a_resume_take_values_although_only_the_worker_has_the_secret
     )
     run = pool.run_steps(steps, API + "globals: {word: first}\n")
     at, before = row(pool, run, "Get"), pool.store.log(run.id, full=True)
+    assert pool.store.inspect(run.id)["step"] == "approval"
     service.hits.clear()
     with pytest.raises(engine.WouldRepeat, match="/b"):
         pool.store.fork(run.id, at)
-    with pytest.raises(engine.UsageError, match='"apiKey" cannot be sent to the workers'):
+    with pytest.raises(engine.UsageError, match='"apiKey" would be a secret that the run did not begin with'):
         pool.store.fork(run.id, at, {"apiKey": "another-secret"}, force=True)
     forked = pool.store.fork(run.id, at, {"word": "wrong"}, force=True)
     assert (forked.status, sent(service)) == ("error", ["/read/wrong"])

@@ -195,7 +195,7 @@ def test_a_dead_or_silent_collector_costs_one_warning(workspace, is_listening):
         # An exit that waited for the exporter would outlast the command's time.
         done = workspace.cli("run", workspace.write(HELLO), env=env | {"OTEL_EXPORTER_OTLP_TIMEOUT": "600"}, timeout=25)
     assert done.stdout == "hello\n"
-    (warning,) = done.stderr.splitlines()
+    _, warning = done.stderr.splitlines()
     assert warning.startswith("warning: the collector")
 
 

@@ -43,7 +43,7 @@ def test_a_failed_run_opens_at_its_failure_and_resumes(page, visit, serve, servi
     expect(button(page, "Approve")).to_be_visible()
     button(page, "Cancel…").click()
     button(page, "Cancel the run").click()
-    expect(page.get_by_role("status").filter(has_text="Cancelled")).to_be_visible()
+    expect(page.get_by_role("status").filter(has_text=re.compile("^Cancelled$"))).to_be_visible()
     assert len(service.hits["/order"]) == 2
 
 

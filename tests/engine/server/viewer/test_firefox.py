@@ -66,7 +66,7 @@ def test_the_main_journey(serve, page, workspace, service):
 def test_each_page(agent, page, workspace, service):
     model, project, client = agent
     service.on("/find", Reply("überfällig"))
-    model.script(asks(call("Find", {"key": "A-1001"})), says("It is overdue."), says("Hello."))
+    model.script(asks(call("find", {"key": "A-1001"})), says("It is overdue."), says("Hello."))
     run, other = (project.run("Ask", {"question": question}).id for question in ("Where is it?", "Hi"))
     page.get(str(client.base_url))
     sign_in(page, workspace.store.add_user("kim", "admin")["token"])

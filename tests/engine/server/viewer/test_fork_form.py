@@ -69,7 +69,7 @@ def test_only_a_refusal_that_lists_the_writes_offers_to_force(page, form, servic
     force = button(page, "Fork all the same")
     expect(force).to_have_count(0)
     button(page, "Fork").dblclick()
-    expect(page.get_by_role("alert").get_by_role("listitem")).to_have_text([f"row 4, payPOST {service.url}/pay"])
+    expect(page.get_by_role("alert").get_by_role("listitem")).to_have_text([f"row 4, payhttp: POST {service.url}/pay"])
     assert len(workspace.store.runs()) == 1
     assign(page, "word", "new")
     expect(force).to_have_count(0)

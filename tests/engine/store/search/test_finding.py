@@ -94,7 +94,7 @@ def test_tools_their_arguments_and_sessions(workspace, either_store):
 
 def test_no_secret_or_token_is_found_or_listed(workspace, service, either_store):
     token = "made-up-token-77fe01c2d9"
-    service.on("/in", Reply({"access_token": token, "echo": f"key {SECRET} end"}))
+    service.on("/in", *[Reply({"access_token": token, "echo": f"key {SECRET} end"})] * 3)
     steps = """
         - {http: {connection: Api, path: /in, query: {k: "{{ apiKey }}"}}, save: got}
         - log: "has {{ got.access_token }} and {{ apiKey }}"
@@ -118,7 +118,7 @@ def test_a_run_is_found_while_it_works_and_by_what_it_does_after_a_wait(workspac
     assert found(workspace, "/first") == [execution.id]
     hold.set()
     thread.join()
-    workspace.run(ECHO, text="fills the block")
+    workspace.load(ECHO).run(None, {"text": "fills the block"})
     assert (found(workspace, "early"), found(workspace, "afterwards")) == ([execution.id], [])
     assert query(workspace, "SELECT COUNT(block) FROM search_texts") == [(2,)]
     workspace.store.approve(execution.id)
