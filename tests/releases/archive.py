@@ -13,7 +13,7 @@ _MOVE = {
     "postgres": "UPDATE studiolo.runs SET start = convert_to(replace(convert_from(start, 'UTF8'), '{}', '{}'), 'UTF8')",
 }
 # and it forgets where it was itself, or it would count as a restored copy and ask before each write.
-_FORGET = "DELETE FROM {}continuity"
+_FROM_FORMAT_2 = "UPDATE {2}homes SET path = replace(path, '{0}', '{1}'); DELETE FROM {2}continuity"
 
 
 def dump_postgres(url):
@@ -22,7 +22,8 @@ def dump_postgres(url):
     command = [find_programs() / "pg_dump", "--inserts", "--no-owner", "--schema=studiolo", url]
     lines = subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout.split("\n")
     # These depend on the version of the server, or only psql understands them.
-    return "\n".join(line for line in lines if not line.startswith(("SET ", "-- Dumped", "\\restrict", "\\unrestrict")))
+    kept = [line for line in lines if not line.startswith(("SET ", "-- Dumped", "\\restrict", "\\unrestrict"))]
+    return "\n".join(["SET check_function_bodies = false;", *kept])
 
 
 def pack(folder, archive):
@@ -47,10 +48,10 @@ def unpack(archive, folder, url=None):
         Postgres.query(url, (folder / "runs.sql").read_text("utf-8"))
         Postgres.query(url, _MOVE["postgres"].format(*folders))
         if Postgres.query(url, "SELECT 1 FROM pg_tables WHERE tablename = 'continuity'"):
-            Postgres.query(url, _FORGET.format("studiolo."))
+            Postgres.query(url, _FROM_FORMAT_2.format(*folders, "studiolo."))
         return url
     with closing(sqlite3.connect(folder / "runs.db")) as database, database:
         database.execute(_MOVE["sqlite"].format(*folders))
         if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'continuity'").fetchall():
-            database.execute(_FORGET.format(""))
+            database.executescript(_FROM_FORMAT_2.format(*folders, ""))
     return folder / "runs.db"
