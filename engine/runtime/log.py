@@ -30,6 +30,9 @@ def _as_message(text: str) -> str:
 class Observer:
     """Follows a run as it goes. Calls come from the run's threads, with secrets masked, and not for replayed work."""
 
+    # Whether it looks at the previews of lists and dictionaries, which take time to make.
+    reads_previews = True
+
     def entry(self, entry: Entry) -> None:
         """A row of the log has begun or ended."""
 
@@ -155,6 +158,8 @@ class RunLog:
             return value
         if not isinstance(value, list | dict):
             return self._preview(value, [_PREVIEW_CHARS])
+        if not self._observer.reads_previews:
+            return "…"
         # An operation's result is mostly the value of its last step.
         latest = self._latest_preview
         if latest[0] is not value:

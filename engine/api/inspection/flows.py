@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from engine.project.loading.facts import ScriptText
@@ -53,6 +54,7 @@ class Flows(NamedTuple):
     names: Mentions = frozenset()
 
 
+@lru_cache(maxsize=4096)
 def root_of(name: str) -> str:
     return "$" + name.partition(".")[0].lower()
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 from engine.api.inspection.following import FollowedVariables, Wrapper
 from engine.api.inspection.rows import Rows
 from engine.api.inspection.secrecy import Tracker
+from engine.collector import collector_paused
 from engine.data.values import Value
 from engine.errors import ProjectError, UsageError
 from engine.project.model.definition import Definition
@@ -18,7 +19,7 @@ from engine.runtime.interpreter.variables import Variables
 from engine.runtime.journal.signals import DamagedRun, ReplayMismatch
 from engine.runtime.log import Observer
 from engine.runtime.runs.reload import how_to_give, masked_start, owner_of, real_secrets, reload_to_look
-from engine.runtime.runs.replay import STOPPED_ANYWHERE, EndOfReplay, read_history, replay
+from engine.runtime.runs.replay import STOPPED_ANYWHERE, EndOfReplay, read_history, refuse_if_damaged, replay
 from engine.runtime.runs.start import Plan, Start
 from engine.store.codec import SecretChanged
 from engine.store.database import Database
@@ -32,6 +33,8 @@ class Visitor(Observer):
 
     `row` is the id of the step's row, or None if the log has none.
     """
+
+    reads_previews = False
 
     def __init__(self, look: Look) -> None:
         self.look = look
@@ -65,13 +68,36 @@ def looking(
 ) -> Iterator[V]:
     """Gives the visitor after its replay. A replay that needs a real secret begins again, with a new visitor.
 
-    `given` are values for secrets. Raises SecretNeeded.
+    `given` are values for secrets. Raises SecretNeeded and DamagedRun.
     """
+    # A look changes nothing, so the rows are searched for damage only when the replay has not gone as the log says.
+    try:
+        with _replayed(database, run, new_visitor, given, previews=previews) as visitor:
+            if not visitor.look.has_followed_log:
+                refuse_if_damaged(database, run)
+            yield visitor
+    except DamagedRun:
+        raise
+    except Exception:
+        refuse_if_damaged(database, run)
+        raise
+
+
+@contextmanager
+def _replayed(
+    database: Database,
+    run: RunRecord,
+    new_visitor: Callable[[Look], V],
+    given: Mapping[str, Value] | None,
+    *,
+    previews: bool,
+) -> Iterator[V]:
     real: dict[str, str] = {}
     at_hand = real_secrets(database, run, given) if given else None
     reworded: int | None = None
     while True:
-        look = Look(database, run, real, reworded)
+        with collector_paused():
+            look = Look(database, run, real, reworded)
         try:
             visitor = new_visitor(look)
             look.replay(visitor, previews=previews)
@@ -156,6 +182,11 @@ class Look:
         self.wanted = self._owners(self.tracker.needed) or self.wanted
         if self._has_changed_secret and not self.wanted:
             raise self._changed(self._owners(self.tracker.computed))
+
+    @property
+    def has_followed_log(self) -> bool:
+        is_complete = self._is_over or len(self._begun) == len(self.rows.steps)
+        return is_complete and self.departure is None and self.difference is None
 
     def first_reworded(self) -> int | None:
         """The step at which the replay ended, because today's code words its write otherwise than an older release.
@@ -257,7 +288,9 @@ def _differ(stored: Entry, replayed: Entry) -> bool:
     """Only short, plain values are compared: where a preview is cut depends on the length of a secret in it."""
     if stored.status in (*UNFINISHED, "cancelled"):
         return False
-    outputs = [entry.detail.get("output") for entry in (stored, replayed)]
-    texts = [one for one in outputs if isinstance(one, str) and MASK not in one and "…" not in one]
-    is_plain = all(isinstance(one, int) or one in texts for one in outputs)
-    return stored.status != replayed.status or (is_plain and outputs[0] != outputs[1])
+    was, now = stored.detail.get("output"), replayed.detail.get("output")
+    return stored.status != replayed.status or (_is_plain(now) and _is_plain(was) and was != now)
+
+
+def _is_plain(output: Value) -> bool:
+    return isinstance(output, int) or (isinstance(output, str) and "…" not in output and MASK not in output)

@@ -35,7 +35,10 @@ class Rows:
             yield (entry := outer)
 
     def step_around(self, row: int) -> int | None:
-        return next((one.id for one in self._around(self.by_id[row]) if one.type == "step"), None)
+        outer = self.by_id.get(self.by_id[row].parent or 0)
+        if outer is None:
+            return None
+        return outer.id if outer.type == "step" else self.step_around(outer.id)
 
     def describe(self, row: int) -> dict[str, Value]:
         step = self.by_id[row]

@@ -91,6 +91,8 @@ class Tracker:
 
     @property
     def _step(self) -> _Step:
+        if isinstance(top := self._stack[-1], _Step):
+            return top
         return next(one for one in reversed(self._stack) if isinstance(one, _Step))
 
     def mask(self, value: Value, name: str | None = None) -> Value:
@@ -121,6 +123,8 @@ class Tracker:
 
     def return_to(self, row: int | None) -> None:
         """Forget the steps inside this one. A signal unwinds a step without its `end_step`."""
+        if isinstance(top := self._stack[-1], _Step) and top.row == row:
+            return
         steps = (at for at, one in reversed(list(enumerate(self._stack))) if isinstance(one, _Step))
         inner = len(self._stack)
         for at in steps:
@@ -179,16 +183,16 @@ class Tracker:
                 self._look(running, mention, value)
 
     def write(self, variables: FollowedVariables, name: str, *, in_place: bool) -> None:
-        top, root = self._stack[-1], root_of(name)
+        top = self._stack[-1]
         if isinstance(top, _Running):
-            top.written.add(root)
+            top.written.add(root_of(name))
             if top.holding:
                 top.seen.clear()
                 if not top.holding.isdisjoint(top.code.flows.names) and name.lower() not in top.code.text.lower():
                     self._derived_names.add(name.lower())
         # A step changes a member after it has said so, which leaves nothing to search yet.
-        elif top.has_met_secret and (in_place or root in self._suspect_roots or self._is_suspect(variables.peek(name))):
-            self._suspect_roots.add(root)
+        elif top.has_met_secret and root_of(name) not in self._suspect_roots:
+            self._suspect_roots.update([root_of(name)] if in_place or self._is_suspect(variables.peek(name)) else ())
         if self.on_write:
             self.on_write(variables, name, in_place)
 
@@ -196,6 +200,11 @@ class Tracker:
         stack, outer, depth = self._stack, self._stack[-1], len(self._stack)
         if isinstance(outer, _Running):
             self._settle(outer)
+        elif code.is_of_connection and not any(one.use for one in code.flows.mentions):
+            # It only puts variables in place, and writes none.
+            with_secret = outer.has_met_secret
+            value, outer.has_met_secret = work(), with_secret
+            return value
         running = _Running(code, host.globals)  # type: ignore[arg-type]
         if self._step.has_met_secret and not code.is_of_connection:
             self._look_at_locals(running, host, given)

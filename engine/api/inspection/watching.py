@@ -29,6 +29,8 @@ class _Large(NamedTuple):
 
 
 def _is_small(value: Value) -> bool:
+    if not isinstance(value, list | dict):
+        return True
     parts = [value]
     for part in parts:
         if isinstance(part, list | dict):
@@ -81,7 +83,8 @@ class Watcher(Visitor):
             self._remember(variables, value)
 
     def _note_write(self, variables: FollowedVariables, name: str, in_place: bool) -> None:
-        self.names.add(self.tracker.mask_name(name))
+        if name not in self.names:
+            self.names.add(self.tracker.mask_name(name))
         if root_of(name) != self._root or not self._has_begun:
             return
         if variables.is_merging:

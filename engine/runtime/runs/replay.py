@@ -133,11 +133,15 @@ class _ReplayClock(Clock):
         return super().seconds_left(strand) if self._journal.got_further(strand) else self.limits.operation_seconds
 
 
-def read_history(database: Database, run: RunRecord) -> History:
-    """For one replay, which brings the rows of the log up to date as it passes them. Raises DamagedRun."""
+def refuse_if_damaged(database: Database, run: RunRecord) -> None:
+    """Raises DamagedRun."""
     # A live run's tables change between two reads, which would look like damage.
     if run.status != "running":
         refuse_damage(database, run)
+
+
+def read_history(database: Database, run: RunRecord) -> History:
+    """For one replay, which brings the rows of the log up to date as it passes them."""
     # The effects are read first, so that every question and log row that they name is there.
     effects = runs.read_effects(database, run)
     questions, entries = runs.read_questions(database, run), read_entries(database, run)
@@ -162,7 +166,10 @@ def replay(
     """`plan` is the run as `reload` gives it. Raises ReplayMismatch if it goes another way than its journal.
 
     A replay that ends early has the stored run's status if that is waiting or cancelled, and is else interrupted.
+    A caller that brings the `history` looks for damage itself.
     """
+    if history is None:
+        refuse_if_damaged(database, run)
     history, observer = history or read_history(database, run), observer or Observer()
     follower = _Follower(run, history.entries, before_step, after_step)
     writer, clock = DiscardingWriter(database, run), partial(_ReplayClock, follower)
