@@ -7,6 +7,7 @@ from engine.api.scripts import evaluate as evaluate
 from engine.api.store import Store as Store
 from engine.data.absent import absent_name as absent_name
 from engine.data.absent import without_absent as without_absent
+from engine.data.batches import Batch as Batch
 from engine.data.charsets import charset_of as charset_of
 from engine.data.charsets import codec_of as codec_of
 from engine.data.charsets import decode_text as decode_text
@@ -21,6 +22,11 @@ from engine.data.long_numbers import quote_long_numbers as quote_long_numbers
 from engine.data.long_numbers import unquote_long_numbers as unquote_long_numbers
 from engine.data.rows import as_columns as as_columns
 from engine.data.rows import is_row as is_row
+from engine.data.stored import File as File
+from engine.data.stored import Records as Records
+from engine.data.stored import shown as shown
+from engine.data.stored import type_by_name as type_by_name
+from engine.data.stored import whole as whole
 from engine.data.values import Value as Value
 from engine.data.values import as_text as as_text
 from engine.data.values import describe as describe
@@ -28,6 +34,7 @@ from engine.data.values import from_json as from_json
 from engine.data.values import to_json as to_json
 from engine.data.values import to_value as to_value
 from engine.errors import DuplicateEvent as DuplicateEvent
+from engine.errors import ErrorKind as ErrorKind
 from engine.errors import InputError as InputError
 from engine.errors import Position as Position
 from engine.errors import Problem as Problem
@@ -78,6 +85,7 @@ from engine.script import script_function as script_function
 from engine.script import to_text as to_text
 from engine.script.strict import check_order as check_order
 from engine.script.strict import strict_numbers as strict_numbers
+from engine.store.blobs.writing import RecordsWriter as RecordsWriter
 from engine.store.records import Entry as Entry
 from engine.testing import record_test as record_test
 from engine.testing import run_tests as run_tests

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+ErrorKind = Literal["timeout", "connection", "http", "data", "rejected", "limit", "unknown_outcome", "error"]
+
 
 class Position(NamedTuple):
     """A place in a file. Lines and columns count from 1."""
@@ -95,6 +97,8 @@ class DamagedRow(StoreError):
 class StepError(StudioloError):
     """A step failed. `on_error`, `on_failure`, `retry` and a script's `Eval` can handle it."""
 
+    _usual_kind: ErrorKind = "error"
+
     def __init__(
         self,
         message: str,
@@ -104,6 +108,7 @@ class StepError(StudioloError):
         retryable: bool = True,
         retry_after: float | None = None,
         outcome_unknown: bool = False,
+        kind: ErrorKind | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -112,11 +117,19 @@ class StepError(StudioloError):
         self.retryable = retryable
         self.retry_after = retry_after
         self.outcome_unknown = outcome_unknown
+        self._kind = kind
         # The runtime fills in these three.
         self.operation: str | None = None
         self.causes: list[Cause] = []
         # The passes of the loops that it arose in, outermost first.
         self.items: list[dict[str, object]] = []
+
+    @property
+    def kind(self) -> ErrorKind:
+        """What `$error.kind` holds."""
+        if self.outcome_unknown:
+            return "unknown_outcome"
+        return self._kind or ("http" if self.status else self._usual_kind)
 
     def __str__(self) -> str:
         return f"{self.position}: {self.message}" if self.position else self.message
@@ -124,6 +137,14 @@ class StepError(StudioloError):
 
 class ScriptError(StepError):
     """A script has a syntax error, or failed while it ran."""
+
+    _usual_kind: ErrorKind = "data"
+
+
+class RaisedError(ScriptError):
+    """A script has failed on purpose."""
+
+    _usual_kind = "error"
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

@@ -29,5 +29,6 @@ class Limits:
         "Characters or elements in a value that a script, template or SQL query builds. "
         "Filled by index, an element counts as 8.",
     )
-    response_bytes: int = _limit(64 * MEBIBYTE, "Size of one HTTP response, after decompression.")
-    file_bytes: int = _limit(256 * MEBIBYTE, "Size of a file that a step, script or variable reads.")
+    response_bytes: int = _limit(64 * MEBIBYTE, "Size of one HTTP response that is no file, after decompression.")
+    file_bytes: int = _limit(256 * MEBIBYTE, "Size of a file that is read whole: text, JSON or XML.")
+    stream_bytes: int = _limit(16 * 1024 * MEBIBYTE, "Size of a file value, or of a list of records, after unpacking.")

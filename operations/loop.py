@@ -21,7 +21,9 @@ def repeat(settings: WhileSettings, step: StepContext) -> None:
     while step.holds(settings.condition):
         if passes == limit:
             name = "max_iterations" if settings.max_iterations else "limits.loop_passes"
-            raise StepError(f"the condition is still true after {limit:,} passes ({name})", retryable=False)
+            raise StepError(
+                f"the condition is still true after {limit:,} passes ({name})", retryable=False, kind="limit"
+            )
         step.checkpoint()
         passes += 1
         with step.passes.numbered(passes):

@@ -32,7 +32,7 @@ class Respond(Settings):
         {}, description="Headers of the response. A list repeats its header, as `Set-Cookie` needs."
     )
     body: Template[Any] = Field(
-        Template(None), description="Text is sent as it is, and data as JSON, or as a form under that `Content-Type`."
+        Template(None), description="Text or a file is sent as it is, and data as JSON, or as a form under that type."
     )
 
 

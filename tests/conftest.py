@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.fakes.mail import login, mailbox, start_mailbox  # noqa: F401
 from tests.fakes.service import Service
 from tests.harness import ROOT, SECRET, Workspace
 
@@ -12,7 +13,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Without cached bytecode, each command that a test starts would compile the whole package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
-_NOT_QUICK = {"browser", "cluster", "mariadb", "model", "postgres", "proxy", "slow"}
+_NOT_QUICK = {"browser", "cluster", "mariadb", "model", "postgres", "proxy", "remote", "slow"}
 
 
 def pytest_addoption(parser):
@@ -93,3 +94,22 @@ def own_store(tmp_path, monkeypatch):
     """No test touches the store or the workers of the person who runs it."""
     monkeypatch.setenv("STUDIOLO_STORE", str(tmp_path / "default.db"))
     monkeypatch.delenv("STUDIOLO_TEMPORAL", raising=False)
+    # Nor does any look for the AWS credentials of this machine.
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+@pytest.fixture(scope="session")
+def sftp_server(tmp_path_factory):
+    from tests.fakes.folders import openssh
+
+    with openssh(tmp_path_factory.mktemp("sftp")) as server:
+        yield server
+
+
+@pytest.fixture
+def short_lists(monkeypatch):
+    """In this process, a list of a few hundred records is long enough to live in the store."""
+    monkeypatch.setattr("engine.store.blobs.writing.LIST_CHARS", 2000)
+    monkeypatch.setattr("engine.store.blobs.writing._MOST_BATCH_RECORDS", 50)
+    monkeypatch.setattr("operations.sql.execution._HELD_SIZE", 2000)
+    monkeypatch.setattr("operations.file.formats._TEXT_CHARS", 2000)

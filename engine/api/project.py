@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from engine.api.backend import Location
+from engine.api.files import Intake
 from engine.api.store import Store, backend_of, for_project
 from engine.collector import collector_paused
 from engine.data.values import Value
@@ -57,7 +58,8 @@ class Project:
         """Run an operation (by default the first) with these inputs, variables and declared globals.
 
         A failed run is returned, not raised. Wrong values raise UsageError, and nothing runs.
-        With `step`, only that step runs, and `values` may also name undeclared globals and `Source`.
+        A `Path` among them is read as a file. With `step`, only that step runs, and `values` may also name
+        undeclared globals and `Source`.
         """
         return self.start(operation, values, observer=observer, event=event, step=step).run()
 
@@ -90,9 +92,17 @@ class Project:
         """
         definition, backend = self._definition, backend_of(self.store)
         name = find_operation(definition, operation)
+        intake = intake_of(self, values)
         start, secrets = plan_start(
-            definition, name, values or {}, from_globals=from_globals, extra_globals=globals or {}, step=step
+            definition,
+            name,
+            values or {},
+            from_globals=from_globals,
+            extra_globals=globals or {},
+            step=step,
+            as_file=intake.file_from,
         )
+        start = start._replace(inputs=intake.adopted(start.inputs), values=intake.adopted(start.values))
         # A caller's random key cannot be mistaken for an event of another project with the same name.
         admit_project(self, uses_events=event is not None and not event.startswith(KEYED_START))
         known = self._snapshot
@@ -117,6 +127,10 @@ class Project:
 
 def definition_of(project: Project) -> Definition:
     return project._definition
+
+
+def intake_of(project: Project, values: Mapping[str, object] | None = None) -> Intake:
+    return Intake(lambda: backend_of(project.store).database, project._definition, values or {})
 
 
 def admit_project(project: Project, *, uses_events: bool = False) -> None:

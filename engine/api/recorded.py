@@ -14,6 +14,7 @@ from typing import NoReturn
 from engine.api.last import find_last
 from engine.api.simulation import Abandoned, Answers, Checkpoint, Request, Setting
 from engine.api.store import Store, backend_of
+from engine.data.stored import Source, shown
 from engine.data.values import Value, from_json, to_json
 from engine.errors import UsageError
 from engine.project.credentials import credentials_of
@@ -24,7 +25,9 @@ from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.replay import CHECKPOINTS_PAST_THE_END
 from engine.runtime.runs.start import Start
+from engine.store.blobs.sources import source_in
 from engine.store.codec import decode, listed_tokens
+from engine.store.database import Database
 from engine.store.records import EffectRecord
 from engine.store.secrets.forms import form_of
 from engine.store.secrets.secrets import MASK, Secrets
@@ -55,7 +58,7 @@ class RecordedRun:
         files = masked._replace(folder=str(today.files.folder)).files(texts_with_stand_ins)
         self.definition = load_definition(files, environment={})
         self.definition.name = run.project
-        start = Start(**decode(stored, secrets, ignore_seals=True))
+        start = Start(**decode(stored, secrets, ignore_seals=True, source=_source(database, secrets)))
         tokens = self._tokens = _TokenStandIns(self._find_tokens(start))
         amendments = [one | {"values": tokens.replace(one["values"])} for one in start.amendments]
         inputs, values = tokens.replace(start.inputs), tokens.replace(start.values)
@@ -92,12 +95,13 @@ class RecordedRun:
 
     def outcome_of(self, effect: EffectRecord, setting: Setting) -> dict[str, Value]:
         secrets = Secrets(self._stand_ins | setting.secrets.values)
-        return self._tokens.replace(decode(effect.outcome or b"{}", secrets, ignore_seals=True))  # type: ignore[no-any-return]
+        source = _source(self._database, secrets)
+        return self._tokens.replace(decode(effect.outcome or b"{}", secrets, ignore_seals=True, source=source))  # type: ignore[no-any-return]
 
     def ending(self) -> dict[str, Value]:
         """The stored `result` and `error`, if the run has ended."""
         stored = runs.read_outcome(self._database, self._run) if self.status in ("success", "error") else None
-        return decode(stored) if stored else {}
+        return decode(stored, source=source_in(self._database)) if stored else {}
 
 
 class RecordedAnswers(Answers):
@@ -158,6 +162,11 @@ def _is_kept(record: EffectRecord) -> bool:
     return not record.writes and bool(decode(record.outcome or b"{}").get("is_kept"))
 
 
+def _source(database: Database, stand_ins: Secrets) -> Source:
+    stand_ins.stand_ins = stand_ins.values
+    return source_in(database, stand_ins)
+
+
 class _TokenStandIns:
     """Puts a made-up token in place of each real one, the same one wherever it occurs."""
 
@@ -193,6 +202,6 @@ def without_tokens(value: Value) -> Value:
     """Masks real tokens, which a result of format 1 may hold, and stand-ins for them, so that the two compare equal."""
     secrets = Secrets({})
     secrets.receive(value)
-    for token in re.findall(r"stand-in-[0-9]+-token", to_json(value)):
+    for token in re.findall(r"stand-in-[0-9]+-token", to_json(shown(value))):
         secrets.learn(token)
     return secrets.mask(value)

@@ -13,6 +13,7 @@ from engine.project.model.definition import Definition
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.reload import masked_start
 from engine.runtime.runs.start import Start, find_operation
+from engine.store.blobs.sources import source_in
 from engine.store.codec import decode
 from engine.store.tables.runs import read_start
 
@@ -65,7 +66,8 @@ class Rerun:
                 advice = f"give it again with --set {name}=..."
                 raise UsageError(f'the run {self.id} was given the secret "{name}", which is not stored; {advice}')
         stored = read_start(self._database, self._run)[0]
-        return Start(**decode(stored, secrets_of(self._definition, overrides), ignore_seals=True))
+        secrets = secrets_of(self._definition, overrides)
+        return Start(**decode(stored, secrets, ignore_seals=True, source=source_in(self._database, secrets)))
 
 
 def _has(given: Mapping[str, object], name: str) -> bool:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
 from datetime import datetime
 from typing import NamedTuple, NoReturn, Protocol
 
+from engine.data.stored import replace_stored
 from engine.data.values import Value
 from engine.errors import StepError
 from engine.project.model.definition import Definition
@@ -20,6 +20,7 @@ from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.execution import Run
 from engine.runtime.runs.simulation import STOPS, SimulatedWorld, run_simulated, scratch_store
 from engine.runtime.runs.start import Plan, Start, plan_start
+from engine.store.blobs.sources import blobs_in
 from engine.store.secrets.forms import forms_of, parts_of
 from engine.store.secrets.secrets import Secrets
 
@@ -114,7 +115,7 @@ class Request:
         strand.set_clock(strand.clock() + strand.seconds_left())
         unknown = "" if effect.repeatable else ", so its outcome is unknown"
         message = f"{effect.kind.summary(effect.request)} timed out after {strand.nearest_deadline()}{unknown}"
-        raise StepError(message, outcome_unknown=not effect.repeatable)
+        raise StepError(message, outcome_unknown=not effect.repeatable, kind="timeout")
 
 
 class Answers(SimulatedWorld):
@@ -124,6 +125,8 @@ class Answers(SimulatedWorld):
         """A list has the time for each look at the clock."""
         self._coming = now[::-1] if isinstance(now, list) else []
         self.now = now[0] if isinstance(now, list) else now
+        # Copies the files of an answer into the run's store, where a retry looks for them.
+        self.adopt: Callable[[Value], Value] = lambda value: value
 
     @abstractmethod
     def answer(self, request: Request) -> Value:
@@ -145,7 +148,7 @@ class Answers(SimulatedWorld):
         if kind is CLOCK:
             return self.look_at_clock(request)
         if kind is ANSWER or (kind.reach == "world" and kind.needs_answer):
-            return self.answer(request)
+            return replace_stored(self.answer(request), self.adopt)
         try:
             value, error = act(), None
         except StepError as failure:
@@ -153,18 +156,17 @@ class Answers(SimulatedWorld):
         return self.amend(request, value, error)
 
 
-@contextmanager
-def simulations(first: Setting) -> Iterator[Callable[[Setting, Answers], Trace]]:
+def simulations(first: Setting) -> Callable[[Setting, Answers], Trace]:
     """Gives a function like `simulate`. Each of its runs finds the state and the sessions that the last one left."""
-    with closing(scratch_store(first.plan, first.run_id, first.state)) as database:
+    database = scratch_store(first.plan, first.run_id, first.state)
 
-        def simulate_next(setting: Setting, answers: Answers) -> Trace:
-            run, notes, state = run_simulated(setting.plan, setting.run_id, database, answers)
-            return Trace(run, notes.calls, notes.messages, state)
+    def simulate_next(setting: Setting, answers: Answers) -> Trace:
+        answers.adopt = lambda value: blobs_in(database, setting.secrets, setting.definition.limits).adopted(value)
+        run, notes, state = run_simulated(setting.plan, setting.run_id, database, answers)
+        return Trace(run, notes.calls, notes.messages, state)
 
-        yield simulate_next
+    return simulate_next
 
 
 def simulate(setting: Setting, answers: Answers) -> Trace:
-    with simulations(setting) as simulate_next:
-        return simulate_next(setting, answers)
+    return simulations(setting)(setting, answers)

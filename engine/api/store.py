@@ -44,9 +44,13 @@ class Store(LogMethods, ReadingMethods, ContinuingMethods, ForkingMethods, Sessi
         `secrets` are values for those that the run computed with. A script that fails raises StepError.
         """
         from engine.api.inspection.answers import inspect
+        from engine.data.stored import shown
 
         database = self._backend.open(create=False)
-        return inspect(database, self._backend.find_run(run), row, script, watch, secrets or {})
+        answer: dict[str, Any] = shown(
+            inspect(database, self._backend.find_run(run), row, script, watch, secrets or {})
+        )
+        return answer
 
     def prune(self, *, keep: int | None = None, days: float | None = None, project: Location | None = None) -> int:
         """Remove finished runs, and give their number: those beyond the `keep` newest, and older than `days`.

@@ -14,10 +14,15 @@ class Typed(dict[str, Value]):
     """Values as a person has typed them. Each text is converted to the type that the run's project declares."""
 
 
+class TypedHere(Typed):
+    """Typed on this machine, so that text for a file is its path."""
+
+
 def sort_values(
     database: Database, run: RunRecord, values: Mapping[str, object], *, latest: bool
 ) -> tuple[dict[str, Value], dict[str, Value]]:
     """The values for the run's secrets, and the others, checked. Raises UsageError."""
+    from engine.api.files import Intake, with_paths
     from engine.project.loader import load_definition
     from engine.project.source.files import ProjectFiles
     from engine.runtime.runs.amending import checked_values
@@ -38,4 +43,7 @@ def sort_values(
     operation = find_operation(definition, start.operation)
     if isinstance(values, Typed):
         plain |= from_text(definition, operation, {name: one for name, one in plain.items() if isinstance(one, str)})
-    return secrets, checked_values(definition, operation, plain)
+    if isinstance(values, TypedHere):
+        plain = with_paths(definition, operation, plain)
+    intake = Intake(lambda: database, definition, values)
+    return secrets, intake.adopted(checked_values(definition, operation, plain, intake.file_from))

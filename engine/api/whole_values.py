@@ -9,6 +9,7 @@ from functools import partial
 from tempfile import SpooledTemporaryFile
 
 from engine.api.inspection.looking import Look, Visitor, looking
+from engine.data.stored import shown
 from engine.data.values import Value
 from engine.errors import StudioloError
 from engine.limits import MEBIBYTE
@@ -69,7 +70,7 @@ class Collector(Visitor):
         entry.detail = {key: value for key, value in detail.items() if _is_small(value)}
         for key, value in detail.items():
             if (entry.id, key) in self.missing:
-                whole = self._rows.tokens.mask(self.tracker.mask(value))
+                whole = self._rows.tokens.mask(shown(self.tracker.mask(value)))
                 if is_start_of(self._rows.by_id[entry.id][key], whole):
                     self.found[entry.id, key] = _Whole(self._spool, whole)
                     self.missing.remove((entry.id, key))

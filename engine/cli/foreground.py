@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from engine import Execution, Run, Store
+from engine.api.results import streamed, streamed_result
 from engine.cli.display.output import (
     FAILED,
     INTERRUPTED,
@@ -39,12 +40,19 @@ class Foreground:
     """With `outlives_run`, as in a chat, the process goes on after Ctrl-C even if a step is stuck."""
 
     def __init__(
-        self, store: Store, *, as_json: bool, watcher: Watcher | None = None, outlives_run: bool = False
+        self,
+        store: Store,
+        *,
+        as_json: bool,
+        watcher: Watcher | None = None,
+        outlives_run: bool = False,
+        output: str | None = None,
     ) -> None:
         keep_stdout_for_results()
         self._outlives_run = outlives_run
         self._store = store
         self._as_json = as_json
+        self._output = output
         self.observer = watcher or _watcher()
 
     def follow(self, execution: Execution) -> int:
@@ -134,10 +142,14 @@ class Foreground:
             file = path_from_here(folder, error["file"]) if folder and error["file"] else error["file"]
             complain(error["message"], f"{file}:{error['line']}" if file else "")
         _explain(run)
+        if self._output and run.status == "success":
+            from engine.cli.result_file import write_result
+
+            write_result(streamed_result(run), self._output, run.id)
         if self._as_json:
-            print_json(run.to_dict())
-        elif run.status == "success":
-            print_result(run.result)
+            print_json(streamed(run))
+        elif run.status == "success" and not self._output:
+            print_result(streamed_result(run))
         return _EXIT_CODES.get(run.status, INTERRUPTED)
 
 

@@ -22,6 +22,17 @@ def _project_here(context: click.Context, argument: click.Parameter, path: str) 
     return path
 
 
+def _writable(context: click.Context, option: click.Parameter, place: str | None) -> str | None:
+    """Checked before the run, whose work would otherwise be done in vain."""
+    if place is None:
+        return None
+    if Path(place).is_dir() or place.endswith("/") or not place:
+        raise UsageError(f"--output {place} is a folder; add the name of the file")
+    if not Path(place).parent.is_dir():
+        raise UsageError(f"--output {place}: the folder {Path(place).parent} does not exist")
+    return place
+
+
 project_argument = click.argument("path", metavar="PROJECT")
 project_or_here = click.argument("path", metavar="[PROJECT]", default=".", callback=_project_here)
 input_option = click.option(
@@ -40,6 +51,9 @@ project_filter = click.option(
 )
 set_option = click.option(
     "--set", "assignments", multiple=True, metavar="NAME=VALUE", help="An input, variable or declared global."
+)
+output_option = click.option(
+    "--output", metavar="PATH", callback=_writable, help="Write the result there: a file as it is, and data as JSON."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 

@@ -35,6 +35,10 @@ def absent_name(name: str) -> str:
     return _AbsentName(name)
 
 
+def is_absent_name(name: str) -> bool:
+    return type(name) is _AbsentName
+
+
 def without_absent(value: Value) -> Value:
     """The data without the members that stand for inputs which were not given, unless they have been set since."""
     if _in_use and isinstance(value, list):

@@ -1,6 +1,7 @@
 """The values that a run holds, and their JSON form.
 
-A value is null, a boolean, an int, a float, text, a list, a dictionary with text keys, or of a type in `value_types`.
+A value is null, a boolean, an int, a float, text, a list, a dictionary with text keys, a `Stored` value,
+or of a type in `value_types`.
 Values are shared freely, so nobody changes one in place except through `Globals.edit`.
 """
 
@@ -12,6 +13,7 @@ from contextlib import suppress
 from enum import Enum
 from typing import Any, NoReturn, TypeAlias
 
+from engine.data.stored import File, Records, Stored
 from engine.data.value_types import decimal_text, type_of
 
 Value: TypeAlias = Any
@@ -103,6 +105,8 @@ def to_json(value: Value, indent: int | None = None) -> str:
         import simplejson
 
     def convert(other: Value) -> Value:
+        if isinstance(other, File | Records):
+            return other.members if isinstance(other, File) else other.whole()
         if (value_type := type_of(other)) is None:
             return str(other)
         return simplejson.RawJSON(value_type.show(other)) if value_type.is_number else value_type.show(other)
@@ -136,6 +140,8 @@ def as_text(value: Value) -> str:
         return ""
     if value_type := type_of(value):
         return value_type.show(value)
+    if type(value) is File:
+        raise value.is_not_text()
     if isinstance(value, float) and hasattr(value, "written"):
         # A number from a project's file, such as 2.10, remembers how it was written.
         return str(value.written)
@@ -162,6 +168,8 @@ def describe(value: Value) -> str:
         return "null"
     if isinstance(value, bool):
         return "a boolean"
+    if isinstance(value, Stored):
+        return value.description
     for kind, words in ((int | float, "a number"), (str, "text"), (list, "a list"), (dict, "a dictionary")):
         if isinstance(value, kind):
             return words
@@ -173,24 +181,27 @@ def quoted(text: str) -> str:
     return f'"{text}"' if len(text) <= 200 else f"({len(text):,} characters)"
 
 
-def to_value(given: object) -> Value:
-    """A Python object from outside as a value that shares nothing with it. Raises ValueError if it is not data."""
-    return _to_value(given, 0)
+def to_value(given: object, as_file: Callable[[Any], File] | None = None) -> Value:
+    """A Python object from outside as a value that shares nothing with it. Raises ValueError if it is not data.
+
+    `as_file` makes a file of each `Path` in it, and of any other object with an `open` method.
+    """
+    return _to_value(given, 0, as_file)
 
 
-def _to_value(given: object, depth: int) -> Value:
+def _to_value(given: object, depth: int, as_file: Callable[[Any], File] | None) -> Value:
     if depth > MAX_DEPTH:
         raise ValueError(_TOO_DEEP)
     if isinstance(given, int) and given.bit_length() > sys.float_info.max_exp:
         raise ValueError("a number is too large; numbers end near 1e308")
-    if given is None or type(given) in (bool, int, float, str, bytes) or is_decimal(given):
+    if given is None or type(given) in (bool, int, float, str, bytes, File, Records) or is_decimal(given):
         return given
     if isinstance(given, Mapping):
-        return {as_text(to_value(key)): _to_value(item, depth + 1) for key, item in given.items()}
+        return {as_text(to_value(key)): _to_value(item, depth + 1, as_file) for key, item in given.items()}
     if isinstance(given, list | tuple):
-        return [_to_value(item, depth + 1) for item in given]
+        return [_to_value(item, depth + 1, as_file) for item in given]
     if isinstance(given, Enum):
-        return _to_value(given.value, depth + 1)
+        return _to_value(given.value, depth + 1, as_file)
     if isinstance(given, bytes | bytearray | memoryview):
         return bytes(given)
     if type_of(given):
@@ -198,4 +209,6 @@ def _to_value(given: object, depth: int) -> Value:
     for kind in (str, int, float):
         if isinstance(given, kind):
             return kind(given)
+    if as_file and callable(getattr(given, "open", None)):
+        return as_file(given)
     raise ValueError(f"a {type(given).__name__} is not data; use text, numbers, dates, lists and dictionaries")

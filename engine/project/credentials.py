@@ -22,7 +22,7 @@ _CERTAIN = (
 _LIKELY = r"(^|_)(token|key|auth|cookie|jwt|pat|pass|pw|credentials?|session)$"
 _HARMLESS = (
     r"(page|next|continuation|cursor|sync|idempotency|partition|routing|cache|sort|row|project|issue|space|public"
-    r"|object|primary|request)_(token|key)$"
+    r"|object|primary|request|host)_(token|key)$"
 )
 _MARKUP = r"(?s)\{\{.*?\}\}|\{%.*?%\}"
 _QUOTED = r"""\[\s*["'](\w+)["']\s*\]|"[^"]*"|'[^']*'|\|\s*\w+"""

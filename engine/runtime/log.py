@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import count, islice
 
+from engine.data.stored import Stored, shown
 from engine.data.values import Value, to_json
 from engine.store.codec import storable
 from engine.store.records import UNFINISHED, Entry
@@ -31,7 +32,7 @@ class Observer:
     """Follows a run as it goes. Calls come from the run's threads, with secrets masked, and not for replayed work."""
 
     # Whether it looks at the previews of lists and dictionaries, which take time to make.
-    reads_previews = True
+    _reads_previews = True
 
     def entry(self, entry: Entry) -> None:
         """A row of the log has begun or ended."""
@@ -102,7 +103,7 @@ class RunLog:
         if not value:
             return {"number": number, "preview": None}
         start = self._masked({"": self._preview(value[0], [_ITEM_CHARS])})[""]
-        return {"number": number, "preview": start if isinstance(start, str) else to_json(start)}
+        return {"number": number, "preview": start if isinstance(start, str) else to_json(shown(start))}
 
     def begin_pass(self, loop: Entry, strand: str, item: Value) -> None:
         """The steps that come next under `loop` are for this item. With None they are for none, as in `on_error`."""
@@ -158,7 +159,7 @@ class RunLog:
             return value
         if not isinstance(value, list | dict):
             return self._preview(value, [_PREVIEW_CHARS])
-        if not self._observer.reads_previews:
+        if not self._observer._reads_previews:
             return "…"
         # An operation's result is mostly the value of its last step.
         latest = self._latest_preview
@@ -173,10 +174,12 @@ class RunLog:
             return value if len(value) <= length else f"{self._secrets.cut(value, length)}… ({len(value):,} characters)"
         if isinstance(value, bytes):
             return f"({len(value):,} bytes)"
+        if isinstance(value, Stored):
+            return self._preview(shown(self._secrets.mask(value)), room)
         room[0] -= 10
         if not isinstance(value, list | dict):
             return value
-        shown = {}
+        kept = {}
         for key, item in islice(value.items() if isinstance(value, dict) else enumerate(value), _PREVIEW_ITEMS):
             if room[0] <= 0:
                 break
@@ -184,8 +187,8 @@ class RunLog:
                 key = self._preview(key, room)
             elif isinstance(key, str):
                 room[0] -= len(key)
-            shown[key] = self._preview(item, room)
-        if len(shown) < len(value):
-            more = f"{len(value) - len(shown):,} more"
-            shown["…"] = more if isinstance(value, dict) else f"… {more}"
-        return shown if isinstance(value, dict) else list(shown.values())
+            kept[key] = self._preview(item, room)
+        if len(kept) < len(value):
+            more = f"{len(value) - len(kept):,} more"
+            kept["…"] = more if isinstance(value, dict) else f"… {more}"
+        return kept if isinstance(value, dict) else list(kept.values())

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 from urllib.parse import urlencode
 
 from engine.data.charsets import charset_of, encode_text
+from engine.data.json_stream import json_chunks
+from engine.data.stored import File, Records, whole
 from engine.data.values import Value, as_text, to_json
+from engine.errors import StepError
 from engine.project.model.api import HEADER_NAME
 from engine.store.tables.events import API_RESPONSE
 
@@ -23,18 +26,30 @@ class Content(NamedTuple):
     data: bytes
     # For a response that names no Content-Type.
     media_type: str | None = None
+    # In place of `data`, for a file or a long list.
+    chunks: Iterable[bytes] | None = None
+    file: File | None = None
 
 
 def response_content(body: Value, headers: Headers, *, as_json: bool = False) -> Content:
     """The bytes of a response's body, in the form and charset of its Content-Type. Raises ValueError.
 
-    Text and bytes are unchanged and null is nothing, unless it is `as_json` and no other type is named.
+    A file is unchanged. So are text and bytes, and null is nothing, unless it is `as_json` and no other type is
+    named.
     """
     content_type = headers.get("content-type", "")
     if not isinstance(content_type, str):
         raise ValueError("a response has one Content-Type, so give text for it and not a list")
     kind = content_type.partition(";")[0].strip().lower()
     as_json = as_json and (not kind or kind.endswith(("/json", "+json")))
+    if isinstance(body, File):
+        return Content(b"", body.type, body.chunks(), body)
+    if isinstance(body, Records) and content_type in ("", "application/json"):
+        return Content(b"", "application/json", (one.encode(errors="backslashreplace") for one in json_chunks(body)))
+    try:
+        body = whole(body, deep=True)
+    except StepError as too_large:
+        raise ValueError(too_large.message) from None
     if body is None and not as_json:
         return Content(b"")
     if isinstance(body, bytes) and not as_json:

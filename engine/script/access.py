@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from engine.data.elements import is_element
 from engine.data.rows import is_row, key_for
+from engine.data.stored import File, Records, no_member_of_file, whole
 from engine.data.values import MAX_DEPTH, Value, quoted
 from engine.errors import ScriptError
 from engine.script.frame import Frame
@@ -134,6 +135,12 @@ def element(frame: Frame, container: Value, key: Value) -> Value:
         return container[key] if key < len(container) else None
     if container is None:
         return None
+    if type(container) is Records:
+        return container[index] if (index := to_index(key)) < len(container) else None
+    if type(container) is File:
+        if (name := to_key(key).lower()) not in container.members:
+            raise ScriptError(no_member_of_file(name))
+        return container.members[name]
     # An XML element reads the same way whether or not it happens to have attributes or children.
     if is_element(container) and isinstance(key, str) and (key[:1] == "@" or key == "#text" or not container.strip()):
         return (str(container) or None) if key == "#text" else None
@@ -170,7 +177,7 @@ class Variable:
         value = self._root.get(self._frame)
         for key in self._path:
             value = element(self._frame, value, key)
-        return value
+        return whole(value)
 
     def edit(self) -> Value:
         """The value, to reorder or to remove from in place. Elements are added with `at` and `set`."""

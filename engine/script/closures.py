@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
+from engine.data.stored import Records
 from engine.data.values import Value
 from engine.script.access import (
     NamedGlobal,
@@ -35,6 +36,7 @@ _GIVE_NUMBERS = frozenset(
 _RUN_OTHER_CODE = ("RunOperation", "ReRunOperation", "RunScript", "SendEmailMessage")
 # Stands for a missing member, and is a container so that one test finds both.
 _MISSING: Value = {}
+_NOT_PLAIN = CONTAINERS | {Records}
 
 
 def operator_for(symbol: str, operands: list[Node]) -> Binary:
@@ -58,19 +60,20 @@ def _sum(left: Value, right: Value) -> Value:
     return total
 
 
-def read(site: Site, root: Root) -> Code:
+def read(site: Site, root: Root, keeps_stored: bool) -> Code:
     get = root.get
 
     def run(frame: Frame) -> Value:
         try:
-            return get(frame)
+            value = get(frame)
+            return value if type(value) is not Records or keeps_stored else value.whole()
         except FAILURES as error:
             raise site.failure(error) from None
 
     return run
 
 
-def read_element(site: Site, base: Code, keys: list[Code]) -> Code:
+def read_element(site: Site, base: Code, keys: list[Code], keeps_stored: bool) -> Code:
     def run(frame: Frame) -> Value:
         try:
             value = base(frame)
@@ -78,7 +81,7 @@ def read_element(site: Site, base: Code, keys: list[Code]) -> Code:
                 key = code(frame)
                 is_plain = type(value) is dict and type(key) is str and key in value
                 value = value[key] if is_plain else element(frame, value, key)
-            return value
+            return value if type(value) is not Records or keeps_stored else value.whole()
         except FAILURES as error:
             raise site.failure(error) from None
 
@@ -90,7 +93,7 @@ def read_member(local: str, key: str, otherwise: Code) -> Code:
 
     def run(frame: Frame) -> Value:
         record = frame.locals.get(local)
-        if type(record) is dict and type(value := record.get(key, _MISSING)) not in CONTAINERS:
+        if type(record) is dict and type(value := record.get(key, _MISSING)) not in _NOT_PLAIN:
             return value
         return otherwise(frame)
 

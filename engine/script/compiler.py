@@ -31,6 +31,7 @@ from engine.script.syntax import (
 )
 
 _ANY_GLOBAL = "$"
+_TAKE_STORED = ("Length", "IsNull", "Count")
 
 
 class Compiler:
@@ -49,17 +50,20 @@ class Compiler:
     def _fates(self) -> Mapping[int, Fate]:
         return Results(self._script, self._value_used).fates
 
-    def compile(self, node: Node) -> Code:
+    def compile(self, node: Node, *, keeps_stored: bool = False) -> Code:
+        """`Records` are read whole, unless they are only passed on, measured or indexed, as `keeps_stored` says."""
         site = Site(self._locate, node.offset)
         match node:
             case Constant(_, value):
                 return lambda frame: value
             case Name():
-                return closures.read(site, self._root(node))
+                return closures.read(site, self._root(node), keeps_stored)
             case Element(_, Name() as variable, keys):
-                return self._element(site, variable, keys)
+                return self._element(site, variable, keys, keeps_stored)
             case Element(_, base, keys):
-                return closures.read_element(site, self.compile(base), self._each(keys))
+                return closures.read_element(
+                    site, self.compile(base, keeps_stored=True), self._each(keys), keeps_stored
+                )
             case Array(_, elements):
                 return closures.array(site, self._each(elements))
             case Unary(_, operator, operand):
@@ -67,7 +71,7 @@ class Compiler:
             case Chain():
                 return self._chain(node)
             case Block(_, [*leading, last]):
-                return closures.block(self._each(leading), self.compile(last))
+                return closures.block(self._each(leading), self.compile(last, keeps_stored=keeps_stored))
             case Assignment():
                 return self._assignment(site, node)
             case Increment(_, operator, target, gives_old_value):
@@ -85,14 +89,14 @@ class Compiler:
     def _each(self, nodes: list[Node]) -> list[Code]:
         return [self.compile(node) for node in nodes]
 
-    def _element(self, site: Site, variable: Name, keys: list[Node]) -> Code:
+    def _element(self, site: Site, variable: Name, keys: list[Node], keeps_stored: bool) -> Code:
         mark = len(self._edited)
         root, codes = self._root(variable), self._each(keys)
         edited = self._edited[mark:]
         # Keys that change the variable run before it is read.
         if _family(variable) in edited or (variable.is_global and _ANY_GLOBAL in edited):
             return closures.converted(site, closures.place(root, codes), Variable.get)
-        code = closures.read_element(site, root.get, codes)
+        code = closures.read_element(site, root.get, codes, keeps_stored)
         match keys:
             case [Constant(_, str() as key)] if isinstance(root, Local):
                 return closures.read_member(root.name, key, code)
@@ -129,7 +133,7 @@ class Compiler:
         elif isinstance(value, Chain) and value.operators[0].kind == "+" and _is_same(value.operands[0], target):
             steps = self._steps(value, self._each(value.operands[1:]))
         elif isinstance(target, Name):
-            return closures.assign(self._root(target), self.compile(value))
+            return closures.assign(self._root(target), self.compile(value, keeps_stored=True))
         else:
             return closures.assign_element(site, self._target(target), self.compile(value))
         return closures.update(Site(self._locate, target.offset), self._target(target), steps)
@@ -138,7 +142,7 @@ class Compiler:
         function = find_function(call.name)
         parameters = function.parameters_for(len(call.arguments)) if function else None
         assert function is not None and parameters is not None
-        arguments = list(map(self._argument, call.arguments, parameters))
+        arguments = list(map(partial(self._argument, function.name in _TAKE_STORED), call.arguments, parameters))
         if function.context == "site":
             form: Code = function.run(site, *arguments)
             return form
@@ -150,14 +154,14 @@ class Compiler:
         fate = self._fates[call.offset]
         return code if fate == "passed on" else _settled(code, is_used=fate == "used")
 
-    def _argument(self, node: Node, parameter: Parameter) -> Code:
+    def _argument(self, takes_stored: bool, node: Node, parameter: Parameter) -> Code:
         site = Site(self._locate, node.offset)
         if parameter.type == "InOut" and not variable_of(node):
             return closures.temporary_place(self.compile(node))
         if parameter.type in VARIABLE_TYPES:
             must_exist = parameter.type not in ("Variable", "InOut")
             return self._place(node, edits=parameter.type != "Place", must_exist=must_exist)
-        code = self.compile(node)
+        code = self.compile(node, keeps_stored=takes_stored)
         if parameter.type == "Lazy":
             return lambda frame: partial(code, frame)
         convert = CONVERSIONS.get(parameter.type)

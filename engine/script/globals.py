@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from engine.data.rows import is_row, key_for, no_column
+from engine.data.stored import File, no_member_of_file
 from engine.data.values import Value
 from engine.errors import ScriptError
 from engine.script.sharing import own
@@ -63,6 +64,10 @@ class Globals:
         """An unset `a.b` is member `b` of the dictionary `a`."""
         owner, _, name = key.rpartition(".")
         value = self.get(owner) if owner else None
+        if type(value) is File:
+            if name not in value.members:
+                raise ScriptError(no_member_of_file(name))
+            return value.members[name]
         if not isinstance(value, dict):
             return None
         return member(value, name) if is_row(value) else value.get(spelling(value, name))

@@ -12,6 +12,7 @@ from engine.script.frame import Code, Frame, Site
 from engine.script.host import Host
 from engine.script.parser import parse
 from engine.script.resolver import Analysis, Resolver
+from engine.script.syntax import Node
 
 _DEFAULT_LIMITS = Limits()
 
@@ -23,6 +24,8 @@ class Script(Analysis):
         super().__init__()
         self._start = start
         self._code: Code | None = None
+        # Only a script with a bound local keeps it, for `columns.py`.
+        self.tree: Node | None = None
 
     def run(self, host: Host, arguments: Sequence[Value] = (), bound: Mapping[str, Value] | None = None) -> Value:
         """The value of the last statement. Neither `arguments` nor `bound` is changed."""
@@ -61,7 +64,8 @@ def compile_script(
         resolver.resolve(tree)
         script.problems.sort(key=lambda problem: problem.position)
         if not fatal(script.problems):
-            script._code = Compiler(locate, resolver.spellings, tree, value_used).compile(tree)
+            script._code = Compiler(locate, resolver.spellings, tree, value_used).compile(tree, keeps_stored=True)
+            script.tree = tree if bound else None
     except RecursionError as error:
         script.problems = [Problem("error", locate(0), script._start.failure(error).message)]
     return script

@@ -7,6 +7,7 @@ as a local of the function that makes the change, costs a copy and never gives a
 from sys import getrefcount
 from typing import Any
 
+from engine.data.stored import Records
 from engine.data.values import Value
 
 
@@ -25,6 +26,8 @@ def is_shared(owner: Any, key: Any) -> bool:
 
 def own(owner: Any, key: Any) -> Value:
     """`owner[key]`, safe to change in place if the owner is. A container inside it needs its own call."""
-    if _holders(owner, key) > _ALONE and type(owner[key]) in (list, dict):
+    if type(owner[key]) is Records:
+        owner[key] = owner[key].whole()
+    elif _holders(owner, key) > _ALONE and type(owner[key]) in (list, dict):
         owner[key] = owner[key].copy()
     return owner[key]

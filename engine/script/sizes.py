@@ -65,7 +65,8 @@ class Tally(dict[Hashable, int]):
             raise ScriptError(
                 f"the variable would hold more than {most:,} characters or elements, where an element counts as "
                 f"{ELEMENT_WEIGHT}, also an unset one below the index; keep less in it, use a Dict() for large "
-                "numbers such as ids, or raise limits.value_size"
+                "numbers such as ids, or raise limits.value_size",
+                kind="limit",
             )
         # Without some room, a variable that stays near the limit would be weighed at each change.
         self[variable] = min(weight, most - most // 8)

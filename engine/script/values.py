@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from typing import TYPE_CHECKING, TypeAlias
 
 from engine.data.elements import is_element
+from engine.data.stored import File, Records
 from engine.data.value_types import type_of
 from engine.data.values import MAX_DEPTH, Value, as_text, describe, is_decimal, quoted
 from engine.errors import ScriptError
@@ -30,7 +31,7 @@ _NEEDS_QUOTES = re.compile(r'[,{}"\r\n]')
 
 
 def kind_of(value: Value) -> str:
-    return "an array" if isinstance(value, list) else describe(value)
+    return "an array" if isinstance(value, list | Records) else describe(value)
 
 
 def too_large() -> ScriptError:
@@ -45,7 +46,8 @@ def check_size(size: int, limits: Limits) -> None:
     if size > limits.value_size:
         raise ScriptError(
             f"the value would have more than {limits.value_size:,} characters or elements; "
-            "build it in parts, or raise limits.value_size"
+            "build it in parts, or raise limits.value_size",
+            kind="limit",
         )
 
 
@@ -160,6 +162,8 @@ def to_text(value: Value) -> str:
         return in_utc(value).isoformat(" ", "milliseconds" if value.microsecond else "seconds")
     if is_decimal(value):
         return f"{value:f}" if abs(value.adjusted()) <= LARGEST_DIGITS else str(value)
+    if isinstance(value, File | Records):
+        return as_text(value) if isinstance(value, File) else to_text(value.whole())
     return value_type.show(value) if (value_type := type_of(value)) else str(value)
 
 
@@ -175,6 +179,8 @@ def csv_quoted(text: str) -> str:
 def to_bytes(value: Value) -> bytes:
     if isinstance(value, bytes):
         return value
+    if isinstance(value, File):
+        return value.whole()
     try:
         return to_text(value).encode()
     except UnicodeEncodeError as error:
@@ -194,6 +200,8 @@ def to_array(value: Value) -> list[Value]:
         return []
     if is_element(value):
         return [value]
+    if isinstance(value, Records):
+        return value.whole()
     raise ScriptError(f"expected an array but got {kind_of(value)}")
 
 

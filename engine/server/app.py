@@ -19,7 +19,9 @@ from engine.server.viewer.routes import viewer_routes
 log = logging.getLogger(__name__)
 
 
-def create_app(project: Project, pool: RunPool, token: str, max_body_bytes: int) -> Starlette:
+def create_app(
+    project: Project, pool: RunPool, token: str, max_body_bytes: int, max_upload_bytes: int | None
+) -> Starlette:
     """Raises UsageError if a trigger has no key."""
     health = Health(project.store)
 
@@ -35,7 +37,7 @@ def create_app(project: Project, pool: RunPool, token: str, max_body_bytes: int)
     ]
     handlers = {HTTPException: _refused, Busy: _busy, StoreError: _unable, UsageError: _unable, Exception: _failed}
     app = Starlette(routes=routes, exception_handlers=handlers)
-    app.state.max_body_bytes = max_body_bytes
+    app.state.max_body_bytes, app.state.max_upload_bytes = max_body_bytes, max_upload_bytes
     return app
 
 

@@ -13,7 +13,9 @@ from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Te
 
 from engine import InputError, Project, Run, StudioloError, UsageError
 from engine.api.serving.replies import tool_answer
+from engine.data.stored import shown
 from engine.data.values import Value, as_text
+from engine.limits import Limits
 from engine.server.mcp_pipes import exact_stdio_server, for_sdk, from_sdk
 from engine.server.pool import RunPool
 
@@ -96,6 +98,7 @@ class ToolServer:
 
 def _result_of(run: Run, name: str, answer: Value) -> CallToolResult:
     if run.status == "success":
+        answer = shown(answer, Limits().value_size)
         return _answer(as_text(answer), answer if isinstance(answer, dict) else None)
     if run.status == "waiting":
         questions = " ".join(question["question"] for question in run.waiting)

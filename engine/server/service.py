@@ -35,9 +35,16 @@ class Service(uvicorn.Server):
     """
 
     def __init__(
-        self, project: Project, pool: RunPool, token: str, *, max_body_bytes: int, retention_days: float | None
+        self,
+        project: Project,
+        pool: RunPool,
+        token: str,
+        *,
+        max_body_bytes: int,
+        retention_days: float | None,
+        max_upload_bytes: int | None = None,
     ) -> None:
-        app = create_app(project, pool, token, max_body_bytes)
+        app = create_app(project, pool, token, max_body_bytes, max_upload_bytes)
         config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, lifespan="off", ws="none")
         super().__init__(config)
         self.stopped_by: int | None = None

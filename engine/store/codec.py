@@ -12,10 +12,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from engine.data.elements import ElementText, as_element, holds_elements, is_element
+from engine.data.stored import File, Records, Source
 from engine.data.value_types import VALUE_TYPES, type_of
 from engine.data.values import NotPlainJson, Value, json_writer, refuse_other_types
 from engine.errors import UsageError
@@ -41,7 +42,7 @@ class SecretChanged(UsageError):
 _dump = json_writer(refuse_other_types)
 
 
-def _has_tag(data: bytes) -> bool:
+def has_tag(data: bytes) -> bool:
     # One byte is found many times faster than a word.
     return b"$" in data and _TAG_BYTES in data
 
@@ -49,7 +50,7 @@ def _has_tag(data: bytes) -> bool:
 def encode(value: Value, secrets: Secrets, *, sealed: bool = False) -> bytes:
     try:
         data = _dump(value).encode(errors="surrogatepass")
-        if not _has_tag(data) and not secrets.occur_in_json(data) and not holds_elements(value):
+        if not has_tag(data) and not secrets.occur_in_json(data) and not holds_elements(value):
             return data
     except NotPlainJson:
         pass
@@ -74,15 +75,15 @@ def keep(value: Value, secrets: Secrets, strand: Located, *, in_journal: bool = 
     return b'%s%s,"value":%s}' % (WITH_TOKENS, dump(sorted(tokens)), data) if tokens else data
 
 
-def recall(data: bytes, secrets: Secrets, strand: Located = START) -> Value:
+def recall(data: bytes, secrets: Secrets, strand: Located = START, source: Source | None = None) -> Value:
     """Decode what `keep` wrote, and tell `secrets` of it as of new data from outside. Raises UsageError."""
     data = bytes(data)
-    value = decode(data, secrets)
+    value = decode(data, secrets, source=source)
     for token in listed_tokens(data):
         secrets.learn(token, strand)
     # References stay masked here, because `decode` has seen by their seals which of them came from outside.
-    secrets.receive(_decode(data, None, masks_tokens=False) if _has_tag(data) else value, strand)
-    if secrets.listener and (secrets.tokens.longest or _has_tag(data)):
+    secrets.receive(_decode(data, None, masks_tokens=False) if has_tag(data) else value, strand)
+    if secrets.listener and (secrets.tokens.longest or has_tag(data)):
         secrets.listener(value)
     return value
 
@@ -95,7 +96,7 @@ def listed_tokens(data: bytes) -> list[str]:
 
 def without_forms(data: bytes) -> bytes:
     """Drops the names of escaping forms, so that requests compare equal after a secret changes to one with escapes."""
-    return re.sub(_FORM_NAME, b"", data) if _has_tag(data) else data
+    return re.sub(_FORM_NAME, b"", data) if has_tag(data) else data
 
 
 def holds_stand_in(data: bytes, secrets: Secrets) -> bool:
@@ -129,6 +130,13 @@ def tagged(value: Value, secrets: Secrets, *, sealed: bool) -> Any:
             return {TAG: "integer", "value": convert(str(value))}
         if value is None or isinstance(value, int | float):
             return value
+        if type(value) is File:
+            return {TAG: "file", "value": {"blobs": [value.blob], **convert(value.members)}}
+        if type(value) is Records:
+            return {
+                TAG: "records",
+                "value": {"blobs": [value.blob, *value.holds], "records": len(value), "size": value.size},
+            }
         if (value_type := type_of(value)) is None:
             raise TypeError(f"a {type(value).__name__} cannot be stored")
         text = value_type.write(value)
@@ -146,14 +154,26 @@ def seal(text: str, salt: str) -> str:
     return f"{salt}:{digest.hex()}"
 
 
-def decode(data: bytes, secrets: Secrets | None = None, *, ignore_seals: bool = False) -> Value:
-    """The value with its secrets filled in, or masked if none are given. Raises UsageError."""
-    return _decode(bytes(data), secrets, masks_tokens=secrets is None, ignore_seals=ignore_seals)
+def decode(
+    data: bytes, secrets: Secrets | None = None, *, ignore_seals: bool = False, source: Source | None = None
+) -> Value:
+    """The value with its secrets filled in, or masked if none are given. Raises UsageError.
+
+    Without a `source` to read them from, a file is its members and a long list is `{records: its length}`.
+    """
+    return _decode(bytes(data), secrets, masks_tokens=secrets is None, ignore_seals=ignore_seals, source=source)
 
 
-def _decode(data: bytes, secrets: Secrets | None, *, masks_tokens: bool, ignore_seals: bool = False) -> Value:
+def _decode(
+    data: bytes,
+    secrets: Secrets | None,
+    *,
+    masks_tokens: bool,
+    ignore_seals: bool = False,
+    source: Source | None = None,
+) -> Value:
     text = data.decode(errors="surrogatepass")
-    if not _has_tag(data):
+    if not has_tag(data):
         return json.loads(text)
 
     def piece(part: str | list[str]) -> str:
@@ -163,11 +183,23 @@ def _decode(data: bytes, secrets: Secrets | None, *, masks_tokens: bool, ignore_
         "text": lambda pieces: "".join(map(piece, pieces)),
         "tokens": lambda value: masking(listed_tokens(data)).mask(value) if masks_tokens else value,
         "pairs": dict,
+        "file": partial(_file, source),
+        "records": partial(_records, source),
         "element": as_element,
         "integer": lambda text: int(text) if text.lstrip("-").isdecimal() else text,
         **{value_type.tag: value_type.read for value_type in VALUE_TYPES},
     }
     return json.loads(text, object_hook=lambda entry: readers[entry[TAG]](entry["value"]) if TAG in entry else entry)
+
+
+def _file(source: Source | None, parts: dict[str, Value]) -> Value:
+    (blob,) = parts.pop("blobs")
+    return File(**parts, blob=blob, source=source) if source else parts
+
+
+def _records(source: Source | None, parts: dict[str, Value]) -> Value:
+    blob, *holds = parts["blobs"]
+    return Records(parts["records"], parts["size"], blob, holds, source) if source else {"records": parts["records"]}
 
 
 def _secret(secrets: Secrets | None, variable: str, form: str, sealed: str | None = None) -> str:

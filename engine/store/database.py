@@ -79,6 +79,9 @@ class Database(Protocol):
     def transaction(self, *, synced: bool = False) -> AbstractContextManager[Statements]:
         """With `synced`, the commit also survives a power cut, and a restore from before the commit is detected."""
 
+    def reopened(self) -> Database | None:
+        """If this one is closed, another for the same store, which the caller closes."""
+
     def own(self, run_id: str) -> Ownership | None:
         """Hold the run until `release`, or until this process is known to be dead. None if another holds it."""
 

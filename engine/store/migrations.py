@@ -221,6 +221,24 @@ MIGRATIONS = [
     );
     CREATE INDEX actions_by_run ON actions (run);
     """,
+    """
+    -- The content of a file or of a long list. `key` is its hash as it is stored, and null while it is being written.
+    -- `sha256` is that of a file's own bytes. Until `kept_until`, it stays even if nothing uses it.
+    CREATE TABLE blobs (id TEXT PRIMARY KEY, key TEXT UNIQUE, sha256 TEXT, kept_until {float});
+    CREATE INDEX blobs_by_sha256 ON blobs (sha256);
+
+    -- `length` bytes or records of a blob, from position `first` on.
+    CREATE TABLE pieces (
+        blob TEXT NOT NULL,
+        first BIGINT NOT NULL,
+        length BIGINT NOT NULL,
+        data {bytes} NOT NULL,
+        PRIMARY KEY (blob, first)
+    );
+
+    CREATE TABLE blob_uses (run BIGINT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (run, key));
+    CREATE INDEX blob_uses_by_key ON blob_uses (key);
+    """,
 ]
 # A process of the first release may still have the store open. It can finish its runs, but triggers refuse its
 # inserts and claims. Only that release inserts a run with release 1, or sets the epoch and "running" in one statement.

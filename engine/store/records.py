@@ -10,7 +10,8 @@ from engine.data.values import Value
 from engine.store.delta import Delta
 
 # Goes up with each release that changes the bytes of a request.
-RELEASE = 2
+RELEASE = 3
+FIRST_RELEASE = 1
 UNFINISHED = ("running", "waiting", "interrupted")
 RUN_STATUSES = ("success", "error", "cancelled", *UNFINISHED)
 

@@ -6,6 +6,7 @@ import time
 
 from engine.store.database import Database, change, lock
 from engine.store.search.index import forget_removed
+from engine.store.tables.blobs import remove_unused
 from engine.store.tables.homes import READS_RUNS, Scope
 
 _FINISHED = "status IN ('success', 'error', 'cancelled')"
@@ -27,7 +28,7 @@ def prune(database: Database, *, keep: int | None, age_seconds: float | None, pr
             # A failed run may have been resumed since it was listed.
             sql = f"DELETE FROM runs WHERE number IN ({batch}) AND {_FINISHED} RETURNING number"
             gone = list(statements.execute(sql))
-            for table in ("effects", "entries", "questions", "actions"):
+            for table in ("effects", "entries", "questions", "actions", "blob_uses"):
                 statements.executemany(f"DELETE FROM {table} WHERE run = ?", gone)
         removed += len(gone)
     forget_removed(database)
@@ -35,6 +36,7 @@ def prune(database: Database, *, keep: int | None, age_seconds: float | None, pr
         lock(statements, "snapshots")
         statements.execute("DELETE FROM snapshots WHERE digest NOT IN (SELECT snapshot FROM runs)")
     change(database, "DELETE FROM memory WHERE expires < ?", time.time())
+    remove_unused(database)
     database.shrink()
     return removed
 

@@ -20,6 +20,7 @@ from engine.project.model.variables import Unset
 from engine.project.source.files import file_error
 from engine.project.source.yaml_nodes import part_of, place_of, plain
 from engine.project.source.yaml_reader import read_yaml
+from engine.testing.attachments import TestFolder
 from engine.testing.shapes import AnswerKeys, CaseFile, Expectations, TimeLimit
 from engine.testing.tags import UNSET, without_tags
 from engine.testing.turns import TURNS, split_turns
@@ -94,6 +95,7 @@ class _Reader:
         self._definition = definition
         self._file = file
         self._raw = raw
+        self._folder = TestFolder((definition.files.folder / file).parent, definition.limits)
         self._loading = Loading(definition.files)
 
     def read(self) -> Case:
@@ -126,7 +128,7 @@ class _Reader:
 
     def _untagged(self, node: Any, position: Position, if_wrong: Value = None) -> Value:
         try:
-            return without_tags(node, self._secrets, position)
+            return without_tags(node, self._secrets, position, self._folder)
         except ProjectError as error:
             self._loading.problems += error.problems
             return if_wrong

@@ -8,6 +8,7 @@ from difflib import unified_diff
 from itertools import islice, takewhile, zip_longest
 
 from engine.api.simulation import KnownSecrets
+from engine.data.stored import File, Records, shown
 from engine.data.values import Value, as_text, to_json
 from engine.testing.tags import with_tags
 
@@ -27,10 +28,13 @@ def differences(expected: Value, actual: Value, name: str, secrets: KnownSecrets
 
 
 def _differing(expected: Value, actual: Value, path: str, partly: bool) -> Iterator[tuple[str, Value, Value]]:
-    if isinstance(expected, dict) and isinstance(actual, dict):
+    if isinstance(actual, File) and isinstance(expected, File | dict):
+        # A test may name a file by some of its members.
+        yield from _differing(shown(expected), actual.members, path, True)
+    elif isinstance(expected, dict) and isinstance(actual, dict):
         for key in expected if partly else expected | actual:
             yield from _differing(expected.get(key, ABSENT), actual.get(key, ABSENT), f"{path}.{key}", partly)
-    elif isinstance(expected, list | tuple) and isinstance(actual, list | tuple):
+    elif isinstance(expected, list | tuple | Records) and isinstance(actual, list | tuple | Records):
         for index, (wanted, got) in enumerate(zip_longest(expected, actual, fillvalue=ABSENT)):
             yield from _differing(wanted, got, f"{path}[{index}]", partly)
     elif not _same(expected, actual):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from engine.api.simulation import KnownSecrets, Trace
+from engine.data.stored import Records
 from engine.data.values import Value, as_text, to_json
 from engine.errors import suggest
 from engine.testing.answer_sheet import AnswerSheet, Finding
@@ -50,9 +51,18 @@ def _wrong_values(case: Case, trace: Trace) -> Iterator[Finding]:
     spellings = {name.lower(): name for name in run.globals} if expect.globals else {}
     for name, expected in expect.globals.items():
         position = case.place("expect", "globals", name)
+        actual = run.globals.get(spellings.get(name.lower(), name))
+        if (
+            name.lower() == "error"
+            and isinstance(expected, dict)
+            and isinstance(actual, dict)
+            and "kind" not in expected
+        ):
+            # A test may have been recorded before errors had a kind.
+            actual = {key: member for key, member in actual.items() if key != "kind"}
         if name.lower() not in spellings and expected is not None:
             yield Finding(position, f'the global "{name}" is not set{suggest(name, run.globals)}', [])
-        elif lines := _compare(case, expected, run.globals.get(spellings.get(name.lower(), name)), name):
+        elif lines := _compare(case, expected, actual, name):
             yield Finding(position, f'the global "{name}" differs', lines)
     for key, expected in expect.state.items():
         if lines := _compare(case, expected, trace.state.get(key, None if expected is None else ABSENT), key):
@@ -76,7 +86,7 @@ def _is_part(part: Value, value: Value, secrets: KnownSecrets) -> bool:
 def _with_members(value: Value) -> Iterator[Value]:
     """The value, and all that it holds at any depth."""
     yield value
-    for member in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+    for member in value.values() if isinstance(value, dict) else value if isinstance(value, list | Records) else ():
         yield from _with_members(member)
 
 

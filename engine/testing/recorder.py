@@ -13,6 +13,7 @@ from engine.data.values import Value
 from engine.errors import StepError
 from engine.project.model.step_names import TIME_LIMIT, StepNames
 from engine.testing.answer_sheet import as_written, play
+from engine.testing.attachments import Attachments
 from engine.testing.shapes import DEFAULT_NOW, AnswerKeys, Failure, TimeLimit
 from engine.testing.tags import with_tags
 
@@ -28,6 +29,7 @@ class Recorder(RecordedAnswers):
         super().__init__(run, setting, DEFAULT_NOW)
         self.times: list[datetime] = []
         self.hides_prompts = False
+        self.attached = Attachments()
         self._secrets = setting.secrets
         self._prompts = prompts
         self._names = StepNames(setting.definition)
@@ -72,9 +74,9 @@ class Recorder(RecordedAnswers):
             failure = keys["error"].model_dump(exclude_defaults=True)
             is_plain = len(failure) == 1 and isinstance(with_tags(failure["message"], self._secrets), str)
             common["error"] = failure["message"] if is_plain else failure
-        written = with_tags(common, self._secrets)
+        written = with_tags(common, self._secrets, self.attached)
         if "answer" in keys:
-            written = as_written(with_tags(keys["answer"], self._secrets), written)
+            written = as_written(with_tags(keys["answer"], self._secrets, self.attached), written)
         self._noted[request.operation, self._names.shortest(request.step)].append(_Noted(written, is_needed))
         return play(AnswerKeys.model_construct(**keys), request)
 

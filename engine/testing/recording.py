@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine.api.recorded import RecordedRun, without_tokens
+from engine.api.results import streamed, streamed_result
 from engine.api.simulation import Setting, Trace, simulate
 from engine.api.store import Store
+from engine.data.stored import shown
 from engine.data.values import Value, to_json
 from engine.errors import ProjectError, UsageError
 from engine.project.loader import load_definition
@@ -77,6 +79,7 @@ def record_test(
         write_yaml({key: part}, open_levels=5 if key == "answers" else 2) for key, part in content.items()
     )
     file = _write(today.files.folder / FOLDER, name, record.start.operation, text)
+    closest.recorder.attached.write(file.parent, text)
     return Recording(file, closest.notes + _fails_today(today, file, text))
 
 
@@ -122,7 +125,7 @@ def _content(simulation: _Simulation, prompts: bool) -> dict[str, Any]:
 
     def tagged(values: dict[str, Value]) -> dict[str, Any]:
         return {
-            name: UNSET if isinstance(value, Unset) else with_tags(value, setting.secrets)
+            name: UNSET if isinstance(value, Unset) else with_tags(value, setting.secrets, recorder.attached)
             for name, value in values.items()
         }
 
@@ -130,7 +133,7 @@ def _content(simulation: _Simulation, prompts: bool) -> dict[str, Any]:
     if run.error:
         expect["error"] = run.error["message"]
     elif run.status == "success":
-        expect["result"] = run.result
+        expect["result"] = streamed_result(run)
     if changed := _changed_globals(setting, trace, texts_too=not recorder.hides_prompts):
         expect["globals"] = changed
     expect["calls"] = [name for name, _ in trace.calls[1:]]
@@ -166,11 +169,12 @@ def _changed_globals(setting: Setting, trace: Trace, *, texts_too: bool) -> dict
     left_out |= {name.lower() for name in (*start.inputs, *setting.secrets.values)}
     return {
         name: value
-        for name, value in trace.run.globals.items()
+        for name, value in streamed(trace.run)["globals"].items()
         if name.lower() not in left_out
         and not name.lower().startswith("jitterbit.")
         and (texts_too or not isinstance(value, str | list | dict))
-        and to_json(setting.secrets.mask(before.keep(name))) != to_json(value)
+        and shown(value) is value
+        and to_json(shown(setting.secrets.mask(before.keep(name)))) != to_json(value)
         and len(to_json(value)) <= _GLOBAL_CHARS
     }
 

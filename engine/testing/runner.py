@@ -75,12 +75,11 @@ def judge(cases: list[Case]) -> Verdict:
 
 
 def _played(cases: list[Case], *, notes_changes: bool = False) -> Iterator[tuple[Case, Trace, AnswerSheet]]:
-    now = DEFAULT_NOW
-    with simulations(cases[0].setting) as simulate:
-        for case in cases:
-            sheet = AnswerSheet(case, case.now or now, notes_changes=notes_changes)
-            yield case, simulate(case.setting, sheet), sheet
-            now = sheet.now
+    now, simulate = DEFAULT_NOW, simulations(cases[0].setting)
+    for case in cases:
+        sheet = AnswerSheet(case, case.now or now, notes_changes=notes_changes)
+        yield case, simulate(case.setting, sheet), sheet
+        now = sheet.now
 
 
 def _updated(definition: Definition, text: str, cases: list[Case]) -> Verdict | None:

@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from engine.errors import ErrorKind
 from engine.project.loading.explain import show
 from engine.project.loading.settings import Settings
 
@@ -47,6 +48,7 @@ class Failure(Settings):
     retryable: bool = Field(True, description="Whether `retry` may try again.")
     retry_after: float | None = Field(None, description="Seconds to wait before that.")
     outcome_unknown: bool = Field(False, description="The write may have happened.")
+    kind: ErrorKind | None = Field(None, description="What `$error.kind` holds, where the other keys do not tell.")
 
 
 class AnswerKeys(Settings):

@@ -12,6 +12,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from engine.api.simulation import KnownSecrets, secret_forms
+from engine.data.stored import File, Records, shown
 from engine.data.value_types import VALUE_TYPES, type_of
 from engine.data.values import Value, as_text, from_json, to_json
 from engine.errors import Position, suggest
@@ -19,6 +20,7 @@ from engine.project.loading.explain import show
 from engine.project.source.files import file_error
 from engine.project.source.yaml_nodes import plain, position_of
 from engine.project.source.yaml_reader import MAX_DEPTH, implicit_value
+from engine.testing.attachments import Attachments, TestFolder
 
 UNSET = {"$unset": True}
 # Deeper values are written as `$json`. The rest of the YAML reader's depth is for the file's own keys and for tags.
@@ -31,27 +33,41 @@ _EXAMPLES = {f"${kind.tag}": kind.example for kind in VALUE_TYPES} | {
     "$text": '["Bearer ", {$secret: apiKey}]',
     "$pairs": "[[key, value]]",
     "$secret": "apiKey",
+    "$file": "files/bill.pdf",
+    "$records": "files/orders.jsonl",
 }
+# The keys that may stand beside a tag.
+_OPTIONS = {"$secret": ("form",), "$file": ("name", "type")}
 
 
 def _tag_of(mapping: dict[str, Any]) -> str | None:
-    keys = [key for key in mapping if key != "form" or "$secret" not in mapping]
+    options = next((options for tag, options in _OPTIONS.items() if tag in mapping), ())
+    keys = [key for key in mapping if key not in options]
     return keys[0] if len(keys) == 1 and keys[0] in _EXAMPLES else None
 
 
-def with_tags(value: Value, secrets: KnownSecrets, depth: int = 0) -> Any:
-    """Data that YAML can hold, with a reference in place of each secret."""
+def with_tags(value: Value, secrets: KnownSecrets, attached: Attachments | None = None, depth: int = 0) -> Any:
+    """Data that YAML can hold, with a reference in place of each secret.
+
+    Files and long lists go to `attached`. Without that, they are only shown.
+    """
+    if isinstance(value, File) and attached:
+        return attached.add_file(value)
+    if isinstance(value, Records) and attached:
+        return attached.add_records(value, lambda record: with_tags(record, secrets, attached))
+    if isinstance(value, File | Records):
+        value = shown(value)
     if isinstance(value, str):
         return _text(value, secrets)
     if isinstance(value, list | tuple | dict) and depth > _DEEPEST:
         return {"$json": _text(to_json(value), secrets)}
     if isinstance(value, list | tuple):
-        return [with_tags(item, secrets, depth + 1) for item in value]
+        return [with_tags(item, secrets, attached, depth + 1) for item in value]
     if isinstance(value, dict):
         keys = [with_tags(key, secrets) for key in value]
         if all(isinstance(key, str) for key in keys) and not _tag_of(value) and value != UNSET:
-            return {key: with_tags(item, secrets, depth + 1) for key, item in value.items()}
-        items = (with_tags(item, secrets, depth + 3) for item in value.values())
+            return {key: with_tags(item, secrets, attached, depth + 1) for key, item in value.items()}
+        items = (with_tags(item, secrets, attached, depth + 3) for item in value.values())
         return {"$pairs": [list(pair) for pair in zip(keys, items, strict=True)]}
     if value is None or isinstance(value, bool):
         return value
@@ -85,21 +101,29 @@ def _text(text: str, secrets: KnownSecrets) -> Any:
     return {"$text": parts} if len(parts) > 1 else parts[0] if parts else ""
 
 
-def without_tags(node: Any, secrets: KnownSecrets, position: Position) -> Value:
+def without_tags(node: Any, secrets: KnownSecrets, position: Position, folder: TestFolder) -> Value:
     """The value that YAML with tags stands for. Raises ProjectError."""
     position = position_of(node, position)
     if isinstance(node, list):
-        return [without_tags(item, secrets, position) for item in node]
+        return [without_tags(item, secrets, position, folder) for item in node]
     if not isinstance(node, dict):
         return plain(node)
     tag = _tag_of(node)
     if tag is None:
-        return {str(key): without_tags(item, secrets, position) for key, item in node.items()}
+        return {str(key): without_tags(item, secrets, position, folder) for key, item in node.items()}
     if tag == "$secret":
         return _secret(node, secrets, position)
 
     def inner(part: Any) -> Value:
-        return without_tags(part, secrets, position)
+        return without_tags(part, secrets, position, folder)
+
+    if tag in ("$file", "$records"):
+        place, (name, kind) = str(node[tag]), (node.get(key) and str(node[key]) for key in _OPTIONS["$file"])
+        try:
+            return folder.file(place, name, kind) if tag == "$file" else folder.records(place, inner)
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise file_error(position, f'cannot read "{folder.path.name}/{place}": {reason}') from None
 
     def binary(part: Any) -> bytes:
         return b64decode(part, validate=True) if isinstance(part, str) else str(inner(part)).encode()

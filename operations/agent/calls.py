@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from engine import StepContext, StepError, Value, as_text, from_json, to_json
+from engine import StepContext, StepError, Value, as_text, from_json, shown, to_json
 from operations.agent.budget import Budget
 from operations.agent.loop_globals import CALL_GLOBALS, CHAT_SESSION, LOOP_GLOBALS
 from operations.agent.tools import OfferedTool, OperationTool
@@ -90,7 +90,7 @@ class Dispatcher:
                 else:
                     with step.waits.time_limit(tool.timeout, f'the timeout of the tool "{name}"'):
                         value = tool.run(meant, arguments, step, handed_down)
-            text = self._for_model(as_text(value))
+            text = self._for_model(as_text(shown(value, step.limits.value_size)))
             if step.take_gap():
                 text = f"{_WAS_MADE} {text}".rstrip()
             added["result"] = step.output.shortened(text, _LOGGED_CHARS)

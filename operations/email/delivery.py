@@ -11,7 +11,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 from typing import Any
 
-from engine import StepContext, StepError
+from engine import ErrorKind, StepContext, StepError
 from operations.deadline import Worker
 from operations.email.addresses import ascii_domain
 from operations.email.connection import MailServer
@@ -41,7 +41,7 @@ class Delivery:
                 return worker.result()
         finally:
             self._hang_up()
-        raise self._broken(self._step.waits.timed_out())
+        raise self._broken(self._step.waits.timed_out(), "timeout")
 
     def _hang_up(self) -> None:
         with self._lock:
@@ -61,7 +61,7 @@ class Delivery:
         except smtplib.SMTPResponseException as error:
             raise self._refusal("the mail", error.smtp_code, error.smtp_error) from None
         except (OSError, UnicodeError) as error:
-            raise self._broken(self._explain(error)) from None
+            raise self._broken(self._explain(error), "timeout" if _is_silence(error) else "connection") from None
         else:
             # The mail is accepted, so nothing waits for the answer to this.
             with suppress(OSError):
@@ -146,13 +146,16 @@ class Delivery:
         for recipient, reason in reasons.items():
             by_reason.setdefault(reason, []).append(recipient)
         refused = "; ".join(f"{', '.join(recipients)}: {reason}" for reason, recipients in by_reason.items())
-        return self._failure(f"it refused {refused}", retryable=any(reason[0] == "4" for reason in by_reason))
+        may_pass = any(reason[0] == "4" for reason in by_reason)
+        # A server that will not relay for us refuses each address too, with a code of the class 5.7 or with 530.
+        is_wrong = not may_pass and not any(" 5.7." in reason or reason.startswith("53") for reason in by_reason)
+        return self._failure(f"it refused {refused}", retryable=may_pass, kind="data" if is_wrong else None)
 
     def _explain(self, error: OSError | UnicodeError) -> str:
         if isinstance(error, ssl.SSLError):
             advice = '; if this port starts without TLS, set "security: starttls"' if self._security == "tls" else ""
             return f"TLS failed ({error.reason}){advice}"
-        if isinstance(error, TimeoutError) or isinstance(error.__context__, TimeoutError):
+        if _is_silence(error):
             advice = "" if self._is_greeted or self._security == "tls" else '; check "port" and "security"'
             return f'it was silent for {self._server.silence_seconds:g} s (the connection\'s "timeout"){advice}'
         cause = getattr(error, "strerror", None) or error
@@ -168,14 +171,20 @@ class Delivery:
             return self._broken(f"its answer is not SMTP: {self._reply(code, reply)}")
         return self._failure(f"it refused {what}: {self._reply(code, reply)}", retryable=code < 500)
 
-    def _broken(self, cause: str) -> StepError:
+    def _broken(self, cause: str, kind: ErrorKind = "connection") -> StepError:
         if self._is_under_way:
             cause += "; the mail was on its way, so the outcome is unknown"
-        return self._failure(cause, retryable=True, unknown=self._is_under_way)
+        return self._failure(cause, retryable=True, unknown=self._is_under_way, kind=kind)
 
-    def _failure(self, cause: str, *, retryable: bool = False, unknown: bool = False) -> StepError:
+    def _failure(
+        self, cause: str, *, retryable: bool = False, unknown: bool = False, kind: ErrorKind | None = None
+    ) -> StepError:
         message = f"the mail server {self._server.host}:{self._port}: {cause}"
-        return StepError(message, retryable=retryable, outcome_unknown=unknown)
+        return StepError(message, retryable=retryable, outcome_unknown=unknown, kind=kind)
+
+
+def _is_silence(error: Exception) -> bool:
+    return isinstance(error, TimeoutError) or isinstance(error.__context__, TimeoutError)
 
 
 def is_loopback(host: str) -> bool:

@@ -55,7 +55,8 @@ def _recipients(mail: dict[str, Value]) -> list[str]:
 def send(servers: list[MailServer], parts: dict[str, Value], step: StepContext) -> None:
     """Sends by the first server that can be reached. It fails unless every recipient was accepted.
 
-    `parts` has `subject`, `body`, `html`, and lists of addresses as `from`, `to`, `cc`, `bcc` and `reply_to`.
+    `parts` has `subject`, `body`, `html` and `attachments`, and lists of addresses as
+    `from`, `to`, `cc`, `bcc` and `reply_to`.
     """
     if len(parts["from"]) != 1:
         raise StepError('a mail needs one sender; give "from" here or on the connection', retryable=False)

@@ -1,5 +1,6 @@
 """A mail as the bytes that are sent."""
 
+import re
 from email.header import Header
 from email.message import MIMEPart
 from email.policy import SMTP
@@ -28,6 +29,11 @@ def compose(mail: dict[str, Value], key: str) -> bytes:
         content.set_content(_whole(mail.get("body", "")))
     if "html" in mail:
         (content.add_alternative if "body" in mail else content.set_content)(_whole(mail["html"]), subtype="html")
+    for file in mail.get("attachments", ()):
+        # These two types would make the file's bytes part of the mail's own structure.
+        is_plain = re.fullmatch(r"(?!message/|multipart/)[\w.+-]+/[\w.+-]+", file.type, re.ASCII)
+        main, _, sub = (file.type if is_plain else "application/octet-stream").partition("/")
+        content.add_attachment(file.whole(), main, sub, filename=_whole(file.name).replace("=?", "=_"))
     return "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode() + content.as_bytes()
 
 

@@ -4,11 +4,23 @@ from __future__ import annotations
 
 import re
 from html import escape
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from engine import ConnectionReference, Settings, StepCheck, StepContext, StepKind, Template
+from engine import (
+    ConnectionReference,
+    File,
+    Settings,
+    StepCheck,
+    StepContext,
+    StepError,
+    StepKind,
+    Template,
+    Value,
+    describe,
+    whole,
+)
 from operations.email.addresses import Addresses, addresses_in
 from operations.email.connection import MailServer
 from operations.email.effect import send
@@ -26,6 +38,7 @@ class EmailStep(Settings):
     subject: Template[str] = Field(Template(""), description="Line breaks become spaces.")
     body: Template[str] = Field(Template(""), description="The message as plain text.")
     html: Template[str] = Field(Template(""), description="The message as HTML. Values put into it are escaped.")
+    attachments: Template[Any] | None = Field(None, description="A file, or a list of files. Null is left out.")
 
 
 def send_mail(settings: EmailStep, step: StepContext) -> None:
@@ -37,7 +50,25 @@ def send_mail(settings: EmailStep, step: StepContext) -> None:
     addresses["from"] = addresses["from"] or addresses_in(server.sender, "from", step)
     html = "".join(escape(text) if is_value else text for text, is_value in step.pieces(settings.html))
     texts = {"subject": step.render(settings.subject), "body": step.render(settings.body), "html": html}
-    send([server], {**addresses, **texts}, step)
+    files = _attachments(settings.attachments, step) if settings.attachments else []
+    send([server], {**addresses, **texts, "attachments": files}, step)
+
+
+def _attachments(template: Template[Any], step: StepContext) -> list[File]:
+    def files(value: Value) -> list[File]:
+        if isinstance(value := whole(value), list):
+            return [file for item in value for file in files(item)]
+        if value is not None and not isinstance(value, File):
+            advice = 'get one from a file step: "build" makes it of data, and "read" with "format: binary" of a path'
+            message = f"an attachment should be a file, not {describe(value)}; {advice}"
+            raise StepError(message, position=template.position, retryable=False)
+        return [value] if value else []
+
+    found, most = files(step.render(template)), step.limits.value_size
+    if sum(file.size for file in found) > most:
+        message = f"the attachments are larger than {most:,} bytes in all (limits.value_size); send a link instead"
+        raise StepError(message, position=template.position, retryable=False, kind="limit")
+    return found
 
 
 def check(settings: EmailStep, check: StepCheck) -> None:

@@ -1,16 +1,18 @@
-"""CSV as a format. No text that is written can become a formula in a spreadsheet."""
+"""CSV as a format. By default, no text that is written can become a formula in a spreadsheet."""
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from types import SimpleNamespace
 
-from engine import Value, as_columns, as_text, describe, suggest
+from engine import RecordsWriter, Value, as_text
 from operations.file.csv_reading import DELIMITERS, Table
 from operations.file.csv_totals import refuse_totals
-from operations.file.errors import FileFault, quoted
-from operations.file.formats import Format, refuse_text
-from operations.file.text import Existing, encode
+from operations.file.errors import FileFault
+from operations.file.formats import Streamed
+from operations.file.tables import as_rows, names_in, rows_in
+from operations.file.text import Existing, encoded
 
 # Spreadsheets skip white space before the sign.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
@@ -18,78 +20,73 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r" *(?:[-+][.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? *|\+ *[0-9][0-9 ]*)")
 _LINE_END = "\r\n"
 
+Rows = list[list[str]]
 
-class Csv(Format):
+
+class Csv(Streamed):
     def parse(self, text: str) -> list[dict[str, str]]:
-        return Table(text, self.options).records()
+        return Table(text, self.options).records(self.reject)
+
+    def stream(self, start: str, rest: Iterator[str], writer: RecordsWriter) -> None:
+        Table(start, self.options, rest, self.step.limits.value_size).write_to(writer, self.reject)
 
     def refuse_doubtful(self, data: Value) -> None:
         if self.options.skip_last is None:
             refuse_totals(data)
 
     def adopt(self, data: Value) -> Value:
-        if not isinstance(data, list) or not all(isinstance(row, dict) for row in data):
-            return data
-        # A row that is written by hand may leave its empty cells out.
-        columns = as_columns({name: None for row in data for name in row})
-        return [{name: row.get(name, "") for name in columns} for row in data]
+        return as_rows(data, "")
 
-    def write(self, content: Value) -> bytes:
-        return encode(self._table(_records(content)), self.encoding)
+    def write(self, content: Value) -> Iterator[bytes]:
+        return encoded(self._table(content), self.encoding)
 
-    def append(self, content: Value, existing: Existing) -> bytes:
-        records, table = _records(content), Table(existing.start, self.options._replace(columns=()))
-        if not table.header:
-            return existing.continued("\n" * existing.line_is_open + self._table(records))
+    def append(self, content: Value, existing: Existing) -> Iterator[bytes]:
         line_end = found[0] if (found := re.search(r"\r\n?|\n", existing.start)) else _LINE_END
+        if not self.options.header:
+            return existing.added(chain([line_end * existing.line_is_open], self._table(content, line_end)))
+        table = Table(existing.start, self.options._replace(columns=()))
+        if not table.header:
+            return existing.added(chain(["\n" * existing.line_is_open], self._table(content)))
         names = [name[1:] if name[:1] == "'" and _FORMULA.match(name, 1) else name for name in table.header]
-        rows = _rows(records, names, "the file's header")
-        text = _lines(rows, table.delimiter, line_end, is_quoted=len(names) == 1 and _has_delimiters(rows))
-        return existing.continued(line_end * existing.line_is_open + text)
+        texts = (
+            self._lines(rows, table.delimiter, line_end, is_quoted=len(names) == 1 and _has_delimiters(rows))
+            for rows in self._rows(content, names, "the file's header")
+        )
+        return existing.added(chain([line_end * existing.line_is_open], texts))
 
-    def _table(self, records: list[dict[str, Value]]) -> str:
-        names = self.options.columns or list({name: None for record in records for name in record})
+    def _table(self, content: Value, line_end: str = _LINE_END) -> Iterator[str]:
+        names = self.options.columns or names_in(content)
         if not names:
-            return ""
-        delimiter = self.options.delimiter or ","
-        rows = [[_cell(name) for name in names], *_rows(records, names, '"columns"')]
-        return _lines(rows, delimiter, _LINE_END, is_quoted=_has_delimiters(rows[:1] if len(names) > 1 else rows))
+            return
+        delimiter, header = self.options.delimiter or ",", [[[self._cell(name) for name in names]]]
+        telling = header if len(names) > 1 else chain(header, self._rows(content, names, '"columns"'))
+        is_quoted = any(map(_has_delimiters, telling))
+        for rows in chain(header * self.options.header, self._rows(content, names, '"columns"')):
+            yield self._lines(rows, delimiter, line_end, is_quoted=is_quoted)
+
+    def _rows(self, content: Value, names: Sequence[str], source: str) -> Iterator[Rows]:
+        return ([list(map(self._cell, row)) for row in rows] for rows in rows_in(content, names, source))
+
+    def _cell(self, value: Value) -> str:
+        if isinstance(value, str | bytes):
+            text = as_text(value)
+            is_formula = _FORMULA.match(text) and not _NUMBER.fullmatch(text)
+            return "'" + text if is_formula and self.options.formulas == "escape" else text
+        return str(value) if type(value) is int else as_text(value)
+
+    def _lines(self, rows: Rows, delimiter: str, line_end: str, *, is_quoted: bool) -> str:
+        if self.options.quoting == "none":
+            if any(mark in cell for row in rows for cell in row for mark in (delimiter, "\r", "\n")):
+                advice = 'remove it, or leave "quoting: none" out'
+                raise FileFault(f"a cell holds the delimiter or a line break, which would shift the others; {advice}")
+            return "".join([delimiter.join(row) + line_end for row in rows])
+        lines: list[str] = []
+        # `csv.writer` quotes a cell for CR or LF only if its line end has that character. So CRLF is replaced after.
+        sink, is_quoted = SimpleNamespace(write=lines.append), is_quoted or self.options.quoting == "all"
+        csv.writer(sink, delimiter=delimiter, quoting=csv.QUOTE_ALL if is_quoted else csv.QUOTE_MINIMAL).writerows(rows)
+        return "".join([line.removesuffix(_LINE_END) + line_end for line in lines])
 
 
-def _has_delimiters(rows: list[list[str]]) -> bool:
+def _has_delimiters(rows: Rows) -> bool:
     """In a header or a lone column, such cells need quotes, or a reader could detect the wrong delimiter."""
     return any(other in cell for row in rows for cell in row for other in (*DELIMITERS, "|"))
-
-
-def _records(content: Value) -> list[dict[str, Value]]:
-    refuse_text(content)
-    records = content if isinstance(content, list) else [content]
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, dict):
-            what = f"row {number}" if records is content else '"content"'
-            raise FileFault(f"{what} is {describe(record)}; CSV is written from a list of dictionaries, or from one")
-    return records
-
-
-def _rows(records: list[dict[str, Value]], names: Sequence[str], source: str) -> list[list[str]]:
-    known = set(names)
-    for number, record in enumerate(records, 1):
-        if not known.issuperset(record):
-            extra = next(name for name in record if name not in known)
-            raise FileFault(f"row {number} has the field {quoted(extra)}, which {source} lacks{suggest(extra, known)}")
-    return [[_cell(record.get(name)) for name in names] for record in records]
-
-
-def _cell(value: Value) -> str:
-    if isinstance(value, str | bytes):
-        text = as_text(value)
-        return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
-    return str(value) if type(value) is int else as_text(value)
-
-
-def _lines(rows: list[list[str]], delimiter: str, line_end: str, *, is_quoted: bool) -> str:
-    lines: list[str] = []
-    # `csv.writer` quotes a cell for CR or LF only if its line end has that character. So CRLF is replaced afterwards.
-    sink = SimpleNamespace(write=lines.append)
-    csv.writer(sink, delimiter=delimiter, quoting=csv.QUOTE_ALL if is_quoted else csv.QUOTE_MINIMAL).writerows(rows)
-    return "".join([line.removesuffix(_LINE_END) + line_end for line in lines])

@@ -2,13 +2,14 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import StringIO
-from itertools import islice
+from itertools import chain, islice
 
-from engine import as_columns
+from engine import Batch, RecordsWriter, as_columns
 from operations.file.errors import FileFault, quoted
-from operations.file.formats import Options
+from operations.file.formats import Options, Reject
+from operations.file.tables import all_but_last
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs"}
 _SAMPLE_CHARS = 256 * 1024
@@ -21,27 +22,39 @@ _TITLE_ADVICE = 'if there are lines above the header, set "skip_lines"'
 _DELIMITER_ADVICE = f'{_TITLE_ADVICE}; otherwise set "delimiter"'
 _EDGES_ADVICE = f'{_TITLE_ADVICE}, and for notes below the table, "skip_last"'
 
-# A cell is bounded by limits.file_bytes. The module's own limit is 128 KiB, and can only be set for the process.
+# A cell is bounded by limits.value_size. The module's own limit is 128 KiB, and can only be set for the process.
 csv.field_size_limit(2**31 - 1)
+
+
+def _refuse(number: int, record: object, fault: str) -> None:
+    raise FileFault(fault)
 
 
 class Table:
     """The layout of CSV text, and its records."""
 
-    def __init__(self, text: str, options: Options) -> None:
+    def __init__(self, text: str, options: Options, rest: Iterable[str] = (), most_chars: int = 0) -> None:
+        """The layout is taken from `text`. `rest` follows it in whole lines, and no row may exceed `most_chars`."""
         lines = StringIO(text, newline="")
         self._skipped = sum(1 for _ in islice(lines, options.skip_lines))
         start = lines.tell()
         if declared := _SEP_LINE.fullmatch(lines.readline()):
             self._skipped, start = self._skipped + 1, lines.tell()
-        lines.seek(start)
         sample = _outline(text[start : start + _SAMPLE_CHARS])
         given = options.delimiter or (declared[1] if declared else None)
         self.delimiter = given or _find_delimiter(sample) or options.usual_delimiter
         is_spaced = _is_spaced(text, start, sample[0] if sample else "", self.delimiter)
-        if self.delimiter == "\t" and '"' in text:
-            lines = StringIO(_with_cells_quoted(text[start:], is_spaced=is_spaced), newline="")
-        self._reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=is_spaced, strict=True)
+        self._last_good, has_quotes = 0, options.quoting != "none"
+        texts: Iterable[str] = chain([text[start:]], self._bounded(rest, most_chars))
+        if self.delimiter == "\t" and has_quotes:
+            texts = _with_cells_quoted(texts, is_spaced=is_spaced)
+        self._reader = csv.reader(
+            chain.from_iterable(StringIO(part, newline="") for part in texts),
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE,
+            skipinitialspace=is_spaced,
+            strict=True,
+        )
         self._rows = self._filled_rows()
         self._options = options
         self.header = as_columns(options.columns or [name.strip() for name in next(self._rows, [])])
@@ -58,29 +71,56 @@ class Table:
     def _line(self) -> int:
         return self._skipped + self._reader.line_num
 
+    def _bounded(self, texts: Iterable[str], most_chars: int) -> Iterator[str]:
+        """A quote that is never closed would make one cell of all the rest."""
+        line, size = 0, 0
+        for text in texts:
+            line, size = self._last_good, size + len(text) if line == self._last_good else 0
+            if size > most_chars:
+                raise self._bad_quote(f"is not closed within {most_chars:,} characters (limits.value_size)")
+            yield text
+
+    def _bad_quote(self, fault: str) -> FileFault:
+        advice = 'put the whole cell in quotes, and write a quote inside it as ""'
+        return FileFault(f"the row at line {self._skipped + self._last_good + 1} has a quote that {fault}; {advice}")
+
     def _filled_rows(self) -> Iterator[list[str]]:
-        last_good = 0
+        reader = self._reader
         try:
-            for row in self._reader:
-                last_good = self._reader.line_num
+            for row in reader:
+                self._last_good = reader.line_num
                 if row and (row[0].strip() or "".join(row).strip()):
                     yield row
         except csv.Error as error:
-            fault = "is never closed" if "end of data" in str(error) else "is followed by more text in its cell"
-            advice = 'put the whole cell in quotes, and write a quote inside it as ""'
-            line = self._skipped + last_good + 1
-            raise FileFault(f"the row at line {line} has a quote that {fault}; {advice}") from None
+            is_open = "end of data" in str(error)
+            raise self._bad_quote("is never closed" if is_open else "is followed by more text in its cell") from None
 
-    def records(self) -> list[dict[str, str]]:
-        header = self.header
-        width = len(header) if all(header) else -1
-        if skip_last := self._options.skip_last:
-            rows = [(row, self._line) for row in self._rows][:-skip_last]
-            return [self._checked_record(row, line) for row, line in rows]
-        return [
-            dict(zip(header, row)) if len(row) == width else self._checked_record(row, self._line)  # noqa: B905
-            for row in self._rows
-        ]
+    def records(self, reject: Reject = _refuse) -> list[dict[str, str]]:
+        names = [name for name in self.header if name]
+        return [dict(zip(names, row)) for row in self._fitting_rows(reject)]  # noqa: B905
+
+    def write_to(self, writer: RecordsWriter, reject: Reject) -> None:
+        names, rows = [name for name in self.header if name], self._fitting_rows(reject)
+        while some := list(islice(rows, writer.batch_length)):
+            writer.add(Batch.of_columns(names, list(zip(*some, strict=True))))
+
+    def _fitting_rows(self, reject: Reject) -> Iterator[list[str]]:
+        """Each has a cell for each column with a name."""
+        width, rows, line = len(self.header) if all(self.header) else -1, self._rows, 0
+
+        def without_last(count: int) -> Iterator[list[str]]:
+            nonlocal line
+            for row, line in all_but_last(((row, self._line) for row in self._rows), count):  # noqa: B007
+                yield row
+
+        for number, row in enumerate(without_last(skip) if (skip := self._options.skip_last) else rows, 1):
+            if len(row) == width:
+                yield row
+                continue
+            try:
+                yield list(self._checked_record(row, line or self._line).values())
+            except FileFault as fault:
+                reject(number, row, str(fault))
 
     def _checked_record(self, row: list[str], line: int) -> dict[str, str]:
         """Spreadsheets pad rows with empty cells under no name. Any other mismatch would lose or shift a value."""
@@ -98,12 +138,29 @@ class Table:
         return {name: cell for name, cell in zip(header, row, strict=False) if name}
 
 
-def _with_cells_quoted(text: str, *, is_spaced: bool) -> str:
+def _with_cells_quoted(texts: Iterable[str], *, is_spaced: bool) -> Iterator[str]:
     """Many programs write tab-separated text without quoting, so a cell such as `"Big" box` is what it says."""
     quoted_cell = r'"(?:[^"]++|"")*+"(?![^\t\r\n])'
     bare_cell = r'"(?:[^"\t\r\n]++|"")*+"[^\t\r\n]++'
-    cells = re.compile(rf"(?<![^\t\r\n]){' *+' * is_spaced}(?:{quoted_cell}|({bare_cell}))")
-    return cells.sub(lambda cell: '"' + cell[1].replace('"', '""') + '"' if cell[1] else cell[0], text)
+    open_cell = r'"(?:[^"]++|"")*+\Z'
+    cells = re.compile(rf"(?<![^\t\r\n]){' *+' * is_spaced}(?:{quoted_cell}|({bare_cell})|({open_cell}))")
+    rest = ""
+    for part in texts:
+        text, rest = rest + part, ""
+        if '"' in text:
+            found = list(cells.finditer(text))
+            if found and found[-1][2]:
+                # That cell goes on in the next part, so its row is held back. Other cells may hold line breaks too.
+                start = found[-1].start()
+                for cell in reversed(found):
+                    if re.search("[\r\n]", text[cell.end() : start]):
+                        break
+                    start = cell.start()
+                start = max(text.rfind("\n", 0, start), text.rfind("\r", 0, start)) + 1
+                text, rest = text[:start], text[start:]
+            text = cells.sub(lambda cell: '"' + cell[1].replace('"', '""') + '"' if cell[1] else cell[0], text)
+        yield text
+    yield rest
 
 
 def _outline(text: str) -> list[str]:

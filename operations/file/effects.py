@@ -8,7 +8,7 @@ from operations.file.errors import naming, quoted
 from operations.file.paths import portable
 
 # Where a path of the request may be absolute.
-_PATHS = ("read", "write", "append", "create", "list", "delete", "archive", "to")
+_PATHS = ("read", "write", "append", "create", "list", "delete", "archive", "move", "to")
 
 
 class FileEffect(EffectKind):
@@ -26,14 +26,17 @@ class FileEffect(EffectKind):
         return f"{action} {'to ' * (action == 'append')}{quoted(path)}"
 
     def resource(self, request: Value) -> Value:
-        return next(iter(request.values()))
+        path = next(iter(request.values()))
+        return [request["connection"], path] if "connection" in request else path
 
     def content(self, request: Value) -> Value:
         rest = dict(list(request.items())[1:])
         return rest.get("content", rest or None)
 
     def compared(self, request: Value, *, prompts: bool) -> Value:
-        paths = {key: portable(path, self._step) for key, path in request.items() if key in _PATHS}
+        paths = {key: path for key, path in request.items() if key in _PATHS and isinstance(path, str)}
+        if "connection" not in request:
+            paths = {key: portable(path, self._step) for key, path in paths.items()}
         return paths | {key: request[key] for key in ("content",) if key in request}
 
     def from_answer(self, request: Value, answer: Value) -> Value:
@@ -53,9 +56,18 @@ class FileEffect(EffectKind):
     ) -> Value:
         """As `StepContext.effect`, with the action and the path at the start of any error."""
         named = naming(f"cannot {self.summary(request)}")
-        writes = next(iter(request)) not in ("read", "list")
+        writes = next(iter(request)) not in ("read", "list", "parse", "build")
         read = read and named(read)
         return self._step.effect(self, request, named(perform), repeatable=repeatable, writes=writes, read=read)
+
+
+class InStoreEffect(FileEffect):
+    """It touches only the store, so a project test performs it."""
+
+    needs_answer = False
+
+    def compared(self, request: Value, *, prompts: bool) -> None:
+        return None
 
 
 def change(step: StepContext, request: dict[str, Value], perform: Callable[[], Value], *, repeatable: bool) -> None:

@@ -3,11 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from engine import StepError
+from engine import ErrorKind, StepError
 
 
 class FileFault(Exception):
     """Something is wrong with a file or its content. `naming` puts the file's name before the message."""
+
+    def __init__(self, message: str, *, kind: ErrorKind = "data") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class TooLarge(FileFault):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, kind="limit")
 
 
 @contextmanager
@@ -16,7 +25,7 @@ def naming(subject: str) -> Iterator[None]:
     try:
         yield
     except FileFault as fault:
-        raise StepError(f"{subject}: {fault}", retryable=False) from None
+        raise StepError(f"{subject}: {fault}", retryable=False, kind=fault.kind) from None
     except OSError as error:
         raise StepError(f"{subject}: {error.strerror or error}") from None
 

@@ -1,15 +1,22 @@
-"""What every format offers, and the simple formats: text, JSON and JSON Lines."""
+"""What every format offers, and the simple formats: text, binary, JSON and JSON Lines."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from io import StringIO
+from itertools import chain
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
-from engine import Value, as_text, from_json, to_json
+from engine import File, Records, RecordsWriter, StepContext, Value, as_text, from_json, to_json, type_by_name
 from operations.file.errors import FileFault
-from operations.file.text import DEFAULT_ENCODING, Existing, decode, encode
+from operations.file.streams import Content, bounded
+from operations.file.text import DEFAULT_ENCODING, Existing, decode, decoded, encode, encoded, in_whole_lines
+from operations.media_types import is_file_type
+from operations.rejects import Rejects
 
-FormatName = Literal["text", "json", "jsonl", "csv", "xml"]
+FormatName = Literal["text", "json", "jsonl", "csv", "xml", "xlsx", "zip", "pdf", "binary"]
+# Takes a bad record's number, the record and its fault. It raises unless the step has `rejects`.
+Reject = Callable[[int, Value, str], None]
 
 _EXTENSIONS: dict[str, FormatName] = {
     ".json": "json",
@@ -18,7 +25,13 @@ _EXTENSIONS: dict[str, FormatName] = {
     ".csv": "csv",
     ".tsv": "csv",
     ".xml": "xml",
+    ".zip": "zip",
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "xlsx"),
 }
+# These need no look into the table of types, which is slow to import.
+_PLAIN_TEXT = ("", ".txt", ".md", ".log", ".html")
+# A file of lines is journaled as its text up to this length.
+_TEXT_CHARS = 4 * 1024 * 1024
 
 
 class Options(NamedTuple):
@@ -28,6 +41,10 @@ class Options(NamedTuple):
     skip_last: int | None = None
     columns: Sequence[str] = ()
     lists: Sequence[str] = ()
+    sheet: str | int | None = None
+    header: bool = True
+    quoting: str = "minimal"
+    formulas: str = "escape"
     # The delimiter of a table with one column, whose text has none.
     usual_delimiter: str = ","
 
@@ -35,9 +52,13 @@ class Options(NamedTuple):
 class Format:
     """Plain text, and the base of the others. Each method raises FileFault."""
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    def __init__(self, options: Options, step: StepContext, rejects: Rejects | None) -> None:
+        self.options, self.step, self._rejects = options, step, rejects
         self.encoding = options.encoding or DEFAULT_ENCODING
+
+    def load(self, content: Content) -> Value:
+        """What the journal keeps of a file: its text, for `parse`, or else its data. Call this inside an effect."""
+        return self.text_of(b"".join(bounded(content, "file_bytes", self.step).chunks))
 
     def text_of(self, data: bytes) -> str:
         return decode(data, self.encoding)
@@ -45,18 +66,53 @@ class Format:
     def parse(self, text: str) -> Value:
         return text
 
+    def reject(self, number: int, record: Value, fault: str) -> None:
+        if self._rejects is None:
+            raise FileFault(fault)
+        self._rejects.add(number, record, fault)
+
     def refuse_doubtful(self, data: Value) -> None:
-        """Raises if the result of `parse` is well-formed, but most likely not what the project expects."""
+        """Raises if the data is well-formed, but most likely not what the project expects."""
 
     def adopt(self, data: Value) -> Value:
-        """Data that a project test gives in place of the file's text, with the marks that `parse` would set."""
+        """Data from the journal or from a project test, with the marks that `parse` would set."""
         return data
 
-    def write(self, content: Value) -> bytes:
-        return content if isinstance(content, bytes) else encode(as_text(content), self.encoding)
+    def write(self, content: Value) -> Iterable[bytes]:
+        return [content if isinstance(content, bytes) else encode(as_text(content), self.encoding)]
 
-    def append(self, content: Value, existing: Existing) -> bytes:
-        return content if isinstance(content, bytes) else existing.continued(as_text(content))
+    def append(self, content: Value, existing: Existing) -> Iterable[bytes]:
+        return [content if isinstance(content, bytes) else existing.continued(as_text(content))]
+
+
+class Binary(Format):
+    def load(self, content: Content) -> File:
+        return self.step.stored.file(content.name, bounded(content, "stream_bytes", self.step).chunks)
+
+    def write(self, content: Value) -> Iterable[bytes]:
+        return content.chunks() if isinstance(content, File) else super().write(content)
+
+    def append(self, content: Value, existing: Existing) -> Iterable[bytes]:
+        return self.write(content)
+
+
+class Streamed(Format):
+    """A format of lines, of which a large file is read piece by piece."""
+
+    def load(self, content: Content) -> Value:
+        chunks, most = bounded(content, "stream_bytes", self.step).chunks, self.step.limits.value_size
+        texts, start, size = in_whole_lines(decoded(chunks, self.encoding), most), [], 0
+        for text in texts:
+            start.append(text)
+            if (size := size + len(text)) > _TEXT_CHARS:
+                with self.step.stored.records() as writer:
+                    self.stream("".join(start), texts, writer)
+                    return writer.finish()
+        return "".join(start)
+
+    def stream(self, start: str, rest: Iterator[str], writer: RecordsWriter) -> None:
+        """Each text ends with a line."""
+        raise NotImplementedError
 
 
 def refuse_text(content: Value) -> None:
@@ -93,28 +149,63 @@ class Json(Format):
             raise FileFault("it is empty, and so not JSON")
         return _parse_json(text)
 
-    def write(self, content: Value) -> bytes:
+    def write(self, content: Value) -> Iterable[bytes]:
         refuse_text(content)
-        return encode(to_json(content, indent=2) + "\n", self.encoding)
+        if isinstance(content, Records):
+            return encoded(_as_json_array(content), self.encoding)
+        return [encode(to_json(content, indent=2) + "\n", self.encoding)]
 
 
-class JsonLines(Format):
+def _as_json_array(records: Records) -> Iterator[str]:
+    for index, batch in enumerate(records.batches()):
+        yield ("," if index else "[") + to_json(list(batch.items), indent=2)[1:-2]
+    yield "\n]\n"
+
+
+class JsonLines(Streamed):
     def parse(self, text: str) -> list[Value]:
+        return list(self._records([text]))
+
+    def stream(self, start: str, rest: Iterator[str], writer: RecordsWriter) -> None:
+        for record in self._records(chain([start], rest)):
+            writer.append(record)
+
+    def _records(self, texts: Iterable[str]) -> Iterator[Value]:
         # Not `splitlines`, which also splits at characters that a JSON string may hold.
-        lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        lines = (line.rstrip("\n") for text in texts for line in StringIO(text, newline=None))
         advice = '; each line must be one whole value, or else use "format: json"'
-        return [_parse_json(line, number, advice) for number, line in enumerate(lines, 1) if line.strip()]
+        filled = ((at, line) for at, line in enumerate(lines, 1) if line.strip())
+        for number, (at, line) in enumerate(filled, 1):
+            try:
+                yield _parse_json(line, at, advice)
+            except FileFault as fault:
+                self.reject(number, line, str(fault))
 
-    def write(self, content: Value) -> bytes:
-        return encode(self._lines(content), self.encoding)
+    def write(self, content: Value) -> Iterable[bytes]:
+        return encoded(self._lines(content), self.encoding)
 
-    def append(self, content: Value, existing: Existing) -> bytes:
-        return existing.continued("\n" * existing.line_is_open + self._lines(content))
+    def append(self, content: Value, existing: Existing) -> Iterable[bytes]:
+        return existing.added(chain(["\n" * existing.line_is_open], self._lines(content)))
 
-    def _lines(self, content: Value) -> str:
+    def _lines(self, content: Value) -> Iterator[str]:
         refuse_text(content)
-        return "".join([to_json(record) + "\n" for record in (content if isinstance(content, list) else [content])])
+        whole = [content if isinstance(content, list) else [content]]
+        for records in (batch.items for batch in content.batches()) if isinstance(content, Records) else whole:
+            yield "".join([to_json(record) + "\n" for record in records])
 
 
-def format_of(path: str) -> FormatName:
-    return _EXTENSIONS.get(PurePath(path).suffix.lower(), "text")
+def format_of(path: str, *, parses: bool = False) -> FormatName:
+    """By the extension, and for a .gz file by the one before. `parses` asks for the text of a PDF."""
+    suffix = PurePath(path.lower().removesuffix(".gz")).suffix
+    if suffix in _EXTENSIONS or (parses and suffix == ".pdf"):
+        return _EXTENSIONS.get(suffix, "pdf")
+    return "binary" if suffix not in _PLAIN_TEXT and is_file_type(type_by_name(suffix)) else "text"
+
+
+def format_of_type(media_type: str) -> FormatName:
+    """For a file whose name says nothing."""
+    kind = media_type.partition(";")[0].strip().lower()
+    for suffix, name in (_EXTENSIONS | {".pdf": "pdf"}).items():
+        if kind == type_by_name(suffix) or kind.endswith((f"+{suffix[1:]}", f"/{suffix[1:]}")):
+            return name  # type: ignore[return-value]
+    return "binary" if is_file_type(kind) else "text"

@@ -1,4 +1,4 @@
-"""The file functions of scripts, on `folder` connections."""
+"""The file functions of scripts, on `folder`, `sftp`, `ftp` and `s3` connections."""
 
 from __future__ import annotations
 
@@ -6,16 +6,14 @@ from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
-from pathlib import Path
-from posixpath import join
+from posixpath import basename, join
 from typing import Any
 
-from engine import ConnectionName, StepContext, StepError, Value, script_function, to_text
-from operations.file import disk
-from operations.file.connection import Folder
+from engine import ConnectionName, File, StepContext, StepError, Value, script_function, to_text
 from operations.file.effects import FileEffect, change
-from operations.file.errors import FileFault, quoted
-from operations.file.listing import first_match, is_filter, matches, place_in
+from operations.file.errors import FileFault
+from operations.file.folders.base import Folder, Session, is_filter
+from operations.file.streams import bounded
 from operations.file.text import Existing, decode, encode
 
 # The files that WriteFile has begun, as {connection: {name: true}}. As a global it is the same again on a replay.
@@ -47,12 +45,18 @@ def _digest(content: str | bytes) -> str:
     return sha256(content.encode(errors="replace") if isinstance(content, str) else content).hexdigest()[:32]
 
 
+def _whole(session: Session, name: str, host: StepContext) -> bytes:
+    with session.read(name) as content:
+        return b"".join(bounded(content, "file_bytes", host).chunks)
+
+
 def _read(host: StepContext, source: str, filter: str, convert: Callable[[bytes], Value], answer: Any) -> Value:
     folder = _folder(host, source)
     filter = _name(filter, folder, source)
 
     def perform() -> Value:
-        return convert(disk.read_bytes(first_match(folder, filter, host), host.limits.file_bytes))
+        with folder.session(host) as session:
+            return convert(_whole(session, session.first_match(filter), host))
 
     request = {"read": join(folder.path, filter)}
     content = FileEffect(host, answer, "the file's text", "the text").run(request, perform, repeatable=True)
@@ -66,13 +70,13 @@ def _forget_read(host: StepContext, source: str) -> None:
         host.globals.set(_LAST_READ + source, None)
 
 
-def _last_read(folder: Folder, filter: str, digest: str, host: StepContext) -> Path:
+def _last_read(folder: Folder, session: Session, filter: str, digest: str, host: StepContext) -> str:
     """Finds the file by its digest, because one that has arrived since may come first by name."""
-    for entry in matches(folder, filter, host):
+    for entry in session.matches(filter):
         with suppress(FileFault):
-            data = disk.read_bytes(entry, host.limits.file_bytes)
+            data = _whole(session, entry.name, host)
             if _digest(data) == digest or _digest(decode(data, folder.encoding)) == digest:
-                return entry
+                return entry.name
     raise FileFault("the file that was read has changed or gone since; read it again first")
 
 
@@ -109,11 +113,11 @@ def base64_encode_file(host: StepContext, source: ConnectionName, filter: str = 
 def write_file(host: StepContext, target: ConnectionName, content: Value, name: str = "") -> None:
     """Creates a file, and further calls add to it until it is flushed. A file that exists already is an error.
 
-    Binary data is written as it is. On an `http` connection, each call posts its content to the path.
+    Binary data and a file are written as they are. On an `http` connection, each call posts its content to the path.
 
     WriteFile("<TAG>Targets/Outbox</TAG>", "done", "status.txt")
     """
-    data = content if isinstance(content, bytes) else to_text(content)
+    data = content if isinstance(content, bytes | File) else to_text(content)
     if _is_http(host, target):
         from operations.file import over_http
 
@@ -126,14 +130,19 @@ def write_file(host: StepContext, target: ConnectionName, content: Value, name: 
     is_begun = name in _unflushed(host).get(target, ())
 
     def perform() -> None:
-        path = place_in(folder, name, host, changes=True)
-        if not is_begun:
-            advice = "delete it first with DeleteFile, or replace it with a file step"
-            disk.create(path, data if isinstance(data, bytes) else encode(data, folder.encoding), advice)
-        elif isinstance(data, bytes):
-            disk.append(path, lambda file: data)
-        else:
-            disk.append(path, lambda file: Existing(file, folder.encoding).continued(data))
+        with folder.session(host) as session:
+            if is_begun and isinstance(data, str):
+                session.append(name, lambda file: [Existing(file, folder.encoding).continued(data)])
+                return
+            chunks = (
+                data.chunks()
+                if isinstance(data, File)
+                else [encode(data, folder.encoding) if isinstance(data, str) else data]
+            )
+            if is_begun:
+                session.append(name, lambda file: chunks)
+            else:
+                session.write(name, chunks, if_exists="delete it first with DeleteFile, or replace it with a file step")
 
     request = {"append" if is_begun else "create": join(folder.path, name), "content": data}
     change(host, request, perform, repeatable=False)
@@ -175,7 +184,8 @@ def _list(host: StepContext, source: str, path: str, filter: str, *, folders: bo
     filter = join(path, filter or ("" if folders else folder.file) or "*")
 
     def perform() -> list[str]:
-        return [entry.name for entry in matches(folder, filter, host, folders=folders)]
+        with folder.session(host) as session:
+            return [basename(entry.name) for entry in session.matches(filter, folders=folders)]
 
     request = {"list": join(folder.path, filter), "folders": folders}
     return FileEffect(host, list, "a list of names", ["name"]).run(request, perform, repeatable=True)
@@ -199,29 +209,24 @@ def dir_list(host: StepContext, source: ConnectionName, path: str = "", filter: 
     return _list(host, source, path, filter, folders=True)
 
 
-def _require_removable(entries: list[Path], host: StepContext) -> None:
-    for entry in entries:
-        if reason := host.refusal(entry, changes=True):
-            raise FileFault(f"{quoted(entry.name)} matches, but {reason}")
-
-
 def _delete(host: StepContext, source: str, filter: str, *, many: bool) -> Value:
     folder = _folder(host, source)
     filter = _name(filter, folder, source)
 
     def perform() -> int:
-        try:
-            found = matches(folder, filter, host)
-        except FileNotFoundError:
-            if many:
-                raise
-            return 0
-        if len(found) > 1 and not many:
-            raise FileFault(f"{len(found):,} files match; use DeleteFiles to delete them all")
-        _require_removable(found, host)
-        for entry in found:
-            entry.unlink()
-        return len(found)
+        with folder.session(host) as session:
+            try:
+                found = [entry.name for entry in session.matches(filter)]
+            except FileNotFoundError:
+                if many:
+                    raise
+                return 0
+            if len(found) > 1 and not many:
+                raise FileFault(f"{len(found):,} files match; use DeleteFiles to delete them all")
+            for act in (session.refuse_change, session.delete):
+                for name in found:
+                    act(name)
+            return len(found)
 
     _forget_read(host, source)
     # A second time it could delete files that have arrived since.
@@ -261,12 +266,15 @@ def archive_file(host: StepContext, source: ConnectionName, target: ConnectionNa
     digest = host.globals.get(_LAST_READ + source) if host.globals.has(_LAST_READ + source) else None
 
     def perform() -> None:
-        original = _last_read(origin, filter, digest, host) if digest else first_match(origin, filter, host)
-        _require_removable([original] if delete else [], host)
-        data = disk.read_bytes(original, host.limits.file_bytes)
-        disk.create(place_in(archive, name or original.name, host, changes=True), data, "move the earlier copy away")
-        if delete:
-            original.unlink()
+        with origin.session(host) as reading:
+            original = _last_read(origin, reading, filter, digest, host) if digest else reading.first_match(filter)
+            if delete:
+                reading.refuse_change(original)
+            with reading.read(original) as content, archive.session(host) as writing:
+                chunks = bounded(content, "stream_bytes", host).chunks
+                writing.write(name or basename(original), chunks, if_exists="move the earlier copy away")
+            if delete:
+                reading.delete(original)
 
     request = {"archive": join(origin.path, filter), "to": join(archive.path, name), "move": delete}
     change(host, request, perform, repeatable=False)

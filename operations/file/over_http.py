@@ -1,6 +1,6 @@
 """`ReadFile` and `WriteFile` on an `http` connection. Each is the request that an `http` step would send."""
 
-from engine import StepContext, Template, Value
+from engine import File, StepContext, Template, Value
 from operations.http.addresses import fill_path
 from operations.http.links import HEADERS, PAGES, RESPONSE, STATUS, URL
 from operations.http.settings import HttpStep
@@ -25,7 +25,7 @@ def get(connection: str, name: str, step: StepContext) -> Value:
         return step.globals.get(RESPONSE)
 
 
-def post(connection: str, name: str, content: str | bytes, step: StepContext) -> None:
+def post(connection: str, name: str, content: str | bytes | File, step: StepContext) -> None:
     sent = {"path": _path(name), "method": Template("POST"), "body": Template(content), "response": "text"}
     request(HttpStep.model_construct(None, connection=connection, **sent), step)
 

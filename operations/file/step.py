@@ -2,199 +2,226 @@
 
 from __future__ import annotations
 
-import re
-from typing import Annotated, Any, Self
+from collections.abc import Iterable
+from importlib import import_module
 
-from pydantic import AfterValidator, Field, model_validator
-
-from engine import Settings, StepCheck, StepContext, StepError, StepKind, Template, Value
-from operations.file import disk
-from operations.file.effects import FileEffect, change
+from engine import File, Records, StepContext, StepError, StepKind, Value, describe
+from operations.file import arranging
+from operations.file.effects import FileEffect, InStoreEffect, change
 from operations.file.errors import FileFault, naming, quoted
-from operations.file.formats import Format, FormatName, Json, JsonLines, Options, format_of
-from operations.file.paths import confined, fill_path
-from operations.file.text import Existing, known_encoding
+from operations.file.folders.base import Folder
+from operations.file.folders.local import PROJECT
+from operations.file.formats import Format, FormatName, Options, format_of, format_of_type
+from operations.file.paths import fill_path
+from operations.file.settings import OPTIONS, FileSettings, cannot_append, check, misplaced_settings
+from operations.file.streams import Content, in_time, unzipped, with_progress, zipped
+from operations.file.text import DEFAULT_ENCODING, Existing, encode
+from operations.rejects import Rejects
 
-_ACTIONS = ("read", "write", "append")
-_FORMAT_OF_SETTING = {"delimiter": "csv", "skip_lines": "csv", "skip_last": "csv", "columns": "csv", "lists": "xml"}
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-
-
-def _one_character(delimiter: str) -> str:
-    delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise ValueError('should be one character such as ";" or "|", or the word tab')
-    return delimiter
-
-
-def _distinct(names: list[str]) -> list[str]:
-    if len(set(names)) < len(names):
-        raise ValueError("has a name twice")
-    return names
-
-
-def _elements(names: list[str]) -> list[str]:
-    for name in names:
-        if not re.fullmatch(r"([^/:\s]+/)?[^/:\s]+", name):
-            raise ValueError(f'has "{name}"; write an element as order or orders/order, without a prefix')
-    return names
-
-
-Encoding = Annotated[str, AfterValidator(known_encoding)]
-Delimiter = Annotated[str, AfterValidator(_one_character)]
-Names = Annotated[list[str], AfterValidator(_distinct)]
-
-
-class FileSettings(Settings):
-    shorthand = "read"
-
-    read: Template[str] | None = Field(None, description="The path of a file to read.")
-    write: Template[str] | None = Field(None, description="The path of a file to create, or to replace whole.")
-    append: Template[str] | None = Field(None, description="The path of a text, JSON Lines or CSV file to add to.")
-    content: Template[Any] | None = Field(None, description="What to write or append.")
-    format: Template[FormatName] | None = Field(None, description="By default it follows the extension, else is text.")
-    encoding: Template[Encoding] | None = Field(None, description="By default UTF-8, or what an XML file declares.")
-    delimiter: Template[Delimiter] | None = Field(
-        None, description="CSV: what separates cells. By default a comma, semicolon or tab is found in the file."
-    )
-    skip_lines: Template[Annotated[int, Field(ge=0, le=1_000_000)]] | None = Field(
-        None, description="CSV: how many lines to pass over at the top, such as a title."
-    )
-    skip_last: Template[Annotated[int, Field(ge=0, le=1_000_000)]] | None = Field(
-        None, description="CSV: how many rows to leave out at the end, such as totals. With 0, totals are a record."
-    )
-    columns: Template[Names] | None = Field(
-        None, description="CSV: the names for a file that is read and has no header, or the header to write."
-    )
-    lists: Template[Annotated[Names, AfterValidator(_elements)]] | None = Field(
-        None,
-        description="XML: elements that are a list even if there is one. As `parent/child`, also if there is none.",
-    )
-
-    @model_validator(mode="after")
-    def _is_one_action(self) -> Self:
-        if sum(getattr(self, action) is not None for action in _ACTIONS) != 1:
-            raise ValueError('takes exactly one of "read", "write" and "append"')
-        if self.read and self.content:
-            raise ValueError('takes no "content" with "read"')
-        if not self.read and not self.content:
-            raise ValueError(f'needs "content" to {self.action}, such as "{{{{ Source }}}}"')
-        if self.write and (self.skip_lines or self.lists):
-            raise ValueError(f'takes no "{"lists" if self.lists else "skip_lines"}" with "write"')
-        if self.skip_last and not self.read:
-            raise ValueError(f'takes no "skip_last" with "{self.action}"')
-        return self
-
-    @property
-    def action(self) -> str:
-        return next(action for action in _ACTIONS if getattr(self, action))
-
-    @property
-    def path(self) -> Template[str]:
-        return getattr(self, self.action)  # type: ignore[no-any-return]
+_FORMATS = {
+    "text": "formats:Format",
+    "binary": "formats:Binary",
+    "json": "formats:Json",
+    "jsonl": "formats:JsonLines",
+    "csv": "csv_format:Csv",
+    "xml": "xml_format:Xml",
+    "xlsx": "workbook:Workbook",
+    "zip": "archive:Zip",
+    "pdf": "pdf:Pdf",
+}
+_ONLY_READ = (".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def use_file(settings: FileSettings, step: StepContext) -> Value:
-    """Reads a file and gives its data, or writes or appends `content` and gives null.
+    """Reads, writes, lists, moves or deletes files, or turns a file value into data and back.
 
-    Paths cannot leave the project's folder and those under `folders`. CSV is a list of dictionaries of text, and
-    JSON Lines a list. A write replaces the file at once, so nobody sees half of it.
+    Paths cannot leave the connection's folder, or without one the project's folder and those under `folders`. A table
+    is a list of dictionaries. A write replaces the file at once, so nobody sees half of it.
     """
+    folder: Folder = step.connection(settings.connection) if settings.connection else PROJECT
+    if settings.parse:
+        return _parse(settings, step)
     action = settings.action
     with naming(f"cannot {action} the file"):
-        path = fill_path(step.pieces(settings.path))
-    name = step.render(settings.format) if settings.format else format_of(path)
-    given = {
-        key: step.render(template) for key in ("encoding", *_FORMAT_OF_SETTING) if (template := getattr(settings, key))
-    }
-    if action == "append" and name in ("json", "xml"):
-        raise StepError(_cannot_append(name), retryable=False)
-    request = {action: path, "format": name, **given}
-    if path.lower().endswith(".tsv"):
-        given.setdefault("usual_delimiter" if action == "read" else "delimiter", "\t")
-    format = open_format(name, Options(**given))
-    content = step.render(settings.content) if settings.content else None
-    with naming(f"cannot {action} {'to ' * (action == 'append')}{quoted(path)}"):
-        _refuse_mistakes(action, path, content, has_format=settings.format is not None)
-    if action == "read":
-        return _read(path, format, request, step)
-    request["content"] = content
+        path = fill_path(step.pieces(settings.subject))
+    if action in ("list", "move", "delete"):
+        return getattr(arranging, f"{action}_files")(path, folder, settings, step)
+    job = _Job(settings, step, path, folder.encoding)
+    return job.read(folder) if action == "read" else job.write(folder)
 
-    def perform() -> None:
-        target = confined(path, step, changes=True)
-        if action == "write":
-            disk.replace(target, format.write(content))
+
+def _parse(settings: FileSettings, step: StepContext) -> Value:
+    given = step.render(settings.subject)
+    if not isinstance(given, File | str | bytes) or not (isinstance(given, File) or settings.format):
+        fault = f'"parse" takes a file, or text with its "format", and got {describe(given)}'
+        raise StepError(fault, position=settings.subject.position, retryable=False)
+    return _Job(settings, step, given.name if isinstance(given, File) else "the text", DEFAULT_ENCODING).parse(given)
+
+
+class _Job:
+    """An action that has a format. `path` may also be the name of a file value."""
+
+    def __init__(self, settings: FileSettings, step: StepContext, path: str, encoding: str) -> None:
+        self._settings, self._step, self._path, self._encoding = settings, step, path, encoding
+        self._named: FormatName | None = step.render(settings.format) if settings.format else None
+        self._given = {key: step.render(template) for key in OPTIONS if (template := getattr(settings, key))}
+        self._rejects = Rejects.of(settings, step)
+        self._is_zipped = path.lower().endswith(".gz") and self._named != "binary"
+
+    def _request(self, name: FormatName) -> dict[str, Value]:
+        action, connection = self._settings.action, self._settings.connection
+        request = {action: self._path, "format": name, **self._given}
+        request |= {"max_rejects": self._rejects.most} if self._rejects else {}
+        return request | ({"connection": str(connection)} if connection else {})
+
+    def _format(self, name: FormatName, **more: Value) -> Format:
+        given, is_read = self._given | more, self._settings.action in ("read", "parse")
+        if self._path.lower().removesuffix(".gz").endswith(".tsv"):
+            given.setdefault("usual_delimiter" if is_read else "delimiter", "\t")
+        if self._encoding != DEFAULT_ENCODING:
+            given.setdefault("encoding", self._encoding)
+        if is_read and given.get("header") is False and not given.get("columns"):
+            raise StepError('a table without a header needs "columns", the names for its cells', retryable=False)
+        if fault := misplaced_settings(self._settings, name).get("rejects"):
+            raise StepError(fault, retryable=False)
+        return open_format(name, Options(**given), self._step, self._rejects)
+
+    def read(self, folder: Folder) -> Value:
+        name = self._named or format_of(self._path)
+        format = self._format(name)
+        with naming(f"cannot read {quoted(self._path)}"):
+            _refuse_folder(self._path)
+
+        def load() -> Value:
+            with folder.session(self._step) as session, session.read(self._path) as content:
+                return self._load(format, content)
+
+        if name == "text":
+            effect = FileEffect(self._step, str, "the file's text", "the text")
+        elif name == "binary":
+            effect = FileEffect(self._step, File, "a file", {"$file": "files/example.pdf"})
         else:
-            disk.append(target, lambda file: format.append(content, Existing(file, format.encoding)))
+            answers = (str, list, dict, File, Records)
+            effect = FileEffect(self._step, answers, "the file's text, or its data", [{"name": "value"}])
+        return self._run_read(effect, self._request(name), format, load)
 
-    change(step, request, perform, repeatable=action == "write")
-    return None
+    def parse(self, given: File | str | bytes) -> Value:
+        name = self._named or format_of(self._path, parses=True)
+        if isinstance(given, File) and not self._named and name == "text":
+            name = format_of_type(given.type)
+        if name == "binary" and not self._is_zipped:
+            fault = f"cannot parse {quoted(self._path)}: no format is known for a file of its type"
+            raise StepError(f'{fault}; if it is text or data, name its "format"', retryable=False, kind="data")
+        format = self._format(name, **({"encoding": DEFAULT_ENCODING} if isinstance(given, str) else {}))
+
+        def load() -> Value:
+            if isinstance(given, File):
+                return self._load(format, Content(given.name, given.size, given.chunks()))
+            data = encode(given, DEFAULT_ENCODING) if isinstance(given, str) else given
+            return self._load(format, Content(self._path, len(data), iter([data])))
+
+        effect = InStoreEffect(self._step, str | list | dict | File | Records, "the data", [{"name": "value"}])
+        return self._run_read(effect, self._request(name) | {"content": given}, format, load)
+
+    def _load(self, format: Format, content: Content) -> Value:
+        """The journal holds a small file's text: it is smaller than the data, and a secret in it can be found."""
+        content = with_progress(content, self._step)
+        outcome = format.load(unzipped(content) if self._is_zipped else content)
+        has_rejected = self._rejects and self._rejects.entries
+        return {"rows": outcome, "rejects": self._rejects.entries} if self._rejects and has_rejected else outcome
+
+    def _run_read(self, effect: FileEffect, request: dict[str, Value], format: Format, load: Value) -> Value:
+        is_loaded = False
+
+        def perform() -> Value:
+            nonlocal is_loaded
+            is_loaded = True
+            return load()
+
+        def read(outcome: Value) -> Value:
+            # A project test may answer with the file itself, with its text, or with the data.
+            if isinstance(outcome, File) and request["format"] != "binary":
+                outcome = self._load(format, Content(self._path, outcome.size, outcome.chunks()))
+            rejected = None
+            if self._rejects and isinstance(outcome, dict) and outcome.keys() == {"rows", "rejects"}:
+                outcome, rejected = outcome["rows"], outcome["rejects"]
+            data = format.parse(outcome) if isinstance(outcome, str) else format.adopt(outcome)
+            # The journal keeps this verdict, so a run that has got past the file is not stopped by it later.
+            if is_loaded:
+                format.refuse_doubtful(data)
+            if self._rejects:
+                self._rejects.close(rejected)
+            return data
+
+        return effect.run(request, perform, repeatable=True, read=read)
+
+    def write(self, folder: Folder) -> Value:
+        action, path, step = self._settings.action, self._path, self._step
+        assert self._settings.content
+        content = step.render(self._settings.content)
+        name = self._format_to_write(content)
+        if action == "append" and (fault := cannot_append(name)):
+            raise StepError(fault, retryable=False)
+        format, request = self._format(name), self._request(name) | {"content": content}
+        with naming(f"cannot {action} {'to ' * (action == 'append')}{quoted(path)}"):
+            self._refuse_mistakes(content)
+
+        def chunks() -> Iterable[bytes]:
+            written = in_time(format.write(content), step)
+            return zipped(written) if self._is_zipped else written
+
+        def perform() -> None:
+            with folder.session(step) as session:
+                if action == "write":
+                    session.write(path, chunks())
+                else:
+                    session.append(path, lambda file: format.append(content, Existing(file, format.encoding)))
+
+        if action == "build":
+            build = InStoreEffect(step, File, "a file", {"$file": "files/example.csv"})
+            return build.run(request, lambda: step.stored.file(path, chunks()), repeatable=True)
+        change(step, request, perform, repeatable=action == "write")
+        return None
+
+    def _format_to_write(self, content: Value) -> FormatName:
+        name = self._named or format_of(self._path)
+        if (
+            isinstance(content, File)
+            and self._named != "zip"
+            and (name != "zip" or content.name.lower().endswith(".zip"))
+        ):
+            self._is_zipped = False
+            return "binary"
+        if isinstance(content, bytes) and not self._named and (self._is_zipped or name in ("xlsx", "zip")):
+            self._is_zipped = False
+            return "text"
+        return "text" if name == "binary" and not self._named else name
+
+    def _refuse_mistakes(self, content: Value) -> None:
+        """Each would otherwise leave a file that nobody wanted."""
+        _refuse_folder(self._path)
+        if content is None:
+            raise FileFault('"content" is null; for an empty file, give "" or []')
+        if self._path.lower().endswith(_ONLY_READ) and not self._named and not isinstance(content, bytes | File):
+            raise FileFault("a workbook is written only as .xlsx; give it that name")
+        if self._is_zipped and self._settings.append:
+            raise FileFault('a .gz file cannot be appended to; append to a plain file, and "write" the packed one')
 
 
-def open_format(name: FormatName, options: Options) -> Format:
-    if name == "csv":
-        from operations.file.csv_format import Csv
-
-        return Csv(options)
-    if name == "xml":
-        from operations.file.xml_format import Xml
-
-        return Xml(options)
-    return {"text": Format, "json": Json, "jsonl": JsonLines}[name](options)
+def open_format(name: FormatName, options: Options, step: StepContext, rejects: Rejects | None) -> Format:
+    module, _, class_name = _FORMATS[name].partition(":")
+    kind: type[Format] = getattr(import_module(f"operations.file.{module}"), class_name)
+    return kind(options, step, rejects)
 
 
-def _refuse_mistakes(action: str, path: str, content: Value, *, has_format: bool) -> None:
-    """Each would otherwise leave a file that nobody wanted, or fail for a reason that misleads."""
+def _refuse_folder(path: str) -> None:
     if path.endswith(("/", "\\")):
         raise FileFault("the path ends in a folder; add the name of the file")
-    if action != "read" and content is None:
-        raise FileFault('"content" is null; for an empty file, give "" or []')
-    if path.lower().endswith(_WORKBOOKS) and not has_format and not isinstance(content, bytes):
-        raise FileFault("workbooks are not supported; use a .csv file, or a library such as openpyxl in a python step")
 
 
-def _read(path: str, format: Format, request: dict[str, Value], step: StepContext) -> Value:
-    """The journal holds the text: it is smaller than the data, and a secret in it can still be found."""
-    is_from_disk = False
-
-    def perform() -> str:
-        nonlocal is_from_disk
-        is_from_disk = True
-        return format.text_of(disk.read_bytes(confined(path, step), step.limits.file_bytes))
-
-    def parse(outcome: Value) -> Value:
-        # A project test may answer with the data itself.
-        data = format.parse(outcome) if isinstance(outcome, str) else format.adopt(outcome)
-        # The journal keeps this verdict, so a run that has got past the file is not stopped by it later.
-        if is_from_disk:
-            format.refuse_doubtful(data)
-        return data
-
-    if request["format"] == "text":
-        effect = FileEffect(step, str, "the file's text", "the text")
-    else:
-        effect = FileEffect(step, str | list | dict, "the file's text, or its data", [{"name": "value"}])
-    return effect.run(request, perform, repeatable=True, read=parse)
-
-
-def _cannot_append(name: str) -> str:
-    return f'a {name.upper()} file is one value, so it cannot be appended to; use "write", or a .jsonl file'
-
-
-def check(settings: FileSettings, check: StepCheck) -> None:
-    path = str(settings.path.written)
-    if not path.strip():
-        check.error(f'"{settings.action}" needs the path of a file', settings.path)
-    if settings.format and not settings.format.is_constant:
-        return
-    if not settings.format and "}" in path.rpartition(".")[2]:
-        return
-    name = settings.format.written if settings.format else format_of(path)
-    if settings.append and name in ("json", "xml"):
-        check.error(_cannot_append(name), settings.append)
-    for key, wanted in _FORMAT_OF_SETTING.items():
-        if (template := getattr(settings, key)) and name != wanted:
-            check.error(f'"{key}" is for {wanted}, but the format here is {name}; add "format: {wanted}"', template)
-
-
-FILE = StepKind(FileSettings, use_file, brings_data=lambda settings: settings.action == "read", check=check)
+FILE = StepKind(
+    FileSettings,
+    use_file,
+    brings_data=lambda settings: settings.action in ("read", "parse", "build", "list"),
+    check=check,
+)

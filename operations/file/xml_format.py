@@ -2,7 +2,7 @@
 
 from lxml import etree
 
-from engine import Value, as_elements, charset_of
+from engine import Value, as_elements, charset_of, whole
 from operations.file import xml_reading, xml_writing
 from operations.file.errors import FileFault
 from operations.file.formats import Format, refuse_text
@@ -26,9 +26,10 @@ class Xml(Format):
     def adopt(self, data: Value) -> Value:
         return {name: as_elements(root) for name, root in data.items()} if isinstance(data, dict) else data
 
-    def write(self, content: Value) -> bytes:
+    def write(self, content: Value) -> list[bytes]:
         refuse_text(content)
+        content = whole(content, deep=True)
         if not isinstance(content, dict) or len(content) != 1 or isinstance(next(iter(content.values())), list):
             raise FileFault('XML has one root, so "content" should be a dictionary such as {orders: {order: [...]}}')
         ((name, value),) = content.items()
-        return xml_writing.write(name, value, self.options.encoding)
+        return [xml_writing.write(name, value, self.options.encoding)]

@@ -73,7 +73,7 @@ def text_of(body: bytes, content_type: str, encoding: str | None) -> str:
         if label is None and "\0" in text:
             raise ValueError("it has NUL characters")
     except ValueError as error:
-        advice = 'if it is text, an http step can name its charset, as in "encoding: windows-1252"'
+        advice = 'an http step takes a file with "response: binary", or names a charset, as in "encoding: windows-1252"'
         raise Damaged(f"the response cannot be read as text: {error}; {advice}") from None
     return text
 

@@ -7,12 +7,24 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from engine import ConnectionType, Duration, EffectKind, Settings, StepContext, StepError, Template, Value, as_text
+from engine import (
+    ConnectionType,
+    Duration,
+    EffectKind,
+    File,
+    Settings,
+    StepContext,
+    StepError,
+    Template,
+    Value,
+    as_text,
+)
 from operations.http.addresses import is_whole_address
 from operations.http.auth import Auth, Credentials
 from operations.http.bodies import bytes_of
 from operations.http.exchange import HTTP_EXCHANGE
 from operations.http.transport import DEFAULT_SILENCE_SECONDS, READS, NotText, Outgoing, Response, checked_header, send
+from operations.http.uploads import Upload, multipart
 
 
 class CommonSettings(Settings):
@@ -65,20 +77,36 @@ class HttpConnection:
     ) -> Response:
         """Call this inside an effect, with its request: `method`, `url`, `headers` and `body`.
 
-        `encoding` there names the charset of the response. Raises NotText.
+        `encoding` there names the charset of the response, and `as_file` says when that is a file. Raises NotText.
         """
         if self.base_url and not is_whole_address(request["url"]):
             raise StepError(f"the connection's base_url {_lacks_scheme(self.base_url)}", retryable=False)
         headers, body, encoding = request["headers"], request["body"], request.get("encoding")
         data = bytes_of(body, headers.get("content-type", "")) if isinstance(body, str) else body
-        outgoing = Outgoing(request["method"], request["url"], headers, data, self._silence_seconds, encoding)
+        if isinstance(body, File):
+            data = Upload([body])
+        elif isinstance(body, list):
+            data, content_type = multipart(body, headers["content-type"])
+            headers = headers | {"content-type": content_type}
+        outgoing = Outgoing(
+            request["method"],
+            request["url"],
+            headers,
+            data,
+            self._silence_seconds,
+            encoding,
+            as_file=request.get("as_file"),
+        )
         for may_retry in (True, False):
             signed = self._credentials.sign(outgoing, step)
             response = send(signed, step, repeatable=repeatable, on_chunk=on_chunk)
             is_refused = response["status"] == 401 and "follows_write" not in response
             if not (is_refused and may_retry and self._credentials.forget(signed)):
                 break
+        file = response.pop("file", None)
         response = self._credentials.scrub(signed, response, step)
+        if file:
+            response["file"] = file
         if "not_text" in response:
             raise NotText(response)
         return response

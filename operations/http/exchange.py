@@ -5,23 +5,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import parse_qsl, urlsplit
 
-from engine import EffectKind, Value, as_text, from_json, nearest, to_json
+from engine import EffectKind, File, Value, as_text, from_json, nearest, to_json
+from operations.http.downloads import media_type
 from operations.http.model_calls import REPLY_KEYS, completion, is_model_call, tool_results
 from operations.http.transport import Response
 
 # Only a recording is likely to have these.
 _NOTES = ("not_text", "moved_to")
-_ANSWER_KEYS = ("status", "headers", "json", "body", *_NOTES)
+_ANSWER_KEYS = ("status", "headers", "json", "body", "file", *_NOTES)
 # These change with each response, and no project decides anything by them.
 _NOISE = ("date", "server", "connection", "content-length", "content-encoding", "transfer-encoding", "keep-alive")
 # A longer body is recorded as text and not as data: nobody reads it, and text is much quicker to write and load.
 _READABLE_CHARS = 200_000
 # A service may join several cookies by commas, and so do older journals.
 _COOKIE_VALUE = re.compile(r"((?:^|,)\s*[^=;,\s]+=)[^;,]*")
-
-
-def media_type(headers: dict[str, str]) -> str:
-    return headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
 def value_of(response: Response) -> Value:
@@ -62,7 +59,7 @@ class HttpExchange(EffectKind):
 
     def content(self, request: Value) -> Value:
         parts = _parts(request)
-        return next((parts[key] for key in ("json", "form", "body") if key in parts), None)
+        return next((parts[key] for key in ("json", "form", "body", "multipart") if key in parts), None)
 
     def as_data(self, request: Value) -> Value:
         # The key is made from the bytes of the request.
@@ -70,6 +67,8 @@ class HttpExchange(EffectKind):
         return _parts(request) | {"target": self.target(request), "headers": headers}
 
     def from_value(self, request: Value, value: Value) -> Response:
+        if isinstance(value, File):
+            return self.from_answer(request, {"file": value})
         # As a body, other text would come back as null or as parsed JSON.
         is_plain_text = isinstance(value, str) and value.lstrip()[:1] not in ("", "{", "[")
         return self.from_answer(request, {"body" if is_plain_text else "json": value})
@@ -99,16 +98,17 @@ class HttpExchange(EffectKind):
         data = value_of(outcome) if len(outcome["body"]) <= _READABLE_CHARS else outcome["body"]
         # A project that reads the body as text must get the same text back.
         is_json = not isinstance(data, str) and to_json(data) == outcome["body"]
-        if media_type(headers) == ("application/json" if is_json else "text/plain"):
+        file = outcome.get("file")
+        if media_type(headers) == (file.type if file else "application/json" if is_json else "text/plain"):
             del headers["content-type"]
         answer = {} if outcome["status"] == 200 else {"status": outcome["status"]}
         if headers:
             answer["headers"] = headers
-        answer |= {"json": data} if is_json else {"body": outcome["body"]}
+        answer |= {"file": file} if file else {"json": data} if is_json else {"body": outcome["body"]}
         return answer | {key: outcome[key] for key in _NOTES if key in outcome}
 
     def from_answer(self, request: Value, answer: Value) -> Response:
-        answer = {} if answer is None else answer
+        answer = {} if answer is None else {"file": answer} if isinstance(answer, File) else answer
         if isinstance(answer, dict) and answer.keys() & REPLY_KEYS and self.asks_a_model(parts := _parts(request)):
             if not parts["path"].endswith("/chat/completions"):
                 raise ValueError('takes "text" and "calls" only for /chat/completions; give the response as "json"')
@@ -123,13 +123,18 @@ class HttpExchange(EffectKind):
         status, given = answer.get("status", 200), answer.get("headers", {})
         if type(status) is not int or not 100 <= status <= 999 or not isinstance(given, dict):
             raise ValueError('takes a number such as 404 as "status", and a mapping as "headers"')
-        if "json" in answer and "body" in answer:
-            raise ValueError('takes "json" or "body", not both')
-        headers: dict[str, Value] = {"content-type": "application/json" if "json" in answer else "text/plain"}
+        if len(bodies := [key for key in ("json", "body", "file") if key in answer]) > 1:
+            raise ValueError(f'takes "{bodies[0]}" or "{bodies[1]}", not both')
+        if "file" in answer and not isinstance(answer["file"], File):
+            raise ValueError('takes as "file" one of the project, as in {$file: files/bill.pdf}')
+        kind = answer["file"].type if "file" in answer else "application/json" if "json" in answer else "text/plain"
+        headers: dict[str, Value] = {"content-type": kind}
         for name, value in given.items():
             headers[name.lower()] = _each(value, as_text) if name.lower() == "set-cookie" else as_text(value)
         body = to_json(answer["json"]) if "json" in answer else as_text(answer.get("body"))
         response: Response = {"status": status, "headers": headers, "body": body}
+        if "file" in answer:
+            response["file"] = answer["file"]
         if "moved_to" in answer:
             response["moved_to"] = as_text(answer["moved_to"])
         if "not_text" in answer:
@@ -149,8 +154,10 @@ def _parts(request: Value) -> dict[str, Value]:
     parts = {"method": request["method"], "path": address.path or "/"}
     if address.query:
         parts["query"] = _fields(address.query)
-    if isinstance(body, bytes):
+    if isinstance(body, bytes | File):
         parts["body"] = body
+    elif isinstance(body, list):
+        parts["multipart"] = _by_name(body)
     elif body is not None and "x-www-form-urlencoded" in media_type(request["headers"]):
         parts["form"] = _fields(body)
     elif body is not None:
@@ -164,8 +171,12 @@ def _sent_object(parts: dict[str, Value]) -> dict[str, Value]:
 
 
 def _fields(encoded: str) -> dict[str, Value]:
-    fields: dict[str, list[str]] = {}
-    for name, value in parse_qsl(encoded, keep_blank_values=True):
+    return _by_name(parse_qsl(encoded, keep_blank_values=True))
+
+
+def _by_name(pairs: list[Value]) -> dict[str, Value]:
+    fields: dict[str, list[Value]] = {}
+    for name, value in pairs:
         fields.setdefault(name, []).append(value)
     return {name: values if len(values) > 1 else values[0] for name, values in fields.items()}
 

@@ -34,6 +34,7 @@ class HttpStep(Settings):
         "auth": 'credentials belong to a connection: declare one under "connections", with "auth", and name it here',
         "base_url": 'that belongs to a connection; without one, give the whole address as "url"',
         "params": 'the parameters of the address go under "query"',
+        "files": 'files go under "multipart", or one alone under "body"',
         "data": 'a body goes under "json", "form" or "body"',
     }
 
@@ -44,9 +45,12 @@ class HttpStep(Settings):
     query: Template[dict[str, Any]] = Field(Template({}), description="A list repeats its name; null is left out.")
     headers: Template[dict[str, Any]] = Field(Template({}), description="Added to the connection's.")
     json_: Template[Any] | None = Field(None, alias="json", description="A body built as data and sent as JSON.")
-    body: Template[Any] | None = Field(None, description="Sent as it is. Data is JSON, or a form under that type.")
+    body: Template[Any] | None = Field(None, description="Text or a file, as it is. Data is JSON, or a form.")
     form: Template[dict[str, Any]] | None = Field(None, description="A body of URL-encoded fields.")
-    response: Literal["auto", "text"] = Field("auto", description="With `text`, the response is not parsed as JSON.")
+    multipart: Template[dict[str, Any]] | None = Field(None, description="A form with files. A list repeats its name.")
+    response: Literal["auto", "text", "binary"] = Field(
+        "auto", description="With `text`, the response is not parsed as JSON. With `binary`, it is a file of any type."
+    )
     encoding: Annotated[str, AfterValidator(_known_charset)] | None = Field(
         None, description="The charset of the response, for a service that names none or the wrong one."
     )
@@ -57,8 +61,8 @@ class HttpStep(Settings):
             raise ValueError('takes "url" or "path", not both')
         if not self.url and not self.connection:
             raise ValueError('needs "connection" with "path", or "url"')
-        if sum(body is not None for body in (self.json_, self.body, self.form)) > 1:
-            raise ValueError('takes only one of "json", "body" and "form"')
+        if sum(body is not None for body in (self.json_, self.body, self.form, self.multipart)) > 1:
+            raise ValueError('takes only one of "json", "body", "form" and "multipart"')
         return self
 
 
@@ -87,12 +91,14 @@ def refuse_other_type(settings: HttpStep, media_type: str, is_form: bool) -> Non
     if template and (is_other or media_type.startswith("multipart/")):
         sent_as = "a form" if is_form else "JSON"
         what = f"the body is data that is sent as {sent_as}, but its Content-Type is {media_type}"
-        advice = 'give this step the header that fits, a form\'s fields as "form", or ready-made text as "body"'
+        advice = 'give this step the header that fits, a form\'s fields as "form" or "multipart", or text as "body"'
         raise StepError(f"{what}; {advice}", position=template.position, retryable=False)
 
 
 def check(settings: HttpStep, check: StepCheck) -> None:
-    if (settings.json_ or settings.body or settings.form) and "method" not in settings.model_fields_set:
+    if (
+        settings.json_ or settings.body or settings.form or settings.multipart
+    ) and "method" not in settings.model_fields_set:
         check.mistake('this request has a body, but no method; add "method: POST", or "method: GET" if that is meant')
     if settings.json_ and is_json_text(settings.json_.written):
         advice = 'write the data itself, without quotes, "|" or tojson, or send ready-made JSON as "body"'

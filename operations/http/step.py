@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from engine import StepContext, StepError, StepKind, Value, as_text, to_json, without_absent
-from operations.http import addresses, bodies, links
+from engine import File, StepContext, StepError, StepKind, Value, as_text, to_json, without_absent
+from operations.http import addresses, bodies, downloads, links
 from operations.http.connection import NO_CONNECTION, HttpConnection, header_texts
-from operations.http.exchange import media_type, promised_json, value_of
+from operations.http.downloads import media_type
+from operations.http.exchange import promised_json, value_of
 from operations.http.links import HEADERS, RESPONSE, STATUS, URL
 from operations.http.settings import HttpStep, check, refuse_json_text, refuse_other_type
 from operations.http.statuses import is_transient, retry_after
 from operations.http.transport import READS, NotText, Response, after_write, in_doubt
+from operations.http.uploads import MULTIPART, form_parts, without_files
 
 _EXCERPT_CHARS = 500
 # The gateway has stopped waiting, but the service behind it may still be at work.
@@ -18,7 +20,7 @@ _FORM = "application/x-www-form-urlencoded"
 
 
 def request(settings: HttpStep, step: StepContext) -> Value:
-    """Sends a request, and gives the response's JSON, or else its text. An empty body is null.
+    """Sends a request, and gives the response's JSON, or else its text or a file. An empty body is null.
 
     A status of 400 or more fails the step, and so does a damaged body. It sets `$jitterbit.response` to the body's
     text, and `$jitterbit.target.http.status_code`, `.headers` and `.url`, also when it fails.
@@ -28,11 +30,21 @@ def request(settings: HttpStep, step: StepContext) -> Value:
         method = step.render(settings.method)
         url = _address(settings, method, connection, step)
         # A template may draw random numbers, so the body's comes before the headers'.
-        template = settings.json_ or settings.form or settings.body
+        template = settings.json_ or settings.form or settings.body or settings.multipart
         content = step.render(template) if template else None
-        headers = {**connection.headers, **header_texts(step.render(settings.headers))}
-        body, is_form = None, False
-        if template:
+        own_headers = header_texts(step.render(settings.headers))
+        headers = connection.headers | own_headers
+        body: Value = None
+        is_form = False
+        if settings.multipart:
+            named = media_type(own_headers)
+            body, headers["content-type"] = (
+                form_parts(content or {}),
+                named if named.startswith("multipart/") else MULTIPART,
+            )
+        elif settings.body and isinstance(content, File):
+            body, headers["content-type"] = content, own_headers.get("content-type", content.type)
+        elif template:
             is_typed_as_form = isinstance(content, dict) and media_type(headers) == _FORM
             is_form = bool(settings.form or (settings.body and is_typed_as_form))
             body, content_type = _body(settings, content, is_form)
@@ -51,10 +63,16 @@ def request(settings: HttpStep, step: StepContext) -> Value:
     def perform() -> Response:
         nonlocal data
         refuse_json_text(settings, body)
-        if is_form or settings.json_ or isinstance(content, dict | list):
+        if is_form or settings.json_ or (settings.body and isinstance(content, dict | list)):
             refuse_other_type(settings, media_type(headers), is_form)
-        response = _send(connection, sent | {"encoding": settings.encoding}, is_form, repeatable, step)
-        data = None if wants_text else promised_json(response)
+        response = _send(
+            connection,
+            sent | {"encoding": settings.encoding, "as_file": None if wants_text else settings.response},
+            is_form,
+            repeatable,
+            step,
+        )
+        data = None if wants_text or "file" in response else promised_json(response)
         return response
 
     def read(response: Response) -> Value:
@@ -63,8 +81,14 @@ def request(settings: HttpStep, step: StepContext) -> Value:
             step.globals.set(URL, addresses.resolved(url, response["moved_to"]))
         _refuse_status(sent, repeatable, step, response)
         _refuse_damage(sent, repeatable, wants_text, response)
+        if "file" in response:
+            return response["file"]
         if wants_text:
             return response["body"]
+        if settings.response == "binary" and response["body"]:
+            # A project test has answered with text.
+            name, kind = downloads.name_and_type(response["headers"], url)
+            return step.stored.file(name, [response["body"].encode(errors="replace")], kind)
         return _value(response) if data is None else data
 
     # A retry sends a repeatable request again, as it may be a search or a login. A PUT or DELETE could undo later work.
@@ -112,10 +136,10 @@ def _body(settings: HttpStep, content: Value, is_form: bool) -> tuple[str | byte
     if is_form:
         return addresses.encode_fields(content), _FORM
     if settings.json_:
-        return to_json(without_absent(content)), "application/json"
+        return to_json(without_files(without_absent(content))), "application/json"
     if isinstance(content, bytes):
         return content, "application/octet-stream"
-    text = as_text(without_absent(content))
+    text = as_text(without_files(without_absent(content)))
     return text, bodies.text_type(text)
 
 

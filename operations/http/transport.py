@@ -5,23 +5,26 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NotRequired, TypedDict
 from urllib.parse import urljoin, urlsplit
 
-from engine import StepContext, StepError
-from operations.http import bodies
+from engine import ErrorKind, File, StepContext, StepError
+from operations.http import bodies, downloads
 from operations.http.addresses import origin_of, with_fields, without_field
 
 if TYPE_CHECKING:
     import httpcore
 
     from operations.http.sockets import Timer
+    from operations.http.uploads import Upload
 
 OnChunk = Callable[[bytes], None]
 
 READS = ("GET", "HEAD", "OPTIONS")
 DEFAULT_SILENCE_SECONDS = 600
 _MOST_REDIRECTS = 10
+# A smaller download shows no progress.
+_QUIET_BYTES = 1 << 24
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _DEFAULT_HEADERS = {"accept": "*/*", "accept-encoding": "gzip", "user-agent": "studiolo"}
 # These follow from the body. A value that was copied from another request would not fit it.
@@ -34,13 +37,15 @@ class Outgoing(NamedTuple):
     method: str
     url: str
     headers: Mapping[str, str]
-    body: bytes | None
+    body: bytes | Upload | None
     silence_seconds: float = DEFAULT_SILENCE_SECONDS
     # The charset of the response. It overrides the one that the response names.
     encoding: str | None = None
     # The field of the query that is a credential, as "name=value". It follows redirects within the origin.
     key_field: str = ""
     body_is_credential: bool = False
+    # Whether the body of a success is kept as a file: always, or if its type is that of one.
+    as_file: Literal["binary", "auto"] | None = None
 
 
 class Response(TypedDict):
@@ -48,6 +53,8 @@ class Response(TypedDict):
     # All are text, but for a repeated Set-Cookie, which is a list.
     headers: dict[str, Any]
     body: str
+    # In place of the body, which is then empty.
+    file: NotRequired[File]
     # A failure status that came from where a 303 pointed, after a write that must not be repeated.
     follows_write: NotRequired[bool]
     # Where redirects led, as a link from the request's address. Its query is left out, as it may hold a credential.
@@ -157,7 +164,7 @@ def _exchange(request: Outgoing, step: StepContext, repeatable: bool, on_chunk: 
         try:
             answer = connection.http.handle_request(message)
             timer.has_head = True
-            response = _read(answer, request.encoding, timer, on_chunk)
+            response = _read(answer, request, timer, on_chunk)
             answer.stream.close()  # type: ignore[union-attr]
         except BaseException:
             connection.socket.close()
@@ -170,24 +177,40 @@ def _exchange(request: Outgoing, step: StepContext, repeatable: bool, on_chunk: 
     except bodies.Damaged as error:
         raise in_doubt(StepError(str(error)), repeatable) from None
     except (httpcore.TimeoutException, httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError) as error:
+        kind: ErrorKind = "timeout" if isinstance(error, httpcore.TimeoutException) else "connection"
         why = step.waits.timed_out() if time.monotonic() >= timer.deadline else ""
         if not timer.has_sent or isinstance(error, httpcore.ProxyError):
-            raise StepError(f"cannot connect to {origin[1]}:{origin[2]}: {why or error}") from None
+            raise StepError(
+                f"cannot connect to {origin[1]}:{origin[2]}: {why or error}", kind="timeout" if why else "connection"
+            ) from None
         if not why and isinstance(error, httpcore.TimeoutException):
             why = f"timed out after {request.silence_seconds:g} s of silence (the connection's timeout)"
-        raise in_doubt(StepError(why or f"the connection broke: {str(error).rstrip('.')}"), repeatable) from None
+        raise in_doubt(
+            StepError(why or f"the connection broke: {str(error).rstrip('.')}", kind=kind), repeatable
+        ) from None
     pool.give_back(connection)
     return response
 
 
-def _read(answer: httpcore.Response, encoding: str | None, timer: Timer, on_chunk: OnChunk | None) -> Response:
+def _read(answer: httpcore.Response, request: Outgoing, timer: Timer, on_chunk: OnChunk | None) -> Response:
+    status, headers = answer.status, _header_texts(answer.headers)
+    is_file = request.as_file is not None and status < 300 and status not in (204, 205) and request.method != "HEAD"
+    is_file = is_file and (request.as_file == "binary" or downloads.is_file(headers, request.url))
+    limit = "stream_bytes" if is_file else "response_bytes"
+    most, announced = getattr(timer.step.limits, limit), headers.get("content-length", "")
+    total = int(announced) if is_file and announced.isdecimal() else 0
+
+    def refuse_size(size: int) -> None:
+        if size > most:
+            message = f"the response is larger than {most:,} bytes (limits.{limit})"
+            raise in_doubt(StepError(message, retryable=False, kind="limit"), timer.repeatable)
+
     def within_size(chunks: Iterable[bytes]) -> Iterator[bytes]:
-        size, most = 0, timer.step.limits.response_bytes
+        size = 0
         for chunk in chunks:
-            size += len(chunk)
-            if size > most:
-                message = f"the response is larger than {most:,} bytes (limits.response_bytes)"
-                raise in_doubt(StepError(message, retryable=False), timer.repeatable)
+            refuse_size(size := size + len(chunk))
+            if total > _QUIET_BYTES:
+                timer.step.output.progress(min(size * 100 // total, 100), 100)
             yield chunk
 
     def within_limits(pieces: Iterable[bytes]) -> Iterator[bytes]:
@@ -197,9 +220,13 @@ def _read(answer: httpcore.Response, encoding: str | None, timer: Timer, on_chun
             timer.next_wait()
             yield piece
 
-    status, headers = answer.status, _header_texts(answer.headers)
     content_type, coding = headers.get("content-type", "").lower(), headers.get("content-encoding", "")
     chunks = within_size(answer.stream)  # type: ignore[arg-type]
+    if is_file:
+        refuse_size(total)
+        name, kind = downloads.name_and_type(headers, request.url)
+        file = timer.step.stored.file(name, bodies.unpacked(chunks, coding, within_limits), kind)
+        return {"status": status, "headers": headers, "body": "", "file": file}
     if on_chunk and status < 300 and "event-stream" in content_type:
         for chunk in bodies.in_utf_8(bodies.unpacked(chunks, coding, within_limits)):
             on_chunk(chunk)
@@ -208,7 +235,7 @@ def _read(answer: httpcore.Response, encoding: str | None, timer: Timer, on_chun
     try:
         data = b"".join(bodies.unpacked(received, coding, within_limits) if coding and any(received) else received)
         received.clear()
-        return {"status": status, "headers": headers, "body": bodies.text_of(data, content_type, encoding)}
+        return {"status": status, "headers": headers, "body": bodies.text_of(data, content_type, request.encoding)}
     except bodies.Damaged as error:
         if status >= 300:
             return {"status": status, "headers": headers, "body": bodies.roughly(data, content_type)}

@@ -57,9 +57,11 @@ class ProcessSession(Session):
     def _start_error(self, cause: BaseException, step: StepContext) -> StepError:
         if isinstance(cause, ConnectionClosedError):
             self._ended.wait(_STDERR_SECONDS)
-            return StepError(f"did not start: {self._stderr_tail(step) or 'it closed its output'}")
+            return StepError(f"did not start: {self._stderr_tail(step) or 'it closed its output'}", kind="connection")
         words = self._stderr_tail(step)
-        return StepError(f"did not start: {reason_of(cause, step)}" + (f". Its stderr: {words}" if words else ""))
+        return StepError(
+            f"did not start: {reason_of(cause, step)}" + (f". Its stderr: {words}" if words else ""), kind="connection"
+        )
 
     def _request_error(self, cause: BaseException, step: StepContext, repeatable: bool) -> StepError:
         if not isinstance(cause, ConnectionClosedError):

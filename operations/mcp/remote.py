@@ -113,7 +113,7 @@ class RemoteSession(Session):
 
     def _unreachable(self, cause: BaseException, step: StepContext) -> StepError:
         reason = reason_of(cause.__cause__ if isinstance(cause.__cause__, httpx2.HTTPError) else cause, step)
-        return StepError(f"cannot be reached at {self._host}:{self._port}: {reason}")
+        return StepError(f"cannot be reached at {self._host}:{self._port}: {reason}", kind="connection")
 
     def _request_error(self, cause: BaseException, step: StepContext, repeatable: bool) -> StepError:
         if not isinstance(cause, _Failure):

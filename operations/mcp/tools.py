@@ -104,7 +104,9 @@ def _send(
         quoted = to_json(answer)
         text = unquote_long_numbers(quoted)
         if len(text.encode(errors="replace")) > most_bytes:
-            raise StepError(f"answered with more than {most_bytes:,} bytes (limits.response_bytes)", retryable=False)
+            raise StepError(
+                f"answered with more than {most_bytes:,} bytes (limits.response_bytes)", retryable=False, kind="limit"
+            )
     except StepError as error:
         error.message = f'the MCP server "{connection_name}" {error.message}'
         raise

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from engine import StepContext, Value, to_value
+from engine import ErrorKind, File, StepContext, StepError, StoreError, Value, to_value, whole
 from operations.deadline import Worker
 from operations.python.function import Function
 from operations.python.modules import PREFIX, package_for
@@ -19,6 +19,12 @@ from operations.python.output import Output, printing_to
 _MESSAGE_CHARS = 2000
 # How long a function that is told to stop gets for its `finally` blocks, before the run goes on.
 _GRACE_SECONDS = 0.2
+_KINDS: list[tuple[type[Exception], ErrorKind]] = [
+    (TimeoutError, "timeout"),
+    (ConnectionError, "connection"),
+    (ValueError, "data"),
+    (ArithmeticError, "data"),
+]
 
 
 class Stop(BaseException):
@@ -34,14 +40,21 @@ def call(function: Function, arguments: dict[str, Value], step: StepContext, log
     package, seconds = package_for(step.folder, path), step.seconds_left()
     output = Output(package.name, step.globals.get("jitterbit.operation.instance_guid"), log)
 
+    arguments = whole(arguments, deep=True)
+
+    def as_file(given: object) -> File:
+        if isinstance(given, Path) and (reason := step.refusal(given.absolute(), changes=False)):
+            raise ValueError(f'cannot read the file "{given}": {reason}')
+        return step.stored.file_from(given)
+
     def work() -> Value:
         with printing_to(output):
             returned = getattr(package.load(path), function.name)(**to_value(arguments))
             if inspect.isawaitable(returned):
                 returned = _wait_for(returned, seconds + _GRACE_SECONDS / 2)
         try:
-            return to_value(returned)
-        except ValueError as error:
+            return to_value(returned, as_file)
+        except (ValueError, StepError) as error:
             raise _NotData(error) from None
 
     worker = Worker(work)
@@ -53,14 +66,17 @@ def call(function: Function, arguments: dict[str, Value], step: StepContext, log
         printed = output.close()
     if not in_time:
         advice = "" if step.idempotent else ", so its outcome is unknown"
-        return _failure(printed, f"{function} {step.waits.timed_out()}{advice}", outcome_unknown=True)
+        return _failure(printed, f"{function} {step.waits.timed_out()}{advice}", outcome_unknown=True, kind="timeout")
     try:
         return {"printed": printed, "value": worker.result()}
     except _NotData as error:
         return _failure(printed, f"{function} returned something that cannot be kept: {error}")
+    except StoreError:
+        raise
     except BaseException as error:
         summary, trace = _describe(error, step)
-        return _failure([*printed, trace], f"{function} raised {summary}")
+        kind = next((kind for kinds, kind in _KINDS if isinstance(error, kinds)), None)
+        return _failure([*printed, trace], f"{function} raised {summary}", kind=kind)
 
 
 def _wait_for(awaitable: Awaitable[object], seconds: float) -> object:
@@ -77,8 +93,10 @@ def _stop(worker: Worker[Value], output: Output) -> None:
     worker.thread.join(_GRACE_SECONDS)
 
 
-def _failure(printed: list[str], message: str, *, outcome_unknown: bool = False) -> Value:
-    return {"printed": printed, "failure": {"message": message, "outcome_unknown": outcome_unknown}}
+def _failure(
+    printed: list[str], message: str, *, outcome_unknown: bool = False, kind: ErrorKind | None = None
+) -> Value:
+    return {"printed": printed, "failure": {"message": message, "outcome_unknown": outcome_unknown, "kind": kind}}
 
 
 def _describe(error: BaseException, step: StepContext) -> tuple[str, str]:

@@ -39,7 +39,7 @@ _PYTHON_CALL = PythonCall("python")
 
 
 def call_function(settings: PythonStep, step: StepContext) -> Value:
-    """Calls a Python function of the project, and gives what it returns, which has to be data.
+    """Calls a Python function of the project, and gives what it returns, which has to be data. A `Path` becomes a file.
 
     What it prints goes to the log, and so does the traceback of a failure. It counts as a write unless the step is
     `idempotent`.
@@ -63,7 +63,7 @@ def call_function(settings: PythonStep, step: StepContext) -> Value:
         for text in outcome["printed"][logged:]:
             step.log(text)
         if failure := outcome.get("failure"):
-            raise StepError(failure["message"], outcome_unknown=failure["outcome_unknown"])
+            raise StepError(failure["message"], outcome_unknown=failure["outcome_unknown"], kind=failure.get("kind"))
         return outcome["value"]
 
     request = {"function": str(settings.function), "with": arguments}

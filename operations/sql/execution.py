@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
-from itertools import islice
+from itertools import repeat
 from operator import length_hint
 from typing import Any, NamedTuple, cast
 
-from engine import StepError, Value, to_value
+from engine import Batch, Records, RecordsWriter, StepError, StoreError, Value, as_columns, to_value
 from operations.sql.drivers.base import PLAIN, Adapter, Driver, RowFailed, Sets, Sources, TooLarge
-from operations.sql.effect import no_result
+from operations.sql.effect import no_result, unique_names
 from operations.sql.statement import Parameter, Statement
 
 _BATCH_SETS = 2000
+_HELD_SIZE = 4 * 1024 * 1024
+_SAVEPOINT = "studiolo_rejects"
 # What a cell counts for at the least, since numbers and nulls take memory too.
 _CELL_SIZE = 8
 
@@ -31,6 +33,11 @@ class Job(NamedTuple):
     advice: str = ""
     # What an error calls the set of parameters at an index.
     name_set: Callable[[int], str] = lambda index: f"row {index + 1:,}"
+    # Takes the rows of a result that is too long for memory. Without it, `limits.value_size` bounds them.
+    spill: RecordsWriter | None = None
+    # Takes the index and the error of each set that has bad data. Without it, such a set fails the job.
+    reject: Callable[[int, str], None] | None = None
+    progress: Callable[[int, int], None] = lambda done, total: None
 
 
 class Execution:
@@ -44,7 +51,8 @@ class Execution:
         self.cursor = cursor
         self._job = job
         self._max_size = max_size
-        self._size = 0
+        self._size = self.spilled = 0
+        self._gave_rows = False
         self._sets: Sets = []
         self._adapters: dict[str, list[Adapter] | None] = {}
 
@@ -60,25 +68,40 @@ class Execution:
         self.has_changed_session |= statement.changes_session
         sql, values = statement.text, None
         if params is not None and statement.names:
-            sql, bound = self._compile(statement, [params])
-            values = next(bound)
+            sql, sources = self._compile(statement, params)
+            values = next(self._bind(sources, [params], self._adapters[sql]))
         cursor, kept, before = self.cursor, self.result["rows"], self.driver.total_changes(self.cursor)
         rows = cast(Generator[Sequence[Any]], self.driver.run(cursor, statement, sql, values, self._max_size))
         given, job = 0, self._job
         with closing(rows):
             for row in rows:
                 given += 1
-                if not kept:
+                if not (kept or self.spilled):
                     self.result["columns"] = [str(column[0]) for column in cursor.description]
-                if len(kept) < job.max_rows:
+                if self.spilled + len(kept) < job.max_rows:
                     kept.append(self._counted(row))
+                    if job.spill and self._size > _HELD_SIZE:
+                        self.spill()
                 elif not job.truncate:
                     advice = "read it in pages, or " + (job.advice or 'raise the connection\'s "max_rows"')
-                    raise StepError(f"the query gives more than {job.max_rows:,} rows; {advice}", retryable=False)
+                    raise StepError(
+                        f"the query gives more than {job.max_rows:,} rows; {advice}", retryable=False, kind="limit"
+                    )
                 elif job.read_only:
                     # This cancels the query, which in PostgreSQL also undoes its transaction.
                     break
         return 0 if statement.is_query else self._count(self.driver.row_count(cursor, statement, given), before)
+
+    def spill(self) -> None:
+        """Moves the rows so far from the result to the job's writer."""
+        writer, rows, start = self._job.spill, self.result["rows"], 0
+        assert writer
+        names = as_columns(unique_names(self.result["columns"]))
+        while start < len(rows):
+            part = rows[start : (start := start + writer.batch_length)]
+            writer.add(Batch.of_columns(names, list(zip(*part, strict=True))))
+        self._size, self.spilled = 0, self.spilled + len(rows)
+        rows.clear()
 
     def _counted(self, row: Sequence[Any]) -> list[Value]:
         if PLAIN.issuperset(map(type, row)):
@@ -100,38 +123,91 @@ class Execution:
         """`otherwise` runs for each set with which the statement changed no row."""
         self._sets, statement = sets, self.read(statement)
         varies = any(isinstance(part, Parameter) and part.test for part in statement.parts)
+        in_batches = statement.names and not (varies or otherwise or statement.gives_rows)
         for index, params in enumerate(sets):
-            try:
+            # The first set that runs shows whether the statement gives rows.
+            if self._run_one(statement, index, params, otherwise) and in_batches and not self._gave_rows:
+                self._run_rest(statement, sets, index + 1)
+                return
+            self._job.progress(index + 1, len(sets))
+
+    def _run_one(self, statement: Statement, index: int, params: Value, otherwise: Statement | None = None) -> bool:
+        """False if the set is rejected."""
+        try:
+            with self._undone_on_failure():
                 if not self.run(statement, params) and otherwise:
                     self.run(otherwise, params)
-            except (StepError, TooLarge):
-                raise
-            except Exception as error:
+                self._gave_rows = bool(self.cursor.description)
+        except (StepError, StoreError, TooLarge):
+            raise
+        except Exception as error:
+            if not (self._job.reject and self.driver.is_bad_data(error)):
                 raise RowFailed(index) from error
-            if statement.names and not (varies or otherwise or statement.gives_rows or self.cursor.description):
-                self._run_rest(statement, sets)
-                return
+            self._job.reject(index, self.driver.explain(error))
+            return False
+        return True
 
-    def _run_rest(self, statement: Statement, sets: Sets) -> None:
-        """Runs in batches all sets but the first, which has shown that the statement gives no rows."""
-        sql, bound = self._compile(statement, sets)
-        next(bound)
-        for start in range(1, len(sets), _BATCH_SETS):
+    def _run_rest(self, statement: Statement, sets: Sets, start: int) -> None:
+        sql, sources = self._compile(statement, sets[0])
+        for batch in _batches(sets, start):
             if self.abandoned:
                 raise StepError("abandoned")
-            before = self.driver.total_changes(self.cursor)
-            try:
-                self._count(self.driver.run_many(self.cursor, sql, islice(bound, _BATCH_SETS)), before)
-            except RowFailed as failed:
-                failed.index += start
-                raise
+            if not self._run_batch(sql, sources, batch, start):
+                for index, params in enumerate(batch.items, start):
+                    self._run_one(statement, index, params)
+            start += batch.length
+            self._job.progress(start, len(sets))
 
-    def _compile(self, statement: Statement, sets: Sets) -> tuple[str, Iterator[Any]]:
-        """The SQL as the driver takes it, and the values for each of the sets."""
-        sql, sources = self.driver.compile(statement, sets[0])
+    def _run_batch(self, sql: str, sources: Sources, batch: Batch, start: int) -> bool:
+        """False if nothing of it stands, and its sets are to be tried one by one."""
+        if self._job.reject and not self.driver.undoes_batches:
+            return False
+        bound, before = self._bind_batch(sources, batch, self._adapters[sql]), self.driver.total_changes(self.cursor)
+        try:
+            with self._undone_on_failure():
+                changed = self.driver.run_many(self.cursor, sql, bound)
+        except Exception as error:
+            cause = error.__cause__ if isinstance(error, RowFailed) else error
+            if self._job.reject and cause and self.driver.is_bad_data(cause):
+                return False
+            if isinstance(error, RowFailed):
+                error.index += start
+            raise
+        self._count(changed, before)
+        return True
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        """For a job that goes on after bad data, which in PostgreSQL would spoil the whole transaction."""
+        if not self._job.reject:
+            yield
+            return
+        self.cursor.execute(f"savepoint {_SAVEPOINT}")
+        try:
+            yield
+        except Exception as error:
+            if self.driver.is_bad_data((isinstance(error, RowFailed) and error.__cause__) or error):
+                self.cursor.execute(f"rollback to savepoint {_SAVEPOINT}")
+                self.cursor.execute(f"release savepoint {_SAVEPOINT}")
+            raise
+        self.cursor.execute(f"release savepoint {_SAVEPOINT}")
+
+    def _compile(self, statement: Statement, params: dict[str, Value]) -> tuple[str, Sources]:
+        """The SQL as the driver takes it, and where its values come from."""
+        sql, sources = self.driver.compile(statement, params)
         if sql not in self._adapters:
-            self._adapters[sql] = self.driver.adapters(self.cursor, statement, sources, [sets[0], *self._sets])
-        return sql, self._bind(sources, sets, self._adapters[sql])
+            self._adapters[sql] = self.driver.adapters(self.cursor, statement, sources, params, self._sets)
+        return sql, sources
+
+    def _bind_batch(self, sources: Sources, batch: Batch, adapters: list[Adapter] | None) -> Iterable[Any]:
+        if batch.names is None:
+            return list(self._bind(sources, batch.items, adapters))
+        columns = [batch.column(batch.names.index(name)) for name, _ in sources]
+        for at, column in enumerate(columns):
+            if adapters or not self.driver.plain.issuperset(map(type, column)):
+                columns[at] = list(map(adapters[at] if adapters else self.driver.adapt, column))
+        rows, keys = zip(*columns, strict=True), [f"p{number + 1}" for number in range(len(sources))]
+        return map(dict, map(zip, repeat(keys), rows)) if self.driver.by_name else rows
 
     def _bind(self, sources: Sources, sets: Sets, adapters: list[Adapter] | None) -> Iterator[Any]:
         adapt, plain = self.driver.adapt, self.driver.plain
@@ -143,6 +219,22 @@ class Execution:
             elif not plain.issuperset(map(type, values)):
                 values = list(map(adapt, values))
             yield values if keys is None else dict(zip(keys, values, strict=True))
+
+
+def _batches(sets: Sets, start: int) -> Iterator[Batch]:
+    """The sets from the index `start` on."""
+    if not isinstance(sets, Records):
+        for first in range(start, len(sets), _BATCH_SETS):
+            yield _batch_of(sets[first : first + _BATCH_SETS])
+        return
+    for batch in sets.batches():
+        if start < batch.length:
+            yield _batch_of(batch.items[start:]) if start > 0 else batch
+        start -= batch.length
+
+
+def _batch_of(sets: Sets) -> Batch:
+    return Batch(len(sets), None, lambda _: sets)
 
 
 def _size(value: Value) -> int:

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from engine import StepContext, StepError
+from engine import ErrorKind, StepContext, StepError, StoreError
 from operations.deadline import Worker
 from operations.sql.connection import Database, file_of
 from operations.sql.drivers.base import RowFailed, TooLarge
@@ -64,7 +64,7 @@ class Session:
         if self._committing and not worker.thread.is_alive():
             with suppress(StepError):
                 return worker.result()
-        raise self._failure(self._step.waits.timed_out(), job, unknown=self._committing)
+        raise self._failure(self._step.waits.timed_out(), job, unknown=self._committing, kind="timeout")
 
     def close(self) -> None:
         """Rolls back what has not been committed. Abandoned work that is still going on does so itself when it ends."""
@@ -116,7 +116,7 @@ class Session:
                 connection.commit()
             stays_open = not commit
             return execution.result
-        except StepError:
+        except (StepError, StoreError):
             raise
         except Exception as error:
             raise self._translate(error, job) from None
@@ -174,7 +174,7 @@ class Session:
             what = f"cannot open {database.file}" if database.file else "cannot connect"
             cause = database.driver.explain(getattr(error, "orig", error))
             cause = "its folder does not exist; create it first" if database.lacks_folder else cause
-            raise self._failure(f"{what}: {cause}") from None
+            raise self._failure(f"{what}: {cause}", kind="connection") from None
         if database.engine.dialect.name == "sqlite":
             connection.driver_connection.set_authorizer(self._authorize)  # type: ignore[union-attr]
         if job.autocommit:
@@ -202,22 +202,34 @@ class Session:
         if isinstance(error, TooLarge | MemoryError):
             most = f"is larger than {self._step.limits.value_size:,} characters (limits.value_size)"
             fault = most if isinstance(error, TooLarge) else "does not fit into memory"
-            return self._failure(f"the result {fault}; select fewer columns, or read it in pages", job, retryable=False)
+            return self._failure(
+                f"the result {fault}; select fewer columns, or read it in pages", job, retryable=False, kind="limit"
+            )
         dialect, connection = self._database.engine.dialect, self._connection
         is_lost = connection is not None and dialect.is_disconnect(error, connection.dbapi_connection, None)
         message = self._database.driver.explain(error) or type(error).__name__
         if is_lost and connection:
             connection.invalidate()
-            return self._failure(f"the connection was lost: {message}", job, unknown=self._committing)
+            return self._failure(
+                f"the connection was lost: {message}", job, unknown=self._committing, kind="connection"
+            )
         if isinstance(raised, RowFailed):
             message = f"{job.name_set(raised.index)}: {message}"
-        # Wrong SQL or data stays wrong. SQLite files its syntax errors with the failures that may pass.
+        if self._database.driver.is_bad_data(error):
+            return self._failure(message, retryable=False, kind="data")
+        # Wrong SQL stays wrong. SQLite files its syntax errors with the failures that may pass.
         may_pass = isinstance(error, dialect.loaded_dbapi.OperationalError)
         may_pass &= getattr(error, "sqlite_errorname", "") != "SQLITE_ERROR"
         return self._failure(message, retryable=may_pass)
 
     def _failure(
-        self, cause: str, job: Job | None = None, *, unknown: bool = False, retryable: bool = True
+        self,
+        cause: str,
+        job: Job | None = None,
+        *,
+        unknown: bool = False,
+        retryable: bool = True,
+        kind: ErrorKind | None = None,
     ) -> StepError:
         for password in self._database.passwords:
             cause = self._step.output.mask(cause, password)
@@ -226,4 +238,6 @@ class Session:
             cause += "; that was while committing, so the outcome is unknown"
         elif job and not job.read_only:
             cause += "; nothing was committed"
-        return StepError(f'the database "{self._name}": {cause}', retryable=retryable, outcome_unknown=unknown)
+        return StepError(
+            f'the database "{self._name}": {cause}', retryable=retryable, outcome_unknown=unknown, kind=kind
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
@@ -12,7 +12,8 @@ from engine import (
     ConnectionReference,
     FieldType,
     Loading,
-    Settings,
+    Records,
+    RecordsWriter,
     StepCheck,
     StepContext,
     StepError,
@@ -21,7 +22,9 @@ from engine import (
     Value,
     describe,
     nearest,
+    whole,
 )
+from operations.rejects import Rejecting, Rejects
 from operations.sql.connection import SqlSettings, find_database
 from operations.sql.dialects import ANY_DIALECT, dialects_of
 from operations.sql.effect import ROWS_AFFECTED, SQL_EFFECT, Result, as_dictionaries, unique_names
@@ -29,6 +32,8 @@ from operations.sql.statement import Statement
 
 if TYPE_CHECKING:
     from operations.sql.execution import Execution
+
+_ERROR_CHARS = 1000
 
 
 class Query(Statement, FieldType):
@@ -63,7 +68,7 @@ def _query_fault(query: Statement) -> str | None:
     return None
 
 
-class SqlStep(Settings):
+class SqlStep(Rejecting):
     connection: Annotated[str, ConnectionReference("sql")] = Field(description="The database.")
     query: Query = Field(description="SQL with `:name` parameters. It is not a template.")
     params: Template[Any] = Field(
@@ -77,44 +82,73 @@ def run_query(settings: SqlStep, step: StepContext) -> Value:
     It sets `$jitterbit.scripting.db.rows_affected`. It counts as a write unless the step is `idempotent`.
     """
     name, query, params = str(settings.connection), settings.query, step.render(settings.params)
-    database = find_database(name, step)
+    params = params if isinstance(params, Records) else whole(params, deep=isinstance(params, dict))
+    database, rejects = find_database(name, step), Rejects.of(settings, step)
+    sets = params if isinstance(params, list | Records) else [params]
     readings = query.readings(database.dialects)
     if fault := _in_all(readings, partial(_fault, params=params)):
         raise StepError(fault, position=settings.params.position, retryable=False)
 
-    def run(execution: Execution) -> None:
+    def run(writer: RecordsWriter, execution: Execution) -> None:
         statement = execution.read(query)
         if fault := _query_fault(statement):
             raise StepError(f'"query" {fault}', retryable=False)
         if readings != [statement] and (fault := _fault(statement, params)):
             raise StepError(fault, retryable=False)
-        execution.run_each(statement, params) if isinstance(params, list) else execution.run(statement, params)
+        if rejects:
+            # The job may run twice, first to see whether it needs a missing file.
+            rejects.entries = []
+        execution.run_each(statement, sets) if rejects or sets is params else execution.run(statement, sets[0])
+        if execution.spilled:
+            execution.spill()
+            execution.result["records"] = writer.finish()
+
+    def reject(index: int, error: str) -> None:
+        assert rejects
+        try:
+            rejects.add(index + 1, None, " ".join(step.cut(error, _ERROR_CHARS).split()))
+        except StepError as too_many:
+            too_many.message += ". Nothing was committed"
+            raise
 
     def perform() -> Result:
         from operations.sql.execution import Job
         from operations.sql.session import Session
 
-        job = Job(
-            run,
-            database.settings.max_rows,
-            autocommit=readings[0].refuses_transaction,
-            name_set=lambda index: f'row {index + 1:,} of "params"',
-        )
-        return Session(name, database, step).run(job, commit=True, repeatable=step.idempotent)
+        with step.stored.records() as writer:
+            job = Job(
+                partial(run, writer),
+                database.settings.max_rows,
+                autocommit=readings[0].refuses_transaction,
+                name_set=lambda index: f'row {index + 1:,} of "params"',
+                spill=writer,
+                reject=reject if rejects else None,
+                progress=step.output.progress if sets is params else lambda done, total: None,
+            )
+            result = Session(name, database, step).run(job, commit=True, repeatable=step.idempotent)
+        if rejects and rejects.entries:
+            result["rejects"] = [{"number": one["number"], "error": one["error"]} for one in rejects.entries]
+        return result
+
+    def read(result: Result) -> Value:
+        if rejects:
+            refused = result.get("rejects", [])
+            rejects.close([{"number": one["number"], "record": sets[one["number"] - 1]} | one for one in refused])
+        return _rows(step, result)
 
     request = {"connection": name, "query": query.text, "params": params}
     step.globals.set(ROWS_AFFECTED, 0)
     return step.effect(
         SQL_EFFECT,
-        request,
+        request | ({"max_rejects": rejects.most} if rejects else {}),
         perform,
         repeatable=step.idempotent,
-        read=partial(_read, step),
+        read=read,
         on_retry="afresh" if all(one.only_reads for one in readings) else None,
     )
 
 
-def _read(step: StepContext, result: Result) -> Value:
+def _rows(step: StepContext, result: Result) -> Value:
     step.globals.set(ROWS_AFFECTED, result["rows_affected"])
     for column, name in zip(result["columns"], unique_names(result["columns"]), strict=True):
         if name != column:
@@ -123,13 +157,13 @@ def _read(step: StepContext, result: Result) -> Value:
 
 
 def _fault(query: Statement, params: Value) -> str | None:
-    if not isinstance(params, list | dict):
+    if not isinstance(params, list | dict | Records):
         return f'"params" should be a mapping or a list of mappings, not {describe(params)}'
     needed = set(query.names)
-    for number, given in enumerate(params if isinstance(params, list) else [params], 1):
+    for number, given in _to_check(params):
         if isinstance(given, dict) and given.keys() >= needed:
             continue
-        where = f'row {number:,} of "params"' if isinstance(params, list) else '"params"'
+        where = f'row {number:,} of "params"' if not isinstance(params, dict) else '"params"'
         if not isinstance(given, dict):
             return f"{where} should be a mapping of names to values, not {describe(given)}"
         missing = next(name for name in query.names if name not in given)
@@ -138,6 +172,17 @@ def _fault(query: Statement, params: Value) -> str | None:
         hint = f'; did you mean "{meant}"?' if (meant := nearest(missing, unused)) else has
         return f'the query uses :{missing}, but {where} has no "{missing}"{hint}'
     return None
+
+
+def _to_check(params: Value) -> Iterator[tuple[int, Value]]:
+    """The sets with their numbers. Of a batch whose records have the same members, one is enough."""
+    if not isinstance(params, Records):
+        yield from enumerate(params if isinstance(params, list) else [params], 1)
+        return
+    number = 1
+    for batch in params.batches():
+        yield from enumerate(batch.items if batch.names is None else [dict.fromkeys(batch.names)], number)
+        number += batch.length
 
 
 def check(settings: SqlStep, check: StepCheck) -> None:

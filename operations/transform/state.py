@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextvars import ContextVar
 from typing import Literal
 
 from engine import Position, StepContext, StepError, Value
+from operations.rejects import Rejects
 
 # One list of sort keys, and whether it ascends.
 Ordering = tuple[list[Value], bool]
@@ -15,7 +16,7 @@ Ordering = tuple[list[Value], bool]
 class Cursor:
     """A loop's place in its items. The top of a mapping counts as a loop over one item."""
 
-    def __init__(self, items: list[Value], source: str) -> None:
+    def __init__(self, items: Sequence[Value], source: str) -> None:
         self.items = items
         self.source = source
         self.read = 0
@@ -26,8 +27,9 @@ class Cursor:
 
 
 class Transformation:
-    def __init__(self, step: StepContext, loop_names: Collection[str]) -> None:
+    def __init__(self, step: StepContext, loop_names: Collection[str], rejects: Rejects | None) -> None:
         self.step = step
+        self.rejects = rejects
         self.loop_names = loop_names
         top = Cursor([None], "")
         top.read = top.built = 1

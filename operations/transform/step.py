@@ -4,12 +4,13 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from engine import Script, Settings, StepContext, StepKind, Value, strict_numbers
+from engine import Script, StepContext, StepKind, Value, strict_numbers
+from operations.rejects import Rejecting, Rejects
 from operations.transform.mapping import Mapping
 from operations.transform.state import RUNNING, Transformation
 
 
-class TransformSettings(Settings):
+class TransformSettings(Rejecting):
     script: Script | None = Field(None, description="A script that runs first, for the globals it sets.")
     mapping: Mapping | None = Field(
         None, description="The shape of the target. A text leaf is Jitterbit Script, and a node with `each` repeats."
@@ -24,6 +25,8 @@ class TransformSettings(Settings):
     def _has_work(self) -> Self:
         if not self.script and not self.mapping:
             raise ValueError('needs "mapping", "script" or both')
+        if self.rejects and not (self.mapping and self.mapping.loop_names):
+            raise ValueError('has "rejects", but no records to reject; its mapping needs a loop with "each"')
         return self
 
 
@@ -33,15 +36,18 @@ def transform(settings: TransformSettings, step: StepContext) -> Value:
     `{each, as, where, map}` gives a list with one `map` for each item that meets `where`. `{where, map}` leaves its
     field out unless the condition holds.
     """
-    state = Transformation(step, settings.mapping.loop_names if settings.mapping else ())
+    state = Transformation(step, settings.mapping.loop_names if settings.mapping else (), Rejects.of(settings, step))
     token = RUNNING.set(state if settings.mapping else None)
     try:
         if settings.script:
             step.evaluate(settings.script)
         with strict_numbers(settings.numbers == "strict"):
-            return settings.mapping.build(state) if settings.mapping else step.source
+            value = settings.mapping.build(state) if settings.mapping else step.source
     finally:
         RUNNING.reset(token)
+    if state.rejects:
+        state.rejects.close()
+    return value
 
 
 TRANSFORM = StepKind(TransformSettings, transform)

@@ -243,6 +243,26 @@ def replace_a_file(scope):
 
 
 @leaf(0.7)
+def pass_a_file_on(scope):
+    built, path = scope.name("built"), f"out/{scope.key('r')}"
+    return [
+        {"file": {"build": "a.csv.gz", "content": [{"id": scope.content()}]}, "save": built},
+        {"file": {"write": f"{path}.new", "content": f"{{{{ {built} }}}}"}},
+        {"file": {"move": f"{path}.new", "to": f"{path}.csv.gz", "overwrite": True}},
+        {"file": {"read": f"{path}.csv.gz"}},
+        scope.fold('Source[0]["id"]'),
+    ]
+
+
+@leaf(0.7)
+def reject_an_item(scope):
+    item, bad = scope.name("item"), scope.name("bad")
+    step = http("POST", f"/{scope.looping(item, 2).key()}", query={"refuse": f"{{{{ 422 if {item} else none }}}}"})
+    loop = {"items": [0, 1], "as": item, "rejects": bad, "collect": False, "steps": [step]}
+    return [{"for_each": loop}, scope.fold(f'${bad}[0]["number"]')]
+
+
+@leaf(0.7)
 def python(scope):
     return [{"python": {"function": "tools.py:note", "with": {"line": f"{scope.key()} {scope.content()}\n"}}}]
 

@@ -14,7 +14,7 @@ from tests.harness import ROOT
 # Users get these from the engine, so the parameters of their constructors are not public.
 MADE_BY_THE_ENGINE = {
     *("Condition", "Entry", "Execution", "Expression", "JavaScript", "Lazy", "Loading", "Project", "Run", "Script"),
-    *("StepCheck", "StepContext", "Steps", "Variable"),
+    *("StepCheck", "StepContext", "Steps", "Variable", "File", "Records", "RecordsWriter"),
 }
 
 

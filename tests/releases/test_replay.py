@@ -38,4 +38,6 @@ def test_a_stored_run_replays(release, group, backend, case, open_stage):
         assert rows
         assert set(rows) <= set(ids)
     else:
-        assert (run.status, run.error, sorted(rows)) == (log["status"], log["error"], ids)
+        # Errors have had a kind since 0.3.0.
+        error = run.error and {key: run.error[key] for key in run.error if key != "kind" or key in log["error"]}
+        assert (run.status, error, sorted(rows)) == (log["status"], log["error"], ids)

@@ -9,6 +9,7 @@ from typing import Any
 from engine.errors import StoreError, UsageError
 from engine.runtime.log import Observer
 from engine.runtime.runs.execution import Execution, Run
+from engine.store.blobs.sources import source_in
 from engine.store.codec import decode
 from engine.store.database import Database
 from engine.store.logs import logs
@@ -67,7 +68,7 @@ class RemoteExecution(Execution):
     def _wait(self) -> Run | None:
         began, has_hinted = time.monotonic(), self._observer is None
         while True:
-            handover = read_handover(self._database, self.id)
+            handover = read_handover(self._database, self.id, source_in(self._database))
             if handover is None:
                 raise UsageError(f"the run {self.id} has ended, and was pruned before its result could be read")
             if self._follower:
@@ -100,7 +101,7 @@ class RemoteExecution(Execution):
         return None
 
     def _outcome(self, run: RunRecord) -> Run:
-        outcome = decode(runs.read_outcome(self._database, run) or b"{}")
+        outcome = decode(runs.read_outcome(self._database, run) or b"{}", source=source_in(self._database))
         ended = outcome if run.status in ("success", "error") else {}
         waiting = [logs.describe_question(question) for question in logs.open_questions(self._database, run)]
         return Run(

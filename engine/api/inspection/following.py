@@ -110,6 +110,8 @@ class Code:
         self.text = text
         self.subject = getattr(compiled, "subject", None)
         self.is_of_connection = False
+        # What reads a global has to be followed, so it is not evaluated by column.
+        self.tree = None if "$" in text else getattr(compiled, "tree", None)
         self._read_flows = read_flows
         self._follower = follower
 

@@ -34,7 +34,7 @@ class Visitor(Observer):
     `row` is the id of the step's row, or None if the log has none.
     """
 
-    reads_previews = False
+    _reads_previews = False
 
     def __init__(self, look: Look) -> None:
         self.look = look

@@ -11,6 +11,8 @@ from contextlib import suppress
 
 from engine.api.inspection.flows import CALL, ERROR, UNNAMED, Mention, Use, root_of
 from engine.api.inspection.following import MISSING, Code, FollowedVariables, descend, find
+from engine.data import stored
+from engine.data.stored import replace_stored
 from engine.data.values import Value, to_json
 from engine.errors import StepError
 from engine.limits import MIN_SECRET_LENGTH
@@ -99,6 +101,7 @@ class Tracker:
         """The value as it may be shown. `name` is that of the global that it is, or is a member of."""
         if name is not None and name.lower() in map(str.lower, self._secrets.values):
             return MASK
+        value = replace_stored(value, self._secrets.mask)
         is_suspect = name is None or root_of(name) in self._suspect_roots
         shown = self._without_derived(value) if is_suspect and (self._derived or self.computed) else value
         for secrets in (self._secrets, self._tokens):
@@ -155,7 +158,7 @@ class Tracker:
         secrets, tokens = self._secrets, self._tokens
         if value is None or value == "" or (secrets.are_none and tokens.are_none):
             return set()
-        text = value if isinstance(value, str) else to_json(value)
+        text = value if isinstance(value, str) else to_json(stored.shown(value))
         names = {name for name, secret in secrets.values.items() if secret == text}
         if secrets.mask_text(text) != text or tokens.mask_text(text) != text:
             names.update((_TOKEN, *(piece[0] for piece in secrets.split(text) if isinstance(piece, tuple))))

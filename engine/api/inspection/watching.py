@@ -10,6 +10,7 @@ from engine.api.inspection.flows import root_of
 from engine.api.inspection.following import MISSING, FollowedVariables, find
 from engine.api.inspection.looking import Look, Visitor
 from engine.api.inspection.moments import differ
+from engine.data import stored
 from engine.data.values import Value, describe, to_json
 from engine.project.model.steps import Step
 from engine.runtime.interpreter.frames import Frame
@@ -112,7 +113,7 @@ class Watcher(Visitor):
         is_long = isinstance(value, str | bytes) and len(value) > _SMALL_CHARS
         if self._room <= 0 and (is_long or not _is_small(value)):
             return {"value": f"({describe(value)} of length {len(value):,})", "cut": True}
-        shown = self.tracker.mask(value, self._name)
+        shown = stored.shown(self.tracker.mask(value, self._name))
         self._room -= len(to_json(shown))
         return {"value": shown}
 

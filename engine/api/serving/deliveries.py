@@ -7,6 +7,7 @@ from engine.api.store import Store, backend_of
 from engine.data.values import Value, to_json
 from engine.runtime.runs.execution import Run
 from engine.runtime.runs.reload import rewind_failure
+from engine.store.blobs.sources import source_in
 from engine.store.codec import decode
 from engine.store.tables import runs
 from engine.store.tables.deaths import standing_of
@@ -39,7 +40,8 @@ class FirstRun:
     def now(self) -> Run:
         record = runs.find_run(self._database, self.id)
         has_ended = record.status in ("success", "error")
-        outcome = decode(runs.read_outcome(self._database, record) or b"{}") if has_ended else {}
+        stored = runs.read_outcome(self._database, record) if has_ended else None
+        outcome = decode(stored or b"{}", source=source_in(self._database))
         return Run(self.id, record.status, outcome.get("result"), read_globals=lambda: outcome.get("globals", {}))
 
     def is_suspect(self) -> bool:
@@ -60,5 +62,6 @@ class FirstRun:
         )
         for (effect,) in self._database.query(sql, (self.id, _RESPONSE)):
             if effect not in but:
-                return dict(decode(StoredRequests(self._database, runs.find_run(self._database, self.id)).read(effect)))
+                stored = StoredRequests(self._database, runs.find_run(self._database, self.id)).read(effect)
+                return dict(decode(stored, source=source_in(self._database)))
         return None

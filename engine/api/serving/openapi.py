@@ -9,13 +9,14 @@ from engine.api.project import Project
 from engine.api.serving.triggers import SLACK_SIGNATURE, enabled_apis
 from engine.data.values import to_json
 from engine.project.model.api import Api, Auth, Route
+from engine.project.model.inputs import FILE_IN_OPENAPI, with_file_type
 from engine.project.model.project_file import Operation
 
 Json = dict[str, Any]
 
 
-def _content(schema: Json) -> Json:
-    return {"content": {"application/json": {"schema": schema}}}
+def _content(schema: Json, media_type: str = "application/json") -> Json:
+    return {"content": {media_type: {"schema": schema}}}
 
 
 def _with_field(name: str, description: str) -> Json:
@@ -68,7 +69,7 @@ def _request(name: str, operation: Operation, api: Api, route: Route) -> Json:
     in_path = {own.lower(): shown for own, shown in zip(api.path.parameters, route.parameters, strict=True)}
     parameters, properties, required = [], {}, []
     for field, declared in operation.inputs.items():
-        schema = declared.schema
+        schema = with_file_type(declared.schema, FILE_IN_OPENAPI)
         if '"$ref"' in to_json(schema):
             # With an id of its own, a schema's references stay inside it.
             schema = {"$id": f"urn:studiolo:{quote(name)}:{quote(field)}"} | schema
@@ -80,7 +81,10 @@ def _request(name: str, operation: Operation, api: Api, route: Route) -> Json:
         else:
             properties[field] = schema
             required += [field] if declared.required else []
-    body = _content({"type": "object", "properties": properties, "required": required}) | {"required": bool(required)}
+    kind = "multipart/form-data" if any(one.takes_files for one in operation.inputs.values()) else "application/json"
+    body = _content({"type": "object", "properties": properties, "required": required}, kind) | {
+        "required": bool(required)
+    }
     parts = {"description": operation.description, "parameters": parameters, "requestBody": properties and body}
     return {key: part for key, part in parts.items() if part}
 

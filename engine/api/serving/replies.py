@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from engine.api.project import Project, definition_of
+from engine.api.results import streamed
 from engine.data.values import Value
 from engine.runtime.responses import Asked, Content, Headers
 from engine.runtime.runs.execution import Run
@@ -21,14 +22,14 @@ def final_reply(run: Run, *, as_json: bool) -> Reply | int:
     """The reply for a run that has ended or stopped, or only a status if it has none to give. Raises ValueError."""
     if run.status in UNFINISHED:
         return 202
-    asked = Asked.of(run.globals)
+    asked = Asked.of((data := streamed(run))["globals"])
     # A response that was prepared before the failure must not pass for a success.
     if run.status != "success" and asked.status < 400:
         return 500
     if run.status != "success" and asked.body is None:
         headers = {name: value for name, value in asked.headers.items() if name != "content-type"}
         asked = Asked(asked.status, headers, {"run": run.id})
-    return Reply(asked.status, asked.headers, asked.content(run.result, as_json=as_json))
+    return Reply(asked.status, asked.headers, asked.content(data["result"], as_json=as_json))
 
 
 def tool_answer(project: Project, operation: str, run: Run) -> Value:

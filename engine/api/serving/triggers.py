@@ -51,10 +51,14 @@ class Trigger:
     def is_key(self, token: str) -> bool:
         return _same(token.strip(), self._key.strip())
 
-    def is_signed(self, headers: Mapping[str, str], body: bytes) -> bool:
+    def signer(self) -> hmac.HMAC | None:
+        """To be given the body, if the trigger wants a signature of that."""
+        return hmac.new(self._key, digestmod=self.auth.hmac.algorithm) if self.auth and self.auth.hmac else None
+
+    def is_signed(self, headers: Mapping[str, str], signer: hmac.HMAC) -> bool:
         assert self.auth and self.auth.hmac
         form = self.auth.hmac
-        given, digest = headers[form.header], hmac.digest(self._key, body, form.algorithm)
+        given, digest = headers[form.header], signer.digest()
         if not given.startswith(form.signature_prefix):
             return False
         given = given.removeprefix(form.signature_prefix)

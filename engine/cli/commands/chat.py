@@ -17,6 +17,7 @@ from engine.cli.display.output import INTERRUPTED, USAGE, complain, dim, harmles
 from engine.cli.display.watch import Watcher
 from engine.cli.foreground import Foreground
 from engine.cli.options import load_project, project_argument, set_option, split_assignments, store_option
+from engine.data.stored import shown
 from engine.data.values import Value, as_text, to_json
 
 _SHOWN_CHARS = 160
@@ -119,7 +120,7 @@ def _run_line(project: Project, operation: str, values: dict[str, Value], into: 
         # Someone else may have answered the question that was asked here.
         complain(str(error))
         return USAGE
-    if run.status == "success" and as_text(run.result).strip() == transcript.latest_reply.strip():
+    if run.status == "success" and as_text(shown(run.result)).strip() == transcript.latest_reply.strip():
         run = Run(run.id, run.status)
     code = foreground.report(run, execution.folder)
     sys.stdout.flush()

@@ -4,7 +4,7 @@ import click
 
 from engine.api.forking import fork_warning
 from engine.api.store import backend_of
-from engine.api.values import Typed
+from engine.api.values import TypedHere
 from engine.cli.display.output import complain, notice
 from engine.cli.foreground import Foreground
 from engine.cli.options import (
@@ -46,7 +46,7 @@ def fork(
 
     ROW is the id of a step in `studiolo logs RUN`. Nothing before it is sent again, and RUN stays as it is.
     """
-    opened, values = open_store(store, project), Typed(split_assignments(assignments))
+    opened, values = open_store(store, project), TypedHere(split_assignments(assignments))
     parent, foreground = opened.describe(run)["run"], Foreground(opened, as_json=as_json)
     with exit_on_problems("."):
         execution = opened.start_fork(parent, row, values, latest=latest, force=force, observer=foreground.observer)

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from engine.api.values import Typed
+from engine.api.values import TypedHere
 from engine.cli.display.output import notice, print_json
 from engine.cli.foreground import Foreground
 from engine.cli.options import (
@@ -28,7 +28,7 @@ def _continue(
     run: str, project: str | None, store: str | None, as_json: bool, assignments: list[str], **how: Any
 ) -> int:
     opened, texts = open_store(store, project), split_assignments(assignments)
-    how |= {"secrets": texts} if "answer" in how else {"values": Typed(texts)}
+    how |= {"secrets": texts} if "answer" in how else {"values": TypedHere(texts)}
     foreground = Foreground(opened, as_json=as_json)
     with exit_on_problems("."):
         execution = opened.reopen(run, observer=foreground.observer, **how)

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from engine import InputError, Project, Run, UsageError
+from engine.api.files import with_paths
 from engine.api.project import definition_of, values_from_text
 from engine.api.store import backend_of
 from engine.cli.display.output import complain, dim, harmless, notice, print_result
@@ -15,6 +16,7 @@ from engine.cli.options import (
     input_option,
     json_option,
     load_project,
+    output_option,
     project_or_here,
     set_option,
     split_assignments,
@@ -31,6 +33,7 @@ from engine.data.values import Value
 @click.option("--from", "earlier", metavar="RUN", help="Take the operation and the inputs of this run.")
 @click.option("--step", metavar="NAME", help="Run only this step. --set and --input then take any global, and Source.")
 @click.option("--detach", is_flag=True, help="On a cluster: print the run's id and leave it to the workers.")
+@output_option
 @store_option
 @json_option
 def run(
@@ -41,6 +44,7 @@ def run(
     earlier: str | None,
     step: str | None,
     detach: bool,
+    output: str | None,
     store: str | None,
     as_json: bool,
 ) -> int:
@@ -49,10 +53,12 @@ def run(
     if detach and not project.store.has_workers:
         settings = "set STUDIOLO_STORE to a postgresql:// URL and STUDIOLO_TEMPORAL to a Temporal server's HOST:PORT"
         raise UsageError(f"--detach needs workers to leave the run to; {settings}, and start `studiolo worker`")
+    if detach and output:
+        raise UsageError("--output needs the result, which --detach does not wait for; leave one out")
     if operation and "=" in operation and operation not in project.operations:
         raise UsageError(f"to give a value, write --set {operation.partition('=')[0]}=...")
     arguments, origin = _arguments(project, operation, earlier, step, split_assignments(assignments), input_file)
-    foreground = Foreground(project.store, as_json=as_json)
+    foreground = Foreground(project.store, as_json=as_json, output=output)
     try:
         execution = project.start(**arguments, observer=foreground.observer)
     except InputError as error:
@@ -96,11 +102,11 @@ def _arguments(
 
 def _values(project: Project, operation: str | None, texts: dict[str, str], file: str | None) -> dict[str, Value]:
     values = values_from_text(project, operation, texts)
-    if not file:
-        return values
-    from engine.api.command_input import read_values
+    if file:
+        from engine.api.command_input import read_values
 
-    return read_values(file) | values
+        values = read_values(file) | values
+    return with_paths(definition_of(project), operation or next(iter(project.operations)), values)
 
 
 def _warn_of_missing(project: Project, operation: str, step: str, given: list[str]) -> None:

@@ -40,7 +40,12 @@ def _days(context: click.Context, option: click.Parameter, text: str) -> float |
 @click.option(
     "--queue", "queued", type=click.IntRange(0), metavar="N", default=DEFAULT_QUEUE, help="Runs that wait their turn."
 )
-@click.option("--max-body", type=click.IntRange(1), metavar="BYTES", default=2**20, help="The largest request body.")
+@click.option(
+    "--max-body",
+    type=click.IntRange(1),
+    metavar="BYTES",
+    help="The largest request body. By default 1 MiB, and limits.stream_bytes more with files.",
+)
 @click.option(
     "--retention",
     metavar="DAYS",
@@ -55,7 +60,7 @@ def serve(
     host: str,
     workers: int,
     queued: int,
-    max_body: int,
+    max_body: int | None,
     retention: float | None,
     store: str | None,
 ) -> int:
@@ -70,7 +75,9 @@ def serve(
     with listen(host, port) as listener, ServiceLog("engine.server", "uvicorn"):
         # A token that is made up for a project with users would be an admin whom nobody added, in the server's log.
         token = given or ("" if SignIns(project, given).has_users() else secrets.token_urlsafe(24))
-        service = Service(project, pool, token, max_body_bytes=max_body, retention_days=retention)
+        service = Service(
+            project, pool, token, max_body_bytes=max_body or 2**20, max_upload_bytes=max_body, retention_days=retention
+        )
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         _announce(project, address, None if given else token)
         service.run([listener])

@@ -13,7 +13,9 @@ from typing import TextIO
 
 import click
 
-from engine.data.values import Value, as_text, to_json
+from engine.data.json_stream import json_chunks
+from engine.data.stored import Stored
+from engine.data.values import Value, as_text
 from engine.errors import Problem
 
 FAILED, USAGE, WAITING, INTERRUPTED = 1, 2, 3, 130
@@ -67,7 +69,8 @@ def keep_stdout_for_results() -> None:
 
 
 def print_json(data: Value) -> None:
-    print(to_json(data, indent=2))
+    sys.stdout.writelines(json_chunks(data, indent=2))
+    print()
 
 
 def print_outcome(as_json: bool, data: Value, text: str) -> None:
@@ -79,7 +82,7 @@ def print_outcome(as_json: bool, data: Value, text: str) -> None:
 
 def print_result(value: Value) -> None:
     """Text as it is, data as JSON, and nothing for null."""
-    if isinstance(value, list | dict):
+    if isinstance(value, list | dict | Stored):
         print_json(value)
     elif value is not None:
         text = as_text(value)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
+from engine.data.stored import Stored
 from engine.data.values import Value, as_text, describe
 from engine.errors import Position, ScriptError
 from engine.mistakes import fatal
@@ -17,6 +18,9 @@ from engine.project.source.yaml_nodes import Document, Text
 from engine.script import compile_script, to_bool
 from engine.script.host import Host
 from engine.script.lexer import is_blank
+
+if TYPE_CHECKING:
+    from engine.data.batches import Batch
 
 Language = Literal["jitterbit", "javascript"]
 _SCALAR = {"type": ["string", "number", "boolean"]}
@@ -150,6 +154,20 @@ class Expression(Script):
     def read(cls, raw: Any, loading: Loading, bound: Collection[str] = ()) -> Self:
         return cls(compile_text(raw, loading, "jitterbit", value_used=True, bound=bound))
 
+    def by_column(self, item: str) -> Callable[[Any, Batch], Sequence[Value] | None] | None:
+        """Gives a function of a step and a `Batch`, for the values with each of its records as the local `item`.
+
+        That is None if the script may have an effect. The function gives None if the batch needs `step.evaluate`.
+        """
+        return _by_column(self.program, item)
+
+
+def _by_column(program: Program, item: str) -> Callable[[Any, Batch], Sequence[Value] | None] | None:
+    from engine.script.columns import by_column
+
+    tree = getattr(program, "tree", None)
+    return by_column(tree, item) if tree else None
+
 
 class Condition(FieldType):
     """Jitterbit Script that gives true or false."""
@@ -170,6 +188,19 @@ class Condition(FieldType):
         program = compile_text(raw, loading, "jitterbit", value_used=True, bound=bound, is_condition=True)
         return cls(program, loading.where(raw))
 
+    def by_column(self, item: str) -> Callable[[Any, Batch], Batch | None] | None:
+        """As `Expression.by_column`, but the function gives the records for which the condition holds."""
+        from engine.script.columns import selected
+
+        if (code := _by_column(self._program, item)) is None:
+            return None
+
+        def keep(host: Host, batch: Batch) -> Batch | None:
+            truths = code(host, batch)
+            return selected(batch, truths) if truths is not None and set(map(type, truths)) == {bool} else None
+
+        return keep
+
     def holds(self, host: Host, bound: Mapping[str, Value] | None = None) -> bool:
         value = self._program.run(host, (), bound)
         if value is True or value is False:
@@ -177,7 +208,7 @@ class Condition(FieldType):
         # The language reads ordinary text as false, which would silently skip the step.
         if isinstance(value, str) and value.lower() not in ("true", "false"):
             advice = 'compare it, as in $name == "yes" or Length($name) > 0'
-        elif isinstance(value, list | dict | bytes) or hasattr(value, "isoformat"):
+        elif isinstance(value, list | dict | bytes | Stored) or hasattr(value, "isoformat"):
             advice = "test it, as in Length($name) > 0"
         else:
             return bool(to_bool(value))

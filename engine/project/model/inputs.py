@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, Self
 
 from engine.data.absent import NOT_GIVEN
 from engine.data.elements import is_element
-from engine.data.values import Value, from_json, is_decimal, to_json, to_value
+from engine.data.stored import File, Records, Stored, replace_stored
+from engine.data.values import Value, describe, from_json, is_decimal, to_json, to_value
 from engine.errors import suggest
 from engine.project.loading.context import Loading
 from engine.project.loading.explain import show
 from engine.project.loading.settings import FieldType, known_keys
 from engine.project.source.yaml_nodes import part_of, place_of, plain
 
-_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null", "file")
 _FOREIGN_TYPES = {"text": "string", "float": "number", "list": "array", "dict": "object", "dictionary": "object"}
 _KEYWORDS = """type description title default examples enum const required format pattern minLength maxLength minimum
 maximum exclusiveMinimum exclusiveMaximum multipleOf items prefixItems minItems maxItems uniqueItems contains
@@ -31,6 +33,12 @@ _HINTS = {
 _HOLD_DATA = ("default", "examples", "enum", "const")
 _HOLD_NAMES = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _MAX_FAULTS = 5
+_SAYS_NOTHING_OF_ITEMS = {"type", "description", "title", "default"}
+# The validator sees this in place of a file. No caller can guess it.
+_FILE_WORD = os.urandom(8).hex()
+_FILE_MARK = {"file": _FILE_WORD}
+_AS_FILE = {"const": _FILE_MARK}
+FILE_IN_OPENAPI = {"type": "string", "format": "binary"}
 _WRITTEN_NUMBER = r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?([eE][+-]?[0-9]+)?"
 _DATE_FORMATS = {
     "date": "date, such as 2026-02-28",
@@ -58,6 +66,22 @@ def _with_null_types(schema: Any) -> Any:
     return repaired
 
 
+def with_file_type(schema: Any, instead: dict[str, Any]) -> Any:
+    """The schema with other keywords in place of each `type: file`, which is ours and not JSON Schema's."""
+    if isinstance(schema, list):
+        return [with_file_type(part, instead) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    parts = {key: part if key in _HOLD_DATA else with_file_type(part, instead) for key, part in schema.items()}
+    kinds = parts.get("type")
+    if kinds == "file":
+        return {key: part for key, part in parts.items() if key != "type"} | instead
+    if isinstance(kinds, list) and "file" in kinds:
+        others = [{"type": kind} for kind in kinds if kind != "file"]
+        return {key: part for key, part in parts.items() if key != "type"} | {"anyOf": [instead, *others]}
+    return parts
+
+
 class Schema(FieldType):
     """A JSON Schema. It never follows a reference to a file or an address."""
 
@@ -71,7 +95,9 @@ class Schema(FieldType):
         import jsonschema_rs
 
         self.schema = schema
-        self._validator = jsonschema_rs.validator_for(to_value(schema), offline=True)
+        self._checked = with_file_type(to_value(schema), _AS_FILE)
+        self.takes_files = self._checked != schema
+        self._validator = jsonschema_rs.validator_for(self._checked, offline=True)
 
     @classmethod
     def read(cls, raw: Any, loading: Loading) -> Self:
@@ -95,11 +121,20 @@ class Schema(FieldType):
             return cls({})
 
     def _errors(self, value: Value) -> list[Any]:
+        value = replace_stored(value, self._to_check)
         try:
             return [] if self._validator.is_valid(value) else list(self._validator.iter_errors(value))
         except ValueError:
             # Dates, bytes and broken characters are checked in their JSON form.
             return list(self._validator.iter_errors(from_json(to_json(value).encode(errors="replace").decode())))
+
+    def _to_check(self, stored: Stored) -> Value:
+        """A schema that says nothing about a list's items does not need them."""
+        if isinstance(stored, File):
+            return _FILE_MARK
+        if isinstance(stored, Records) and self.schema.keys() - _SAYS_NOTHING_OF_ITEMS:
+            return replace_stored(stored.whole(), self._to_check)
+        return []
 
     def mended(self, value: Value) -> Value:
         """A copy of a model's value, without null members that do not fit and with JSON text parsed where needed."""
@@ -109,12 +144,17 @@ class Schema(FieldType):
 
     def faults(self, value: Value, name: str = "") -> list[str]:
         """What is wrong with the value, each fault with the path to its field."""
-        faults = []
-        for error in self._errors(value)[:_MAX_FAULTS]:
-            path = _path(name, error)
-            message = error.message if len(error.message) < 400 else f'the value breaks "{error.schema_path[-1]}"'
-            faults.append(f"{path}: {message}" if path else message)
-        return faults
+        if type(value) is Records and self.schema.keys() - _SAYS_NOTHING_OF_ITEMS == {"items"}:
+            return self._faults_by_batch(value, name)
+        return [_fault(name, error) for error in self._errors(value)[:_MAX_FAULTS]]
+
+    def _faults_by_batch(self, records: Records, name: str) -> list[str]:
+        first = 0
+        for batch in records.batches():
+            if errors := self._errors(list(batch.items)):
+                return [_fault(name, error, first) for error in errors[:_MAX_FAULTS]]
+            first += batch.length
+        return []
 
 
 class Input(Schema):
@@ -147,7 +187,7 @@ class Input(Schema):
         kind = self.schema.get("type")
         if kind == "integer" and (isinstance(value, float) or is_decimal(value)):
             return int(value) if math.isfinite(value) and value == int(value) else value
-        return [value] if kind == "array" and is_element(value) else value
+        return [value] if kind == "array" and (is_element(value) or type(value) is File) else value
 
     def from_text(self, text: str) -> Value:
         """Text from a command line or a query as the declared type. Text that cannot be parsed stays text."""
@@ -155,7 +195,7 @@ class Input(Schema):
         if kind is None:
             return text if not self.faults(text) else text_as_data(text)
         kinds = kind if isinstance(kind, list) else [kind]
-        if "string" in kinds:
+        if "string" in kinds or "file" in kinds:
             return text
         # People write .5 and +5, which JSON does not allow.
         if {"number", "integer"}.intersection(kinds) and (parts := re.fullmatch(_WRITTEN_NUMBER, text.strip())):
@@ -167,7 +207,7 @@ class Input(Schema):
         """The dates and times in the value that do not exist. A run itself takes `format` only as a description."""
         import jsonschema_rs
 
-        validator = jsonschema_rs.validator_for(to_value(self.schema), offline=True, validate_formats=True)
+        validator = jsonschema_rs.validator_for(self._checked, offline=True, validate_formats=True)
         errors = validator.iter_errors(from_json(to_json(value).encode(errors="replace").decode()))
         return [
             f"{_path(name, error)}: {show(error.instance)} is not a real {kind}"
@@ -176,8 +216,19 @@ class Input(Schema):
         ][:_MAX_FAULTS]
 
 
-def _path(name: str, error: Any) -> str:
-    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in error.instance_path)
+def _fault(name: str, error: Any, first: int = 0) -> str:
+    message = error.message if len(error.message) < 400 else f'the value breaks "{error.schema_path[-1]}"'
+    if _FILE_WORD in error.message:
+        is_file = error.instance == _FILE_MARK
+        message = "a file does not fit here" if is_file else f"should be a file, not {describe(error.instance)}"
+    return f"{path}: {message}" if (path := _path(name, error, first)) else message
+
+
+def _path(name: str, error: Any, first: int = 0) -> str:
+    """`first` is the index at which the checked part of a list starts."""
+    path = list(error.instance_path)
+    path[:1] = [part + first for part in path[:1]] if first else path[:1]
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
     return (name + "".join(parts)).lstrip(".")
 
 
@@ -192,7 +243,10 @@ def object_schema(inputs: Mapping[str, Input], without: Collection[str] = ()) ->
     """The JSON Schema of an object with these inputs as its members."""
     hidden = {name.lower() for name in without}
     shown = {str(name): declared for name, declared in inputs.items() if name.lower() not in hidden}
-    properties = {name: _rebased(declared.schema, f"#/properties/{name}") for name, declared in shown.items()}
+    properties = {
+        name: _rebased(with_file_type(declared.schema, FILE_IN_OPENAPI), f"#/properties/{name}")
+        for name, declared in shown.items()
+    }
     return {"type": "object", "properties": properties, "required": [name for name in shown if shown[name].required]}
 
 

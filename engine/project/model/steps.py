@@ -101,7 +101,7 @@ class StepOptions(Settings):
     timeout: Duration | None = Field(None, description="Seconds for each attempt.")
     idempotent: bool = Field(False, description="Repeating this step's write is harmless.")
     on_error: ErrorHandler | None = Field(
-        None, description="`continue`, or steps that handle a failure. `$error` holds `message` and `status`."
+        None, description="`continue`, or steps that handle a failure. `$error` holds `message`, `status` and `kind`."
     )
 
 

@@ -20,6 +20,7 @@ from engine.data.absent import without_absent
 from engine.data.elements import as_item
 from engine.data.encoded import Encoded, EncodedQuery, encoded, joined
 from engine.data.rows import key_for
+from engine.data.stored import Stored
 from engine.data.value_types import type_of
 from engine.data.values import MAX_DEPTH, Value, as_text, describe, from_json, is_decimal, to_json
 from engine.pace import paced, spend
@@ -50,7 +51,7 @@ def plain_data(value: Any, budget: Budget) -> Value:
             part._fail_with_undefined_error()
         if isinstance(part, str):
             return _plain_text(part)
-        if part is None or isinstance(part, int | float) or type_of(part):
+        if part is None or isinstance(part, int | float | Stored) or type_of(part):
             return part
         if not isinstance(part, Iterable):
             hint = "this is a function, not a value; call it with ()"

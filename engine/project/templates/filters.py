@@ -9,6 +9,7 @@ import jinja2
 from jinja2.filters import make_attrgetter
 
 from engine.data.elements import is_element
+from engine.data.stored import File, Records
 from engine.pace import paced
 from engine.project.templates.builders import FILTERS, Filter, join_texts, text_of
 from engine.project.templates.lists import as_items, is_element_text, is_no_elements, two_readings
@@ -19,6 +20,9 @@ from engine.project.templates.sizes import Budget
 _ON_LISTS = """batch groupby join list map max min reject rejectattr select selectattr slice sort sum
 unique""".split()  # noqa: SIM905
 _ON_LISTS_OR_TEXT = ("first", "last", "reverse")
+# These go through `Records` a batch at a time. All others get them whole.
+TAKE_RECORDS = """count first join last length list map max min reject rejectattr select selectattr sum
+unique""".split()  # noqa: SIM905
 
 
 class _Group(NamedTuple):
@@ -46,6 +50,19 @@ def _length(budget: Budget, builtin: Filter, value: Any) -> int:
 
 def _last(budget: Budget, builtin: Filter, items: Any) -> Any:
     return builtin(items if isinstance(items, Reversible) else list(items))
+
+
+def _list(budget: Budget, builtin: Filter, items: Any) -> Any:
+    return items if isinstance(items, Records) else builtin(items)
+
+
+def _base64(budget: Budget, builtin: Filter, value: Any) -> str:
+    from base64 import b64encode
+
+    if isinstance(value, File):
+        budget.allow(value.size * 4 // 3)
+    data = value.whole() if isinstance(value, File) else value if isinstance(value, bytes) else None
+    return budget.built(b64encode(text_of(value, budget).encode() if data is None else data).decode())
 
 
 def _items(budget: Budget, builtin: Filter, value: Any) -> Any:
@@ -85,7 +102,12 @@ def _in_order(items: list[Any], keys: list[Any], reverse: bool = False) -> list[
 
 def filters_for(environment: jinja2.Environment) -> dict[str, Filter]:
     def each(items: Any, attribute: Any, default: Any = None) -> list[Any]:
-        return list(map(make_attrgetter(environment, attribute, default=default), paced(list(items))))
+        return list(
+            map(
+                make_attrgetter(environment, attribute, default=default),
+                paced(items if isinstance(items, Records) else list(items)),
+            )
+        )
 
     def join(budget: Budget, builtin: Filter, items: Any, d: Any = "", attribute: Any = None) -> str:
         items = items if attribute is None else map(make_attrgetter(environment, attribute), items)
@@ -121,7 +143,8 @@ def filters_for(environment: jinja2.Environment) -> dict[str, Filter]:
             attribute: Any = None,
             numeric: bool | None = None,
         ) -> Any:
-            keys = sort_keys(each(items := list(items), attribute), case_sensitive, numeric)
+            items = items if isinstance(items, Records) else list(items)
+            keys = sort_keys(each(items, attribute), case_sensitive, numeric)
             return items[pick(range(len(items)), key=keys.__getitem__)] if items else builtin(items)
 
         return apply
@@ -138,6 +161,7 @@ def filters_for(environment: jinja2.Environment) -> dict[str, Filter]:
 
     own: dict[str, Filter] = {
         **FILTERS,
+        "base64": _base64,
         "count": _length,
         "dictsort": _dictsort,
         "groupby": groupby,
@@ -145,6 +169,7 @@ def filters_for(environment: jinja2.Environment) -> dict[str, Filter]:
         "join": join,
         "last": _last,
         "length": _length,
+        "list": _list,
         "map": _map,
         "max": extreme(max),
         "min": extreme(min),

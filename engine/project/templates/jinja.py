@@ -13,7 +13,7 @@ from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
 from engine.data.values import Value
-from engine.errors import Position, StepError, StudioloError, suggest
+from engine.errors import ErrorKind, Position, StepError, StudioloError, suggest
 from engine.pace import PACE, Pace
 from engine.project.loading.context import Loading
 from engine.project.loading.hints import TEMPLATE_FUNCTIONS, TEMPLATE_SIGNS
@@ -230,7 +230,8 @@ class JinjaText:
             raise
         except Exception as error:  # Filters and operators fail in Python's many ways on the user's data.
             kind = NoElements if isinstance(error, EmptyElement) else StepError
-            raise kind(_explain(error), position=self._locate(), retryable=False) from None
+            cause: ErrorKind = "limit" if isinstance(error, TooLarge | MemoryError) else "data"
+            raise kind(_explain(error), position=self._locate(), retryable=False, kind=cause) from None
         finally:
             PACE.reset(outer)
 

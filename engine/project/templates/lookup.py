@@ -5,6 +5,7 @@ from __future__ import annotations
 from engine.data.elements import is_element
 from engine.data.encoded import Encoded, joined
 from engine.data.rows import is_row, no_column
+from engine.data.stored import File, Records, no_member_of_file
 from engine.data.values import Value, describe
 from engine.errors import StepError, nearest, suggest
 from engine.script.host import Host
@@ -51,12 +52,14 @@ def no_member(owner: str, value: Value, member: str) -> str:
         return no_column(value, member)
     if isinstance(value, dict):
         return f'{owner} has no member "{member}"{suggest(member, value)}'
+    if isinstance(value, File):
+        return no_member_of_file(member)
     if is_empty_element(value):
         return f'{owner} is an empty XML element, so it has no "{member}"; add "| default(...)" if that may happen'
     advice = "; read JSON text with the filter fromjson" if isinstance(value, str) else ""
-    if isinstance(value, list):
+    if isinstance(value, list | Records):
         advice = f'; pick an item first, as in [0].{member}, or take it from all with map(attribute="{member}")'
-    if isinstance(value, list | str) and member in ("length", "size", "count"):
+    if isinstance(value, list | Records | str) and member in ("length", "size", "count"):
         advice = '; write "| length"'
     return f'{owner} is {describe(value)}, which has no member "{member}"{advice}'
 

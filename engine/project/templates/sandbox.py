@@ -18,11 +18,12 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from engine.data.absent import absent_name
 from engine.data.elements import as_item, is_element
 from engine.data.rows import key_for
+from engine.data.stored import File, Records, Stored, whole
 from engine.data.values import describe, is_decimal
 from engine.errors import nearest
 from engine.pace import spend
 from engine.project.templates.builders import Filter, add_texts, call_method, operate, repeat, text_of
-from engine.project.templates.filters import filters_for
+from engine.project.templates.filters import TAKE_RECORDS, filters_for
 from engine.project.templates.lists import EmptyElement, as_items, is_element_text, two_readings
 from engine.project.templates.lookup import (
     COMMENT_START,
@@ -85,7 +86,9 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             key = key_for(obj, attribute)
             if (key := key_in(obj, attribute) if key is None else key) in obj:
                 return obj[key]
-        if obj is None or isinstance(obj, dict | list | str | bytes) or is_number(obj):
+        if isinstance(obj, File) and attribute in obj.members:
+            return obj.members[attribute]
+        if obj is None or isinstance(obj, dict | list | str | bytes | Stored) or is_number(obj):
             failure = EmptyElement if is_empty_element(obj) else jinja2.UndefinedError
             return self.undefined(no_member(owner, obj, attribute), exc=failure)
         return super().getattr(obj, attribute)
@@ -97,7 +100,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             if is_element_text(obj) and len(obj) > 1:
                 raise two_readings(f"[{argument}]", f"(value | list)[{argument}]", f"(value | string)[{argument}]")
             obj = [obj]
-        if isinstance(obj, list) and isinstance(argument, int):
+        if isinstance(obj, list | Records) and isinstance(argument, int):
             if -len(obj) <= argument < len(obj):
                 return as_item(obj[argument])
             return self.undefined(f"the list has {len(obj)} items, so there is no item {argument}")
@@ -111,7 +114,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().call(context, function, *given, **named)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        return operate(context[BUDGET], operator, left, right)
+        return operate(context[BUDGET], operator, whole(left), whole(right))
 
     def call_unop(self, context: Context, operator: str, arg: Any) -> Any:
         require_numbers(f'"{operator}"', arg)
@@ -149,7 +152,8 @@ def _get(dictionary: dict[Any, Any], key: Any, default: Any = None) -> Any:
 
 
 def _method(context: Context, owner: Any, name: str) -> Any:
-    if isinstance(owner, str | list | dict | None) and not hasattr(owner, name):
+    owner = whole(owner)
+    if isinstance(owner, File) or (isinstance(owner, str | list | dict | None) and not hasattr(owner, name)):
         meant = nearest(name, [known for known in ENVIRONMENT.filters if not known.startswith("_")])
         hint = f'; did you mean the filter "{meant}"?' if meant else ""
         return ENVIRONMENT.undefined(f'{describe(owner)} has no method "{name}"{hint}')
@@ -187,6 +191,8 @@ def _in_budget(name: str, own: Filter) -> Filter:
             return _BUILTIN.call_filter(name, value, given, named, context)
 
         spend(1 + len(given[0]) // BULK if given and type(given[0]) in (str, list, dict) else 1)
+        if given and name not in TAKE_RECORDS:
+            given = (whole(given[0]), *given[1:])
         return own(context[BUDGET], call_builtin, *given, **named)
 
     return apply
@@ -209,7 +215,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "_checked_loop": _checked_loop,
     "_tuple": _tuple,
     "_inserted": lambda context, value: inserted(text_of(value, context[BUDGET])),
-    "_compare": lambda context, left, how, right: COMPARISONS[how](left, right),
+    "_compare": lambda context, left, how, right: COMPARISONS[how](whole(left), whole(right)),
     "_add_texts": lambda context, left, right: add_texts(context[BUDGET], left, right),
     "_repeat": lambda context, text, times: repeat(context[BUDGET], text, times),
     "_kept": lambda context, value, name: context[BUDGET].keep(name, value),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, get_args, get_origin
 
@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails, core_schema
 from engine.data.absent import NOT_GIVEN, absent_name
 from engine.data.elements import as_item, is_element
 from engine.data.rows import key_for
+from engine.data.stored import File, Records
 from engine.data.values import Value, as_text, describe
 from engine.errors import Position, StepError
 from engine.project.loading.context import Loading, adapter_for, wrapper_of
@@ -43,6 +44,7 @@ T = TypeVar("T")
 Renderer = Callable[[Host], Value]
 CompiledText: TypeAlias = "_PathsOnly | JinjaText"
 
+_LISTS = (list, Sequence)
 _MARKUP = re.compile(rf"\{{[{{%]|{COMMENT_START}")
 _PATH = re.compile(r"\{\{ *(?!(?i:true|false|none|null|not)\b)([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*) *\}\}")
 _NAME = r"(?:\$\{?)?([A-Za-z_]\w*(?:\.\w+)*)\}?"
@@ -76,12 +78,14 @@ class _PathsOnly:
                 member = path[index]
                 if isinstance(value, dict) and (key := key_for(value, member)) is not None:
                     value = value[key]
+                elif isinstance(value, File) and member in value.members:
+                    value = value.members[member]
                 elif hasattr(value, "isoformat") and isinstance(getattr(value, member, None), int):
                     value = getattr(value, member)
                 else:
                     message = no_member(f'"{".".join(path[:index])}"', value, member)
                     kind = NoElements if is_empty_element(value) else StepError
-                    raise kind(message, position=self._locate(offset), retryable=False)
+                    raise kind(message, position=self._locate(offset), retryable=False, kind="data")
         except Unresolved as missing:
             raise StepError(str(missing), position=self._locate(offset), retryable=False) from None
         return value
@@ -92,7 +96,7 @@ class _PathsOnly:
     def pieces(self, host: Host) -> list[str]:
         pieces = [part if isinstance(part, str) else inserted(as_text(self._read(host, *part))) for part in self._parts]
         if len(pieces) > 1 and sum(map(len, pieces)) > self._limit:
-            raise StepError(str(too_large(self._limit)), position=self._locate(0), retryable=False)
+            raise StepError(str(too_large(self._limit)), position=self._locate(0), retryable=False, kind="limit")
         return pieces
 
 
@@ -169,7 +173,7 @@ def _compile_data(raw: Any, loading: Loading) -> Renderer | None:
         try:
             Budget(limit).measure(value)
         except TooLarge as error:
-            raise StepError(str(error), position=position, retryable=False) from None
+            raise StepError(str(error), position=position, retryable=False, kind="limit") from None
         return value
 
     return measured
@@ -204,6 +208,11 @@ def _explain_rendered(error: ErrorDetails, key: str) -> str:
         dict: "; name the list in it, or use .values()",
     }
     return f"{key} should be {wanted}, but its template gave {describe(value)}{advice.get(type(value), '')}"
+
+
+def _as_list(shape: Any) -> Any:
+    """A `Sequence` is a list that may also be `Records`."""
+    return list[Any] if get_origin(shape) is Sequence else shape
 
 
 def _constant(value: Value, host: Host) -> Value:
@@ -261,9 +270,13 @@ class Template(Generic[T]):
             return value
         if self._shape is str:
             return as_text(value)
-        if get_origin(self._shape) is list and (isinstance(value, list) or is_element(value)):
+        if type(value) is Records:
+            if get_origin(self._shape) is Sequence:
+                return value
+            value = value.whole()
+        if get_origin(self._shape) in _LISTS and (isinstance(value, list) or is_element(value)):
             value = list(map(as_item, value if isinstance(value, list) else [value]))
-        return adapter_for(self._shape).validate_python(value)
+        return adapter_for(_as_list(self._shape)).validate_python(value)
 
     def render(self, host: Host) -> T:
         if self._render is None:
@@ -271,12 +284,12 @@ class Template(Generic[T]):
         try:
             return self._convert(self._render(host))  # type: ignore[no-any-return]
         except NoElements:
-            if get_origin(self._shape) is not list:
+            if get_origin(self._shape) not in _LISTS:
                 raise
             return []  # type: ignore[return-value]
         except ValidationError as failure:
             message = _explain_rendered(failure.errors()[0], self._key)
-            raise StepError(message, position=self.position, retryable=False) from None
+            raise StepError(message, position=self.position, retryable=False, kind="data") from None
 
     def pass_on(self, host: Host) -> Value:
         """As `render`, but NOT_GIVEN if this is an optional input that was not given."""
@@ -303,7 +316,7 @@ class Template(Generic[T]):
         shape = schema["metadata"]["shape"]
         if shape in (Any, str):
             return {} if shape is Any else {"type": ["string", "number", "boolean"]}
-        return {"anyOf": [adapter_for(shape).json_schema(), {"type": "string", "pattern": r"\{[{%]"}]}
+        return {"anyOf": [adapter_for(_as_list(shape)).json_schema(), {"type": "string", "pattern": r"\{[{%]"}]}
 
 
 def templates_in(settings: Any) -> Iterator[Template[Any]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from engine.data.stored import shown
 from engine.data.values import Value, to_json
 from engine.errors import StepError
 from engine.runtime.interpreter.frames import Frame
@@ -82,7 +83,9 @@ def ask(
     answered = Question(question_id, "approval", text, 0, **effect(ANSWER, request, look_up, repeatable=True))
     frame.log(entry, account_of(answered), "info")
     if answered.answer != "approved":
-        error = StepError(account_of(answered), retryable=False)
+        error = StepError(
+            account_of(answered), retryable=False, kind="rejected" if answered.answer == "rejected" else "timeout"
+        )
         # A resume asks and notifies anew.
         error.causes = [strand.since(first_slot)]
         raise error
@@ -90,4 +93,4 @@ def ask(
 
 def question_about(operation: str, inputs: dict[str, Value]) -> str:
     """What `approval: true` asks. JSON keeps a value from posing as part of the question."""
-    return f'Run "{operation}"' + (f" with {to_json(inputs)}?" if inputs else "?")
+    return f'Run "{operation}"' + (f" with {to_json(shown(inputs))}?" if inputs else "?")

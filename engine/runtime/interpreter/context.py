@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from itertools import islice
@@ -37,6 +37,9 @@ from engine.store.secrets.secrets import Secrets
 if TYPE_CHECKING:
     from datetime import datetime
     from random import Random
+
+    from engine.data.stored import File
+    from engine.store.blobs.writing import RecordsWriter
 
 T = TypeVar("T")
 
@@ -110,6 +113,10 @@ class StepContext:
     @property
     def waits(self) -> _Waits:
         return _Waits(self)
+
+    @property
+    def stored(self) -> _Stored:
+        return _Stored(self)
 
     @property
     def source(self) -> Value:
@@ -221,7 +228,7 @@ class StepContext:
 
     @property
     def took_older_outcome(self) -> bool:
-        """Whether an older release recorded the latest effect's outcome. The kind must then react as that one did."""
+        """Whether the first release recorded the latest effect's outcome. The kind must then react as that one did."""
         return self._frame.strand.took_older_outcome
 
     @property
@@ -432,6 +439,27 @@ class _Passes(_Group):
         """A block for one pass, counted from 1. Its rows in the log and its failures name the number and the item."""
         return _Pass(self._context, number, item)
 
+    def begin_record(self) -> Callable[[StepError], str | None]:
+        """Call this before the work on a record that may be rejected, and pass a failure of that work to what it gives.
+
+        That gives the failure's text if it is the record's fault, and it then counts as handled. An outage gives None.
+        """
+        frame = self._context._frame
+        earlier = frame.last_failure
+
+        def judge(error: StepError) -> str | None:
+            if not frame.blames_record(error, earlier):
+                return None
+            frame.note_failure(error)
+            frame.operation.handled_failure = True
+            return frame.last_error
+
+        return judge
+
+    def receive(self, records: Sequence[Value]) -> None:
+        """Call this for each part of `Records` that steps will get, so that the tokens in it are masked."""
+        self._context._run.secrets.receive(list(records), self._context._frame.strand)
+
     def carried(self, tasks: Sequence[Steps | str], bound: Collection[str] = ()) -> list[str]:
         """The globals that the checks see one of these steps or operations change, and a later one read."""
         step = self._context
@@ -471,6 +499,20 @@ class _Output(_Group):
         step = self._context
         secrets = step._run.secrets.at(step._frame.strand) if credential is None else Secrets({"": credential})
         return (secrets if tokens else secrets.without_tokens()).mask(value)
+
+
+class _Stored(_Group):
+    def file(self, name: str, chunks: Iterable[bytes], type: str | None = None) -> File:
+        """Keeps the bytes in the store, and gives them as a value. Call this inside an effect."""
+        return self._context._run.blobs.writer.file(name, chunks, type)
+
+    def file_from(self, given: object) -> File:
+        """The same for a `Path`, or another object with `open`. Raises ValueError."""
+        return self._context._run.blobs.writer.file_from(given)
+
+    def records(self) -> RecordsWriter:
+        """For a `with` block that makes a list, which may be too long for memory."""
+        return self._context._run.blobs.writer.records()
 
 
 class _Waits(_Group):

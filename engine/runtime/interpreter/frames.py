@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from engine.data.values import Value
-from engine.errors import StepError, suggest
+from engine.errors import RaisedError, StepError, suggest
 from engine.runtime.interpreter.variables import Variables
 from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.strand import Strand
@@ -14,6 +14,14 @@ from engine.runtime.journal.world import Gap
 from engine.store.records import Entry
 
 T = TypeVar("T")
+# These are about the caller or the service, and not about what was sent.
+_OUTAGE_STATUSES = (401, 403, 407, 408, 429)
+
+
+def _is_about_data(error: StepError) -> bool:
+    if error.kind == "http":
+        return error.status in range(400, 500) and error.status not in _OUTAGE_STATUSES
+    return error.kind in ("data", "rejected")
 
 
 def find(kind: str, name: str, parts: Mapping[str, T]) -> T:
@@ -115,7 +123,7 @@ class Frame:
         limit = self.variables.keep("jitterbit.scripting.nesting.max")
         limit = int(limit) if str(limit).isdecimal() and int(limit) > 0 else self.run.limits.call_depth
         if self.depth >= limit:
-            raise StepError(f"calls are nested deeper than {limit} (limits.call_depth)", retryable=False)
+            raise StepError(f"calls are nested deeper than {limit} (limits.call_depth)", retryable=False, kind="limit")
 
     def log(self, entry: Entry, text: str, level: str) -> None:
         self.operation.messages[level].append(text)
@@ -136,6 +144,16 @@ class Frame:
         if caught and not error.causes and caught.message and caught.message in error.message:
             error.causes, error.status, error.retry_after = caught.causes, caught.status, caught.retry_after
             error.retryable, error.outcome_unknown = caught.retryable, caught.outcome_unknown
+            error._kind = caught.kind
+
+    def blames_record(self, error: StepError, earlier: StepError | None) -> bool:
+        """Whether a failure comes from the record that was worked on. `earlier` was `last_failure` before that work."""
+        self.pass_failure_on(error)
+        if not (isinstance(error, RaisedError) and error.kind == "error"):
+            return _is_about_data(error)
+        # A script may raise its own error because of an outage that it has caught.
+        caught = self.last_failure
+        return caught is None or caught is earlier or isinstance(caught, RaisedError) or _is_about_data(caught)
 
     def look_at(self, failure: StepError | None) -> None:
         """The project has seen that a called operation failed, so that failure no longer fails the run."""

@@ -145,7 +145,9 @@ class Interpreter:
         finally:
             variables.system = outer_system
         advice = "end the cycle with CancelOperationChain"
-        error = StepError(f"the chain is longer than {length:,} operations (limits.chain_length); {advice}")
+        error = StepError(
+            f"the chain is longer than {length:,} operations (limits.chain_length); {advice}", kind="limit"
+        )
         error.position, error.retryable = getattr(following, "position", None), False
         self._log.end(entry, "error", self._complete(error, frame, activation.name).message)
         if first_error:
@@ -287,7 +289,7 @@ class Interpreter:
         """Runs `on_error`. `first_write` is where the failed step's writes begin in `attempts.made`."""
         frame.note_failure(error)
         frame.operation.handled_failure = True
-        frame.variables.set("error", {"message": error.message, "status": error.status})
+        frame.variables.set("error", {"message": error.message, "status": error.status, "kind": error.kind})
         frame.value = frame.gap = None
         attempts = frame.strand.attempts
         first_own = len(attempts.made)
@@ -315,7 +317,9 @@ class Interpreter:
                     value = step.kind.run(step.settings, host)
                     self._notice_caught_timeout(frame, entry)
         except RecursionError:
-            raise StepError("calls or values nest too deeply; lower limits.call_depth", retryable=False) from None
+            raise StepError(
+                "calls or values nest too deeply; lower limits.call_depth", retryable=False, kind="limit"
+            ) from None
         except StepError as error:
             frame.pass_failure_on(error)
             raise
@@ -366,5 +370,5 @@ def _bind(
     except StepError as error:
         return {}, error
     if faults:
-        return inputs, StepError(f'the inputs of "{name}" are wrong: {"; ".join(faults)}', retryable=False)
+        return inputs, StepError(f'the inputs of "{name}" are wrong: {"; ".join(faults)}', retryable=False, kind="data")
     return inputs, None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from engine.data.stored import replace_stored
 from engine.data.values import Value
 from engine.errors import Cause, StepError, UsageError
 from engine.runtime.interpreter.frames import Frame
@@ -14,6 +15,7 @@ from engine.runtime.journal.world import EffectKind
 from engine.store.codec import keep, recall, storable
 from engine.store.database import Statements, lock
 from engine.store.tables import homes, sessions
+from engine.store.tables.blobs import note_uses
 from engine.store.tables.memory import Key, append_value, delete_values, find_key, read_values
 
 _Perform = Callable[[Statements, Key], Value]
@@ -73,6 +75,9 @@ class Memory:
         return values
 
     def set(self, key: str, value: Value, lifetime: float | None = None) -> None:
+        # A file that a project test has given is not in the store yet.
+        value = replace_stored(value, lambda stored: self._run.blobs.writer.adopted(stored))
+
         def perform(statements: Statements, at: Key) -> None:
             delete_values(statements, at)
             append_value(statements, at, keep(value, self._secrets, self._strand), lifetime)
@@ -89,8 +94,11 @@ class Memory:
         return bool(self._change("delete", key, delete_values, []))
 
     def _values(self, key: str, last: int | None, statements: Statements, at: Key) -> list[Value]:
+        values = read_values(statements, at, last)
+        for stored in values:
+            note_uses(statements, self._run.writer.run.number, stored)
         try:
-            return [recall(stored, self._secrets, self._strand) for stored in read_values(statements, at, last)]
+            return [recall(stored, self._secrets, self._strand, self._run.journal.source) for stored in values]
         except UsageError as missing_secret:
             raise StepError(f'cannot read "{key}": {missing_secret}; set or delete that key', retryable=False) from None
 

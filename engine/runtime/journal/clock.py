@@ -71,7 +71,7 @@ class Clock:
         """Journal that the deadline at `level` has passed, or else the nearest. Gives the signal to raise."""
         recorded = self._journal_stop(strand, entry, draws, level=strand.deadline_at(level)[0])
         _, deadline = strand.deadline_at(recorded.level)
-        error = StepError(f"timed out after {deadline}")
+        error = StepError(f"timed out after {deadline}", kind="timeout")
         error.causes = [strand.since(strand.slot - 1)]
         return TimedOut(deadline, error)
 
@@ -102,7 +102,7 @@ class Clock:
         is_recorded = self.next_stop(strand, entry) is not None
         strand.next_check = 0.0
         self.checkpoint(strand, entry, draws)
-        error = ScriptError(message)
+        error = ScriptError(message, kind="timeout")
         if is_recorded or self.may_journal_stop(strand):
             self._journal_stop(strand, entry, draws, error=message)
             error.causes = [strand.since(strand.slot - 1)]
@@ -127,7 +127,7 @@ class Clock:
             self.stopping.wait(min(remaining, _REFRESH_SECONDS))
             self.refresh()
         if left < seconds:
-            raise StepError(f"timed out after {strand.nearest_deadline()}")
+            raise StepError(f"timed out after {strand.nearest_deadline()}", kind="timeout")
 
 
 @contextmanager

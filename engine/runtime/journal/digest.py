@@ -2,6 +2,7 @@
 
 from hashlib import sha256
 
+from engine.data.stored import Records
 from engine.data.values import Value, to_json
 
 
@@ -13,4 +14,6 @@ def digest_of(value: Value) -> bytes:
 def _with_sorted_keys(value: Value) -> Value:
     if isinstance(value, dict):
         return {key: _with_sorted_keys(value[key]) for key in sorted(value, key=str)}
+    if type(value) is Records:
+        return {"$records": value.blob}
     return [_with_sorted_keys(item) for item in value] if isinstance(value, list | tuple) else value

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from engine.data.stored import shown
 from engine.data.values import Value, as_text
 from engine.errors import UsageError
 from engine.runtime.journal.world import Effect, EffectKind
@@ -47,8 +48,8 @@ def changed(when: str, earlier: str, outcome: bytes | None) -> Doubt:
 
 
 def describe_write(kind: EffectKind, request: Value, content: Value, secrets: Secrets) -> str:
-    shown = excerpt(content, secrets)
-    return kind.summary(request) + (f" with {shown}" if shown else "")
+    start = excerpt(content, secrets)
+    return kind.summary(request) + (f" with {start}" if start else "")
 
 
 def describe_earlier(request: Value, effect: Effect, secrets: Secrets) -> str:
@@ -57,14 +58,14 @@ def describe_earlier(request: Value, effect: Effect, secrets: Secrets) -> str:
     about = describe_write(kind, request, kind.content(request), secrets)
     if about != describe_write(kind, today, kind.content(today), secrets):
         return about
-    then, now = (secrets.mask_text(as_text(one)) for one in (request, today))
+    then, now = (secrets.mask_text(as_text(shown(secrets.mask(one)))) for one in (request, today))
     same = next((at for at, (one, other) in enumerate(zip(then, now, strict=False)) if one != other), len(then))
     part = slice(max(same - _CHARS_BEFORE_DIFFERENCE, 0), same + _CHARS_BEFORE_DIFFERENCE)
     return f"{kind.summary(request)} with …{then[part]}… in place of …{now[part]}…"
 
 
 def excerpt(value: Value, secrets: Secrets) -> str:
-    text = secrets.mask_text(as_text(secrets.mask(value)))
+    text = secrets.mask_text(as_text(shown(secrets.mask(value))))
     return " ".join(text[:_SHOWN_CHARS].split()) + "…" * (len(text) > _SHOWN_CHARS)
 
 
@@ -88,7 +89,7 @@ def _hidden(value: Value, secrets: Secrets) -> Value:
     """A request may hold a token that the run has not yet met as one."""
     tokens = Secrets({})
     tokens.receive(value)
-    return tokens.mask(secrets.mask(value))
+    return tokens.mask(shown(secrets.mask(value)))
 
 
 def account_of(question: Question) -> str:

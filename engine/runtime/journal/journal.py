@@ -15,12 +15,13 @@ from engine.runtime.journal.signals import UNREADABLE, DamagedRun, ReplayMismatc
 from engine.runtime.journal.strand import Stop, Strand, fork_of
 from engine.store.codec import decode, encode, holds_stand_in, keep, recall, without_forms
 from engine.store.delta import Delta, difference
-from engine.store.records import RELEASE, EffectRecord, Entry, Question
+from engine.store.records import FIRST_RELEASE, RELEASE, EffectRecord, Entry, Question
 from engine.store.secrets.secrets import Secrets
 from engine.store.tables.requests import StoredRequests
 from engine.store.tables.writer import RunWriter
 
 if TYPE_CHECKING:
+    from engine.data.stored import Source
     from engine.runtime.journal.set_aside import SetAside
 
 TIMEOUT = "timeout"
@@ -34,6 +35,9 @@ _ERROR_FIELDS = ("status", "retryable", "retry_after", "outcome_unknown")
 
 
 class Journal:
+    # Where the files and long lists in its outcomes are read from.
+    source: Source
+
     def __init__(
         self, writer: RunWriter, secrets: Secrets, effects: Iterable[EffectRecord], questions: Iterable[Question]
     ) -> None:
@@ -85,7 +89,7 @@ class Journal:
 
     def goes_on_in_older_release(self, strand: Strand) -> bool:
         coming = self.peek(strand)
-        return strand.took_older_outcome and (coming.release < RELEASE if coming else strand.has_ended_before)
+        return strand.took_older_outcome and (coming.release == FIRST_RELEASE if coming else strand.has_ended_before)
 
     def take_slot(self, strand: Strand) -> EffectRecord | None:
         """Move the strand on by one slot. Gives what an earlier owner recorded in the slot that it leaves."""
@@ -97,7 +101,9 @@ class Journal:
         strand.replayed = recorded
         if recorded is None or recorded.state == "started":
             strand.replayed, strand.was_followed = None, False
-        strand.took_older_outcome = recorded is not None and recorded.release < RELEASE and recorded.state != "started"
+        strand.took_older_outcome = (
+            recorded is not None and recorded.release == FIRST_RELEASE and recorded.state != "started"
+        )
         if recorded is not None:
             self.look_ahead(strand)
         return recorded
@@ -191,6 +197,8 @@ class Journal:
         outcome = {"value": value}
         if error:
             outcome["error"] = {"message": error.message} | {name: getattr(error, name) for name in _ERROR_FIELDS}
+            if error.kind not in ("error", "http", "unknown_outcome"):
+                outcome["error"]["kind"] = error.kind
         self.end(record, strand, outcome)
 
     def end(self, record: EffectRecord, strand: Strand, outcome: dict[str, Value]) -> None:
@@ -216,7 +224,7 @@ class Journal:
     def recall(self, outcome: bytes | None, strand: Strand) -> dict[str, Value]:
         """A stored outcome, for a step to use again. The strand learns its tokens and secrets from it again."""
         try:
-            return recall(outcome or b"{}", self._secrets, strand)  # type: ignore[no-any-return]
+            return recall(outcome or b"{}", self._secrets, strand, self.source)  # type: ignore[no-any-return]
         except UsageError as changed_secret:
             raise ReplayMismatch(str(changed_secret)) from None
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from engine.project.credentials import credentials_of
+from engine.store.blobs.sources import RunBlobs
 
 if TYPE_CHECKING:
+    from engine.data.stored import Source
     from engine.errors import StepError
     from engine.project.model.definition import Definition
     from engine.runtime.connections import Connections
@@ -64,6 +66,8 @@ class RunState:
         # The strands of asynchronous calls, and the error of each that ran past its callers' deadline.
         self.detached: list[Strand] = []
         self.late: dict[Strand, StepError] = {}
+        self.blobs = blobs = RunBlobs(writer, secrets, self.limits)
+        journal.source = cast("Source", blobs)
 
     def id_at(self, strand: Strand) -> str:
         """The run's id as steps see it. It reaches requests, so the part that a fork has kept sees the old one."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from engine.data.stored import File
 from engine.data.values import Value, to_json, to_value
 from engine.errors import Cause, InputError, UsageError, suggest
 from engine.project.model.definition import Definition
@@ -24,7 +25,9 @@ from engine.store.tables.runs import read_outcome
 from engine.store.tables.writer import RunWriter
 
 
-def checked_values(definition: Definition, operation: str, given: Mapping[str, object]) -> dict[str, Value]:
+def checked_values(
+    definition: Definition, operation: str, given: Mapping[str, object], as_file: Callable[[object], File]
+) -> dict[str, Value]:
     """Inputs, variables and declared globals, under the names that the project spells. Raises UsageError."""
     declared = definition.operations[operation].inputs
     spellings = {name.lower(): str(name) for name in (*definition.globals, *definition.variables, *declared)}
@@ -34,7 +37,7 @@ def checked_values(definition: Definition, operation: str, given: Mapping[str, o
             hint = suggest(name, spellings.values()) or '; declare it under "globals", and add --latest'
             raise UsageError(f'"{name}" is no input of "{operation}", no variable and no declared global{hint}')
         try:
-            values[spellings[name.lower()]] = to_value(raw)
+            values[spellings[name.lower()]] = to_value(raw, as_file)
         except ValueError as error:
             raise InputError(f'the value for "{name}" cannot be used: {error}', [f"{name}: {error}"], [name]) from None
     inputs, faults = bind_inputs({name: one for name, one in declared.items() if name in values}, values)

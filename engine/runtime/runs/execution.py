@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from engine.data.stored import File, Records, Stored, replace_stored
 from engine.data.values import Value, to_value
 
 if TYPE_CHECKING:
@@ -21,11 +22,20 @@ def _unmarked(value: Value) -> Value:
         return value
 
 
+def _loaded(value: Value) -> Value:
+    def load(stored: Stored) -> Value:
+        fits = isinstance(stored, Records) and stored.size <= stored.source.most_whole
+        return _unmarked(list(stored)) if fits and isinstance(stored, Records) else stored
+
+    return replace_stored(value, load)
+
+
 class Run:
     """How a run ended or stopped, with secrets masked.
 
     `status` is success, error, cancelled, waiting or interrupted. `error` is None or a dictionary with message,
-    operation, file and line. `waiting` lists the open questions, each with id, kind and question.
+    kind, operation, file and line. `waiting` lists the open questions, each with id, kind and question.
+    A file is a `File`, and a list that is larger than `limits.value_size` is `Records`.
     """
 
     def __init__(
@@ -39,19 +49,31 @@ class Run:
     ) -> None:
         self.id = id
         self.status = status
-        self.result = _unmarked(result)
+        self._result = _unmarked(result)
         self.error = error
         self.waiting = waiting or []
         self._read_globals = read_globals
 
     @cached_property
+    def result(self) -> Value:
+        return _loaded(self._result)
+
+    @cached_property
     def globals(self) -> dict[str, Value]:
+        return {name: _loaded(value) for name, value in self._globals.items()}
+
+    @cached_property
+    def _globals(self) -> dict[str, Value]:
         return {name: _unmarked(value) for name, value in self._read_globals().items()}
 
     def to_dict(self) -> dict[str, Any]:
         """The shape of `run --json`."""
-        named = {"run": self.id, "status": self.status, "result": self.result, "error": self.error}
-        return named | {"globals": self.globals, "waiting": self.waiting}
+        data = self._shape(self.result, self.globals)
+        return dict(replace_stored(data, lambda one: one.members if isinstance(one, File) else one))
+
+    def _shape(self, result: Value, globals: dict[str, Value]) -> dict[str, Any]:
+        named = {"run": self.id, "status": self.status, "result": result, "error": self.error}
+        return named | {"globals": globals, "waiting": self.waiting}
 
     def __repr__(self) -> str:
         return f"<Run {self.id} {self.status}>"

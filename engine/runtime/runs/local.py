@@ -197,4 +197,6 @@ def _standing_for(failures: list[StepError], message: str) -> StepError:
 def _describe(error: StepError) -> dict[str, Any]:
     file, line, _ = error.position or (None, None, None)
     items = {"items": error.items} if error.items else {}
-    return {"message": error.message, "operation": error.operation, "file": file, "line": line} | items
+    numbers = " > ".join(f"{'pass' if one['preview'] is None else 'item'} {one['number']}" for one in error.items)
+    message = f"{error.message} (at {numbers})" if numbers else error.message
+    return {"message": message, "kind": error.kind, "operation": error.operation, "file": file, "line": line} | items

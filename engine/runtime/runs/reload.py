@@ -21,6 +21,7 @@ from engine.runtime.journal.rewind import rewind
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.snapshot import read_snapshot, snapshot_of
 from engine.runtime.runs.start import Plan, SecretSource, Start, find_operation, sources_of
+from engine.store.blobs.sources import source_in
 from engine.store.codec import SecretChanged, decode
 from engine.store.database import Database
 from engine.store.records import EffectRecord, RunRecord
@@ -64,7 +65,7 @@ def reload(
     is_new, typed = latest or bool(sent), {name: masked.typed(name, text) for name, text in values.items()}
     secrets = secrets_of(definition, typed, but=_plain_credentials(masked, definition, is_new=is_new), also=values)
     try:
-        start = Start(**decode(stored, secrets))
+        start = Start(**decode(stored, secrets, source=source_in(database, secrets, definition.limits)))
     except SecretChanged as changed:
         advice = f"give the old value with --set {changed.variable}=..., or start a new run"
         raise UsageError(f"the run {run.id} cannot continue: {changed}; {advice}") from None
@@ -97,7 +98,9 @@ def reload_to_look(database: Database, run: RunRecord, real: Mapping[str, str], 
     typed = {name: masked.typed(name, text) for name, text in values.items()}
     secrets = secrets_of(definition, typed, but=_plain_credentials(masked, definition, is_new=False), also=values)
     secrets.stand_ins = {name for name in secrets.values if owner_of(name, masked) not in real}
-    return Plan(definition, Start(**decode(stored, secrets)), secrets)
+    return Plan(
+        definition, Start(**decode(stored, secrets, source=source_in(database, secrets, definition.limits))), secrets
+    )
 
 
 def _late_stand_ins(database: Database, run: RunRecord, definition: Definition, but: Container[str]) -> dict[str, str]:

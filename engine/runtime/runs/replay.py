@@ -53,6 +53,13 @@ class DiscardingWriter(RunWriter):
 
     def __init__(self, database: Database, run: RunRecord) -> None:
         super().__init__(database, run, None)
+        self._scratch: Database | None = None
+
+    def blob_database(self) -> Database:
+        from engine.store.sqlite.scratch import ScratchDatabase
+
+        self._scratch = self._scratch or ScratchDatabase(self.run.id, self.run.project, self.run.operation)
+        return self._scratch
 
     def save_effect(self, effect: EffectRecord) -> None: ...
 

@@ -25,8 +25,9 @@ from engine.runtime.runs.assembly import History
 from engine.runtime.runs.execution import Run
 from engine.runtime.runs.replay import DiscardingWriter, run_unowned
 from engine.runtime.runs.start import Plan
+from engine.store.blobs.sources import blobs_in, source_in
 from engine.store.codec import decode, encode, storable
-from engine.store.database import Statements
+from engine.store.database import Database, Statements
 from engine.store.records import Entry
 from engine.store.sqlite.scratch import ScratchDatabase
 from engine.store.tables import memory
@@ -104,7 +105,7 @@ class _SimulatedClock(Clock):
         strand.set_clock(strand.clock() + slept)
         self._world.now += timedelta(seconds=slept)
         if left < seconds:
-            raise StepError(f"timed out after {strand.nearest_deadline()}")
+            raise StepError(f"timed out after {strand.nearest_deadline()}", kind="timeout")
 
     def checkpoint(self, strand: Strand, entry: Entry, draws: int | None = None) -> None:
         self._operation = self._operations[entry.id]
@@ -142,6 +143,9 @@ def _place(strand: Strand) -> tuple[str, int, int]:
 
 
 class _ScratchWriter(DiscardingWriter):
+    def blob_database(self) -> Database:
+        return self.database
+
     def commit_with(self, change: Callable[[Statements], T], *, synced: bool = False) -> T:
         with self.database.transaction() as statements:
             return change(statements)
@@ -151,6 +155,7 @@ def scratch_store(plan: Plan, run_id: str, state: Mapping[str, Value]) -> Scratc
     """`state` is the project's state at the start."""
     project = plan.definition.name
     database = ScratchDatabase(run_id, project, plan.start.operation)
+    state = blobs_in(database, plan.secrets, plan.definition.limits).adopted(dict(state)) if state else state
     with database.transaction() as statements:
         for key, value in state.items():
             at = memory.Key(storable(project), _STATE_SPACE, storable(key))
@@ -167,4 +172,6 @@ def run_simulated(
     run = run_unowned(writer, world, clock, plan, notes, History(), previews=False)
     kept = [summary.key for summary in memory.list_keys(database, _STATE_SPACE)]
     with database.transaction() as statements:
-        return run, notes, {at.key: decode(one) for at in kept for one in memory.read_values(statements, at, 1)}
+        stored = {at.key: one for at in kept for one in memory.read_values(statements, at, 1)}
+    source = source_in(database, None, plan.definition.limits)
+    return run, notes, {key: decode(one, source=source) for key, one in stored.items()}

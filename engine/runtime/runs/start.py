@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
 from engine.data.absent import with_nulls
+from engine.data.stored import File
 from engine.data.values import Value, as_text, from_json, json_or_text, to_value
 from engine.errors import InputError, UsageError, suggest
 from engine.project.credentials import credentials_of
@@ -173,6 +174,7 @@ def plan_start(
     from_globals: bool,
     extra_globals: Mapping[str, Value],
     step: str | None = None,
+    as_file: Callable[[object], File] | None = None,
 ) -> tuple[Start, Secrets]:
     """Sort the given values into inputs and overrides, and check them. Raises UsageError.
 
@@ -188,7 +190,7 @@ def plan_start(
     inputs, overrides = {}, {}
     for name, raw in given.items():
         try:
-            value = to_value(raw)
+            value = to_value(raw, as_file)
         except ValueError as error:
             raise InputError(f'the value for "{name}" cannot be used: {error}', [f"{name}: {error}"], [name]) from None
         if name.lower() in input_names:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cmp_to_key, partial, reduce
 
+from engine.data.stored import Records
 from engine.data.values import Value
 from engine.errors import ScriptError
 from engine.script.globals import member
@@ -99,12 +100,14 @@ def _present(array: list[Value]) -> list[Value]:
 
 
 @script_function("Count")
-def count(host: Host, array: list[Value]) -> int:
+def count(host: Host, array: Value) -> int:
     """The number of elements that are not null.
 
     Count({0, "", Null()})  // 2
     """
-    return host.globals.summaries.of(array, _count)
+    if isinstance(array, Records):
+        return sum(batch.length if batch.names else _count(list(batch.items)) for batch in array.batches())
+    return host.globals.summaries.of(to_array(array), _count)
 
 
 def _count(array: list[Value]) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from engine.errors import ScriptError, StepError
+from engine.errors import RaisedError, StepError
 from engine.script.host import Host
 from engine.script.signature import Lazy, script_function
 from engine.script.values import to_text
@@ -47,7 +47,7 @@ def raise_error(message: str) -> None:
 
     RaiseError("no such customer")  // error: no such customer
     """
-    raise ScriptError(message)
+    raise RaisedError(message)
 
 
 @script_function("GetLastError")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from engine.data.elements import is_element
+from engine.data.stored import Records
 from engine.data.values import Value
 from engine.errors import ScriptError
 from engine.script.access import Variable, is_source_field, or_global_it_names
@@ -26,7 +27,7 @@ def length(value: Value) -> int:
     """
     if type(value) is dict and is_element(value):
         return 1
-    return len(value if isinstance(value, str | list | dict | bytes) else to_text(value))
+    return len(value if isinstance(value, str | list | dict | bytes | Records) else to_text(value))
 
 
 @script_function("Get")

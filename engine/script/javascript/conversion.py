@@ -3,6 +3,7 @@
 import json
 import math
 
+from engine.data.stored import File, Stored, whole
 from engine.data.values import Value, as_text, is_decimal, to_json
 
 _LARGEST_SAFE_INTEGER = 2**53 - 1
@@ -45,7 +46,10 @@ class Converter:
             return value
         if isinstance(value, dict):
             return {key: self._plain(item, key) for key, item in value.items()}
-        if isinstance(value, list | tuple):
+        if isinstance(value, File):
+            self._originals[value.sha256, value.name] = value
+            return value.members
+        if isinstance(value := whole(value), list | tuple):
             return [self._plain(item, member) for item in value]
         shown = _stand_in(value)
         if shown is not None and not isinstance(value, float):
@@ -57,6 +61,11 @@ class Converter:
         if before is None and not self._originals:
             return value
         if isinstance(value, dict):
+            file = (
+                self._originals.get((str(value.get("sha256")), str(value.get("name")))) if "sha256" in value else None
+            )
+            if isinstance(file, File) and file.members == value:
+                return file
             members = before if isinstance(before, dict) else {}
             return {key: self.restore(item, members.get(key), key) for key, item in value.items()}
         if isinstance(value, list):
@@ -64,6 +73,6 @@ class Converter:
             return [self.restore(item, next(items, None), member) for item in value]
         if isinstance(value, bool):
             return value
-        if not isinstance(before, bool | list | dict) and _stand_in(before) == value:
+        if not isinstance(before, bool | list | dict | Stored) and _stand_in(before) == value:
             return before
         return self._originals.get((member, value), value)

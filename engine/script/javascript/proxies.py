@@ -4,6 +4,7 @@ from bisect import insort
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
+from engine.data.stored import whole
 from engine.data.values import Value
 from engine.limits import Limits
 from engine.script.globals import Globals
@@ -36,7 +37,7 @@ class Proxies:
 
     def show(self, value: Value, member: str | None = None) -> str:
         """The value as JSON, or for a large one "*" and the proxy's [number, length, is_array]."""
-        if not (self._allows_proxies and _is_large(value)):
+        if not (self._allows_proxies and _is_large(value := whole(value))):
             return self._converter.show(value, member)
         self._proxied.append((value, member))
         return f"*[{len(self._proxied) - 1},{len(value)},{type(value) is list:d}]"

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from engine.data.values import MAX_DEPTH, Value, read_number
-from engine.errors import Position, ScriptError, StepError
+from engine.errors import Position, RaisedError, ScriptError, StepError
 from engine.limits import Limits
 from engine.script.host import Host
 from engine.script.javascript.conversion import Converter
@@ -193,11 +193,11 @@ class Session:
             return self._error(f"{self._out_of_memory(None).message}, or threw null")
         if message == "ReferenceError: console is not defined":
             message += "; write to the log with WriteToOperationLog(value)"
-        return ScriptError(message, position=self._place(stack))
+        return RaisedError(message, position=self._place(stack))
 
     def _out_of_memory(self, stack: str | None) -> ScriptError:
         message = f"the script ran out of memory (limits.javascript_bytes is {self._limits.javascript_bytes:,})"
-        return ScriptError(message, position=self._place(stack))
+        return ScriptError(message, position=self._place(stack), kind="limit")
 
     def _error(self, message: str) -> ScriptError:
         return ScriptError(message, position=self._place(None))

@@ -1,6 +1,7 @@
 """API triggers: from a request under /api to a journaled run, and back to a response."""
 
 import asyncio
+from contextlib import closing
 from functools import partial
 from urllib.parse import unquote_to_bytes
 
@@ -11,12 +12,15 @@ from starlette.types import Receive, Scope, Send
 
 from engine import DuplicateEvent, InputError, Project
 from engine.api.serving.triggers import Trigger, enabled_apis
+from engine.data.values import to_json
 from engine.server.pool import RunPool
 from engine.server.triggers import deliveries, slack
 from engine.server.triggers.bodies import json_response, read_body
 from engine.server.triggers.caller import Caller
-from engine.server.triggers.credentials import check_body, check_head
+from engine.server.triggers.credentials import check_body, check_head, check_signature
 from engine.server.triggers.incoming import Incoming
+from engine.server.triggers.multipart import Form, is_multipart
+from engine.server.triggers.uploads import keep_file, read_upload
 
 RUN_HEADER = "Studiolo-Run"
 
@@ -44,9 +48,15 @@ class Triggers:
         if body and slack.is_ssl_check(body):
             return Response()
         check_head(trigger, headers)
-        body = await read_body(request) if body is None else body
-        check_body(trigger, headers, body)
-        incoming = Incoming(request, body, parameters)
+        takes_files = any(one.takes_files for one in self._project.operations[trigger.operation].inputs.values())
+        if takes_files and not is_slack and is_multipart(headers.get("content-type", "")):
+            incoming = await self._read_upload(request, trigger, parameters)
+            # The boundary between the parts may be new in each delivery.
+            body = ascii(to_json([incoming.form, incoming.files])).encode()
+        else:
+            body = await read_body(request) if body is None else body
+            check_body(trigger, headers, body)
+            incoming = Incoming(request, body, parameters)
         try:
             if is_slack:
                 return await self._answer_slack(trigger, incoming, arrived + slack.PATIENCE_SECONDS)
@@ -61,6 +71,18 @@ class Triggers:
             # The error's own message would name the project's files.
             return json_response({"error": f"the inputs are wrong: {'; '.join(error.faults)}"}, 422)
         return _naming(run_id, await asyncio.wrap_future(caller.response))
+
+    async def _read_upload(self, request: Request, trigger: Trigger, parameters: dict[str, str]) -> Incoming:
+        project, signer = self._project, trigger.signer()
+        with closing(Form(request.headers["content-type"])) as form:
+            await read_upload(request, project, form, signer.update if signer else None)
+            if signer:
+                check_signature(trigger, request.headers, signer)
+            incoming = Incoming(request, b"", parameters)
+            await asyncio.to_thread(
+                incoming.take_upload, form, project.operations[trigger.operation], partial(keep_file, project, form)
+            )
+        return incoming
 
     async def _answer_slack(self, trigger: Trigger, incoming: Incoming, deadline: float) -> Response:
         if incoming.json.get("type") == "url_verification":

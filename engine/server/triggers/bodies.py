@@ -1,7 +1,7 @@
 """Bodies of requests and responses. A bad one is refused before it costs much."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -13,24 +13,33 @@ _READ_SECONDS = 60
 
 
 async def read_body(request: Request) -> bytes:
-    limit = request.app.state.max_body_bytes
+    return b"".join([chunk async for chunk in body_chunks(request, request.app.state.max_body_bytes)])
+
+
+async def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
+    """The sender has `_READ_SECONDS` for each `max_body_bytes`."""
     too_large = f"the body is larger than {limit:,} bytes"
     if int(request.headers.get("content-length", 0)) > limit:
         raise HTTPException(413, too_large)
     if request.headers.get("content-encoding", "identity").lower() != "identity":
         raise HTTPException(415, "the body is compressed; send it without Content-Encoding")
-    body = bytearray()
-    try:
-        async with asyncio.timeout(_READ_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > limit:
-                    raise HTTPException(413, too_large)
-    except TimeoutError:
-        raise HTTPException(408, f"the body did not arrive within {_READ_SECONDS} seconds") from None
-    except ClientDisconnect:
-        raise HTTPException(400, "the body is incomplete") from None
-    return bytes(body)
+    clock, stream, portion = asyncio.get_running_loop().time, request.stream(), request.app.state.max_body_bytes
+    size, portions, deadline = 0, 1, clock() + _READ_SECONDS
+    while True:
+        try:
+            async with asyncio.timeout_at(deadline):
+                chunk = await anext(stream, None)
+        except TimeoutError:
+            raise HTTPException(408, f"the body did not arrive within {_READ_SECONDS} seconds") from None
+        except ClientDisconnect:
+            raise HTTPException(400, "the body is incomplete") from None
+        if chunk is None:
+            return
+        if (size := size + len(chunk)) > limit:
+            raise HTTPException(413, too_large)
+        if size > portions * portion:
+            portions, deadline = size // portion + 1, clock() + _READ_SECONDS
+        yield chunk
 
 
 def parse_json(body: bytes) -> Value:

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from engine import Run, response_content
 from engine.api.serving.replies import Reply, final_reply
+from engine.data.stored import disposition
 from engine.data.values import Value
 from engine.errors import StoreError
 from engine.server.triggers.bodies import json_response
@@ -63,6 +64,8 @@ class Caller:
 
 def _response(reply: Reply) -> Response:
     status, headers, content = reply
+    file, has_body = content.file, status not in (204, 205, 304)
+    headers = ({"content-disposition": disposition(file.name)} if file else {}) | dict(headers)
     lines = [
         (name.encode(), line.encode())
         for name, value in (_SAFETY | dict(headers)).items()
@@ -70,6 +73,12 @@ def _response(reply: Reply) -> Response:
         if name not in _FRAMING
     ]
     media_type = None if "content-type" in headers else content.media_type
-    response = Response(b"" if status in (204, 205, 304) else content.data, status, media_type=media_type)
+    if content.chunks is not None and has_body:
+        # Starlette would claim a charset for a text file, which nobody knows.
+        own = {"content-type": media_type} if media_type else {}
+        own |= {"content-length": str(file.size)} if file and file.is_exact else {}
+        response: Response = StreamingResponse(content.chunks, status, own)
+    else:
+        response = Response(content.data if has_body else b"", status, media_type=media_type)
     response.raw_headers += lines
     return response

@@ -1,5 +1,6 @@
 """Who may use a trigger."""
 
+from hmac import HMAC
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers
@@ -24,10 +25,16 @@ def check_head(trigger: Trigger, headers: Headers) -> None:
 
 def check_body(trigger: Trigger, headers: Headers, body: bytes) -> None:
     auth = trigger.auth
-    if auth and auth.hmac and not trigger.is_signed(headers, body):
-        raise HTTPException(401, "the signature is wrong")
+    if signer := trigger.signer():
+        signer.update(body)
+        check_signature(trigger, headers, signer)
     if auth and auth.slack and not trigger.is_from_slack(headers, body):
         raise HTTPException(401, "the signature is wrong, or its timestamp is more than five minutes off")
+
+
+def check_signature(trigger: Trigger, headers: Headers, signer: HMAC) -> None:
+    if not trigger.is_signed(headers, signer):
+        raise HTTPException(401, "the signature is wrong")
 
 
 def _refuse_other_pages(headers: Headers, *, has_key: bool) -> None:

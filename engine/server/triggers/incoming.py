@@ -1,20 +1,21 @@
 """What a run gets from a request: its declared inputs, and `$jitterbit.api.request.*`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from urllib.parse import parse_qs
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from engine import Operation
+from engine import File, Operation
 from engine.api.serving.fields import Fields, typed
 from engine.api.serving.request_globals import mask_field, masked_headers, request_globals
 from engine.data.charsets import UTF_8, charset_of, codec_of, decode_text
 from engine.data.values import Value
 from engine.server.triggers.bodies import parse_json
+from engine.server.triggers.multipart import MOST_FIELDS, Form, Part, is_multipart
 
 _FORM = "application/x-www-form-urlencoded"
-_MOST_FIELDS = 1000
 _ESCAPED_MARK = "%EF%BB%BF"
 
 
@@ -27,6 +28,7 @@ class Incoming:
         query = request.scope["query_string"]
         self._query = _fields(_decode(query, None, "the query"), UTF_8, "the query")
         self.form: Fields = {}
+        self.files: dict[str, list[File]] = {}
         self.json: dict[str, Value] = {}
         self._is_mislabelled = False
         self._json_fault: HTTPException | None = None
@@ -40,8 +42,11 @@ class Incoming:
             self.json = data if isinstance(data, dict) else {}
         elif kind == _FORM:
             self.form = _fields(self.text, label or UTF_8, "the form")
-        elif kind == "multipart/form-data" and body:
-            self.form = _parts(body, content_type, label)
+        elif is_multipart(kind) and body:
+            with closing(Form(content_type)) as form:
+                form.write(body)
+                form.finish()
+                self.form = _text_fields(form, form.parts, label)
         elif self.text.lstrip().startswith("{"):
             # `fetch` and Amazon SNS call their JSON plain text.
             self._is_mislabelled = True
@@ -49,6 +54,23 @@ class Incoming:
                 self.json = parse_json(self.text.encode())
             except HTTPException as fault:
                 self._json_fault = fault
+
+    def take_upload(self, form: Form, operation: Operation, keep: Callable[[Part], File]) -> None:
+        """Only a declared input's files are kept."""
+        names, texts = {name.lower(): name for name in operation.inputs}, []
+        for part in form.parts:
+            name = names.get(part.name.lower().removesuffix("[]"))
+            if name and operation.inputs[name].takes_files:
+                # A browser sends an empty part for a field in which no file is chosen.
+                if part.file_name or (part.size and part.file_name is not None):
+                    self.files.setdefault(str(name), []).append(keep(part))
+                elif part.size:
+                    texts.append(part)
+            elif name or part.file_name is None:
+                texts.append(part)
+        if sum(part.size for part in texts) > (limit := self._request.app.state.max_body_bytes):
+            raise HTTPException(413, f"the text of the form is larger than {limit:,} bytes")
+        self.form = _text_fields(form, texts, charset_of(self._request.headers["content-type"]))
 
     def inputs(self, operation: Operation) -> dict[str, Value]:
         """Only what is declared. The path counts before the body, and the body before the query."""
@@ -58,7 +80,8 @@ class Incoming:
         from_path = typed({name: [text] for name, text in self._path_parameters.items()}, declared)
         from_query = typed(self._query, declared)
         if not self._is_mislabelled:
-            return from_query | typed(self.form, declared) | from_json | from_path
+            files = {name: files if files[1:] else files[0] for name, files in self.files.items()}
+            return from_query | typed(self.form, declared) | files | from_json | from_path
         # Such a body may be a document that only happens to be JSON, so it fills no more than what is missing.
         values = from_json | from_query | from_path
         missing = (name for name in names.values() if name not in values)
@@ -93,32 +116,18 @@ def _fields(encoded: str, label: str, subject: str) -> Fields:
         encoded, label = encoded[len(_ESCAPED_MARK) :], UTF_8
     try:
         codec = codec_of(label) if encoded else UTF_8
-        return parse_qs(encoded, keep_blank_values=True, encoding=codec, errors="strict", max_num_fields=_MOST_FIELDS)
+        return parse_qs(encoded, keep_blank_values=True, encoding=codec, errors="strict", max_num_fields=MOST_FIELDS)
     except UnicodeDecodeError:
         raise HTTPException(400, f"{subject} is not {label.upper()} text") from None
     except ValueError:
-        raise HTTPException(400, f"{subject} has more than {_MOST_FIELDS:,} fields") from None
+        raise HTTPException(400, f"{subject} has more than {MOST_FIELDS:,} fields") from None
 
 
-def _parts(body: bytes, content_type: str, label: str | None) -> Fields:
-    """The fields of a multipart form."""
-    from email import message_from_bytes
-
-    if body.lower().count(b"\ncontent-type:") + body.lower().count(b"\ncontent-disposition:") > 2 * _MOST_FIELDS:
-        raise HTTPException(400, f"the form has more than {_MOST_FIELDS:,} fields")
-    malformed = HTTPException(400, "the body is not the multipart form that its Content-Type says")
-    try:
-        message = message_from_bytes(f"content-type: {content_type}\r\n\r\n".encode("latin-1") + body)
-    except RecursionError:
-        raise malformed from None
-    if message.defects:
-        raise malformed
+def _text_fields(form: Form, parts: list[Part], label: str | None) -> Fields:
     fields: Fields = {}
-    for part in list(message.walk())[1:]:
-        name, data = part.get_param("name", header="content-disposition"), part.get_payload(decode=True)
-        if not isinstance(name, str) or not isinstance(data, bytes):
-            raise malformed
-        fields.setdefault(name, []).append(_decode(data, charset_of(str(part["content-type"])) or label, "the form"))
+    for part in parts:
+        text = _decode(b"".join(form.chunks(part)), charset_of(part.content_type) or label, "the form")
+        fields.setdefault(part.name, []).append(text)
     return fields
 
 

@@ -17,6 +17,7 @@ from engine.api.values import Typed
 from engine.errors import DuplicateEvent
 from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response
+from engine.server.viewer.files import Files
 from engine.server.viewer.own_runs import own_run
 
 Json = dict[str, Any]
@@ -91,7 +92,7 @@ class ProjectData:
         for unknown in given.keys() - declared.keys():
             raise HTTPException(422, f'"{unknown}" is no input of "{operation}"{suggest(unknown, declared)}')
         texts = {key: text for key, text in given.items() if isinstance(text, str)}
-        inputs = given | values_from_text(self._project, operation, texts)
+        inputs = Files(self._project).uploaded(operation, given | values_from_text(self._project, operation, texts))
         wrong = [(name, fault) for name, value in inputs.items() for fault in declared[name].date_faults(value, name)]
         if wrong:
             names, faults = map(list, zip(*wrong, strict=True))

@@ -26,6 +26,7 @@ from engine.server.triggers.credentials import CHALLENGE
 from engine.server.viewer import pages
 from engine.server.viewer.access import Access
 from engine.server.viewer.data import Json, ProjectData
+from engine.server.viewer.files import Files
 from engine.server.viewer.forks import Forks
 from engine.server.viewer.rows import whole_row
 from engine.server.viewer.run_list import list_runs
@@ -53,7 +54,7 @@ _HEADERS = {
 def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[str, Role, Handler]]:
     """Each route, with the least role that it needs. A function that has a parameter `user` is given the caller."""
     data, logged = ProjectData(project, pool), partial(_logged, project)
-    variables = RunVariables(project)
+    variables, files = RunVariables(project), Files(project)
     return [
         ("GET /static/{name:path}", "viewer", _static),
         ("GET /user", "viewer", _user),
@@ -69,6 +70,8 @@ def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[s
         ("GET /runs/{run}/rows/{row:int}", "viewer", _reading_log(partial(whole_row, project))),
         ("GET /runs/{run}/matches", "viewer", _reading(data.matches)),
         ("GET /runs/{run}/variables", "viewer", _reading(variables.variables)),
+        ("GET /runs/{run}/files/{sha256}", "viewer", files.download),
+        ("POST /files", "admin", files.upload),
         ("POST /runs/{run}/evaluate", "admin", _acting(variables.evaluate, 200)),
         ("POST /runs/{run}/approve", "approver", _acting(data.approve)),
         ("POST /runs/{run}/reject", "approver", _acting(data.reject)),

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from engine.data.stored import shown
+from engine.limits import Limits
+from engine.store.blobs.sources import source_in
 from engine.store.codec import decode
 from engine.store.database import Database, first_value
 from engine.store.logs.attempts import read_attempts, rows_with_attempts
@@ -95,7 +98,8 @@ def describe_log(database: Database, run: RunRecord, rows: Rows) -> Json:
 
     stored = read_outcome(database, run) if run.status not in UNFINISHED else None
     with reading(run, run.number, "runs"):
-        outcome = rows.tokens.mask(decode(stored)) if stored else {}
+        source = source_in(database)
+        outcome = shown(rows.tokens.mask(decode(stored, source=source)), Limits().value_size) if stored else {}
         ending = describe_run(run) | {"result": outcome.get("result"), "error": outcome.get("error")}
         ending["version"] = _described_version(run.version)
     waiting = _waiting(database, run) if run.status in UNFINISHED else []

@@ -64,7 +64,7 @@ class PostgresDatabase:
     def __init__(self, url: str) -> None:
         address, lease = Address(url), lease_seconds()
         self.location = address.location
-        self._address = address
+        self._url, self._address = url, address
         self._closed = threading.Event()
         # The connection used last is used next, so a quiet process opens one connection.
         self._free: LifoQueue[DurableConnection] = LifoQueue()
@@ -152,6 +152,9 @@ class PostgresDatabase:
         """Autovacuum frees the space. This only removes the rows that dead processes have left."""
         self.query("DELETE FROM receipts WHERE written < now() - INTERVAL '1 day'")
         self.query("DELETE FROM leases WHERE renewed + length < now() - INTERVAL '1 day'")
+
+    def reopened(self) -> PostgresDatabase | None:
+        return PostgresDatabase(self._url) if self._closed.is_set() else None
 
     def close(self) -> None:
         self._closed.set()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from engine.data.stored import File, Stored
 from engine.data.value_types import type_of
 from engine.data.values import Value, json_writer
 from engine.limits import MIN_SECRET_LENGTH
@@ -109,6 +110,10 @@ class Secrets:
                 return True
         return False
 
+    def may_occur_in_bytes(self, data: bytes) -> bool:
+        """A quick test. False means that the bytes hold no variable's value."""
+        return any(hint.encode(errors="surrogatepass") in data for hint in self._long_hints)
+
     def split(self, text: str, key: str | None = "") -> Iterator[str | tuple[str, str]]:
         """The text in pieces, with a (variable, form) pair in place of each variable's value.
 
@@ -189,7 +194,18 @@ class Secrets:
             return MASK if self._long_hints and str(value) in self._references else value
         if (value_type := type_of(value)) and value_type.may_hold_secrets:
             return value_type.read(self.mask_text(value_type.write(value)))
+        if isinstance(value, Stored):
+            value = value.read_from(value.source.masked(self._mask_records))
+            if isinstance(value, File):
+                value.name = self.mask_text(value.name)
         return value
+
+    def _mask_records(self, records: Value) -> Value:
+        """The run has not learned the tokens in all parts of a long list."""
+        own = Secrets({})
+        own.receive(records)
+        records = records if own.are_none else own.mask(records)
+        return records if self.are_none else self.mask(records)
 
     def cut(self, text: str, length: int) -> str:
         """At most `length` characters. A secret is kept whole or not at all, so that masking still finds it."""

@@ -75,6 +75,7 @@ class SqliteDatabase:
     """One connection behind a lock: that costs half the CPU of one for each thread."""
 
     for_update = ""
+    _is_closed = False
 
     def __init__(self, location: str) -> None:
         self.location = location
@@ -250,6 +251,10 @@ class SqliteDatabase:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+            self._is_closed = True
+
+    def reopened(self) -> SqliteDatabase | None:
+        return SqliteDatabase(str(self._path)) if self._is_closed and self._path.exists() else None
 
 
 def _remove_foreign_log(path: Path) -> None:

@@ -1,9 +1,10 @@
-"""A store that lives only in memory, for the state and the sessions of a simulated run."""
+"""A store that ends with its last user, for what a simulated or a replayed run writes."""
 
 from __future__ import annotations
 
 import sqlite3
 import threading
+import weakref
 
 from engine.store.codec import storable
 from engine.store.migrations import migrate
@@ -18,7 +19,10 @@ class ScratchDatabase(SqliteDatabase):
         self.location = ":memory:"
         self.run = RunRecord(1, run_id, storable(project), storable(operation), "running", 0, None, 1, None)
         self._lock, self._has_log = threading.RLock(), True
-        self._connection = sqlite3.connect(self.location, isolation_level=None, check_same_thread=False)
+        # Without a name, SQLite keeps it in memory, and moves it to a temporary file once it is large.
+        self._connection = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+        # The files that a run gives are read after its end.
+        weakref.finalize(self, self._connection.close)
         with self.transaction() as statements:
             migrate(statements, TYPES, {}, self.location)
             statements.execute(

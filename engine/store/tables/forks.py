@@ -44,6 +44,8 @@ def copier(
     def fill(statements: Statements) -> None:
         ((number,),) = statements.execute("SELECT number FROM runs WHERE id = ?", (run_id,))
         statements.executemany(_COPY, [(number, parent.number, effect.id) for effect in effects])
+        uses = "INSERT INTO blob_uses (run, key) SELECT ?, key FROM blob_uses WHERE run = ? ON CONFLICT DO NOTHING"
+        statements.execute(uses, (number, parent.number))
         change = _CHANGE.format("base = NULL, head = 0, tail = 0, request = ?")
         statements.executemany(change, [(request, number, id) for id, request in whole.items()])
         change = _CHANGE.format("state = ?, question = ?, ended = ?, outcome = ?")

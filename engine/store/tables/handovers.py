@@ -7,6 +7,7 @@ from collections.abc import Collection
 from hashlib import sha256
 from typing import NamedTuple
 
+from engine.data.stored import Source
 from engine.data.values import Value
 from engine.store.codec import decode, encode
 from engine.store.database import Database, change, first_value
@@ -50,12 +51,13 @@ def journal_mark(effects: list[EffectRecord]) -> str:
     return sha256(repr([(effect.id, effect.state, effect.ended) for effect in effects]).encode()).hexdigest()[:24]
 
 
-def read_handover(database: Database, run_id: str) -> Handover | None:
+def read_handover(database: Database, run_id: str, source: Source | None = None) -> Handover | None:
+    """`source` is for a file in the note's response."""
     rows = database.query(f"SELECT {', '.join(RunRecord._fields)}, queue, handover FROM runs WHERE id = ?", (run_id,))
     if not rows:
         return None
     *run, queue, note = rows[0]
-    return Handover(RunRecord(*run), queue, Note(**decode(note)) if note else Note())
+    return Handover(RunRecord(*run), queue, Note(**decode(note, source=source)) if note else Note())
 
 
 def hand_over(database: Database, run: RunRecord, queue: str, note: Note) -> None:

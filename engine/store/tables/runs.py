@@ -10,10 +10,11 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from engine.errors import DuplicateEvent, RunBusy, UsageError
-from engine.store.codec import decode, encode, storable
+from engine.store.codec import decode, encode, has_tag, storable
 from engine.store.database import Database, Ownership, Statements, first_value, lock
 from engine.store.records import RELEASE, UNFINISHED, EffectRecord, Question, RunRecord, in_item_order
 from engine.store.secrets.secrets import Secrets
+from engine.store.tables.blobs import note_uses
 from engine.store.tables.effect_columns import read_column, select_effects
 from engine.store.tables.homes import Keeps, Scope, in_todays_home
 from engine.store.tables.restores import may_have_run, notice_restore
@@ -208,6 +209,9 @@ def create_run(
             if not list(added):
                 sql = "SELECT id FROM runs WHERE project = ? AND operation = ? AND event = ?"
                 raise DuplicateEvent(next(iter(statements.execute(sql, key)))[0])
+            if has_tag(start):
+                ((number,),) = statements.execute("SELECT number FROM runs WHERE id = ?", (run_id,))
+                note_uses(statements, number, start)
             if fill:
                 fill(statements)
         (columns,) = database.query(f"{_RUN} WHERE id = ?", (run_id,))

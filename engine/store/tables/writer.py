@@ -19,6 +19,7 @@ from engine.store.codec import encode, storable
 from engine.store.database import Database, Ownership, Read, Statements
 from engine.store.records import EffectRecord, Entry, Held, Question, RunRecord
 from engine.store.secrets.secrets import Secrets
+from engine.store.tables.blobs import note_uses
 from engine.store.tables.effect_columns import LARGE_BYTES, read_column
 from engine.store.tables.runs import Snapshot, save_questions
 
@@ -94,6 +95,10 @@ class RunWriter:
         with self._lock:
             self.run, self._clears_restored = self.run._replace(restored=0), True
 
+    def blob_database(self) -> Database:
+        """Where the run's files and long lists go."""
+        return self.database
+
     def commit(self, *, synced: bool = False) -> None:
         self.commit_with(lambda statements: None, synced=synced)
 
@@ -161,6 +166,7 @@ class RunWriter:
             statements.execute("UPDATE runs SET snapshot = ?, version = ? WHERE number = ?", values)
         if self.new_start:
             statements.execute("UPDATE runs SET start = ? WHERE number = ?", (self.new_start, number))
+            note_uses(statements, number, self.new_start)
         if self._clears_restored:
             statements.execute("UPDATE runs SET restored = 0 WHERE number = ?", (number,))
 

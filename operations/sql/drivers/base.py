@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, ClassVar, TypeAlias
 
-from engine import StepError, Value, to_json
+from engine import File, Records, StepError, Value, to_json
 from operations.sql.dialects import Dialect, dialects_of
 from operations.sql.statement import Parameter, Statement
 
@@ -19,7 +19,7 @@ _STANDARD_QUOTES = ("duckdb", "mssql", "oracle", "postgresql", "sqlite")
 # For each mark of a statement, the parameter's name and the index of the element, if any.
 Sources: TypeAlias = list[tuple[str, int | None]]
 Adapter: TypeAlias = Callable[[Value], Any]
-Sets: TypeAlias = list[dict[str, Value]]
+Sets: TypeAlias = Sequence[dict[str, Value]]
 
 
 class RowFailed(Exception):
@@ -44,6 +44,8 @@ class Driver:
     plain = PLAIN
     # Whether `CallStoredProcedure` works with it.
     calls_procedures = False
+    # Whether a failed batch can always be undone, so that its sets can be tried one by one.
+    undoes_batches = True
 
     def __init__(self, name: str, paramstyle: str) -> None:
         self._name = name
@@ -79,6 +81,11 @@ class Driver:
     def explain(self, error: BaseException) -> str:
         return str(error)
 
+    def is_bad_data(self, error: BaseException) -> bool:
+        """Whether a value is at fault, by a constraint or a conversion, and not the SQL or the database."""
+        kinds = {kind.__name__ for kind in type(error).__mro__}
+        return not kinds.isdisjoint(("IntegrityError", "DataError", "OverflowError", "UnicodeEncodeError"))
+
     def total_changes(self, cursor: Any) -> int:
         """The rows changed on the connection so far, for statements whose own count the driver does not give."""
         return 0
@@ -90,9 +97,13 @@ class Driver:
         if isinstance(value, str | float):
             # Drivers go by the exact type.
             return str(value) if isinstance(value, str) else float(value)
-        return to_json(value) if isinstance(value, list | dict) else value
+        if isinstance(value, File):
+            return value.whole()
+        return to_json(value) if isinstance(value, list | dict | Records) else value
 
-    def adapters(self, cursor: Any, statement: Statement, sources: Sources, sets: Sets) -> list[Adapter] | None:
+    def adapters(
+        self, cursor: Any, statement: Statement, sources: Sources, first: dict[str, Value], sets: Sets
+    ) -> list[Adapter] | None:
         """One for each mark, if a value's place in the statement decides how it is sent."""
         return None
 

@@ -24,6 +24,8 @@ _JOINABLE = re.compile(rf"[^%]*\bvalues?\s*\({_MARK}(?:,{_MARK})*\)[^%]*", re.IG
 # For how long unwanted rows are read, before it is worth a second connection to stop them.
 _SKIP_SECONDS = 0.05
 _KILL_SECONDS = 2
+# Drivers take these for the database's own failures: a wrong date, a trigger's signal, wrong JSON, and two for a check.
+_BAD_DATA = (1292, 1644, 3140, 3819, 4025)
 
 
 class Mysql(Driver):
@@ -32,6 +34,12 @@ class Mysql(Driver):
     _COMMITS = re.compile(
         r"(?!(create|drop)\s+temporary\b)(create|drop|alter|rename|truncate|grant|revoke|lock|optimize|repair|flush)\b"
     )
+
+    # A MyISAM table keeps the rows before the one that failed.
+    undoes_batches = False
+
+    def is_bad_data(self, error: BaseException) -> bool:
+        return super().is_bad_data(error) or (bool(error.args) and error.args[0] in _BAD_DATA)
 
     def prepare(self, connection: Any) -> None:
         # Drivers send a time without its zone, so it has to be the session's.

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from itertools import chain
 from typing import Any, ClassVar
 
 from psycopg import DataError, capabilities
@@ -22,6 +23,7 @@ _CHUNK_ROWS = 16
 _JSON_TYPES = {114: "json", 3802: "json", 199: "json[]", 3807: "json[]"}
 _UNKNOWN, _BOOLEAN, _INTEGER, _NUMERIC = 0, 16, 23, 1700
 _FIRST_USER_TYPE = 16384
+_RAISED_BY_TRIGGER = "P0001"
 _SAVEPOINT = "studiolo_types"
 
 
@@ -83,6 +85,9 @@ class Postgres(Driver):
             return str(error)
         return "; ".join(filter(None, (report.message_primary, report.message_detail, report.message_hint)))
 
+    def is_bad_data(self, error: BaseException) -> bool:
+        return super().is_bad_data(error) or getattr(error, "sqlstate", None) == _RAISED_BY_TRIGGER
+
     def adapt(self, value: Value) -> Any:
         if isinstance(value, float) and math.isfinite(value):
             return Decimal(as_text(value))
@@ -95,15 +100,19 @@ class Postgres(Driver):
         # psycopg takes no array of mixed types, such as 1 and 2.5, but PostgreSQL reads each from text.
         return [item if item is None else self.adapt(item) if len(kinds) < 2 else as_text(item) for item in value]
 
-    def adapters(self, cursor: Any, statement: Statement, sources: Sources, sets: Sets) -> list[Adapter] | None:
+    def adapters(
+        self, cursor: Any, statement: Statement, sources: Sources, first: dict[str, Value], sets: Sets
+    ) -> list[Adapter] | None:
         """A list is an array or JSON, and only the server knows which of them the statement wants."""
         names = [name for name, index in sources if index is None]
         # A number or a boolean is refused by a JSON column too, unless it is sent as JSON.
         kinds = list if statement.is_query else (list, int, float, Decimal)
-        telling = next((one for one in sets if any(isinstance(one[name], kinds) for name in names)), None)
+        telling = next(
+            (one for one in chain([first], sets) if any(isinstance(one[name], kinds) for name in names)), None
+        )
         if telling is None:
             return None
-        sql, _ = Driver(self._name, "numeric_dollar").compile(statement, sets[0])
+        sql, _ = Driver(self._name, "numeric_dollar").compile(statement, first)
         examples = [telling[name] if index is None else None for name, index in sources]
         types = _parameter_types(cursor.connection, sql, examples)
         return [{"json": _as_json, "json[]": _as_json_array}.get(wanted, self.adapt) for wanted in types]

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
+from itertools import count
+from operator import itemgetter
 from sqlite3 import SQLITE_LIMIT_LENGTH, DataError, complete_statement
 from typing import Any
 
@@ -45,7 +47,9 @@ class Sqlite(Driver):
             return value.isoformat(" ")
         return as_text(value) if isinstance(value, Decimal | date | time) else value
 
-    def adapters(self, cursor: Any, statement: Statement, sources: Sources, sets: Sets) -> list[Adapter] | None:
+    def adapters(
+        self, cursor: Any, statement: Statement, sources: Sources, first: dict[str, Value], sets: Sets
+    ) -> list[Adapter] | None:
         # A decimal goes as text to keep its digits, but to SQLite any text is greater than any sum or product.
         def ordered(value: Value) -> Any:
             return float(value) if isinstance(value, Decimal) else self.adapt(value)
@@ -77,15 +81,8 @@ class Sqlite(Driver):
             connection.setlimit(SQLITE_LIMIT_LENGTH, usual)
 
     def run_many(self, cursor: Any, sql: str, sets: Iterable[Any]) -> int:
-        index = 0
-
-        def counted() -> Iterator[Any]:
-            nonlocal index
-            for values in sets:
-                yield values
-                index += 1
-
+        taken = count()
         try:
-            return int(cursor.executemany(sql, counted()).rowcount)
+            return int(cursor.executemany(sql, map(itemgetter(0), zip(sets, taken, strict=False))).rowcount)
         except Exception as error:
-            raise RowFailed(index) from error
+            raise RowFailed(max(next(taken) - 1, 0)) from error

@@ -280,7 +280,7 @@ def test_values_that_cannot_be_stored(text, words):
 def test_a_throw_has_its_place_and_keeps_what_came_before(statement, message):
     host = FakeHost()
     error = failure(f"$a = 1; WriteToOperationLog('x'); WriteToOperationLog({{b: 1}});\n\n  {statement}", host)
-    assert (type(error), error.position.line) == (ScriptError, 3)
+    assert isinstance(error, ScriptError) and error.position.line == 3
     assert error.message.startswith(message)
     assert (host.globals.get("a"), host.logs) == (1, ["x", '{"b":1}'])
 

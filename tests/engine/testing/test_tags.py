@@ -12,7 +12,7 @@ from tests.harness import SECRET
 
 SECRETS = Secrets({"key": SECRET})
 PIECES = [*"\n\n\n  \t\r:#-?'\"\\{[,&*!|>%@`\x85\xa0\u2028\ufeff\ud83d", "---", "...", "<<", "1", ".5", "null", SECRET]
-WORDS = ["$secret", "form", "$text", "$date", "$unset", "$pairs"]
+WORDS = ["$secret", "form", "$text", "$date", "$unset", "$pairs", "$file", "name", "$records"]
 texts = st.text() | st.lists(st.sampled_from(PIECES), max_size=6).map("".join) | st.sampled_from(WORDS)
 scalars = st.one_of(
     *(st.none(), st.booleans(), st.integers(), st.just(10**150), st.floats(), st.decimals(), texts, texts),
@@ -30,7 +30,7 @@ values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(t
 def read_back(value):
     text = write_yaml({"value": with_tags(value, SECRETS)}) + write_yaml({"next": 1})
     assert "Zq81xT" not in text
-    return without_tags(read_yaml("a.yaml", text)["value"], SECRETS, Position("a.yaml"))
+    return without_tags(read_yaml("a.yaml", text)["value"], SECRETS, Position("a.yaml"), None)
 
 
 @settings(derandomize=True, max_examples=400, deadline=None, database=None)

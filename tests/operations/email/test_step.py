@@ -220,3 +220,22 @@ def test_a_server_that_never_ends_its_greeting_is_left_at_the_timeout(run_with, 
     with Stalling(drip) as server:
         assert "timed out after 0.5 s" in run_with(server, email({"timeout": 0.5})).error["message"]
         assert server.hung_up.wait(30)
+
+
+def test_attachments_keep_their_bytes_and_names(mailbox, run_with, tmp_path):
+    paths = [tmp_path / name for name in ("Köln 7.pdf", "a.csv", "b.eml")]
+    for path in paths:
+        path.write_bytes(b"\xff\n.\r\n")
+    run = run_with(mailbox, email(body="Hi", html="<p>Hi</p>", attachments=["{{ given }}", None]), paths)
+    (mail,) = mailbox.mails
+    assert (run.error, mail.get_body("plain").get_content().strip()) == (None, "Hi")
+    found = [
+        (one.get_filename(), one.get_content_type(), one.get_payload(decode=True)) for one in mail.iter_attachments()
+    ]
+    kinds = ("application/pdf", "text/csv", "application/octet-stream")
+    assert found == [(path.name, kind, b"\xff\n.\r\n") for path, kind in zip(paths, kinds, strict=True)]
+
+
+def test_a_path_is_no_attachment(mailbox, run_with):
+    assert "should be a file, not text" in run_with(mailbox, email(attachments=["project.yaml"])).error["message"]
+    assert not mailbox.mails

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from operations.file.errors import FileFault
 from operations.file.formats import Options
-from operations.file.step import open_format
+from tests.operations.file.formats import open_format
 
 PEOPLE = [{"name": "Zoë", "zip": "01234"}, {"name": "Bo", "zip": "9"}]
 
@@ -23,7 +23,7 @@ def read(name, content, **options):
 
 
 def written(name, content, **options):
-    return open_format(name, Options(**options)).write(content).decode()
+    return b"".join(open_format(name, Options(**options)).write(content)).decode()
 
 
 @pytest.mark.parametrize(
@@ -207,9 +207,9 @@ def test_notes_below_a_table_can_be_left_out():
 )
 def test_an_encoding_means_what_browsers_take_it_to_mean(label, text, codec):
     assert read("text", text.encode(codec), encoding=label) == text
-    assert open_format("text", Options(encoding=label)).write(text) == text.encode(codec)
+    assert b"".join(open_format("text", Options(encoding=label)).write(text)) == text.encode(codec)
     assert read("xml", f"<?xml version='1.0' encoding='{label}'?><a>{text}</a>".encode(codec)) == {"a": text}
-    assert read("xml", open_format("xml", Options(encoding=label)).write({"a": text})) == {"a": text}
+    assert read("xml", b"".join(open_format("xml", Options(encoding=label)).write({"a": text}))) == {"a": text}
 
 
 def test_a_byte_order_mark_outranks_the_encoding():

@@ -140,8 +140,8 @@ def test_what_is_appended_to_one_column_reads_back(workspace):
         ("{write: a.json, content: '{{ Source }}'}", 'cannot write "a.json": "content" is null'),
         ("{append: a.txt, content: '{{ Source }}'}", 'cannot append to "a.txt": "content" is null'),
         ("{write: 'out/{{ \"\" }}', content: x}", "ends in a folder"),
-        ("{write: a.XLSX, content: [{a: 1}]}", "workbooks are not supported"),
-        ("{read: a.xlsx}", "workbooks are not supported"),
+        ("{write: a.XLS, content: [{a: 1}]}", "a workbook is written only as .xlsx"),
+        ("{write: a.xlsx, content: text}", '"content" is text'),
     ],
 )
 def test_a_mistake_leaves_no_file(workspace, settings, cause):

@@ -5,7 +5,7 @@ from lxml import etree
 
 from operations.file.errors import FileFault
 from operations.file.formats import Options
-from operations.file.step import open_format
+from tests.operations.file.formats import open_format
 
 XSI = 'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"'
 DOCUMENTS = {
@@ -32,7 +32,7 @@ def canonical(document):
 
 
 def written(content, **options):
-    return canonical(open_format("xml", Options(**options)).write(content))
+    return canonical(b"".join(open_format("xml", Options(**options)).write(content)))
 
 
 def tags(content):

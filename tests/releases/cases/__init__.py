@@ -1,6 +1,6 @@
 """The runs that a release leaves in its stores. To add some for an old release, add a set."""
 
-from tests.releases.cases import agents, amended, changed, control, effects
+from tests.releases.cases import agents, amended, changed, control, effects, files
 
 SETS = {
     "effects": effects.CASES,
@@ -8,4 +8,5 @@ SETS = {
     "changed": changed.CASES,
     "agents": agents.CASES,
     "amended": amended.CASES,
+    "files": files.CASES,
 }

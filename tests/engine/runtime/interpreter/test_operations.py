@@ -34,7 +34,13 @@ def test_a_handled_chain_has_still_failed(workspace):
                   RaiseError("no stock")
           Tell: {steps: [log: "was: {{ jitterbit.operation.previous.error }}"]}
     """)
-    assert run.error == {"message": "no stock", "operation": "Child", "file": "project.yaml", "line": 7}
+    assert run.error == {
+        "message": "no stock",
+        "kind": "error",
+        "operation": "Child",
+        "file": "project.yaml",
+        "line": 7,
+    }
     assert workspace.statuses() == [("Main", "error"), ("Child", "error"), ("Tell", "success_with_info")]
     assert workspace.messages() == ["was: no stock"]
 

@@ -95,7 +95,8 @@ def test_retry_stops_at_a_write_in_doubt_whose_error_was_reworded(workspace, ser
     charge = around.format(post("/charge", on_error="[script: RaiseError('no luck')]"))
     main = "Main: {steps: [{run: Pay, retry: {attempts: 3, delay: 0.001}}]}"
     run = workspace.run(f"operations:\n  {main}\n  Pay: {{steps: [{charge}]}}", API)
-    assert run.error["message"] == f"no luck (not tried again: the outcome of POST {service.url}/charge is unknown)"
+    message = f"no luck (not tried again: the outcome of POST {service.url}/charge is unknown)"
+    assert run.error["message"] == message + " (at item 1)" * bool(run.error.get("items"))
     assert [name for name, _ in workspace.statuses()] == ["Main", "Pay"]
 
 

@@ -58,7 +58,7 @@ def sign_in(client, token=TOKEN):
 def test_no_route_answers_without_the_token(client, workspace, headers):
     run = start(client, order=1)
     for route in viewer_routes(workspace.load(PROJECT, API), None, TOKEN):
-        path = route.path_format.format(run=run, row=1, name="app.js")
+        path = route.path_format.format(run=run, row=1, name="app.js", sha256="0")
         for method in route.methods:
             answer = client.request(method, path, headers=headers | OWN_PAGE)
             assert answer.status_code == 401, (method, path)

@@ -61,7 +61,7 @@ def test_every_route_with_every_role(serve, workspace, role, way):
     for route in routes:
         (method,), run = route.methods - {"HEAD"}, project.run("Ask").id
         before, needed = workspace.store.runs(), least_role(method, route.path)
-        path = route.path_format.format(run=run, row=2, name="app.js", operation="Ask")
+        path = route.path_format.format(run=run, row=2, name="app.js", sha256="0", operation="Ask")
         body = {"operation": "Ask"} if path == "/runs" else {}
         headers = token if way == "token" else signed_in(client, token)
         answer = client.request(method, path, headers=headers, json=body if method == "POST" else None)

@@ -9,6 +9,7 @@ import { icon } from "../parts/icons.js";
 import { empty, failure } from "../parts/states.js";
 import { Draft } from "../start/draft.js";
 import { field, syntaxFaults } from "../start/field.js";
+import { isUploading } from "../start/upload.js";
 import { may } from "../user.js";
 
 const CHANGES_PAUSE_MS = 3000;
@@ -30,7 +31,7 @@ export function startPage({ project }, wanted) {
     const given = inputs.filter((input) => draft.texts.has(input.name));
     const byInput = (lines) => Map.groupBy(lines, (fault) => ownerOf(fault, inputs));
     faults = byInput(given.flatMap((input) => syntaxFaults(input, draft.texts.get(input.name))));
-    if (!faults.size && !action.isBusy) {
+    if (!faults.size && !action.isBusy && !isUploading()) {
       const values = Object.fromEntries(given.map((input) => [input.name, draft.texts.get(input.name)]));
       draft.save();
       // The server refuses to start on older files, unless the reader has been told of them.
@@ -85,7 +86,7 @@ export function startPage({ project }, wanted) {
       isOlder && olderFiles(),
       trouble(),
       h("div.buttons", null,
-        h("button.button", { class: !isOlder && "primary", "aria-disabled": action.isBusy },
+        h("button.button", { class: !isOlder && "primary", "aria-disabled": action.isBusy || isUploading() },
           icon("play"), isOlder ? "Start with the older files" : "Start"),
         draft.texts.size > 0 && h("button.button.quiet", { type: "button", onclick: clear }, "Clear")));
   }

@@ -3,6 +3,7 @@
 import { h, remembered } from "../dom.js";
 import { asText, isRecord, number } from "../format.js";
 import { parseExactly } from "../json.js";
+import { fileLinks, filesIn, isFile } from "./files.js";
 import { batched, isOpen, setOpen } from "./fold.js";
 import { icon } from "./icons.js";
 
@@ -14,19 +15,21 @@ const TOKEN = /("(?:[^"\\]|\\.)*"?)(:)?|(-?\d[\d.eE+-]*|true|false|null)|[^"\dtf
 
 /** `key` names the value on its page. Text that holds JSON is indented too, and is copied as it was. */
 export function valueBlock(key, value) {
-  const { text, isData } = remembered(`text of ${key}`, value, () => {
+  const { text, isData, files = [] } = remembered(`text of ${key}`, value, () => {
     const data = typeof value === "string" ? dataIn(value) : value;
-    return data === undefined ? { text: value } : { text: JSON.stringify(data, null, 2), isData: true };
+    if (data === undefined) return { text: value };
+    return { text: JSON.stringify(data, null, 2), isData: true, files: filesIn(data) };
   });
   const draw = isData ? coloured : undefined;
   return h("div.value", null,
     h("pre", null, text === "" ? h("span.muted", null, "empty text") : clipped(key, text, draw)),
-    copyButton(key, "Copy", () => (typeof value === "string" ? value : text)));
+    copyButton(key, "Copy", () => (typeof value === "string" ? value : text)),
+    fileLinks(files));
 }
 
 /** The members of a dictionary by name, or else the value. */
 export function members(key, value) {
-  if (!isRecord(value) || !Object.keys(value).length) return valueBlock(key, value);
+  if (!isRecord(value) || !Object.keys(value).length || isFile(value)) return valueBlock(key, value);
   const member = ([name, item]) =>
     h("div", { key: name, class: isShort(item) ? "short" : null },
       h("dt", null, name),

@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { asText, dateTime, duration, elapsed, number, sentence, shortened, totals } from "../format.js";
 import { batched } from "../parts/fold.js";
+import { fileLinks, filesIn } from "../parts/files.js";
 import { icon } from "../parts/icons.js";
 import { statusBadge } from "../parts/status.js";
 import { clipped, copyButton } from "../parts/value.js";
@@ -81,5 +82,6 @@ function outcome({ status, error, result }, failureLink) {
   return h("section.card.outcome.result", { "aria-label": "Result" },
     h("h3", null, "Result"),
     h("p.prose", { class: typeof result !== "string" && "mono", tabindex: 0 }, clipped("result", asText(result))),
-    copyButton("result", "Copy the result", () => asText(result)));
+    copyButton("result", "Copy the result", () => asText(result)),
+    fileLinks(filesIn(result)));
 }

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { asText, sentence } from "../format.js";
+import { filePicker, takesFiles } from "./upload.js";
 
 const typesOf = (schema) => [schema.type ?? []].flat();
 const takesJson = (schema) =>
@@ -27,7 +28,7 @@ export function field({ name, required, schema }, id, text, faults, set) {
       h("label", { for: id }, name, h("span", null, ` ${notes.join(", ")}`)),
       mayBeEmpty && !text && h("button.button.quiet.small", toggle, "Send empty text")),
     schema.description && h("p.muted", { id: `${id}-about` }, schema.description),
-    optionsOf(schema) ? menu(schema, properties, text, set) : box(schema, properties, text, set),
+    (takesFiles(schema) ? filePicker : optionsOf(schema) ? menu : box)(schema, properties, text, set),
     h("p.fault", { id: `${id}-fault` }, faults?.map(said).join("\n")));
 }
 
