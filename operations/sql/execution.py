@@ -49,6 +49,8 @@ class Execution:
         self.abandoned = False
         self.has_changed_session = False
         self.cursor = cursor
+        # Gets sets of parameters, and the index of the first, before they are sent. It may raise StepError.
+        self.check: Callable[[Batch, int], None] = lambda batch, start: None
         self._job = job
         self._max_size = max_size
         self._size = self.spilled = 0
@@ -125,6 +127,7 @@ class Execution:
         varies = any(isinstance(part, Parameter) and part.test for part in statement.parts)
         in_batches = statement.names and not (varies or otherwise or statement.gives_rows)
         for index, params in enumerate(sets):
+            self.check(_batch_of([params]), index)
             # The first set that runs shows whether the statement gives rows.
             if self._run_one(statement, index, params, otherwise) and in_batches and not self._gave_rows:
                 self._run_rest(statement, sets, index + 1)
@@ -152,6 +155,7 @@ class Execution:
         for batch in _batches(sets, start):
             if self.abandoned:
                 raise StepError("abandoned")
+            self.check(batch, start)
             if not self._run_batch(sql, sources, batch, start):
                 for index, params in enumerate(batch.items, start):
                     self._run_one(statement, index, params)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
 from engine import (
+    Batch,
     ConnectionReference,
     FieldType,
     Loading,
@@ -98,6 +99,8 @@ def run_query(settings: SqlStep, step: StepContext) -> Value:
         if rejects:
             # The job may run twice, first to see whether it needs a missing file.
             rejects.entries = []
+        if isinstance(sets, Records):
+            execution.check = partial(_check_batch, statement)
         execution.run_each(statement, sets) if rejects or sets is params else execution.run(statement, sets[0])
         if execution.spilled:
             execution.spill()
@@ -156,14 +159,16 @@ def _rows(step: StepContext, result: Result) -> Value:
     return as_dictionaries(result)
 
 
-def _fault(query: Statement, params: Value) -> str | None:
-    if not isinstance(params, list | dict | Records):
+def _fault(query: Statement, params: Value, start: int = 0) -> str | None:
+    """`start` is the index of the first set. The rest of a long list is checked as it is sent, which saves a pass."""
+    params = params[:1] if isinstance(params, Records) else params
+    if not isinstance(params, list | dict):
         return f'"params" should be a mapping or a list of mappings, not {describe(params)}'
     needed = set(query.names)
-    for number, given in _to_check(params):
+    for number, given in enumerate(params if isinstance(params, list) else [params], start + 1):
         if isinstance(given, dict) and given.keys() >= needed:
             continue
-        where = f'row {number:,} of "params"' if not isinstance(params, dict) else '"params"'
+        where = f'row {number:,} of "params"' if isinstance(params, list) else '"params"'
         if not isinstance(given, dict):
             return f"{where} should be a mapping of names to values, not {describe(given)}"
         missing = next(name for name in query.names if name not in given)
@@ -174,15 +179,9 @@ def _fault(query: Statement, params: Value) -> str | None:
     return None
 
 
-def _to_check(params: Value) -> Iterator[tuple[int, Value]]:
-    """The sets with their numbers. Of a batch whose records have the same members, one is enough."""
-    if not isinstance(params, Records):
-        yield from enumerate(params if isinstance(params, list) else [params], 1)
-        return
-    number = 1
-    for batch in params.batches():
-        yield from enumerate(batch.items if batch.names is None else [dict.fromkeys(batch.names)], number)
-        number += batch.length
+def _check_batch(query: Statement, batch: Batch, start: int) -> None:
+    if fault := _fault(query, list(batch.items) if batch.names is None else [dict.fromkeys(batch.names)], start):
+        raise StepError(f"{fault}; nothing was committed", retryable=False)
 
 
 def check(settings: SqlStep, check: StepCheck) -> None:

@@ -42,6 +42,11 @@ def test_a_load_that_fails_late_writes_nothing(any_database, short_lists, settin
     )
 
 
+def test_a_late_row_that_lacks_a_parameter_is_named(database, short_lists):
+    run = load(database, [*people(400), {"id": 999, "nam": "x"}], rejects="bad")
+    assert 'row 401 of "params" has no "name"' in run.error["message"] and database.names() == ["Ada", "Zoë"]
+
+
 def test_wrong_sql_is_no_bad_record(any_database):
     step = any_database.step("insert into nobody values (:id)", [{"id": 1}])
     step["sql"]["rejects"] = "bad"
