@@ -122,6 +122,7 @@ class Stage:
         files = [
             path for path in self.folder.rglob("*") if path.is_file() and path.suffix not in (".yaml", ".py", ".pyc")
         ]
+        files = [path for path in files if not path.is_relative_to(self.folder / "tests")]
         return {
             "status": log["status"],
             "result": log["result"],

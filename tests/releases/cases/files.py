@@ -21,8 +21,7 @@ CASES["file-value"] = Case(
           - file: {parse: "{{ table }}"}
           - http: {connection: Api, method: POST, path: /last, json: ["{{ Source }}", "{{ doc | base64 }}"]}
     """,
-    replies={"/bill": [Reply(b"%PDF\xff", headers={"Content-Type": "application/pdf"})]},
-    is_recorded=False,
+    replies={"/bill": [Reply(b"%PDF\0", headers={"Content-Type": "application/pdf"})]},
 )
 
 CASES["long-list"] = Case(
