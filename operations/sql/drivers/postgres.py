@@ -107,13 +107,13 @@ class Postgres(Driver):
         names = [name for name, index in sources if index is None]
         # A number or a boolean is refused by a JSON column too, unless it is sent as JSON.
         kinds = list if statement.is_query else (list, int, float, Decimal)
-        telling = next(
-            (one for one in chain([first], sets) if any(isinstance(one[name], kinds) for name in names)), None
-        )
+        # A long list's later sets are not checked yet.
+        given = (one for one in chain([first], sets) if isinstance(one, dict))
+        telling = next((one for one in given if any(isinstance(one.get(name), kinds) for name in names)), None)
         if telling is None:
             return None
         sql, _ = Driver(self._name, "numeric_dollar").compile(statement, first)
-        examples = [telling[name] if index is None else None for name, index in sources]
+        examples = [telling.get(name) if index is None else None for name, index in sources]
         types = _parameter_types(cursor.connection, sql, examples)
         return [{"json": _as_json, "json[]": _as_json_array}.get(wanted, self.adapt) for wanted in types]
 

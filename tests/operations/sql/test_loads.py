@@ -42,8 +42,10 @@ def test_a_load_that_fails_late_writes_nothing(any_database, short_lists, settin
     )
 
 
-def test_a_late_row_that_lacks_a_parameter_is_named(database, short_lists):
-    run = load(database, [*people(400), {"id": 999, "nam": "x"}], rejects="bad")
+@pytest.mark.parametrize("kind", [int, str])
+def test_a_late_row_that_lacks_a_parameter_is_named(database, short_lists, kind):
+    rows = [row | {"id": kind(row["id"])} for row in [*people(400), {"id": 999, "nam": "x"}]]
+    run = load(database, rows, rejects="bad")
     assert 'row 401 of "params" has no "name"' in run.error["message"] and database.names() == ["Ada", "Zoë"]
 
 
