@@ -26,6 +26,11 @@ def codec_of(label: str) -> str:
     return "utf-16" if label.strip().lower() == "utf-16" else str(found.codec_info.name)
 
 
+def media_type_of(content_type: str) -> str:
+    """In lower case, without its parameters."""
+    return content_type.partition(";")[0].strip().lower()
+
+
 def charset_of(content_type: str, body: str | bytes = "") -> str | None:
     """The label in a Content-Type, or else in the declaration of an XML body."""
     if ";" in content_type and (found := _PARAMETER.search(content_type)):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import chain
 from typing import Any, BinaryIO, Protocol, Self, TypeAlias, overload
 
@@ -242,10 +243,14 @@ def shown(value: Any, most: int = 0) -> Any:
 
 def type_by_name(name: str) -> str:
     """A file's media type, by its extension. The machine's own table is not used, so that all workers agree."""
+    return _known_types().get("." + name.rpartition(".")[2].lower(), UNKNOWN_TYPE)
+
+
+@cache
+def _known_types() -> dict[str, str]:
     from mimetypes import MimeTypes
 
-    extension = "." + name.rpartition(".")[2].lower()
-    return _TYPES.get(extension) or MimeTypes().types_map[True].get(extension, UNKNOWN_TYPE)
+    return MimeTypes().types_map[True] | _TYPES
 
 
 def plain_name(name: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from engine.data.charsets import charset_of, encode_text
+from engine.data.charsets import charset_of, encode_text, media_type_of
 from engine.data.json_stream import json_chunks
 from engine.data.stored import File, Records, whole
 from engine.data.values import Value, as_text, to_json
@@ -40,7 +40,7 @@ def response_content(body: Value, headers: Headers, *, as_json: bool = False) ->
     content_type = headers.get("content-type", "")
     if not isinstance(content_type, str):
         raise ValueError("a response has one Content-Type, so give text for it and not a list")
-    kind = content_type.partition(";")[0].strip().lower()
+    kind = media_type_of(content_type)
     as_json = as_json and (not kind or kind.endswith(("/json", "+json")))
     if isinstance(body, File):
         return Content(b"", body.type, body.chunks(), body)

@@ -8,13 +8,13 @@ import ssl
 import threading
 from base64 import b64encode
 from contextlib import suppress
-from ipaddress import ip_address
 from typing import Any
 
 from engine import ErrorKind, StepContext, StepError
 from operations.deadline import Worker
 from operations.email.addresses import ascii_domain
 from operations.email.connection import MailServer
+from operations.hosts import is_ip, is_loopback
 
 _TLS_PORT = 465
 _PORTS = {"tls": _TLS_PORT, "none": 25}
@@ -73,7 +73,7 @@ class Delivery:
 
     def _connect(self) -> smtplib.SMTP:
         host, seconds = self._server.host, self._server.silence_seconds
-        if not host or (":" in host and not _is_ip(host)):
+        if not host or (":" in host and not is_ip(host)):
             raise self._failure('"host" takes just the name of the server; the port goes in "port"')
         try:
             host = ascii_domain(host)
@@ -185,18 +185,6 @@ class Delivery:
 
 def _is_silence(error: Exception) -> bool:
     return isinstance(error, TimeoutError) or isinstance(error.__context__, TimeoutError)
-
-
-def is_loopback(host: str) -> bool:
-    return host.lower() == "localhost" or (_is_ip(host) and ip_address(host).is_loopback)
-
-
-def _is_ip(host: str) -> bool:
-    try:
-        ip_address(host)
-    except ValueError:
-        return False
-    return True
 
 
 def _base64(text: str) -> str:

@@ -144,7 +144,7 @@ class Execution:
         except (StepError, StoreError, TooLarge):
             raise
         except Exception as error:
-            if not (self._job.reject and self.driver.is_bad_data(error)):
+            if not (self._job.reject and self._is_bad_data(error)):
                 raise RowFailed(index) from error
             self._job.reject(index, self.driver.explain(error))
             return False
@@ -171,14 +171,16 @@ class Execution:
             with self._undone_on_failure():
                 changed = self.driver.run_many(self.cursor, sql, bound)
         except Exception as error:
-            cause = error.__cause__ if isinstance(error, RowFailed) else error
-            if self._job.reject and cause and self.driver.is_bad_data(cause):
+            if self._job.reject and self._is_bad_data(error):
                 return False
             if isinstance(error, RowFailed):
                 error.index += start
             raise
         self._count(changed, before)
         return True
+
+    def _is_bad_data(self, error: Exception) -> bool:
+        return self.driver.is_bad_data((isinstance(error, RowFailed) and error.__cause__) or error)
 
     @contextmanager
     def _undone_on_failure(self) -> Iterator[None]:
@@ -190,7 +192,7 @@ class Execution:
         try:
             yield
         except Exception as error:
-            if self.driver.is_bad_data((isinstance(error, RowFailed) and error.__cause__) or error):
+            if self._is_bad_data(error):
                 self.cursor.execute(f"rollback to savepoint {_SAVEPOINT}")
                 self.cursor.execute(f"release savepoint {_SAVEPOINT}")
             raise

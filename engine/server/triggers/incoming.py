@@ -10,7 +10,7 @@ from starlette.requests import Request
 from engine import File, Operation
 from engine.api.serving.fields import Fields, typed
 from engine.api.serving.request_globals import mask_field, masked_headers, request_globals
-from engine.data.charsets import UTF_8, charset_of, codec_of, decode_text
+from engine.data.charsets import UTF_8, charset_of, codec_of, decode_text, media_type_of
 from engine.data.values import Value
 from engine.server.triggers.bodies import parse_json
 from engine.server.triggers.multipart import MOST_FIELDS, Form, Part, is_multipart
@@ -33,7 +33,7 @@ class Incoming:
         self._is_mislabelled = False
         self._json_fault: HTTPException | None = None
         content_type = request.headers.get("content-type", "")
-        kind, label = content_type.partition(";")[0].strip().lower(), charset_of(content_type, body)
+        kind, label = media_type_of(content_type), charset_of(content_type, body)
         self.text = _decode(body, label, "the body")
         # `curl -d` calls everything a form.
         undeclared_json = kind in ("", _FORM) and self.text.lstrip()[:1] in ("{", "[")

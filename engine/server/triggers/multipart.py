@@ -11,6 +11,8 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.exceptions import HTTPException
 
+from engine.data.charsets import media_type_of
+
 MOST_FIELDS = 1000
 _CHUNK_BYTES = 1 << 20
 _HEAD_BYTES = 16 * 1024
@@ -31,7 +33,7 @@ class Part:
 
 
 def is_multipart(content_type: str) -> bool:
-    return content_type.partition(";")[0].strip().lower() == "multipart/form-data"
+    return media_type_of(content_type) == "multipart/form-data"
 
 
 class Form:

@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from engine import File, Project
 from engine.api.project import definition_of, intake_of
+from engine.data.charsets import media_type_of
 from engine.data.stored import UNKNOWN_TYPE
 from engine.server.triggers.bodies import body_chunks
 from engine.server.triggers.multipart import Form, Part
@@ -29,6 +30,6 @@ async def read_upload(request: Request, project: Project, form: Form, note: Call
 
 
 def keep_file(project: Project, form: Form, part: Part) -> File:
-    kind = part.content_type.partition(";")[0].strip().lower()
+    kind = media_type_of(part.content_type)
     is_named = _MEDIA_TYPE.fullmatch(kind) and kind != UNKNOWN_TYPE
     return intake_of(project).file(part.file_name or part.name, form.chunks(part), kind if is_named else None)

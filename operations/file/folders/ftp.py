@@ -11,10 +11,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from operations.email.delivery import is_loopback
 from operations.file.folders.base import Entry
 from operations.file.folders.remote import Client, Lost, Refused
 from operations.file.streams import CHUNK_BYTES
+from operations.hosts import is_loopback
 
 _UNKNOWN_COMMAND = ("500", "502", "504")
 _CLOSING = ("421", "425", "426")
