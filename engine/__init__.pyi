@@ -61,6 +61,7 @@ from engine.project.model.code import Condition as Condition
 from engine.project.model.code import Expression as Expression
 from engine.project.model.code import JavaScript as JavaScript
 from engine.project.model.code import Script as Script
+from engine.project.model.inputs import Input as Input
 from engine.project.model.inputs import Schema as Schema
 from engine.project.model.names import ConnectionReference as ConnectionReference
 from engine.project.model.names import GlobalName as GlobalName

@@ -20,6 +20,11 @@ class Limits:
     call_depth: int = _limit(10, "How deep `run`, `RunOperation`, `RunScript` and tool calls may nest.")
     chain_length: int = _limit(10_000, "Operations in one chain of `on_success` and `on_failure` actions.")
     operation_seconds: float = _limit(7200, "Time for an operation without a `timeout` of its own.")
+    hold_seconds: float = field(
+        default=60,
+        metadata={"description": "A process stays for a timer or a queue this long, and no longer.", "ge": 0},
+    )
+    event_seconds: float = _limit(7 * 86_400, "How long an event that no run waits for is kept, and its `id` known.")
     javascript_seconds: float = _limit(60, "CPU time for one JavaScript script.")
     javascript_bytes: int = _limit(256 * MEBIBYTE, "Memory for one JavaScript script.")
     regex_seconds: float = _limit(10, "Time for one match or replacement of a regular expression.")

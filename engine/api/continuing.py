@@ -7,20 +7,21 @@ import os
 import time
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from engine.api.backend import Backend
+from engine.api.backend import Backend, Location
 from engine.data.values import Value, to_value
-from engine.errors import RunBusy, UsageError, suggest
+from engine.errors import ProjectError, RunBusy, UsageError, suggest
+from engine.runtime.runs.execution import Execution, Run
 from engine.store.codec import decode, encode
 from engine.store.logs import logs
 from engine.store.records import UNFINISHED, RunRecord
 from engine.store.secrets.secrets import Secrets
-from engine.store.tables import runs
+from engine.store.tables import runs, waits
+from engine.store.tables.endings import cancel_run
 
 if TYPE_CHECKING:
     from engine.runtime.log import Observer
-    from engine.runtime.runs.execution import Execution, Run
 
 _ANSWERS = ("approved", "already_done", "rejected")
 _CANCEL_WAIT_SECONDS = 5
@@ -45,11 +46,22 @@ class ContinuingMethods:
         """
         return self.reopen(run, latest=latest, force=force, values=values, secrets=secrets, observer=observer).run()
 
+    def resume_due(self, *, project: Location | None = None) -> list[Run]:
+        """Continue every run that is due, as `serve` would: its wait is over, or its process has died.
+
+        One that cannot be continued stays as it is, and is listed with the reason as its `error`.
+        """
+        from engine.api.waking import Waker
+
+        waker = Waker(self._backend, lambda run, status: self.reopen(run, only_if=status))
+        return waker.wake_due(self._backend.scope(project))
+
     def approve(
         self,
         run: str,
         question: str | None = None,
         *,
+        inputs: Mapping[str, object] | None = None,
         already_done: bool = False,
         value: object = ...,
         by: str | None = None,
@@ -57,10 +69,14 @@ class ContinuingMethods:
         secrets: Mapping[str, Value] | None = None,
         observer: Observer | None = None,
     ) -> Run:
-        """Answer a question with yes, and continue the run. `value` is what a write that is `already_done` gave."""
+        """Answer a question with yes, and continue the run.
+
+        `inputs` are the values that an approval asks for or lets you change. `value` is what a write that is
+        `already_done` gave.
+        """
         reopen = partial(self.reopen, run, latest=latest, secrets=secrets, observer=observer)
         answer = "already_done" if already_done else "approved"
-        return reopen(answer=answer, question=question, value=value, by=by).run()
+        return reopen(answer=answer, question=question, inputs=inputs, value=value, by=by).run()
 
     def reject(
         self,
@@ -84,6 +100,7 @@ class ContinuingMethods:
         answer: str | None = None,
         question: str | None = None,
         reason: str | None = None,
+        inputs: Mapping[str, object] | None = None,
         value: object = ...,
         by: str | None = None,
         latest: bool = False,
@@ -99,15 +116,18 @@ class ContinuingMethods:
         `only_if` is a status: if the run has another by now, this raises RunBusy.
         """
         from engine.api.last import follow_moved_project
-        from engine.api.questions import choose, refuse_closed
+        from engine.api.questions import checked_inputs, choose, refuse_closed
+        from engine.api.values import Typed
         from engine.runtime.runs.damage import refuse_damage
         from engine.runtime.runs.launch import reopen
-        from engine.runtime.runs.reload import cannot_travel
+        from engine.runtime.runs.reload import cannot_travel, has_failed_undos
 
         if answer is not None and answer not in _ANSWERS:
             raise UsageError(f'there is no answer "{answer}"{suggest(answer, _ANSWERS)}')
         if answer and values:
             raise UsageError("an answer takes no new values, since they would change what it is an answer to")
+        if inputs and answer != "approved":
+            raise UsageError("--with gives values to an approval, so it goes only with a plain yes")
         stored_value = _stored_value(value, answer)
         record = self._backend.find_run(run, to_change=True)
         if only_if not in (None, record.status):
@@ -119,7 +139,8 @@ class ContinuingMethods:
         is_reminder = record.status == "running" and not (answer or latest or values)
         if workers and is_reminder and (rejoined := workers.rejoin(record, observer)):
             return rejoined
-        if record.status in ("success", "cancelled", "running") or (answer and record.status == "error"):
+        may_retry = record.status == "error" or (record.status == "cancelled" and has_failed_undos(database, record))
+        if record.status not in ("waiting", "interrupted") and (answer or not may_retry):
             if answer:
                 refuse_closed(database, record, question)
             raise _cannot_continue(record)
@@ -134,13 +155,15 @@ class ContinuingMethods:
             if workers and also:
                 raise cannot_travel(next(iter(also)))
             secrets, amendment = {**(secrets or {}), **also}, new_amendment(plain) if plain else None
-        waiting = logs.open_questions(database, record)
-        now, answers = time.time(), {one.id: one for one in runs.expired(waiting)}
+        waiting = logs.open_waits(database, record)
+        now, answers = time.time(), {one.id: one for one in waits.expired(waiting)}
         if answer:
             chosen = choose(database, record, waiting, question, answer)
             if answer == "already_done" and chosen.needs_value and stored_value is None:
                 advice = "give what the write returned with --value JSON (--value null if it returned nothing)"
                 raise UsageError(f"the run {record.id} saves the value of this step; {advice}")
+            if answer == "approved":
+                stored_value = checked_inputs(chosen, inputs or {}, is_typed=isinstance(inputs, Typed))
             given = chosen._replace(answer=answer, answered_by=by or _user_name(), reason=reason, answered=now)
             answers[chosen.id] = given._replace(value=stored_value)
         decided = list(answers.values())
@@ -153,25 +176,53 @@ class ContinuingMethods:
                 refuse_closed(database, record, chosen.id)
             raise
 
-    def cancel(self, run: str, *, by: str | None = None) -> Run:
-        """End an unfinished run. A running one stops at its next checkpoint, and is given a few seconds for that."""
-        from engine.runtime.runs.execution import Run
-        from engine.store.tables import actions
+    def cancel(
+        self,
+        run: str,
+        *,
+        undo: bool = True,
+        by: str | None = None,
+        secrets: Mapping[str, Value] | None = None,
+        observer: Observer | None = None,
+    ) -> Run:
+        """End an unfinished run, and undo its steps.
 
-        workers, record = self._backend.workers, self._backend.find_run(run, to_change=True)
-        if record.status not in UNFINISHED:
-            raise _cannot_continue(record)
-        actions.record(self._backend.database, record, "cancelled", by or _user_name())
-        give_up = time.monotonic() + _CANCEL_WAIT_SECONDS
-        while record.status in UNFINISHED and time.monotonic() < give_up:
-            runs.cancel_run(self._backend.database, record)
-            record = self._backend.find_run(record.id)
-            time.sleep(0.05 if record.status in UNFINISHED else 0)
-        if workers:
-            workers.dispatcher.tell_cancelled(record.id)
-        stored = runs.read_outcome(self._backend.database, record) if record.status in ("success", "error") else None
-        outcome = decode(stored) if stored else {}
-        return Run(record.id, record.status, outcome.get("result"), outcome.get("error"))
+        A running one stops at its next checkpoint, and is given a few seconds for that.
+        """
+        cancelled = begin_cancel(self, run, undo=undo, by=by, secrets=secrets, observer=observer)
+        return cancelled if isinstance(cancelled, Run) else cancelled.run()
+
+
+def begin_cancel(store: ContinuingMethods, run: str, *, undo: bool, by: str | None, **options: Any) -> Run | Execution:
+    """Gives the run as it stands afterwards, or the execution that undoes its steps. `options` are for `reopen`."""
+    from engine.store.tables import actions
+
+    backend = store._backend
+    workers, database, record = backend.workers, backend.database, backend.find_run(run, to_change=True)
+    if record.status not in UNFINISHED:
+        raise _cannot_continue(record)
+    actions.record(database, record, "cancelled", by or _user_name())
+    give_up = time.monotonic() + _CANCEL_WAIT_SECONDS
+    while record.status in UNFINISHED and time.monotonic() < give_up:
+        try:
+            if cancel_run(database, record, undo=undo):
+                return store.reopen(record.id, **options)
+        except RunBusy:
+            # A server or a worker has begun to undo it.
+            pass
+        except (UsageError, ProjectError) as error:
+            again = (
+                f"The run does nothing more, but its steps are not undone yet. For that: studiolo cancel {record.id}"
+            )
+            error.add_note(f"{again}\nTo end it without: studiolo cancel {record.id} --no-undo")
+            raise
+        record = backend.find_run(record.id)
+        time.sleep(0.05 if record.status in UNFINISHED else 0)
+    if workers:
+        workers.dispatcher.tell_cancelled(record.id)
+    stored = runs.read_outcome(database, record) if record.status not in UNFINISHED else None
+    outcome = decode(stored) if stored else {}
+    return Run(record.id, record.status, outcome.get("result"), outcome.get("error"))
 
 
 def _stored_value(value: object, answer: str | None) -> bytes | None:

@@ -9,7 +9,7 @@ from engine.errors import DamagedRow
 from engine.store.codec import decode
 from engine.store.database import Database, first_value
 from engine.store.logs.exchanges import Exchanges, Json, reading
-from engine.store.logs.logs import describe_run, open_questions
+from engine.store.logs.logs import describe_run, open_waits
 from engine.store.records import UNFINISHED, RunRecord
 from engine.store.tables.runs import read_outcome
 
@@ -46,7 +46,7 @@ def _inputs_and_summary(database: Database, run: RunRecord) -> tuple[Json, str |
 def _ending(database: Database, run: RunRecord) -> Value:
     """The error, the result, or what a waiting run asks."""
     if run.status == "waiting":
-        return next((question.question for question in open_questions(database, run)), None)
+        return next((question.question for question in open_waits(database, run)), None)
     stored = read_outcome(database, run) if run.status not in UNFINISHED else None
     outcome = decode(stored) if stored else {}
     return outcome["error"]["message"] if outcome.get("error") else outcome.get("result")

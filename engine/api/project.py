@@ -22,8 +22,8 @@ from engine.runtime.runs.homes import admit, forgotten_sessions, home_of
 from engine.runtime.runs.snapshot import snapshot_of
 from engine.runtime.runs.start import find_operation, from_text, plan_start
 from engine.store.database import Database
-from engine.store.tables.events import KEYED_START
 from engine.store.tables.runs import Snapshot
+from engine.store.tables.triggers import KEYED_START
 
 
 def load(path: Location, store: Location | Store | None = None) -> Project:
@@ -112,6 +112,13 @@ class Project:
         begin = workers.begin if workers else partial(launch.begin, backend.database, backend.connections)
         return begin(definition, start, secrets, known[1], event=event, observer=observer, handed_down=handed_down)
 
+    def emit(self, event: str, key: object = None, data: object = None, *, id: object = None) -> list[Run]:
+        """Send an event, and continue the run that waited for it. The list is empty if the event is kept or dropped.
+
+        `key` and `id` count as text. A second event with the same name, key and `id` is dropped.
+        """
+        return send(self, event, key, data, id)[1]
+
     def describe(self, operation: str | None = None) -> dict[str, list[dict[str, Any]]]:
         """The shape of `describe --json`, for one operation or for all."""
         from engine.api.describing import describe_operations
@@ -127,6 +134,21 @@ class Project:
 
 def definition_of(project: Project) -> Definition:
     return project._definition
+
+
+def send(project: Project, event: str, key: object, data: object, id: object) -> tuple[bool, list[Run]]:
+    """As `Project.emit`, after whether the event was a duplicate."""
+    from engine.api.waking import Waker, emit
+
+    admit_project(project)
+    backend = backend_of(project.store)
+    is_duplicate, waited = emit(backend, project._definition, event, key, data, id)
+    waker = Waker(backend, lambda run, status: project.store.reopen(run, only_if=status))
+    return is_duplicate, [waker.wake(waited, "waiting")] if waited else []
+
+
+def event_fault(project: Project, event: str, *, has_key: bool) -> str | None:
+    return project._definition.facts.event_fault(event, has_key=has_key)
 
 
 def intake_of(project: Project, values: Mapping[str, object] | None = None) -> Intake:

@@ -20,10 +20,10 @@ from engine.errors import UsageError
 from engine.project.credentials import credentials_of
 from engine.project.loader import load_definition
 from engine.project.model.definition import Definition
+from engine.runtime.journal.clock import CHECKPOINTS_PAST_THE_END
 from engine.runtime.journal.journal import TIMEOUT
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.homes import home_of
-from engine.runtime.runs.replay import CHECKPOINTS_PAST_THE_END
 from engine.runtime.runs.start import Start
 from engine.store.blobs.sources import source_in
 from engine.store.codec import decode, listed_tokens

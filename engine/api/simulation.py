@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple, NoReturn, Protocol
 
 from engine.data.stored import replace_stored
@@ -13,6 +13,7 @@ from engine.errors import StepError
 from engine.project.model.definition import Definition
 from engine.runtime.interpreter.approvals import ANSWER, QUESTION
 from engine.runtime.interpreter.context import CLOCK
+from engine.runtime.interpreter.waits import EVENT, no_event
 from engine.runtime.journal.signals import Signal
 from engine.runtime.journal.strand import Strand
 from engine.runtime.journal.world import AlreadyDone, Site
@@ -95,14 +96,20 @@ class Abandoned(Signal):
 class Request:
     """An effect that wants an answer. The methods are the answers that are neither a value nor a StepError."""
 
-    def __init__(self, strand: Strand, site: Site) -> None:
+    def __init__(self, strand: Strand, site: Site, act: Callable[[], Value]) -> None:
         self.effect, self.step, self.operation = site.effect, site.step, site.operation
         self.is_approval = site.effect.kind is ANSWER
+        self.is_event = site.effect.kind is EVENT
+        self._act = act
         self.place = (strand.key, strand.slot - 1)
         self._strand = strand
 
     def stop_run(self, status: str) -> NoReturn:
         raise STOPS[status]
+
+    def wait(self) -> Value:
+        """For an approval or an event without an answer. The run may have sent that event itself."""
+        return self._act() if self.is_event else self.stop_run("waiting")
 
     def skip_as_done(self, *, is_unknown: bool) -> NoReturn:
         """As if a person had said that the write has happened. Its value is null, or not known."""
@@ -112,6 +119,8 @@ class Request:
 
     def time_out(self) -> NoReturn:
         effect, strand = self.effect, self._strand
+        if self.is_event:
+            raise no_event(effect.request) if effect.request["timeout"] else ValueError('needs a "timeout" in the step')
         strand.set_clock(strand.clock() + strand.seconds_left())
         unknown = "" if effect.repeatable else ", so its outcome is unknown"
         message = f"{effect.kind.summary(effect.request)} timed out after {strand.nearest_deadline()}{unknown}"
@@ -142,11 +151,13 @@ class Answers(SimulatedWorld):
         return self.now
 
     def perform(self, strand: Strand, site: Site, act: Callable[[], Value]) -> Value:
-        request, kind = Request(strand, site), site.effect.kind
+        request, kind = Request(strand, site, act), site.effect.kind
         if kind is QUESTION:
             return act()
         if kind is CLOCK:
             return self.look_at_clock(request)
+        if kind is EVENT:
+            return self._event(request)
         if kind is ANSWER or (kind.reach == "world" and kind.needs_answer):
             return replace_stored(self.answer(request), self.adopt)
         try:
@@ -154,6 +165,14 @@ class Answers(SimulatedWorld):
         except StepError as failure:
             value, error = None, failure
         return self.amend(request, value, error)
+
+    def _event(self, request: Request) -> Value:
+        try:
+            return replace_stored(self.answer(request), self.adopt)
+        except StepError as error:
+            if error.kind == "timeout":
+                self.now += timedelta(seconds=request.effect.request["timeout"] or 0)
+            raise
 
 
 def simulations(first: Setting) -> Callable[[Setting, Answers], Trace]:

@@ -24,6 +24,7 @@ _COMMANDS = {
     "approve": "resume:approve",
     "reject": "resume:reject",
     "cancel": "resume:cancel",
+    "emit": "emit:emit",
     "test": "test:test",
     "chat": "chat:chat",
     "sessions": "sessions:sessions",

@@ -6,15 +6,16 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from engine import Execution, Run, Store
+from engine import Execution, InputError, Run, Store
 from engine.api.results import streamed, streamed_result
+from engine.api.values import Typed
 from engine.cli.display.output import (
     FAILED,
     INTERRUPTED,
@@ -23,6 +24,7 @@ from engine.cli.display.output import (
     complain,
     harmless,
     keep_stdout_for_results,
+    local_time,
     notice,
     path_from_here,
     print_json,
@@ -32,6 +34,8 @@ from engine.cli.display.watch import Watcher
 from engine.cli.options import parse_value
 
 _EXIT_CODES = {"success": 0, "error": FAILED, "cancelled": FAILED, "waiting": WAITING}
+_QUESTIONS = ("approval", "in_doubt")
+_LISTED_WAITS = 20
 # Long enough for most requests to end, which spares a question about a write in doubt.
 _GRACE_SECONDS = 2
 
@@ -105,7 +109,9 @@ class Foreground:
         return ended[0]
 
     def _ask(self, run: Run, secrets: Mapping[str, str]) -> Execution | None:
-        question = run.waiting[0]
+        question = next((one for one in run.waiting if one["kind"] in _QUESTIONS), None)
+        if question is None:
+            return None
         answers = {"yes": "approved", "no": "rejected"}
         if question["kind"] == "in_doubt":
             answers["done"] = "already_done"
@@ -118,20 +124,20 @@ class Foreground:
                 choice = next((word for word in choices if typed and word.startswith(typed)), None)
             reason = click.prompt("Reason", "", show_default=False, err=True) if choice == "no" else None
             value = _ask_for_value(question) if choice == "done" else ...
+            inputs = _ask_for_inputs(question) if choice == "yes" else None
         except click.Abort:
             notice("")
             return None
         if choice == "later":
             return None
-        return self._store.reopen(
-            run.id,
-            answer=answers[choice],
-            question=question["id"],
-            reason=reason,
-            value=value,
-            secrets=secrets,
-            observer=self.observer,
-        )
+        given: dict[str, Any] = {"reason": reason, "inputs": inputs, "value": value, "secrets": secrets}
+        try:
+            return self._store.reopen(
+                run.id, answer=answers[choice], question=question["id"], observer=self.observer, **given
+            )
+        except InputError as error:
+            complain(str(error))
+            return self._ask(run, secrets)
 
     def report(self, run: Run, folder: Path | None) -> int:
         error = run.error
@@ -159,6 +165,29 @@ def _ask_for_value(question: Mapping[str, Any]) -> object:
 
     optional = "" if question.get("needs_value") else " (optional)"
     return click.prompt(f"What it returned, as JSON{optional}", "", show_default=False, value_proc=read, err=True)
+
+
+def _ask_for_inputs(question: Mapping[str, Any]) -> Typed:
+    texts = Typed()
+    for one in question.get("inputs", ()):
+        choices = " / ".join(map(str, one["schema"].get("enum", ())))
+        notes = ", ".join(filter(None, [choices, "" if one["required"] else "Enter leaves it as it is"]))
+        label = harmless(one["name"] + (f" ({notes})" if notes else ""))
+        if text := click.prompt(label, None if one["required"] else "", show_default=False, err=True):
+            texts[one["name"]] = text
+    return texts
+
+
+def report_woken(runs: Sequence[Run], *, as_json: bool) -> int:
+    """For the runs that `emit` or `resume --due` has continued. How they went is not the command's own failure."""
+    for run in runs:
+        if run.error:
+            complain(f"the run {run.id}: {run.error['message']}", severity="warning")
+    if as_json:
+        print_json({"runs": [{"run": run.id, "status": run.status} for run in runs]})
+    elif runs:
+        print_result("\n".join(f"{run.id}  {run.status}" for run in runs))
+    return 0
 
 
 def _watcher() -> Watcher:
@@ -191,10 +220,29 @@ def _explain(run: Run) -> None:
         notice(f"The run {run.id} was cancelled.")
     elif run.status == "running":
         notice(f"The run goes on. To follow it: studiolo logs {named} --follow")
-    for question in run.waiting if run.status == "waiting" else ():
-        which = f"{run.id} {question['id']}{store}" if len(run.waiting) > 1 else named
-        notice(f"The run is waiting: {harmless(question['question'])}")
-        if question["kind"] == "in_doubt":
-            value = "--value JSON" if question.get("needs_value") else "[--value JSON]"
-            notice(f"  If it has happened:  studiolo approve {which} --already-done {value}")
-        notice(f"  To say yes:          studiolo approve {which}\n  To say no:           studiolo reject {which}")
+    elif run.status == "waiting":
+        for wait in run.waiting[:_LISTED_WAITS]:
+            _explain_wait(wait, f"{run.id} {wait['id']}{store}" if len(run.waiting) > 1 else named)
+        if len(run.waiting) > _LISTED_WAITS:
+            notice(
+                f"For the {len(run.waiting) - _LISTED_WAITS:,} other things that it waits for: studiolo logs {named}"
+            )
+        if any(wait["kind"] not in _QUESTIONS for wait in run.waiting):
+            notice(
+                f"`studiolo serve` or a worker continues it when it is due. Without one: studiolo resume --due{store}"
+            )
+
+
+def _explain_wait(wait: Mapping[str, Any], which: str) -> None:
+    words = harmless(wait["question"])
+    if wait["kind"] not in _QUESTIONS:
+        until = f", {'at the latest ' if wait['expires'] else ''}until {local_time(wait['due'])}" if wait["due"] else ""
+        notice(f"The run is waiting for {words[:1].lower()}{words[1:]}{until}.")
+        return
+    notice(f"The run is waiting: {words}")
+    if wait["kind"] == "in_doubt":
+        value = "--value JSON" if wait.get("needs_value") else "[--value JSON]"
+        notice(f"  If it has happened:  studiolo approve {which} --already-done {value}")
+    forms = ((" --with {}=VALUE" if one["required"] else " [--with {}=VALUE]", one) for one in wait.get("inputs", ()))
+    values = harmless("".join(form.format(one["name"]) for form, one in forms))
+    notice(f"  To say yes:          studiolo approve {which}{values}\n  To say no:           studiolo reject {which}")

@@ -87,12 +87,12 @@ def parse_value(text: str) -> Value:
         raise click.UsageError(f"the value should be JSON, {examples} ({error})") from None
 
 
-def split_assignments(assignments: Iterable[str]) -> dict[str, str]:
+def split_assignments(assignments: Iterable[str], option: str = "--set") -> dict[str, str]:
     texts = {}
     for number, assignment in enumerate(assignments, 1):
         name, equals, text = assignment.partition("=")
         if not equals or not name.strip():
             # It is not shown, because it may be a secret that lacks its name.
-            raise click.UsageError(f"--set number {number} should have the form name=value")
+            raise click.UsageError(f"{option} number {number} should have the form name=value")
         texts[name.strip().removeprefix("$")] = text
     return texts

@@ -32,6 +32,7 @@ _WORKFLOW_TASKS = 4
 # An unknown run has been pruned, or is in another store. In that case another worker may know it.
 _ATTEMPTS_AT_UNKNOWN_RUN = 20
 _GOODBYE_SECONDS = 5
+_WAKE_SECONDS = 0.5
 # A command that does not reach Temporal may end a waiting run, whose workflow would then sleep for ever.
 _LONGEST_PAUSE_SECONDS = 86_400.0
 
@@ -58,10 +59,11 @@ class RunWorker:
         polling, stopping = asyncio.create_task(worker.run()), asyncio.create_task(self._stopping.wait())
         restoring = asyncio.create_task(self._restore_workflows())
         indexing = asyncio.create_task(self._keep_index())
+        waking = asyncio.create_task(self._wake_due_runs())
         on_ready()
         await asyncio.wait([polling, stopping], return_when=asyncio.FIRST_COMPLETED)
-        restoring.cancel()
-        indexing.cancel()
+        for job in (restoring, indexing, waking):
+            job.cancel()
         if await asyncio.to_thread(self._activities.interrupt):
             log.info("Stopping once the steps under way have ended. A second signal stops at once.")
         leaving = asyncio.create_task(worker.shutdown())
@@ -109,6 +111,19 @@ class RunWorker:
                 await wake(self._client, queue, run_id, self._lease_seconds, signal=False)
         except (StudioloError, RPCError) as error:
             log.warning("could not check that Temporal knows all unfinished runs (%s)", type(error).__name__)
+
+    async def _wake_due_runs(self) -> None:
+        """An event, a place in a queue and a detached run are each one commit, of which Temporal hears only here."""
+        told = set[tuple[str, float]]()
+        while True:
+            await asyncio.sleep(_WAKE_SECONDS)
+            # The runs report a store or a Temporal that is out of order, and the next look tries again.
+            with suppress(StudioloError, RPCError):
+                found = await asyncio.to_thread(self._activities.runs_to_wake)
+                told &= found
+                for occasion in sorted(found - told, key=lambda one: one[1]):
+                    await wake(self._client, self._settings.queue, occasion[0], self._lease_seconds)
+                    told.add(occasion)
 
     async def _keep_index(self) -> None:
         while True:

@@ -24,7 +24,7 @@ _SCHEDULED_FOR = SearchAttributeKey.for_datetime("TemporalScheduledStartTime")
 
 @dataclass
 class Pause:
-    """A run waits for an answer, and a worker looks at it again after this time at the latest."""
+    """A run waits, and a worker looks at it again after this time at the latest."""
 
     seconds: float
 

@@ -74,6 +74,10 @@ class RunLog:
         rows = self._earlier.get(identity) if self._earlier else None
         return rows.popleft() if rows else None
 
+    def has_step(self, parent: Entry, strand: str, name: str) -> bool:
+        """Whether an earlier owner has written the row that `begin` would give for a step."""
+        return bool(self._earlier.get((parent.id, strand, "step", storable(self._secrets.mask_text(name)))))
+
     def begin(self, parent: Entry | None, strand: str, type: str, name: str, detail: dict[str, Value]) -> Entry:
         # A reference kept here would make a script copy the list before its next change in place.
         self._latest_preview = (None, None)

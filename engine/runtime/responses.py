@@ -12,7 +12,7 @@ from engine.data.stored import File, Records, whole
 from engine.data.values import Value, as_text, to_json
 from engine.errors import StepError
 from engine.project.model.api import HEADER_NAME
-from engine.store.tables.events import API_RESPONSE
+from engine.store.tables.triggers import API_RESPONSE
 
 FORM = "application/x-www-form-urlencoded"
 _HEADERS = f"{API_RESPONSE}.headers."

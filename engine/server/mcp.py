@@ -102,10 +102,11 @@ def _result_of(run: Run, name: str, answer: Value) -> CallToolResult:
         return _answer(as_text(answer), answer if isinstance(answer, dict) else None)
     if run.status == "waiting":
         questions = " ".join(question["question"] for question in run.waiting)
+        whom = "a person to answer" if all(one["kind"] in ("approval", "in_doubt") for one in run.waiting) else "this"
         # This is no error, which a model would take as a reason to try again.
         return _answer(
-            f"{name} has not finished: the run {run.id} is waiting for a person to answer: {questions}\n"
-            "It goes on when they do. Do not call the tool again for this; tell the user.",
+            f"{name} has not finished: the run {run.id} is waiting for {whom}: {questions}\n"
+            "It goes on by itself after that. Do not call the tool again for this; tell the user.",
             {"run": run.id, "status": run.status, "waiting": run.waiting},
         )
     if run.error:

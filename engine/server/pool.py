@@ -37,13 +37,17 @@ class RunPool:
         # The ids of the runs that this pool has interrupted.
         self.interrupted: frozenset[str] = frozenset()
 
+    @property
+    def is_full(self) -> bool:
+        return self.unfinished >= self._places
+
     def submit(self, begin: Callable[[], Execution], watch: Watcher = report_end) -> Submitted:
         """Reserve a place, journal the run with `begin`, and queue it. Raises Busy, or what `begin` raises.
 
         `watch` is called before the run begins to work.
         """
         with self._changed:
-            if self.is_stopping or self.unfinished >= self._places:
+            if self.is_stopping or self.is_full:
                 raise Busy("the server is stopping" if self.is_stopping else "the server is busy; try again shortly")
             self.unfinished += 1
         try:

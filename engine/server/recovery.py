@@ -1,4 +1,4 @@
-"""Continues runs that nobody else would: interrupted ones, and those whose questions have expired."""
+"""Continues runs that nobody else would: interrupted ones, and waiting ones that are due."""
 
 import logging
 import time
@@ -12,6 +12,7 @@ from engine.server.reporting import explain, report_end
 
 log = logging.getLogger(__name__)
 
+# Between two looks for runs whose process has died.
 _LOOK_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 30
 
@@ -37,20 +38,23 @@ class Recovery:
         self._next_look = 0.0
 
     def work(self) -> None:
-        if time.monotonic() >= self._next_look:
+        if also_dead := time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + _LOOK_SECONDS
-            self._look()
+        # A backlog is worked off first, so that a burst of due runs is not read again and again.
+        if also_dead or not self._pool.is_full:
+            self._look(also_dead)
         for run in self.backlog.in_order():
             if not self._continue(run):
                 return
 
-    def _look(self) -> None:
+    def _look(self, also_dead: bool) -> None:
         # In this order, a run that another thread moves from `_at_work` to `_set_aside` is seen in one of them.
         known = set(self._at_work)
         known |= (set_aside := set(self._set_aside))
-        found = self.backlog.add_due(but=known)
+        found = self.backlog.add_due(but=known, also_dead=also_dead)
         # A run that was set aside and is no longer found has been resumed or cancelled by a person.
-        self._set_aside -= set_aside - found
+        if also_dead:
+            self._set_aside -= set_aside - found
 
     def _continue(self, run: str) -> bool:
         """False if the pool is full."""

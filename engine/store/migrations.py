@@ -239,6 +239,45 @@ MIGRATIONS = [
     CREATE TABLE blob_uses (run BIGINT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (run, key));
     CREATE INDEX blob_uses_by_key ON blob_uses (key);
     """,
+    """
+    -- See `Undo`. `ticket` is the secret part of the address at which a trigger's caller gets the run's result.
+    ALTER TABLE runs ADD COLUMN undo INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN ticket TEXT;
+
+    -- `questions` now has every kind of wait: also timer, event and queue. `key` is that of the awaited event.
+    ALTER TABLE questions ADD COLUMN key TEXT;
+    CREATE INDEX questions_by_expiry ON questions (expires) WHERE answer IS NULL;
+    CREATE INDEX questions_by_key ON questions (key, asked) WHERE answer IS NULL;
+
+    -- `key` and `id` are hashes. `run` and `wait` say which wait has been given the event.
+    CREATE TABLE events (
+        number {serial},
+        project TEXT NOT NULL,
+        key TEXT NOT NULL,
+        id TEXT,
+        expires {float} NOT NULL,
+        data {bytes} NOT NULL,
+        run BIGINT,
+        wait TEXT,
+        is_taken INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX events_by_id ON events (key, id);
+    CREATE INDEX events_by_run ON events (run, wait) WHERE run IS NOT NULL;
+    CREATE INDEX events_kept ON events (key, number) WHERE run IS NULL;
+
+    -- A call's place in the queue `key`. It is given once fewer than `capacity` places are held, which wakes `wait`.
+    CREATE TABLE places (
+        number {serial},
+        run BIGINT NOT NULL,
+        id TEXT NOT NULL,
+        key TEXT NOT NULL,
+        capacity INTEGER NOT NULL,
+        is_held INTEGER NOT NULL DEFAULT 0,
+        wait TEXT,
+        UNIQUE (run, id)
+    );
+    CREATE INDEX places_by_key ON places (key, is_held, number);
+    """,
 ]
 # A process of the first release may still have the store open. It can finish its runs, but triggers refuse its
 # inserts and claims. Only that release inserts a run with release 1, or sets the epoch and "running" in one statement.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from enum import IntEnum
 from typing import NamedTuple
 
 from engine.data.values import Value
@@ -14,6 +15,27 @@ RELEASE = 3
 FIRST_RELEASE = 1
 UNFINISHED = ("running", "waiting", "interrupted")
 RUN_STATUSES = ("success", "error", "cancelled", *UNFINISHED)
+# The kinds of wait that are questions to a person, and those that are not.
+QUESTIONS = ("approval", "in_doubt")
+WAIT_KINDS = (*QUESTIONS, "timer", "event", "queue")
+
+
+class Undo(IntEnum):
+    """The column `runs.undo`."""
+
+    NONE = 0
+    # The run has begun a step with an `undo`.
+    POSSIBLE = 1
+    # It has been cancelled, and does nothing more but undo its steps.
+    CANCELLING = 2
+
+
+class Cancel(IntEnum):
+    """The column `runs.cancel_requested`."""
+
+    NO = 0
+    WITH_UNDO = 1
+    WITHOUT_UNDO = 2
 
 
 class RunRecord(NamedTuple):
@@ -28,9 +50,12 @@ class RunRecord(NamedTuple):
     event: str | None
     restored: int = 0
     version: str | None = None
+    undo: int = 0
 
 
-class Question(NamedTuple):
+class Wait(NamedTuple):
+    """What a run waits for. `question` says that in words, and the run is due when the wait `expires`."""
+
     id: str
     kind: str
     question: str
@@ -44,15 +69,20 @@ class Question(NamedTuple):
     needs_value: int = 0
     strand: str = ""
     detail: bytes | None = None
+    key: str | None = None
+
+    @property
+    def is_question(self) -> bool:
+        return self.kind in QUESTIONS
 
 
-def in_item_order(questions: Iterable[Question]) -> list[Question]:
-    """Sorts by strand first, because the ids of questions from parallel branches depend on timing."""
+def in_item_order(waits: Iterable[Wait]) -> list[Wait]:
+    """Sorts by strand first, because the ids of waits from parallel branches depend on timing."""
 
     def numbers(text: str) -> list[int]:
         return [int(number) for number in re.findall(r"\d+", text)]
 
-    return sorted(questions, key=lambda question: (numbers(question.strand), numbers(question.id)))
+    return sorted(waits, key=lambda wait: (numbers(wait.strand), numbers(wait.id)))
 
 
 # An encoded outcome, or a function that reads a large one from the store.

@@ -6,6 +6,7 @@ import time
 
 from engine.store.database import Database, change, lock
 from engine.store.search.index import forget_removed
+from engine.store.tables import events
 from engine.store.tables.blobs import remove_unused
 from engine.store.tables.homes import READS_RUNS, Scope
 
@@ -36,6 +37,8 @@ def prune(database: Database, *, keep: int | None, age_seconds: float | None, pr
         lock(statements, "snapshots")
         statements.execute("DELETE FROM snapshots WHERE digest NOT IN (SELECT snapshot FROM runs)")
     change(database, "DELETE FROM memory WHERE expires < ?", time.time())
+    with database.transaction() as statements:
+        events.remove_old(statements)
     remove_unused(database)
     database.shrink()
     return removed

@@ -59,7 +59,7 @@ class AnswerSheet(Answers):
         self._notes_changes = notes_changes
         # What ended the run: a reason to fail, or an answer that is malformed.
         self.stopped_by: Finding | ProjectError | None = None
-        self.open_approvals: list[Request] = []
+        self.open_waits: list[Request] = []
         self._case = case
         self._secrets = case.setting.secrets
         self._names = StepNames(case.setting.definition)
@@ -78,9 +78,11 @@ class AnswerSheet(Answers):
         self._asked[request.operation, id(request.step)] += 1
         if answer := self._take(request, None):
             return self._play(answer, request)
-        if request.is_approval:
-            self.open_approvals.append(request)
-            request.stop_run("waiting")
+        if request.is_approval or request.is_event:
+            self.open_waits.append(request)
+            value = request.wait()
+            self.open_waits.pop()
+            return value
         raise self._abandoned(self._missing(request))
 
     def amend(self, request: Request, value: Value, error: StepError | None) -> Value:
@@ -163,7 +165,9 @@ class AnswerSheet(Answers):
         kind = request.effect.kind
         compared = with_tags(kind.compared(request.effect.request, prompts=self._case.prompts), self._secrets)
         is_shown = compared and write_yaml(compared).count("\n") <= _PASTED_REQUEST_LINES
-        answer = as_written(kind.example or None, {"request": compared} if is_shown else {})
+        answer = as_written(
+            {"some": "data"} if request.is_event else kind.example or None, {"request": compared} if is_shown else {}
+        )
         answers = {"answers": {request.operation: {self._names.shortest(request.step): [answer]}}}
         return write_yaml(answers, open_levels=5).splitlines()
 

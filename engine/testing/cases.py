@@ -252,4 +252,6 @@ def _simplest(names: list[str]) -> list[str]:
 
 def unset_value(definition: Definition, name: str) -> Unset:
     value = definition.values.get(name)
-    return value if isinstance(value, Unset) else Unset(f'the variable "{name}" has no value')
+    return (
+        value if isinstance(value, Unset) else Unset(f'the variable "{name}" has no value', 'give it under "variables"')
+    )

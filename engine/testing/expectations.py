@@ -31,9 +31,9 @@ def _wrong_status(case: Case, trace: Trace, sheet: AnswerSheet) -> Finding | Non
     if error := run.error:
         place = f"{error['file']}:{error['line']}: " if error["file"] else ""
         details = f"{place}{error['message']}".splitlines()
-    elif run.status == "waiting" and sheet.open_approvals:
-        details = [f"It asks: {question['question']}" for question in run.waiting]
-        details += ["Add an answer to the test:", *sheet.to_paste(sheet.open_approvals[0])]
+    elif run.status == "waiting" and sheet.open_waits:
+        details = [f"It {'waits for' if one['kind'] == 'event' else 'asks'}: {one['question']}" for one in run.waiting]
+        details += ["Add an answer to the test:", *sheet.to_paste(sheet.open_waits[0])]
     return Finding(case.place("expect", "status"), f"the run's status is {run.status}, not {wanted}", details)
 
 

@@ -56,7 +56,9 @@ class AnswerKeys(Settings):
 
     request: Any = Field(None, description="The request, which must be just so.")
     request_has: Any = Field(None, description="Parts that the request must have.")
-    effect: str | None = Field(None, description="For what would otherwise run by itself: memory, look or sleep.")
+    effect: str | None = Field(
+        None, description="For what would otherwise run by itself, such as memory, timer or emit."
+    )
     times: int = Field(1, ge=1, description="How many requests in a row get this answer.")
     answer: Any = Field(None, description="The answer, if it is a list or has one of these keys.")
     error: Failure | None = Field(None, description="The request fails.")

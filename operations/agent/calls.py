@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from engine import StepContext, StepError, Value, as_text, from_json, shown, to_json
 from operations.agent.budget import Budget
@@ -44,12 +44,14 @@ class Dispatcher:
         # Gives other tools for a call in which a fork has given new values. See `run_agent`.
         self.new_tools: Callable[[StepContext], Mapping[str, OfferedTool] | None] | None = None
         self._step = step
+        self._may_be_edited = any(one.approval and one.approval.editable for one in step.project.operations.values())
         self._hidden = [CHAT_SESSION] if step.globals.has(CHAT_SESSION) else []
 
     def run(self, calls: list[Call], budget: Budget) -> list[Result]:
         # An older release refused the arguments that are mended today, and a replay of its run must refuse them too.
         handed_down, may_mend = budget.for_tools(), not self._step.took_older_outcome
-        tasks = [partial(self._run, call, handed_down, may_mend) for call in calls]
+        run = self._run_editable if self._may_be_edited else self._run
+        tasks = [partial(run, call, handed_down, may_mend) for call in calls]
         at_once = 1 if self._depend(calls) else _MOST_AT_ONCE
         outcomes = self._step.branches(tasks, at_once, fail=False, advice='write "parallel_tool_calls: false"')
         return [
@@ -95,6 +97,24 @@ class Dispatcher:
                 text = f"{_WAS_MADE} {text}".rstrip()
             added["result"] = step.output.shortened(text, _LOGGED_CHARS)
         return Result(call, text, False, value, tool.final)
+
+    def _run_editable(self, call: Call, handed_down: Mapping[str, object], may_mend: bool, step: StepContext) -> Result:
+        """The model is told what really ran, if an approver has changed the inputs of an operation."""
+        edits, tool = list[str](), self.tools.get(call["name"])
+
+        def on_edit(operation: str, changes: dict[str, Value], variables: Any) -> None:
+            edits.append(f'A person changed the inputs of "{operation}" before it ran: {to_json(shown(changes))}.')
+            if isinstance(tool, OperationTool) and operation == tool.operation_name:
+                arguments, changed = from_json(variables.get("function_arguments")), set(map(str.lower, changes))
+                kept = {name: value for name, value in arguments.items() if name.lower() not in changed}
+                variables.set("function_arguments", to_json(shown(kept | changes)))
+
+        try:
+            result = self._run(call, {**handed_down, "on_edit": on_edit}, may_mend, step)
+        except StepError as error:
+            error.message = " ".join([*sorted(edits), error.message])
+            raise
+        return result._replace(text=" ".join([*step.output.mask(sorted(edits)), result.text])) if edits else result
 
     def _tool_for(self, call: Call, step: StepContext) -> OfferedTool:
         """Raises StepError, in words for the model, unless the call is well formed and its tool exists."""

@@ -16,9 +16,9 @@ from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.start import Start
 from engine.store.codec import encode
 from engine.store.database import Database, Ownership, lease_seconds
-from engine.store.records import Question, RunRecord
+from engine.store.records import UNFINISHED, RunRecord, Wait
 from engine.store.secrets.secrets import Secrets
-from engine.store.tables import runs, schedules
+from engine.store.tables import runs, schedules, waits
 from engine.store.tables.handovers import Note, hand_over, journal_mark, read_handover, take_back
 
 
@@ -89,7 +89,7 @@ class Workers:
     def reopen(
         self,
         found: RunRecord,
-        answers: Sequence[Question],
+        answers: Sequence[Wait],
         *,
         latest: bool,
         force: bool,
@@ -100,13 +100,13 @@ class Workers:
         start = reload.masked_start(database, found)
         todays = reload.todays_snapshot(start, runs.read_start(database, found)[1]) if latest else None
         note = Note(files=todays.files, version=todays.version) if todays else Note()
-        if found.status == "error":
+        if found.status not in UNFINISHED:
             effects = runs.read_effects(database, found)
             note = note._replace(retry=journal_mark(effects))
             # This only raises here if the run needs --force. The worker does the rewind that is stored.
             reload.rewind_failure(database, found, effects, force)
         secrets = reload.secrets_at_hand(start)
-        answers = [runs.without_secrets(answer, secrets) for answer in answers]
+        answers = [waits.without_secrets(answer, secrets) for answer in answers]
         if amendment:
             note = note._replace(amendment=encode(amendment, secrets, sealed=True))
         self.dispatcher.connect()

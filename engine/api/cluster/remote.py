@@ -13,7 +13,7 @@ from engine.store.blobs.sources import source_in
 from engine.store.codec import decode
 from engine.store.database import Database
 from engine.store.logs import logs
-from engine.store.records import Entry, RunRecord
+from engine.store.records import UNFINISHED, Entry, RunRecord
 from engine.store.tables import runs
 from engine.store.tables.handovers import Handover, read_handover, read_news
 
@@ -102,8 +102,8 @@ class RemoteExecution(Execution):
 
     def _outcome(self, run: RunRecord) -> Run:
         outcome = decode(runs.read_outcome(self._database, run) or b"{}", source=source_in(self._database))
-        ended = outcome if run.status in ("success", "error") else {}
-        waiting = [logs.describe_question(question) for question in logs.open_questions(self._database, run)]
+        ended = outcome if run.status not in UNFINISHED else {}
+        waiting = [logs.describe_wait(wait) for wait in logs.open_waits(self._database, run)]
         return Run(
             run.id, run.status, ended.get("result"), ended.get("error"), waiting, lambda: outcome.get("globals", {})
         )

@@ -15,9 +15,9 @@ from engine.runtime.runs.snapshot import snapshot_of
 from engine.runtime.runs.start import plan_start
 from engine.store.database import Database
 from engine.store.tables import runs, schedules
-from engine.store.tables.events import due_time_event
 from engine.store.tables.handovers import Note, hand_over
 from engine.store.tables.schedules import ScheduleRecord
+from engine.store.tables.triggers import due_time_event
 
 
 class NotNow(Exception):

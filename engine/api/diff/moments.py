@@ -14,7 +14,7 @@ from engine.store.logs.rows import Rows
 from engine.store.records import Entry
 
 # The runtime's own effects. What follows from them shows in the values and errors of steps.
-_PASSED_OVER = ("fork", "join", "sleep", "clock", "timeout", "question")
+_PASSED_OVER = ("fork", "join", "sleep", "clock", "timeout", "question", "undo", "undone", "queue")
 _GIVEN = ("inputs", "arguments", "system", "prompt")
 _GAVE = ("reply", "output", "result")
 _MODEL_ROLES = ("assistant", "model")

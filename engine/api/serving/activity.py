@@ -24,8 +24,8 @@ from engine.runtime.runs.local import LocalExecution
 from engine.store.codec import decode
 from engine.store.database import Database, lease_seconds
 from engine.store.logs import logs
-from engine.store.records import Question, RunRecord
-from engine.store.tables import handovers, runs
+from engine.store.records import RunRecord, Wait
+from engine.store.tables import handovers, runs, waits
 from engine.store.tables.deaths import standing_of
 from engine.store.tables.handovers import Handover
 from engine.store.tables.restores import notice_restore
@@ -74,6 +74,9 @@ class Activities:
         """The ids of the queue's runs that will move without a person."""
         return handovers.runs_needing_workers(self._database, self._queue)
 
+    def runs_to_wake(self) -> set[tuple[str, float]]:
+        return handovers.runs_to_wake(self._database, self._queue)
+
     def start_scheduled(self, schedule_id: str, due_time: datetime) -> str | None:
         return start_scheduled_run(self._database, self._queue, schedule_id, due_time, datetime.now(UTC), self._log)
 
@@ -88,21 +91,21 @@ class Activities:
             if handover is None:
                 raise UnknownRun
             run = handover.run
-            questions = logs.open_questions(self._database, run)
+            open_waits = logs.open_waits(self._database, run)
             # An interrupted run without a queue has been given back, and waits for a person.
-            if (at := due(run.status, questions)) is None or (run.status == "interrupted" and not handover.queue):
+            if (at := due(run.status, open_waits)) is None or (run.status == "interrupted" and not handover.queue):
                 return None
             if (seconds := at - time.time()) >= 0:
                 return max(seconds, 0.01)
             if not self._database.is_owned(run_id):
-                self._try(handover, runs.expired(questions))
+                self._try(handover, waits.expired(open_waits))
             elif time.monotonic() < give_up:
                 time.sleep(0.01)
             else:
                 break
         raise NotNow
 
-    def _try(self, handover: Handover, expired: list[Question]) -> None:
+    def _try(self, handover: Handover, expired: list[Wait]) -> None:
         run = handover.run
         standing = standing_of(self._database, run.id)
         if standing.is_set_aside:
@@ -117,7 +120,7 @@ class Activities:
         finally:
             self._suspects.end(run.id)
 
-    def _work(self, handover: Handover, expired: list[Question]) -> None:
+    def _work(self, handover: Handover, expired: list[Wait]) -> None:
         database, (run, _, note), began = self._database, handover, time.monotonic()
         try:
             owned = run._replace(epoch=run.epoch + 1)

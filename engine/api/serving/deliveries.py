@@ -11,8 +11,8 @@ from engine.store.blobs.sources import source_in
 from engine.store.codec import decode
 from engine.store.tables import runs
 from engine.store.tables.deaths import standing_of
-from engine.store.tables.events import DELIVERY, KEYED_START
 from engine.store.tables.requests import StoredRequests
+from engine.store.tables.triggers import DELIVERY, KEYED_START
 
 # The effect with which a run answers its caller before it ends.
 _RESPONSE = "respond"

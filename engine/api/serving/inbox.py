@@ -7,9 +7,9 @@ from typing import Any
 from engine.api.store import Store, backend_of
 from engine.store.codec import decode
 from engine.store.logs.exchanges import timestamp
-from engine.store.logs.logs import describe_question
-from engine.store.records import UNFINISHED, Question, in_item_order
-from engine.store.tables import runs
+from engine.store.logs.logs import describe_wait
+from engine.store.records import QUESTIONS, UNFINISHED, Wait, in_item_order
+from engine.store.tables import waits
 from engine.store.tables.handovers import read_problem
 
 Json = dict[str, Any]
@@ -21,15 +21,15 @@ def inbox(store: Store, project: str) -> list[Json]:
     scope = backend.scope(project)
     assert scope
     its, values = scope.condition()
-    columns = ", ".join(f"questions.{name}" for name in Question._fields)
+    columns = ", ".join(f"questions.{name}" for name in Wait._fields)
     rows = backend.database.query(
         f"SELECT runs.id, operation, {columns} FROM runs JOIN questions ON questions.run = runs.number"
-        f" WHERE status IN {UNFINISHED} AND answer IS NULL AND {its} ORDER BY asked",
+        f" WHERE status IN {UNFINISHED} AND answer IS NULL AND kind IN {QUESTIONS} AND {its} ORDER BY asked",
         values,
     )
-    by_run: dict[tuple[str, str], list[Question]] = {}
+    by_run: dict[tuple[str, str], list[Wait]] = {}
     for run, operation, *question in rows:
-        by_run.setdefault((run, operation), []).append(Question(*question))
+        by_run.setdefault((run, operation), []).append(Wait(*question))
     return [one for (run, operation), its in by_run.items() for one in _described(run, project, operation, its)]
 
 
@@ -38,7 +38,8 @@ def questions_of(store: Store, run_id: str) -> Json:
     backend = backend_of(store)
     # The run is read first. If an answer is then given back, the reader has seen "running" and will look again.
     run = backend.find_run(run_id)
-    questions = _described(run.id, run.project, run.operation, runs.read_questions(backend.database, run))
+    asked = [wait for wait in waits.read_waits(backend.database, run) if wait.is_question]
+    questions = _described(run.id, run.project, run.operation, asked)
     return {"status": run.status, "problem": read_problem(backend.database, run), "questions": questions}
 
 
@@ -48,19 +49,19 @@ def problem_of(store: Store, run_id: str) -> str | None:
     return read_problem(backend.database, backend.find_run(run_id))
 
 
-def _described(run: str, project: str, operation: str, questions: list[Question]) -> list[Json]:
+def _described(run: str, project: str, operation: str, questions: list[Wait]) -> list[Json]:
     """A damaged question must not hide those of other runs."""
     try:
         described = [_with_answer(question) for question in in_item_order(questions)]
     except (ValueError, TypeError, ArithmeticError, OSError):
         text = f"A question of this run is damaged; `studiolo resume {run}` says which"
-        described = [describe_question(Question(str(questions[0].id), "approval", text, asked=1))]
+        described = [describe_wait(Wait(str(questions[0].id), "approval", text, asked=1))]
     return [{"run": run, "project": project, "operation": operation} | one for one in described]
 
 
-def _with_answer(question: Question) -> Json:
-    described = describe_question(question) | (decode(question.detail) if question.detail else {})
-    if question.answer is None and not runs.expired([question]):
+def _with_answer(question: Wait) -> Json:
+    described = describe_wait(question) | (decode(question.detail) if question.detail else {})
+    if question.answer is None and not waits.expired([question]):
         return described
     answer = question.answer or "expired"
     when = question.expires if answer == "expired" else question.answered

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Container
 
-from engine.api.due import due_waiting_runs
+from engine.api.due import due_now
 from engine.api.project import Project
 from engine.api.serving.suspects import Suspects
 from engine.api.store import Store, backend_of
@@ -34,14 +34,15 @@ class Backlog:
         self._database = self._backend.database
         self._suspects = Suspects()
         self._standings: dict[str, Standing] = {}
+        self._own = self._scope()
         # Each run's id, and the status that it was found in.
-        self.runs = dict.fromkeys(left_behind(self._database, self._scope(), also_stopped=True), "interrupted")
+        self.runs = dict.fromkeys(left_behind(self._database, self._own, also_stopped=True), "interrupted")
 
-    def add_due(self, but: Container[str]) -> set[str]:
-        """Add the runs whose process has died, and the waiting runs that are due. Gives all that were found."""
-        scope = self._scope()
-        found = dict.fromkeys(left_behind(self._database, scope, also_stopped=False), "interrupted")
-        found |= dict.fromkeys(due_waiting_runs(self._database, scope), "waiting")
+    def add_due(self, but: Container[str], *, also_dead: bool) -> set[str]:
+        """Add the waiting runs that are due, and with `also_dead` those whose process has died. Gives all found."""
+        if also_dead:
+            self._own = self._scope()
+        found = due_now(self._database, self._own, also_dead=also_dead)
         self.runs.update((run, status) for run, status in found.items() if run not in but)
         return set(found)
 

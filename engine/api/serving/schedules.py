@@ -9,7 +9,7 @@ from engine.api.store import backend_of
 from engine.api.timetable import Timetable, forget_removed, is_late, owns_schedules
 from engine.project.model.project_file import Operation
 from engine.project.model.schedule import Schedule
-from engine.store.tables.events import DUE_TIME, due_time_event
+from engine.store.tables.triggers import DUE_TIME, due_time_event
 
 
 def hand_over_schedules(project: Project) -> bool:

@@ -4,9 +4,11 @@ from typing import Any
 
 import click
 
-from engine.api.values import TypedHere
-from engine.cli.display.output import notice, print_json
-from engine.cli.foreground import Foreground
+from engine import InputError, Run, UsageError
+from engine.api.continuing import begin_cancel
+from engine.api.values import Typed, TypedHere
+from engine.cli.display.output import keep_stdout_for_results, notice, print_json
+from engine.cli.foreground import Foreground, report_woken
 from engine.cli.options import (
     exit_on_problems,
     json_option,
@@ -36,7 +38,8 @@ def _continue(
 
 
 @click.command()
-@click.argument("run")
+@click.argument("run", required=False)
+@click.option("--due", is_flag=True, help="In place of RUN: every run whose wait is over or whose process has died.")
 @click.option("--latest", is_flag=True, help="Use today's project files, as far as they make the same requests.")
 @click.option("--force", is_flag=True, help="Resume a failed run although the handling of its failure wrote something.")
 @click.option(
@@ -49,17 +52,28 @@ def _continue(
 @project_option
 @store_option
 @json_option
-def resume(**options: Any) -> int:
-    """Continue an interrupted run, or retry what ended a failed one.
+def resume(due: bool, **options: Any) -> int:
+    """Continue an interrupted or waiting run, or retry what ended a failed one.
 
     Effects that have finished are answered from the journal, and never run again.
     """
-    return _continue(**options)
+    if not due and options["run"] is None:
+        raise click.UsageError("name a RUN, or give --due for all runs that are due")
+    if not due:
+        return _continue(**options)
+    if any(options[name] for name in ("run", "latest", "force", "assignments")):
+        raise click.UsageError("--due continues runs as they are, so it takes no RUN, --latest, --force or --set")
+    keep_stdout_for_results()
+    woken = open_store(options["store"]).resume_due(project=options["project"])
+    return report_woken(woken, as_json=options["as_json"])
 
 
 @click.command()
 @click.argument("run")
 @_question_argument
+@click.option(
+    "--with", "given", multiple=True, metavar="NAME=VALUE", help="A value that it asks for, or lets you change."
+)
 @click.option("--already-done", is_flag=True, help="The write in doubt has happened, so go on without repeating it.")
 @click.option("--value", metavar="JSON", help="With --already-done: the step's value, such as the service's response.")
 @_by_option
@@ -67,14 +81,18 @@ def resume(**options: Any) -> int:
 @project_option
 @store_option
 @json_option
-def approve(already_done: bool, value: str | None, **options: Any) -> int:
+def approve(given: list[str], already_done: bool, value: str | None, **options: Any) -> int:
     """Answer a waiting run's question with yes, and continue it.
 
     ID is needed if the run has several open questions.
     """
     if value is not None:
         options["value"] = parse_value(value)
-    return _continue(answer="already_done" if already_done else "approved", **options)
+    options["inputs"] = Typed(split_assignments(given, "--with"))
+    try:
+        return _continue(answer="already_done" if already_done else "approved", **options)
+    except InputError as error:
+        raise UsageError(f"{error}. Give values with --with name=value") from None
 
 
 @click.command()
@@ -96,18 +114,26 @@ def reject(**options: Any) -> int:
 
 @click.command()
 @click.argument("run")
+@click.option("--no-undo", is_flag=True, help='Do not run the "undo" of its steps.')
+@_secrets_option
 @project_option
 @store_option
 @json_option
-def cancel(run: str, project: str | None, store: str | None, as_json: bool) -> int:
-    """End a running, waiting or interrupted run for good.
+def cancel(
+    run: str, no_undo: bool, assignments: list[str], project: str | None, store: str | None, as_json: bool
+) -> int:
+    """End a running, waiting or interrupted run for good, and undo its steps.
 
     As for any cancelled run, the exit code is 1.
     """
-    opened = open_store(store, project)
-    cancelled = opened.cancel(run)
+    opened, secrets = open_store(store, project), split_assignments(assignments)
+    foreground = Foreground(opened, as_json=as_json)
+    with exit_on_problems("."):
+        cancelled = begin_cancel(opened, run, undo=not no_undo, by=None, secrets=secrets, observer=foreground.observer)
+    if not isinstance(cancelled, Run):
+        return foreground.follow(cancelled)
     if cancelled.status != "running":
-        return Foreground(opened, as_json=as_json).report(cancelled, None)
+        return foreground.report(cancelled, None)
     notice(f"The run {cancelled.id} is in the middle of a step, and will stop after it.")
     if as_json:
         print_json(cancelled.to_dict())

@@ -47,13 +47,16 @@ class LiveTree(Watcher):
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
-        self._root = _Row(None, None)
-        # The operation's row for each entry that may still get children.
-        self._rows: dict[int | None, _Row] = {None: self._root}
+        self._clear()
         self._streamed = ""
         self._live = Live(console=self._console, get_renderable=self._render, transient=True, redirect_stdout=False)
         self._live.start()
         return self
+
+    def _clear(self) -> None:
+        self._root = _Row(None, None)
+        # The operation's row for each entry that may still get children.
+        self._rows: dict[int | None, _Row] = {None: self._root}
 
     def __exit__(self, *exception: object) -> None:
         self._live.stop()
@@ -61,6 +64,9 @@ class LiveTree(Watcher):
 
     def known(self, entry: Entry) -> None:
         with self._lock:
+            if entry.parent is None and entry.id in self._rows and self._rows[entry.id].entry is not entry:
+                # The run is being replayed once more.
+                self._clear()
             owner = self._rows.get(entry.parent, self._root)
             if entry.type == "message":
                 self._add(owner, entry)

@@ -33,9 +33,10 @@ def log_lines(log: Json, full: bool) -> Iterator[str]:
     if log["totals"]:
         yield ""
         yield dim("In all: ") + _totals(log["totals"])
-    for question in log["waiting"]:
+    for wait in log["waiting"]:
+        until = dim(f"  until {local_time(wait['due'])}") if wait["due"] else ""
         yield ""
-        yield click.style(f"Waiting ({question['id']}): ", fg="magenta") + harmless(question["question"])
+        yield click.style(f"Waiting ({wait['id']}): ", fg="magenta") + harmless(wait["question"]) + until
     if log["result"] is not None and log["status"] == "success":
         yield ""
         yield _field("Result", log["result"], full)

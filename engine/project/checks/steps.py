@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from engine.errors import suggest
+from engine.errors import nearest, suggest
 from engine.project.checks.globals import check_hidden
 from engine.project.loading.facts import Node, Reference
 from engine.project.loading.kinds import Kind, S
@@ -75,6 +75,18 @@ class StepCheck:
             # The input's own declaration counts as one write.
             if declared.required and name.lower() not in names and facts.times_written[name.lower()] < 2:
                 self.warn(f'nothing gives "{operation}" its input "{name}"; add "with: {{{name}: ...}}"', operation)
+
+    def event(self, name: str, *, has_key: bool, at: Any = None) -> None:
+        """Report an event that the step sends if the project waits for it under another spelling, or not at all."""
+        facts = self._definition.facts
+        if fault := facts.event_fault(name, has_key=has_key):
+            is_typo = nearest(name, [one for one, _ in facts.events if one]) is not None
+            (self.mistake if is_typo else self.warn)(fault, at)
+
+    @property
+    def timeout(self) -> float | None:
+        """The step's own `timeout`."""
+        return self._step.options.timeout
 
     def query(self, text: str) -> None:
         """Report the globals that this SQL names as if it were a template."""

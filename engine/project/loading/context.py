@@ -67,6 +67,10 @@ class Loading:
         """Note something other than a global that steps share. Branches that change it run in sequence."""
         self.facts.uses += [Use("read", name), Use("set", name)] if is_changed else [Use("read", name)]
 
+    def note_event(self, name: str | None, *, has_key: bool) -> None:
+        """Note that a step waits for this event. The name is None if it is computed."""
+        self.facts.events.add((name, has_key))
+
     def validate(self, shape: type[T], raw: Any, position: Position, subject: str) -> T | None:
         """`raw` as a `shape`, or None after its faults have been noted."""
         outer, self.position = self.position, position

@@ -6,7 +6,7 @@ from collections.abc import Set as AbstractSet
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from engine.errors import Position
+from engine.errors import Position, suggest
 from engine.project.source.yaml_nodes import Text
 
 NodeKind = Literal["operation", "script", "connection"]
@@ -89,6 +89,8 @@ class Facts:
         self.updates: list[Mention] = []
         self.set_in_conditions: list[Mention] = []
         self.globals_named_source: list[Position] = []
+        # The events that steps wait for, each with whether it has a key.
+        self.events: set[tuple[str | None, bool]] = set()
         # These four may hold a global's name in another language's syntax: see checks/placeholders.py.
         self.template_texts: list[TemplateText] = []
         self.bracketed_names: list[Text] = []
@@ -99,6 +101,14 @@ class Facts:
     def times_written(self) -> Counter[str]:
         """By name in lower case. It is cached, so ask only when the whole project is loaded."""
         return Counter(name.lower() for name in self.writes)
+
+    def event_fault(self, name: str, *, has_key: bool) -> str | None:
+        """Why no step of the project would get such an event, if that is sure."""
+        if not self.events.isdisjoint([(name, has_key), (None, has_key)]):
+            return None
+        if (name, not has_key) in self.events:
+            return f'the project waits for "{name}" only {"without" if has_key else "with"} a key'
+        return f'no step of the project waits for "{name}"{suggest(name, sorted(one for one, _ in self.events if one))}'
 
     def refer(self, target: Node, locate: Locator, edge: str = "call", purposes: tuple[str, ...] = ()) -> None:
         self.references.append(Reference(self.owner, target, edge, locate, purposes))

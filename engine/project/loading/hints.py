@@ -14,7 +14,7 @@ PROJECT_KEYS = _each(
 OPERATION_KEYS = _each(
     {
         "on_error": 'an operation has "on_failure", and a step has "on_error"',
-        "retry if save": "that is an option of a step; put it beside the step's kind",
+        "retry if save undo": "that is an option of a step; put it beside the step's kind",
         "output outputs return": 'the value of an operation is its "result"',
     }
 )
@@ -22,6 +22,7 @@ STEP_KEYS = _each(
     {
         "when condition": 'the condition of a step is "if"',
         "on_failure catch": 'a step has "on_error", and an operation has "on_failure"',
+        "compensate rollback": 'the steps that take a step back are its "undo"',
         "description id": 'a step has a "name"',
         "output result register": 'keep the value of a step with "save"',
         "with": 'it goes inside the kind, as in "run: {operation: Name, with: {...}}"',
@@ -32,7 +33,8 @@ STEP_KINDS = _each(
         "steps then else switch": 'to group steps under a condition, write "case: [{when: ..., steps: [...]}]"',
         "return": 'the value of an operation is its "result", or else that of its last step',
         "fail raise throw": 'write "script: RaiseError(...)"',
-        "sleep wait delay": 'write "script: Sleep(seconds)"',
+        "sleep delay timer": 'write "wait: 30s"',
+        "signal publish": 'write "emit"',
         "print echo": 'write "log"',
         "type kind": 'the kind is itself the key, as in "- log: Hello"',
     }

@@ -1,9 +1,9 @@
 """The models of a project file and of its operations, scripts and connections."""
 
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from engine.data.values import Value, to_json
 from engine.errors import suggest
@@ -16,7 +16,7 @@ from engine.project.loading.settings import Duration, FieldType, Settings, known
 from engine.project.model.api import Api
 from engine.project.model.code import Language, Script, compile_file, compile_text
 from engine.project.model.inputs import Input, InputFault, bind_inputs, object_schema
-from engine.project.model.names import GlobalName, OperationReference
+from engine.project.model.names import GlobalName, InputName, OperationReference
 from engine.project.model.schedule import Schedule
 from engine.project.model.steps import Steps
 from engine.project.model.variables import Variable
@@ -42,6 +42,17 @@ class Approval(Settings):
         return name
 
 
+class OperationApproval(Approval):
+    editable: list[InputName] = Field([], description="The inputs that the approver may change.")
+
+
+class Concurrency(Settings):
+    shorthand = "limit"
+
+    key: Template[str] | None = Field(None, description="Calls with the same key share a queue. By default all do.")
+    limit: int = Field(1, ge=1, le=10_000, strict=True, description="How many of them run at once.")
+
+
 class Operation(Settings):
     hints = OPERATION_KEYS
 
@@ -56,8 +67,11 @@ class Operation(Settings):
         None, description="The operation that runs after a failure."
     )
     timeout: Duration | None = Field(None, description="Seconds for its steps, with all that they call.")
-    approval: Approval | None = Field(
-        None, description="`true`, or `{notify, expires}`: a person approves each call, seeing its inputs."
+    approval: OperationApproval | None = Field(
+        None, description="`true`, or `{notify, expires, editable}`: a person approves each call, seeing its inputs."
+    )
+    concurrency: Concurrency | None = Field(
+        None, description="`{key, limit}`: further calls wait in order of arrival, across runs and machines."
     )
     entry: bool = Field(False, description="People start it by name, so `check` does not call it unreached.")
     api: Api | None = Field(None, description="`studiolo serve` starts it for this request.")
@@ -71,12 +85,28 @@ class Operation(Settings):
             raise ValueError('should be a mapping from name to schema, as in "city: {type: string}", not a list')
         return raw
 
-    @field_validator("approval", mode="before", json_schema_input_type=Approval | bool)
+    @field_validator("approval", mode="before", json_schema_input_type=OperationApproval | bool)
     @classmethod
     def _true_is_enough(cls, raw: Any) -> Any:
         if not isinstance(raw, bool | dict | None):
-            raise ValueError(f"should be true, false or {{notify, expires}}, not {show(raw)}")
+            raise ValueError(f"should be true, false or {{notify, expires, editable}}, not {show(raw)}")
         return {} if raw is True else None if raw is False else raw
+
+    @model_validator(mode="after")
+    def _edits_own_inputs(self, info: ValidationInfo) -> Self:
+        loading, declared = cast("Loading", info.context), {name.lower(): one for name, one in self.inputs.items()}
+        for name in self.approval.editable if self.approval else ():
+            if name.lower() not in declared:
+                hint = suggest(name, self.inputs) or '; declare it under "inputs"'
+                loading.error(loading.where(name), f'"{name}" is no input of this operation{hint}')
+            elif declared[name.lower()].takes_files:
+                loading.error(loading.where(name), f'"{name}" takes a file, which an approver cannot give')
+        return self
+
+    def editable_inputs(self) -> dict[str, Input]:
+        """Those that an approver may change."""
+        editable = {name.lower() for name in self.approval.editable} if self.approval else ()
+        return {name: declared for name, declared in self.inputs.items() if name.lower() in editable}
 
     def input_schema(self, without: Collection[str] = ()) -> dict[str, Any]:
         """The JSON Schema of its inputs as one object."""

@@ -12,7 +12,6 @@ from engine.errors import UsageError, suggest
 from engine.project.model.definition import Definition
 from engine.project.model.steps import Step, Steps
 
-APPROVAL = "approval"
 # Under this name, a test says that an operation runs out of time while it computes.
 TIME_LIMIT = "time_limit"
 
@@ -26,9 +25,9 @@ class StepNames:
         self._known: dict[str, list[str]] = {}
         for name, operation in definition.operations.items():
             steps = sorted(_steps_in(operation.steps), key=lambda step: step.position)
-            counts = Counter[str]([APPROVAL] if operation.approval else [])
+            counts = Counter(key for key in ("approval", "concurrency") if getattr(operation, key))
             totals = counts + Counter(step.name for step in steps)
-            self._known[name] = [*totals, *(f"{APPROVAL}#1" for _ in counts)]
+            self._known[name] = [*totals, *(f"{key}#1" for key in counts)]
             for step in steps:
                 counts[step.name] += 1
                 self._numbered[id(step)] = f"{step.name}#{counts[step.name]}"
@@ -40,7 +39,7 @@ class StepNames:
         return self._known[operation]
 
     def numbered(self, step: Step) -> str:
-        """An operation's own approval, which is in no list of steps, comes before them all."""
+        """An operation's own approval or queue, which is in no list of steps, comes before them all."""
         return self._numbered.get(id(step), f"{step.name}#1")
 
     def shortest(self, step: Step) -> str:
@@ -65,7 +64,7 @@ def _steps_in(settings: Any) -> Iterator[Step]:
     if isinstance(settings, Steps):
         for step in settings.steps:
             yield step
-            yield from _steps_in([step.settings, step.options.on_error])
+            yield from _steps_in([step.settings, step.options.on_error, step.options.undo])
     elif isinstance(settings, BaseModel | dict | list):
         for part in settings if isinstance(settings, list) else dict(settings).values():
             yield from _steps_in(part)

@@ -54,6 +54,14 @@ class Steps(FieldType):
             loading.facts.uses += [STEP, Use("end if")] * is_conditional
         return cls([step for step in steps if step], loading.facts.uses[first:])
 
+    @classmethod
+    def _read_as(cls, edge: str, raw: Any, loading: Loading) -> Self:
+        """The graph shows their calls as edges of this kind."""
+        references, first = loading.facts.references, len(loading.facts.references)
+        read = Steps.read(raw, loading)
+        references[first:] = [one._replace(edge=edge) if one.edge == "call" else one for one in references[first:]]
+        return cls(read.steps, read.uses)
+
 
 class ErrorHandler(Steps):
     """`continue` is a handler with no steps."""
@@ -65,12 +73,21 @@ class ErrorHandler(Steps):
         if raw != "continue" and not isinstance(raw, list):
             raise ValueError(f'should be "continue" or a list of steps, not {show(raw)}')
         loading.facts.note_writes(["error"])
-        references, first = loading.facts.references, len(loading.facts.references)
-        handler = super().read([] if raw == "continue" else raw, loading)
-        references[first:] = [
-            one._replace(edge="on_error") if one.edge == "call" else one for one in references[first:]
-        ]
-        return handler
+        return cls._read_as("on_error", [] if raw == "continue" else raw, loading)
+
+
+class Undo(Steps):
+    """Its uses are taken out of the facts, for `_read_step` to put them after those of the step."""
+
+    @classmethod
+    def read(cls, raw: Any, loading: Loading) -> Self:
+        first_use, first_step = len(loading.facts.uses), len(loading.collection(Step))
+        undo = cls._read_as("undo", raw, loading)
+        del loading.facts.uses[first_use:]
+        for inner in loading.collection(Step)[first_step:]:
+            if inner.options.undo:
+                loading.error(inner.position, 'an undo is never undone; remove the "undo" of this step')
+        return undo
 
 
 class Retry(Settings):
@@ -102,6 +119,9 @@ class StepOptions(Settings):
     idempotent: bool = Field(False, description="Repeating this step's write is harmless.")
     on_error: ErrorHandler | None = Field(
         None, description="`continue`, or steps that handle a failure. `$error` holds `message`, `status` and `kind`."
+    )
+    undo: Undo | None = Field(
+        None, description="Steps that take this one back, if it has succeeded and the run then fails or is cancelled."
     )
 
 
@@ -151,6 +171,8 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
         return None
     if options.save:
         loading.facts.uses.append(Use("set", options.save))
+    if options.undo:
+        loading.facts.uses += [STEP, Use("if"), *options.undo.uses, STEP, Use("end if")]
     detail = {"kind": name, "file": position.file, "line": position.line}
     owner, uses = loading.facts.owner, loading.facts.uses[first_use:]
     step = Step(kind, settings, options, position, options.name or name, detail, owner, uses)

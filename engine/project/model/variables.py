@@ -60,9 +60,14 @@ class Variable(Settings):
 
 
 class Unset(NamedTuple):
-    """A variable without a value. Reading it fails with this message."""
+    """A variable without a value. Reading it fails with its `message`."""
 
-    message: str
+    problem: str
+    advice: str
+
+    @property
+    def message(self) -> str:
+        return f"{self.problem}; {self.advice}"
 
 
 def like(example: Value, text: str) -> Value:
@@ -118,4 +123,4 @@ def value_of(name: str, variable: Variable, environment: Mapping[str, str], file
         advice = f"set the environment variable {variable.env}, or add it to the project's {DOTENV}"
     else:
         advice = f"write it to the file {variable.file}" if variable.file else f"give it with --set {name}=..."
-    return Unset(f'the variable "{name}" has no value; {advice}')
+    return Unset(f'the variable "{name}" has no value', advice)

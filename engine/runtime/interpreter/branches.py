@@ -11,7 +11,7 @@ from engine.errors import StepError
 from engine.project.checks.flow import is_per_step
 from engine.runtime.interpreter.frames import Activation, Frame
 from engine.runtime.journal.attempts import Attempts
-from engine.runtime.journal.signals import Cancelled, Interrupted, TimedOut, Waiting
+from engine.runtime.journal.signals import Cancelled, InDoubt, Interrupted, TimedOut, Waiting
 from engine.runtime.journal.strand import Strand
 from engine.runtime.journal.world import Gap
 from engine.store.records import Entry
@@ -43,10 +43,10 @@ def most_urgent(raised: Sequence[BaseException]) -> BaseException:
     return min(raised, key=lambda one: next((n for n, kind in enumerate(_PRECEDENCE) if isinstance(one, kind)), -1))
 
 
-def fork(frame: Frame, entry: Entry, count: int) -> Callable[[int], Strand]:
+def fork(frame: Frame, entry: Entry, count: int, kind: str = _FORK) -> Callable[[int], Strand]:
     """Journal that the strand forks here. Gives the maker of the branches' strands."""
     strand, journal, slot = frame.strand, frame.run.journal, frame.strand.slot
-    journal.note(strand, entry, _FORK, None, count)
+    journal.note(strand, entry, kind, None, count)
     name = strand.name_write(_FORK.encode())
 
     def make(index: int) -> Strand:
@@ -126,6 +126,9 @@ class _Branches:
         self._amendments = frame.run.amendments
         if self._amendments:
             self._due = max(self._due, self._amendments.branches_due(frame.strand))
+        if frame.run.is_cancelling:
+            # Each task that had begun may have left an undo. The others stop at their first step.
+            self._due = len(tasks)
         self._make_strand = fork(frame, entry, len(tasks))
         self._lock = threading.Lock()
         self._started = 0
@@ -147,6 +150,7 @@ class _Branches:
         raised = [self._raised[index] for index in sorted(self._raised)]
         decisive = most_urgent(raised) if raised else None
         if decisive is not None and not isinstance(decisive, StepError | TimedOut):
+            frame.strand.undos += [undo for _, ended in sorted(self._ended.items()) for undo in ended.strand.undos]
             raise decisive
         clash = self._merge()
         if decisive is None:
@@ -190,11 +194,16 @@ class _Branches:
         """Take in what the ended tasks have left, in order. Gives a global that one of them read too early."""
         frame, strand, changed, clash = self._frame, self._frame.strand, dict[str, str](), None
         failed_calls, state_read = dict(strand.attempts.failed_calls), dict[object, Value]()
+        if any(ended.strand.held_seconds for ended in self._ended.values()):
+            self._leave_out_waiting()
         for _, (branch, operation, reads, changes, differing, clock) in sorted(self._ended.items()):
             if self._amendments:
                 self._amendments.join(frame, branch)
             strand.set_clock(max(strand.clock(), clock))
             strand.unseen |= branch.unseen
+            strand.undos += branch.undos
+            if branch.undone is not strand.undone:
+                strand.undone = strand.undone | branch.undone
             if branch.attempts is not strand.attempts:
                 strand.attempts.join(branch.attempts, failed_calls)
             for key, read in branch.state_read.maps[0].items():
@@ -209,6 +218,12 @@ class _Branches:
         self._ended.clear()
         self._last_change.clear()
         return clash
+
+    def _leave_out_waiting(self) -> None:
+        """The strand's clock has gone on while those of its branches stood still."""
+        strand, worked = self._frame.strand, max(ended.clock for ended in self._ended.values())
+        strand.held_seconds += max(strand.clock() - worked, 0)
+        strand.set_clock(worked)
 
     def _next(self, attempts: Attempts | None = None) -> tuple[int, Frame] | None:
         """A task that runs in sequence shares the `attempts` of the strand that it forks from."""
@@ -227,8 +242,13 @@ class _Branches:
             return index, self._frame.branch(strand, notes_reads=attempts is None)
 
     def _work(self) -> None:
+        held_seconds = 0.0
         while started := self._next():
+            strand = started[1].strand
+            if held_seconds:
+                strand.set_clock(strand.clock() - held_seconds)
             self._run_task(*started, in_sequence=False)
+            held_seconds += strand.held_seconds
 
     def _run_task(self, index: int, branch: Frame, *, in_sequence: bool) -> None:
         changes = {}
@@ -241,7 +261,10 @@ class _Branches:
             if isinstance(raised, StepError) and not self._fail:
                 self._outcomes[index] = _failed(raised)
             else:
-                self._raised[index], self._stopped = raised, True
+                lets_next_start = isinstance(raised, Waiting) and not (in_sequence or isinstance(raised, InDoubt))
+                # A traceback would keep all of the branch's values in memory.
+                self._raised[index] = raised.with_traceback(None) if lets_next_start else raised
+                self._stopped |= not lets_next_start
             if isinstance(raised, KeyboardInterrupt):
                 raise
         _close(branch)

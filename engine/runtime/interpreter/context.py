@@ -13,6 +13,7 @@ from engine.data.values import Value, to_json
 from engine.errors import Cause, StepError
 from engine.limits import Limits
 from engine.project.model.code import Condition, Script
+from engine.project.model.inputs import Input
 from engine.project.model.project_file import Operation
 from engine.project.model.steps import Step, Steps
 from engine.project.templates.template import Template
@@ -39,12 +40,13 @@ if TYPE_CHECKING:
     from random import Random
 
     from engine.data.stored import File
+    from engine.runtime.interpreter.waits import Waits
     from engine.store.blobs.writing import RecordsWriter
 
 T = TypeVar("T")
 
 CLOCK = EffectKind("clock", "process")
-SLEEP = EffectKind("sleep")
+SLEEP = EffectKind("sleep", "wait")
 SLEEP.needs_answer = False
 
 
@@ -210,7 +212,7 @@ class StepContext:
         for what is to be made again in any case, and "unchanged" for what only an equal request may repeat.
         """
         # Only what would count as a write is ever marked idempotent.
-        writes = writes or not repeatable or (self.idempotent and kind.reach == "world" and kind is not SLEEP)
+        writes = writes or not repeatable or (self.idempotent and kind.reach == "world")
         effect = Effect(kind, request, perform, repeatable, writes, read, content, on_retry)
         frame = self._frame
         site = Site(effect, self._step, self._entry, frame.operation.name, not self._is_branch)
@@ -302,6 +304,12 @@ class StepContext:
         """Run an operation on a copy of the globals, without waiting. The run waits for it before it ends."""
         self._interpreter.start(self._frame, self._entry, self._step, operation, inputs or {})
 
+    def detach(self, operation: str, inputs: Mapping[str, Value] | None = None) -> str:
+        """Start a run of its own, which is due at once. Gives its id."""
+        from engine.runtime.interpreter.detaching import detach
+
+        return detach(self._frame, self.effect, operation, inputs or {})
+
     def run_steps(self, steps: Steps) -> Value:
         """Gives the value of the last one that ran."""
         frame = self._frame
@@ -342,13 +350,15 @@ class StepContext:
         expires: float | None = None,
         headline: str | None = None,
         fields: dict[str, Value] | None = None,
-    ) -> None:
+        inputs: Mapping[str, Input] | None = None,
+    ) -> dict[str, Value]:
         """Make the run wait for a person. Returns on approval, and fails on rejection or after `expires` seconds.
 
         If the question spells out data, give that also as `fields`. The viewer shows them under the `headline`.
+        The person gives values for the `inputs`, which this returns. One that is among the `fields` is optional.
         """
         tell = partial(self.call, notify) if notify else None
-        approvals.ask(self._frame, self._entry, self.effect, question, tell, expires, headline, fields)
+        return approvals.ask(self._frame, self._entry, self.effect, question, tell, expires, headline, fields, inputs)
 
     def log(self, text: str, level: Level = "info") -> None:
         self._frame.log(self._entry, text, level)
@@ -374,7 +384,7 @@ class StepContext:
         An interrupted run goes on later, so it waits for an effect that is not repeatable, which would be in doubt.
         """
         try:
-            self._run.clock.refresh()
+            self._run.clock.refresh(self._frame.strand)
         except Interrupted:
             if repeatable:
                 raise
@@ -390,8 +400,10 @@ class StepContext:
         return self.effect(CLOCK, None, lambda: datetime.now(UTC), repeatable=True)  # type: ignore[no-any-return]
 
     def sleep(self, seconds: float) -> None:
-        """Journaled, so a replay does not sleep again."""
-        self.effect(SLEEP, None, lambda: self._run.clock.sleep(self._frame.strand, seconds), repeatable=True)
+        """Journaled, so it ends at the same time after a crash, and a replay does not sleep again."""
+        run, strand = self._run, self._frame.strand
+        sleep = partial(run.clock.sleep, strand, seconds, is_resumed=run.journal.peek(strand) is not None)
+        self.effect(SLEEP, None, sleep, repeatable=True)
 
 
 class _Group:
@@ -523,6 +535,28 @@ class _Waits(_Group):
     def time_limit(self, seconds: float, name: str) -> AbstractContextManager[None]:
         """A time-out for the block. `name` is what the error calls the limit."""
         return time_limit(self._context._frame.strand, seconds, name)
+
+    def timer(self, length: float | datetime) -> None:
+        """Wait for some seconds, or until a time with a zone. The process may end meanwhile, and no time-out runs."""
+        self._waits().timer(length)
+
+    def event(self, name: str, key: Template[str] | None = None, timeout: float | None = None) -> Value:
+        """Make the run wait for an event, and give its data. Fails after `timeout` seconds."""
+        return self._waits().event(name, self._key(key), timeout)
+
+    def emit(self, name: str, key: Template[str] | None = None, data: Value = None, id: str | None = None) -> bool:
+        """Send an event. False if it is dropped, because one with this name, key and `id` has been sent before."""
+        return self._waits().emit(name, self._key(key), data, id)
+
+    def _key(self, key: Template[str] | None) -> str:
+        from engine.runtime.interpreter.waits import key_from
+
+        return key_from(key, self._context)
+
+    def _waits(self) -> Waits:
+        from engine.runtime.interpreter.waits import Waits
+
+        return Waits(self._context._frame, self._context.effect)
 
 
 class _Pass:

@@ -114,6 +114,12 @@ class Frame:
         frame.source_gap, frame.variables.system = self.source_gap, frame.system_variable
         return frame
 
+    def copy_for_undo(self) -> Frame:
+        """The place as it is now. What an undo does there reaches nothing else."""
+        frame = self.branch(self.strand)
+        frame.operation, frame.variables.system = Activation(self.operation.name, None), frame.system_variable
+        return frame
+
     def callee(self, name: str, handed_down: Mapping[str, object]) -> Frame:
         find("operation", name, self.run.definition.operations)
         handed_down = {**self.handed_down, **handed_down} if handed_down else self.handed_down

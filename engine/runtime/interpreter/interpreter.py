@@ -23,7 +23,7 @@ from engine.runtime.journal.clock import time_limit
 from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.leftovers import Write
 from engine.runtime.journal.run_state import RunState
-from engine.runtime.journal.signals import UNREADABLE, DamagedRun, Signal, TimedOut
+from engine.runtime.journal.signals import UNREADABLE, Cancelled, DamagedRun, Signal, TimedOut
 from engine.runtime.journal.strand import Strand
 from engine.script.members import assign
 from engine.store.records import Entry
@@ -50,6 +50,8 @@ class Interpreter:
         self._definition = run.definition
         self._log = run.log
         self._amendments = run.amendments
+        # The row of the run's first operation.
+        self.first_entry: Entry | None = None
 
     def call(
         self,
@@ -120,6 +122,7 @@ class Interpreter:
         """Runs an operation and those that follow it, in a loop, so a cycle uses no stack. The first failure counts."""
         variables, first_error, length = frame.variables, None, self._run.limits.chain_length
         outer_system, attempts = variables.system, frame.strand.attempts
+        first_undo, is_root = len(frame.strand.undos), parent is None
         try:
             with variables.bound({}) as binding:
                 for _ in range(length):
@@ -132,12 +135,17 @@ class Interpreter:
                     (variables.apply if parent is None else binding.add)(inputs)
                     variables.system = frame.system_variable
                     first_write = len(attempts.made)
-                    entry, outcome = self._run_operation(frame, parent, operation, with_nulls(inputs), fault)
+                    entry, outcome = self._run_operation(
+                        frame, parent, operation, with_nulls(inputs), fault, first_undo
+                    )
                     if first_error:
                         attempts.note_handler(0, first_write)
                     first_error = first_error or outcome.error
                     following = operation.on_failure if outcome.error else operation.on_success
                     if following is None or activation.ends_chain:
+                        if first_error and is_root:
+                            # What `on_failure` has done about the run's failure is meant to stay.
+                            frame.strand.undos.clear()
                         return Outcome(outcome.value, first_error, outcome.gap, outcome.error)
                     after = Activation(str(following), activation)
                     frame = Frame(self._run, frame.strand, variables, after, frame.depth, frame.handed_down)
@@ -166,7 +174,7 @@ class Interpreter:
         variables.system = frame.system_variable
         frame.source = frame.value = variables.keep(SOURCE)
         alone = operation.model_copy(update={"steps": Steps([step], list(step.uses)), "result": None})
-        return self._run_operation(frame, None, alone, dict(given), None, only_step=step_name)[1]
+        return self._run_operation(frame, None, alone, dict(given), None, 0, only_step=step_name)[1]
 
     def _run_operation(
         self,
@@ -175,37 +183,93 @@ class Interpreter:
         operation: Operation,
         inputs: dict[str, Value],
         fault: StepError | None,
+        first_undo: int,
         **detail: Value,
     ) -> tuple[Entry, Outcome]:
         activation, log = frame.operation, self._log
         if inputs:
             detail["inputs"] = log.preview(inputs)
         entry = log.begin(parent, frame.strand.key, "operation", activation.name, detail)
+        self.first_entry = self.first_entry or entry
+        try:
+            if operation.concurrency is None or fault:
+                return entry, self._work(frame, parent, entry, operation, inputs, fault, first_undo)
+            from engine.runtime.interpreter.concurrency import Admission
+
+            with Admission(frame, operation.concurrency, self._host(frame, entry, "concurrency")) as admission:
+                return entry, self._work(frame, parent, entry, operation, inputs, None, first_undo, admission.enter)
+        except Signal as signal:
+            self._unwind(entry, signal)
+            raise
+
+    def _work(
+        self,
+        frame: Frame,
+        parent: Entry | None,
+        entry: Entry,
+        operation: Operation,
+        inputs: dict[str, Value],
+        fault: StepError | None,
+        first_undo: int,
+        admit: Callable[[], None] | None = None,
+    ) -> Outcome:
+        """A failure undoes the steps from `first_undo` on, which are those of the operation's whole chain."""
+        activation, log = frame.operation, self._log
         limit = f'the timeout of "{activation.name}"' if operation.timeout else "limits.operation_seconds"
         try:
             if fault:
                 raise fault
             with time_limit(frame.strand, operation.timeout or self._run.limits.operation_seconds, limit):
-                result = self._operation_result(frame, entry, operation, inputs)
+                if admit:
+                    admit()
+                if operation.approval and self._approve(frame, entry, operation, inputs) and admit:
+                    admit()
+                result = self._operation_result(frame, entry, operation)
         except StepError as error:
             if parent is None or parent.type == "operation":
                 error.position = error.position or self._definition.nodes[Node("operation", activation.name)]
             self._complete(error, frame, activation.name)
             activation.failed = True
             activation.messages["error"].append(error.message)
+            if not self.undo(frame, entry, first_undo):
+                # Another attempt would build on what may or may not have been undone.
+                error.retryable = False
             log.end(entry, "error", error.message)
-            return entry, Outcome(error=error)
-        except Signal as signal:
-            self._unwind(entry, signal)
+            return Outcome(error=error)
+        except TimedOut:
+            self.undo(frame, entry, first_undo)
             raise
         log.end(entry, activation.success_status, **({} if result is None else {"result": log.preview(result)}))
-        return entry, Outcome(result, gap=None if operation.result else frame.gap)
+        return Outcome(result, gap=None if operation.result else frame.gap)
 
-    def _operation_result(self, frame: Frame, entry: Entry, operation: Operation, inputs: dict[str, Value]) -> Value:
-        if approval := operation.approval:
-            ask = partial(self._host(frame, entry, "approval").ask, notify=approval.notify, expires=approval.expires)
-            name = frame.operation.name
-            ask(question_about(name, inputs), headline=f'Run "{name}" with these inputs?', fields=inputs)
+    def undo(self, frame: Frame, entry: Entry, first: int) -> bool:
+        """Runs the strand's undos from this index on. Gives whether none has failed."""
+        if not (undos := frame.strand.undos[first:]):
+            return True
+        from engine.runtime.interpreter.undoing import run_undos
+
+        del frame.strand.undos[first:]
+        return run_undos(self.run_steps, frame, entry, undos)
+
+    def _approve(self, frame: Frame, entry: Entry, operation: Operation, inputs: dict[str, Value]) -> bool:
+        """Gives whether the approver has changed an input."""
+        approval, name = operation.approval, frame.operation.name
+        assert approval
+        values = self._host(frame, entry, "approval").ask(
+            question_about(name, inputs),
+            notify=approval.notify,
+            expires=approval.expires,
+            headline=f'Run "{name}" with these inputs?',
+            fields=inputs,
+            inputs=operation.editable_inputs(),
+        )
+        changes = {key: value for key, value in values.items() if value != inputs[key]}
+        frame.variables.apply(changes)
+        if changes and callable(tell := frame.handed_down.get("on_edit")):
+            tell(name, changes, frame.variables)
+        return bool(changes)
+
+    def _operation_result(self, frame: Frame, entry: Entry, operation: Operation) -> Value:
         self._run.clock.checkpoint(frame.strand, entry)
         value = self.run_steps(frame, entry, operation.steps)
         self._notice_caught_timeout(frame, entry)
@@ -239,11 +303,13 @@ class Interpreter:
                     with ScriptHost(self, frame, step, parent) as host:
                         if not host.holds(options.if_):
                             return
+                if self._run.is_cancelling and not self._had_begun(frame.strand, parent, step):
+                    raise Cancelled
                 entry = log.begin(parent, frame.strand.key, "step", step.name, step.detail)
                 if hook:
                     hook.before_step(frame, step, entry)
                 frame.gap = None
-                run = self._attempt if options.retry is None else self._retried
+                run = self._undoable if options.undo else self._attempt if options.retry is None else self._retried
                 value, status = run(frame, entry, step), "success"
             except StepError as error:
                 if entry is None:
@@ -280,6 +346,10 @@ class Interpreter:
             frame.variables.set_unknown(str(options.save), frame.gap)
         elif options.save:
             assign(frame.variables, str(options.save), value, self._run.limits)
+        if options.undo and handled is None:
+            from engine.runtime.interpreter.undoing import leave_undo
+
+            leave_undo(frame, step, first_write)
         if hook:
             hook.after_step(frame, step, entry)
         if amendments:
@@ -301,6 +371,17 @@ class Interpreter:
             raise
         finally:
             attempts.note_handler(first_write, first_own)
+
+    def _had_begun(self, strand: Strand, parent: Entry, step: Step) -> bool:
+        """Whether a cancelled run had come to this step, or it is part of an undo."""
+        is_passed = strand.is_undoing or self._run.journal.got_further(strand)
+        return is_passed or self._log.has_step(parent, strand.key, step.name)
+
+    def _undoable(self, frame: Frame, entry: Entry, step: Step) -> Value:
+        from engine.runtime.interpreter.undoing import undoable
+
+        with undoable(frame, entry, step):
+            return (self._attempt if step.options.retry is None else self._retried)(frame, entry, step)
 
     def _retried(self, frame: Frame, entry: Entry, step: Step) -> Value:
         attempt = partial(self._attempt, frame, entry, step)

@@ -7,11 +7,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from engine.data.stored import replace_stored
-from engine.data.values import Value
+from engine.data.values import Value, describe
 from engine.errors import Cause, StepError, UsageError
 from engine.runtime.interpreter.frames import Frame
 from engine.runtime.journal.digest import digest_of
+from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.world import EffectKind
+from engine.script.operators import add
+from engine.script.values import is_number
 from engine.store.codec import keep, recall, storable
 from engine.store.database import Statements, lock
 from engine.store.tables import homes, sessions
@@ -90,6 +93,28 @@ class Memory:
         content = value if content is None else content
         self._effect("append", key, lambda statements, at: append_value(statements, at, stored), {}, content=content)
 
+    def add(self, key: str, amount: Value) -> Value:
+        """Adds to the key's number, or to 0, in one step that no other run can come between. Gives the sum."""
+        if not is_number(amount):
+            raise StepError(
+                f"the value to add should be a number, not {describe(amount)}", retryable=False, kind="data"
+            )
+
+        def perform(statements: Statements, at: Key) -> Value:
+            lock(statements, f"memory {at}")
+            (number,) = self._values(key, 1, statements, at) or [0]
+            if not is_number(number):
+                raise StepError(f'cannot add to "{key}", which holds {describe(number)}', retryable=False, kind="data")
+            total = add(number, amount)
+            delete_values(statements, at)
+            append_value(statements, at, keep(total, self._secrets, self._strand))
+            return total
+
+        total = self._effect("add", key, perform, {"value": amount})
+        if read := self._strand.state_read.get((self._space, key)):
+            self._strand.state_read[self._space, key] = read._replace(digest=digest_of([total]))
+        return total
+
     def delete(self, key: str) -> bool:
         return bool(self._change("delete", key, delete_values, []))
 
@@ -131,17 +156,21 @@ class Memory:
             MEMORY,
             {"action": action, "space": self._space, "key": key} | request,
             lambda store: perform(store, find_key(store, self._own_key(store, at), self._secrets)),
-            repeatable=action != "append",
+            repeatable=action not in ("append", "add"),
             writes=action != "read",
             **options,
         )
 
     def _own_key(self, statements: Statements, key: Key) -> Key:
-        """Where the project keeps this key. A script or a chat may use memory that `homes.admit` could not foresee."""
-        run = self._run
-        if not homes.may_use_memory(statements, run.writer.run.number):
-            try:
-                homes.settle(statements, run.home, homes.Keeps.MEMORY, set(run.definition.operations))
-            except UsageError as error:
-                raise StepError(str(error), retryable=False) from None
-        return sessions.as_moved(statements, key, run.writer.run.number)
+        """Where the project keeps this key."""
+        claim_memory(statements, self._run)
+        return sessions.as_moved(statements, key, self._run.writer.run.number)
+
+
+def claim_memory(statements: Statements, run: RunState) -> None:
+    """A script or a chat may use memory that `homes.admit` could not foresee."""
+    if not homes.may_use_memory(statements, run.writer.run.number):
+        try:
+            homes.settle(statements, run.home, homes.Keeps.MEMORY, set(run.definition.operations))
+        except UsageError as error:
+            raise StepError(str(error), retryable=False) from None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from engine.data.values import Value
 from engine.errors import Cause, StepError
@@ -11,6 +12,8 @@ from engine.runtime.interpreter.context import StepContext
 from engine.runtime.interpreter.frames import Frame
 from engine.runtime.interpreter.variables import Variables
 from engine.runtime.journal.leftovers import Write
+from engine.runtime.journal.strand import Strand
+from engine.runtime.journal.undos import EarlierUndos
 
 _LONGEST_BACKOFF_SECONDS = 300
 _KEPT = 'each attempt got the first answer to its writes; to send one again, mark its step "idempotent: true"'
@@ -38,7 +41,7 @@ def with_retries(attempt: Callable[[], Value], options: StepOptions, frame: Fram
     assert retry is not None
     named, unseen_before = strand.writes_named, set(strand.unseen)
     number, earlier_causes, loop_globals = 0, list[Cause](), _LoopGlobals(frame.variables)
-    with strand.attempts.retrying(loop_globals.note_loop) as retrying:
+    with strand.attempts.retrying(loop_globals.note_loop) as retrying, _earlier_undos(strand) as undos:
         while True:
             number, first_slot, unseen = number + 1, strand.slot, set(strand.unseen) - unseen_before
             try:
@@ -68,8 +71,20 @@ def with_retries(attempt: Callable[[], Value], options: StepOptions, frame: Fram
             # If only its globals can make the next attempt differ, they may be counting the attempts, and stay.
             loop_globals.begin_again(undo=retrying.may_vary)
             retrying.begin_again(forget=options.idempotent)
+            undos.begin_again(forget=options.idempotent)
             strand.forget_writes(keep=named)
             frame.value, frame.gap = previous, None
+
+
+@contextmanager
+def _earlier_undos(strand: Strand) -> Iterator[EarlierUndos]:
+    outer, undos = strand.earlier_undos, EarlierUndos(strand.undos)
+    strand.earlier_undos = (*outer, undos)
+    try:
+        yield undos
+    finally:
+        strand.earlier_undos = outer
+        undos.end()
 
 
 def _may_pass(error: StepError, retry: Retry) -> bool:

@@ -11,6 +11,7 @@ from engine.runtime.interpreter.context import StepContext
 from engine.runtime.interpreter.frames import find
 from engine.runtime.journal.world import EffectKind
 from engine.store.tables import runs
+from engine.store.tables.endings import cancel_run
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -105,10 +106,10 @@ class ScriptHost(StepContext):
                 run = None
             if run is None or (run.id, run.project) != (instance, self._run.writer.run.project):
                 raise StepError(f'this project has no run "{instance}"', retryable=False)
-            runs.cancel_run(database, run)
+            cancel_run(database, run)
 
         self.effect(CANCEL, {"run": "this" if instance == self._run.id else instance}, cancel, repeatable=True)
-        self._run.clock.check_stop()
+        self._run.clock.check_stop(self._frame.strand)
 
     def last_start(self, operation: str) -> datetime | None:
         from datetime import UTC, datetime

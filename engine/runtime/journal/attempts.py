@@ -7,7 +7,7 @@ through the same attempts in the same order.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -81,6 +81,14 @@ class Attempts:
             made[handled:] = [
                 one._replace(doubt=_UNDONE) if one.resource in resources else one for one in made[handled:]
             ]
+
+    def note_undone(self, undone: Collection[object], failed: Collection[object]) -> None:
+        """The writes with these origins have been undone, or an undo of them has failed."""
+        for index, write in enumerate(self.made):
+            if write.origin in undone:
+                self.made[index] = write._replace(state="failed")
+            elif write.origin in failed:
+                self.made[index] = write._replace(doubt=_UNDONE)
 
     def note_reset(self, resource: Value) -> None:
         for scope in self._scopes:

@@ -16,7 +16,7 @@ from engine.runtime.journal import in_doubt, repeats
 from engine.runtime.journal.in_doubt import Doubt
 from engine.runtime.journal.journal import mismatch
 from engine.runtime.journal.run_state import RunState
-from engine.runtime.journal.signals import DamagedRun, ReplayMismatch
+from engine.runtime.journal.signals import Cancelled, DamagedRun, ReplayMismatch
 from engine.runtime.journal.strand import Strand
 from engine.runtime.journal.world import AlreadyDone, Gap, Site
 from engine.store.codec import encode
@@ -43,8 +43,13 @@ def run_effect(run: RunState, strand: Strand, site: Site) -> Value | Gap:
         doubt = None if effect.repeatable and record.repeatable else in_doubt.UNKNOWN_OUTCOME
     elif doubt is None and effect.is_remembered:
         record, doubt = repeats.match(run, strand, site, record, identity, earlier)
+    if run.is_cancelling and record.state == "started" and not strand.is_undoing:
+        if effect.writes and not is_new:
+            run.not_undone.append(run.secrets.mask_text(effect.summary))
+        raise Cancelled
     try:
-        if record.state == "started" and run.world.has_people and (doubt or record.question):
+        is_doubted = doubt or (record.question and effect.kind.reach != "wait")
+        if record.state == "started" and run.world.has_people and is_doubted:
             if doubt and not record.question:
                 repeats.ask(run, strand, site, record, doubt)
             repeats.apply_answer(run, strand, site, record)
@@ -85,22 +90,35 @@ def _open(run: RunState, strand: Strand, site: Site, request: bytes) -> tuple[Ef
 
 def _start(run: RunState, strand: Strand, site: Site, record: EffectRecord, request: bytes) -> Value:
     effect = site.effect
+    for place in strand.places:
+        place.take(strand)
+    if effect.kind.reach == "wait":
+        return _wait(run, strand, site, record, request)
     record.started = time.time()
     if effect.kind.reach == "process":
         return _perform(run, strand, site, record, effect.perform)
-    run.clock.check_stop()
+    run.clock.check_stop(strand)
     if effect.kind.reach == "store":
         return _change_store(run, strand, site, record)
     run.journal.save_start(record, request, id(site.step))
     run.writer.commit(synced=not effect.repeatable)
     # The commit that announces an effect is also the last look for a request to cancel.
-    if run.writer.cancel_requested:
+    if run.writer.cancel_requested and run.clock.is_cancelled(strand):
         run.journal.discard(record)
-        run.clock.check_stop()
+        raise Cancelled
     try:
         return _perform(run, strand, site, record, effect.perform)
     finally:
         run.writer.commit()
+
+
+def _wait(run: RunState, strand: Strand, site: Site, record: EffectRecord, request: bytes) -> Value:
+    """A wait keeps the time at which it first began, so a crash does not make it longer."""
+    run.clock.check_stop(strand)
+    if record.request is not None:
+        run.journal.save_start(record, request, id(site.step))
+    strand.performing = record
+    return _perform(run, strand, site, record, site.effect.perform)
 
 
 def _perform(run: RunState, strand: Strand, site: Site, record: EffectRecord, act: Callable[[], Value]) -> Value:

@@ -9,7 +9,7 @@ from engine.data.values import Value, as_text
 from engine.errors import UsageError
 from engine.runtime.journal.world import Effect, EffectKind
 from engine.store.codec import encode
-from engine.store.records import Question
+from engine.store.records import Wait
 from engine.store.secrets.secrets import Secrets
 
 # `EffectRecord.question` once the answer has been applied.
@@ -35,7 +35,7 @@ RESTORED = Doubt("may have been sent already, because this store is a copy or ha
 class UnusableAnswer(UsageError):
     """The answer lacks a value that the step can use. The run is left as it was, with the question open."""
 
-    def __init__(self, message: str, question: Question) -> None:
+    def __init__(self, message: str, question: Wait) -> None:
         super().__init__(message)
         self.question = question
 
@@ -80,9 +80,10 @@ def write_fields(item: tuple[Value, ...], content: Value, secrets: Secrets) -> d
     return fields
 
 
-def stored_detail(headline: str, fields: dict[str, Value], secrets: Secrets) -> bytes:
-    """What a question is about, as data. It is only ever shown, so secrets are masked for good."""
-    return encode({"headline": secrets.mask_text(headline), "fields": _hidden(fields, secrets)}, Secrets({}))
+def stored_detail(headline: str, fields: dict[str, Value], secrets: Secrets, inputs: Value = None) -> bytes:
+    """What a question is about, and the `inputs` that its answer takes. Secrets are masked for good."""
+    detail = {"headline": secrets.mask_text(headline), "fields": _hidden(fields, secrets)}
+    return encode(detail | ({"inputs": inputs} if inputs else {}), Secrets({}))
 
 
 def _hidden(value: Value, secrets: Secrets) -> Value:
@@ -92,7 +93,7 @@ def _hidden(value: Value, secrets: Secrets) -> Value:
     return tokens.mask(shown(secrets.mask(value)))
 
 
-def account_of(question: Question) -> str:
+def account_of(question: Wait) -> str:
     """What became of a question, and who decided it."""
     words = {"approved": "Approved", "already_done": "Marked as already done", "rejected": "Rejected"}
     answer = words.get(question.answer or "")

@@ -15,7 +15,7 @@ from engine.runtime.journal.signals import UNREADABLE, DamagedRun, ReplayMismatc
 from engine.runtime.journal.strand import Stop, Strand, fork_of
 from engine.store.codec import decode, encode, holds_stand_in, keep, recall, without_forms
 from engine.store.delta import Delta, difference
-from engine.store.records import FIRST_RELEASE, RELEASE, EffectRecord, Entry, Question
+from engine.store.records import FIRST_RELEASE, RELEASE, EffectRecord, Entry, Wait
 from engine.store.secrets.secrets import Secrets
 from engine.store.tables.requests import StoredRequests
 from engine.store.tables.writer import RunWriter
@@ -39,7 +39,7 @@ class Journal:
     source: Source
 
     def __init__(
-        self, writer: RunWriter, secrets: Secrets, effects: Iterable[EffectRecord], questions: Iterable[Question]
+        self, writer: RunWriter, secrets: Secrets, effects: Iterable[EffectRecord], waits: Iterable[Wait]
     ) -> None:
         self._writer = writer
         self._secrets = secrets
@@ -59,8 +59,8 @@ class Journal:
             parent, slot, index = fork_of(key)
             self._branches[parent, slot] = max(self._branches.get((parent, slot), 0), index + 1)
         self._ids = itertools.count(max((row.id for row in effects), default=0) + 1)
-        self.questions = {question.id: question for question in questions}
-        self._question_numbers = itertools.count(max((int(one[1:]) for one in self.questions), default=0) + 1)
+        self.waits = {wait.id: wait for wait in waits}
+        self._wait_numbers = itertools.count(max((int(one[1:]) for one in self.waits), default=0) + 1)
         # The latest request of each step, from which its next is stored as a delta.
         self._bases: dict[object, tuple[int, bytes]] = {}
 
@@ -178,10 +178,13 @@ class Journal:
         self.look_ahead(strand)
 
     def _withdraw_question(self, record: EffectRecord) -> None:
-        question = self.questions.get(self.value(record) if record.kind == QUESTION else record.question or "")
-        if question and question.answer is None:
-            self.questions[question.id] = question._replace(answer="withdrawn", answered=time.time())
-            self._writer.save_question(self.questions[question.id])
+        self.end_wait(self.value(record) if record.kind == QUESTION else record.question, "withdrawn")
+
+    def end_wait(self, id: str | None, answer: str = "expired") -> None:
+        wait = self.waits.get(id or "")
+        if wait and wait.answer is None:
+            self.waits[wait.id] = wait._replace(answer=answer, answered=time.time())
+            self._writer.save_wait(self.waits[wait.id])
 
     def save_start(self, record: EffectRecord, request: bytes, series: object) -> None:
         if record.repeatable:
@@ -237,23 +240,23 @@ class Journal:
         except UsageError as missing_secret:
             raise ReplayMismatch(str(missing_secret)) from None
 
-    def ask(
+    def add_wait(
         self,
         kind: str,
         text: str,
         strand: Strand,
-        lifetime: float | None = None,
+        expires: float | None = None,
         *,
         needs_value: bool = False,
         detail: bytes | None = None,
+        key: str | None = None,
     ) -> str:
-        """Record a question for a person. Gives its id."""
-        now, question_id = time.time(), f"q{next(self._question_numbers)}"
-        asked = (question_id, kind, self._secrets.mask_text(text), now, lifetime and now + lifetime)
-        question = Question(*asked, needs_value=int(needs_value), strand=strand.key, detail=detail)
-        self.questions[question_id] = question
-        self._writer.save_question(question)
-        return question_id
+        """Gives its id."""
+        asked = (f"q{next(self._wait_numbers)}", kind, self._secrets.mask_text(text), time.time(), expires)
+        wait = Wait(*asked, needs_value=int(needs_value), strand=strand.key, detail=detail, key=key)
+        self.waits[wait.id] = wait
+        self._writer.save_wait(wait)
+        return wait.id
 
 
 def mismatch(kind: str, recorded: EffectRecord) -> ReplayMismatch:

@@ -12,11 +12,11 @@ from engine.runtime.journal import in_doubt
 from engine.runtime.journal.in_doubt import Doubt, UnusableAnswer
 from engine.runtime.journal.leftovers import Write
 from engine.runtime.journal.run_state import RunState
-from engine.runtime.journal.signals import Waiting
+from engine.runtime.journal.signals import InDoubt
 from engine.runtime.journal.strand import Strand
 from engine.runtime.journal.world import Site
 from engine.store.codec import decode
-from engine.store.records import EffectRecord, Question
+from engine.store.records import EffectRecord, Wait
 
 
 def match(
@@ -26,6 +26,8 @@ def match(
     effect = site.effect
     if earlier and earlier.state != "failed":
         if earlier.identity != identity:
+            if not effect.writes:
+                return record, None
             return record, in_doubt.changed("in an earlier attempt", earlier.about, earlier.outcome)
         if earlier.state == "unknown":
             return record, in_doubt.SENT_BEFORE
@@ -38,7 +40,7 @@ def match(
         run.journal.end(record, strand, run.journal.recall(earlier.outcome, strand) | {"is_kept": True})
         _log_kept(run, strand, site, "an earlier attempt")
         return record, None
-    found = run.journal.set_aside and run.journal.set_aside.match(site, record)
+    found = effect.writes and run.journal.set_aside and run.journal.set_aside.match(site, record)
     if isinstance(found, Doubt):
         return record, found
     if found:
@@ -105,7 +107,7 @@ def ask(run: RunState, strand: Strand, site: Site, record: EffectRecord, doubt: 
     headline = f'{effect.summary} in the operation "{site.operation}" {doubt.reason}'
     fields = in_doubt.write_fields(strand.item, effect.whole_content, run.secrets)
     detail, needs_value = in_doubt.stored_detail(headline, fields, run.secrets), doubt.outcome is None and site.is_saved
-    record.question = run.journal.ask("in_doubt", text, strand, needs_value=needs_value, detail=detail)
+    record.question = run.journal.add_wait("in_doubt", text, strand, needs_value=needs_value, detail=detail)
     record.outcome = doubt.outcome
     run.writer.save_effect(record)
 
@@ -113,9 +115,9 @@ def ask(run: RunState, strand: Strand, site: Site, record: EffectRecord, doubt: 
 def apply_answer(run: RunState, strand: Strand, site: Site, record: EffectRecord) -> None:
     """Ends the record as the answer to its question says, or leaves it started if the write is to be sent."""
     assert record.question
-    question = run.journal.questions[record.question]
+    question = run.journal.waits[record.question]
     if question.answer is None:
-        raise Waiting
+        raise InDoubt
     outcome = _outcome_for(run, strand, site, record, question) if question.answer == "already_done" else None
     run.log.message(site.entry, strand.key, "info", in_doubt.account_of(question))
     had_happened = record.outcome is not None
@@ -133,9 +135,7 @@ def apply_answer(run: RunState, strand: Strand, site: Site, record: EffectRecord
         run.writer.clear_restored()
 
 
-def _outcome_for(
-    run: RunState, strand: Strand, site: Site, record: EffectRecord, question: Question
-) -> dict[str, Value]:
+def _outcome_for(run: RunState, strand: Strand, site: Site, record: EffectRecord, question: Wait) -> dict[str, Value]:
     """The outcome of a write that a person says is already done."""
     if question.value is not None:
         try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from engine.data.values import Value
 from engine.errors import Cause, UsageError
@@ -10,6 +10,8 @@ from engine.runtime.journal.strand import fork_of
 from engine.store.codec import decode
 from engine.store.records import EffectRecord
 
+# The effect at which a strand forks into the undos of its steps.
+UNDO = "undo"
 # Format 1 recorded these as failures with a known outcome.
 _GATEWAY_TIMEOUTS = (504, 524)
 
@@ -32,6 +34,8 @@ def rewind(effects: list[EffectRecord], causes: Iterable[Cause], *, force: bool)
             first_discarded[strand] = min(slot, first_discarded.get(strand, slot))
     current = [effect for effect in effects if effect.has_place]
     later = [effect for effect in current if _follows(effect, first_discarded)]
+    if any(effect.kind == UNDO for effect in later):
+        raise UsageError("the run was undone after its failure, so it cannot go on from there; start a new run instead")
     written = {
         effect
         for effect in later
@@ -61,6 +65,17 @@ def rewind(effects: list[EffectRecord], causes: Iterable[Cause], *, force: bool)
         effect.state, effect.question = "started" if is_first else "set_aside", None
         restarted.update([effect.strand] if is_first else [])
     return current
+
+
+def rewind_undos(
+    effects: list[EffectRecord], causes: Mapping[str, Iterable[Cause]], *, force: bool
+) -> list[EffectRecord]:
+    """As `rewind`, within each of these strands alone."""
+    inside: dict[str, list[EffectRecord]] = {strand: [] for strand in causes}
+    for effect in effects:
+        if strand := next((strand for strand, _ in _way_up(effect.strand, 0) if strand in inside), None):
+            inside[strand].append(effect)
+    return [changed for strand, own in inside.items() for changed in rewind(own, causes[strand], force=force)]
 
 
 def _way_up(strand: str, slot: int) -> Iterator[tuple[str, int]]:

@@ -7,11 +7,16 @@ from typing import TYPE_CHECKING, cast
 
 from engine.project.credentials import credentials_of
 from engine.store.blobs.sources import RunBlobs
+from engine.store.records import Undo
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+
     from engine.data.stored import Source
+    from engine.data.values import Value
     from engine.errors import StepError
     from engine.project.model.definition import Definition
+    from engine.project.model.steps import Step
     from engine.runtime.connections import Connections
     from engine.runtime.guard import Guard
     from engine.runtime.journal.amendments import Amendments
@@ -27,6 +32,9 @@ if TYPE_CHECKING:
 
 
 class RunState:
+    # Gives the stored start of a detached run, from its operation, its inputs and the amended values.
+    start_of: Callable[[str, dict[str, Value], Sequence[Mapping[str, Value]]], bytes]
+
     def __init__(
         self,
         definition: Definition,
@@ -66,12 +74,29 @@ class RunState:
         # The strands of asynchronous calls, and the error of each that ran past its callers' deadline.
         self.detached: list[Strand] = []
         self.late: dict[Strand, StepError] = {}
+        # It has been cancelled, so a replay makes no new effect but those of undos.
+        self.is_cancelling = writer.run.undo == Undo.CANCELLING
+        # The strands of undos, by strand the step and error of each that failed, and the signals that stopped some.
+        self.undo_strands: set[str] = set()
+        self.failed_undos: dict[str, tuple[Step, StepError]] = {}
+        self.undo_stops: list[BaseException] = []
+        # The writes that were under way when it was cancelled.
+        self.not_undone: list[str] = []
+        # The ids of its places whose calls have stopped to wait.
+        self.idle_places: set[str] = set()
         self.blobs = blobs = RunBlobs(writer, secrets, self.limits)
         journal.source = cast("Source", blobs)
 
     def id_at(self, strand: Strand) -> str:
         """The run's id as steps see it. It reaches requests, so the part that a fork has kept sees the old one."""
         return strand.fork_id or self.ids[0]
+
+    @cached_property
+    def places(self) -> set[str]:
+        """The ids of its places in queues."""
+        from engine.store.tables.places import of_run
+
+        return of_run(self.writer.database, self.writer.run.number) if self.world.has_people else set()
 
     @cached_property
     def guard(self) -> Guard:

@@ -24,9 +24,13 @@ class Cancelled(Signal):
 
 
 class Waiting(Signal):
-    """A question has no answer yet."""
+    """What the strand waits for has not come yet."""
 
     status = "waiting"
+
+
+class InDoubt(Waiting):
+    """The question is about a write. Until it is answered, a loop begins no further item."""
 
 
 class TimedOut(Signal):

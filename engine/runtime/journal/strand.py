@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from hashlib import sha256
 from time import monotonic
-from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, Protocol, TypedDict
 
 from engine.data.values import Value
 from engine.errors import Cause, StepError
@@ -22,6 +22,8 @@ from engine.store.records import EffectRecord
 
 if TYPE_CHECKING:
     from random import Random
+
+    from engine.runtime.journal.undos import EarlierUndos, LeftUndo
 
 
 class Stop(NamedTuple):
@@ -69,10 +71,30 @@ class Deadline:
         return f"{self.seconds:g} s ({self.limit})"
 
 
+class HeldPlace(Protocol):
+    """See `queues.py`."""
+
+    key: str
+
+    def take(self, strand: Strand) -> None: ...
+
+
 class Strand:
     # The indexes of the amendments that apply to it by now, and the id of the latest fork among those.
     amended: tuple[int, ...] = ()
     fork_id = ""
+    # The record of the wait that it is in.
+    performing: EffectRecord
+    # The seconds for which its clock has stood still.
+    held_seconds = 0.0
+    # The places in queues that its calls have.
+    places: tuple[HeldPlace, ...] = ()
+    # Whether it runs an `undo`, which goes on when the run is cancelled.
+    is_undoing = False
+    earlier_undos: tuple[EarlierUndos, ...] = ()
+    # How often each step has been undone within an attempt, and what that adds to the idempotency keys.
+    undone: Counter[object] = Counter()  # noqa: RUF012
+    salt = ""
 
     def __init__(self, key: str, seed: str, lineage: str, active_seconds: float) -> None:
         self.key = key
@@ -100,6 +122,7 @@ class Strand:
         # True while its latest slot is one whose outcome an older release recorded.
         self.took_older_outcome = False
         self.attempts = Attempts()
+        self.undos: list[LeftUndo] = []
         # The failures of called operations that the project has not looked at, each with the loop items of its call.
         self.unseen: dict[StepError, Place] = {}
         # The item of the innermost loop, if it is in one.
@@ -148,7 +171,7 @@ class Strand:
         self.recurs = caller.recurs or name == operation or name in caller.started
         self.started = caller.started | {operation, name}
         self.callers_deadline = _nearest([caller.callers_deadline, *caller.deadlines])
-        self.was_followed = False
+        self.was_followed, self.places, self.earlier_undos = False, (), ()
 
     def computations(self, ticks: int) -> int:
         """How many computations it has begun between the checkpoint `ticks` and the next."""
@@ -169,7 +192,7 @@ class Strand:
         digest = sha256(request).digest()
         self._writes.append(digest)
         self._equal_writes[digest] += 1
-        name = f"{self._lineage}{self.fork_id}:{self._equal_writes[digest]}:"
+        name = f"{self._lineage}{self.fork_id}{self.salt}:{self._equal_writes[digest]}:"
         return sha256(name.encode() + digest).hexdigest()[:32]
 
     def enter_fork(self, run_id: str) -> None:
@@ -191,6 +214,8 @@ class Strand:
         branch.item, branch.state_read = self.item, self.state_read.new_child()
         branch.started, branch.callers_deadline, branch.recurs = self.started, self.callers_deadline, self.recurs
         branch.was_followed, branch.amended, branch.fork_id = self.was_followed, self.amended, self.fork_id
+        branch.places, branch.is_undoing = self.places, self.is_undoing
+        branch.earlier_undos, branch.undone = self.earlier_undos, self.undone
         return branch
 
     @cached_property

@@ -67,7 +67,8 @@ class Threads:
             else:
                 self._working += 1
                 self._work()
-        return self._raised
+        raised, self._raised = self._raised, []
+        return raised
 
 
 class NoThreads(Threads):

@@ -17,7 +17,7 @@ class EffectKind:
     """A kind of effect, and how its requests and outcomes read in messages and in project tests.
 
     `reach` is "world" for what is committed before and after it runs, "store" for a change made in the journal's
-    own commit, and "process" for a look at something at hand, such as the clock.
+    own commit, "process" for a look at something at hand, such as the clock, and "wait" for the engine's own waits.
     """
 
     # An answer for a project test, shown when one is missing.
@@ -25,7 +25,7 @@ class EffectKind:
     # False if `perform` is harmless in a project test, which then calls it.
     needs_answer = True
 
-    def __init__(self, name: str, reach: Literal["world", "store", "process"] = "world") -> None:
+    def __init__(self, name: str, reach: Literal["world", "store", "process", "wait"] = "world") -> None:
         self.name = name
         self.reach = reach
 
@@ -78,7 +78,8 @@ class EffectKind:
 
 
 # Whether `retry` makes a finished write again: "afresh" always, "unchanged" without a question only if it is equal.
-OnRetry = Literal["afresh", "unchanged"]
+# With "kept if equal", an effect that is no write keeps its outcome as one does, and another request is just made.
+OnRetry = Literal["afresh", "unchanged", "kept if equal"]
 
 
 class Effect(NamedTuple):
@@ -95,7 +96,7 @@ class Effect(NamedTuple):
     @property
     def is_remembered(self) -> bool:
         """Whether the run keeps track of this write, to notice when a later one repeats it."""
-        return self.writes and self.on_retry != "afresh"
+        return self.on_retry != "afresh" if self.writes else self.on_retry == "kept if equal"
 
     @property
     def summary(self) -> str:

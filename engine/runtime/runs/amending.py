@@ -20,7 +20,7 @@ from engine.runtime.runs.rehearsal import Rehearsal
 from engine.runtime.runs.start import Plan
 from engine.store.codec import decode, storable
 from engine.store.database import Database
-from engine.store.records import EffectRecord, Entry, Question, RunRecord
+from engine.store.records import EffectRecord, Entry, RunRecord, Wait
 from engine.store.tables.runs import read_outcome
 from engine.store.tables.writer import RunWriter
 
@@ -80,31 +80,33 @@ def _is_unsettled(effect: EffectRecord) -> bool:
 
 
 def release_started(
-    effects: Iterable[EffectRecord], questions: Sequence[Question]
-) -> tuple[list[EffectRecord], list[Question]]:
+    effects: Iterable[EffectRecord], questions: Sequence[Wait]
+) -> tuple[list[EffectRecord], list[Wait]]:
     """Takes the effects that were under way out of their slots, since new values may change their requests.
 
-    A write that is not repeatable is set aside, so that it still becomes a question. Gives the rows that have changed.
+    A write that is not repeatable is set aside, so that it still becomes a question. A timer or a wait for an event
+    stays as it began. Gives the rows that have changed.
     """
     asked, released, withdrawn = {question.id: question for question in questions}, [], []
     for effect in effects:
         question = asked.get(effect.question or "")
         # With an outcome, it is a question about another request, which was made and which only this record knows of.
-        if effect.state == "started" and effect.outcome is None and not (question and question.answer):
+        is_settled = question and (question.answer or not question.is_question)
+        if effect.state == "started" and effect.outcome is None and not is_settled:
             effect.state, effect.question = "discarded" if effect.repeatable else "set_aside", None
             released.append(effect)
             withdrawn += [question._replace(answer="withdrawn", answered=time.time())] if question else []
     return released, withdrawn
 
 
-def record(writer: RunWriter, plan: Plan, history: History, new: Amendment, withdrawn: Sequence[Question]) -> History:
+def record(writer: RunWriter, plan: Plan, history: History, new: Amendment, withdrawn: Sequence[Wait]) -> History:
     """Logs the amendment and withdraws the questions, with the run's next commit. Gives the history with both."""
     notes = [note(plan, history.entries, "Resumed", new["values"])] if history.entries else []
     for entry in notes:
         writer.save_entry(entry)
     for question in withdrawn:
-        writer.save_question(question)
-    questions = {question.id: question for question in (*history.questions, *withdrawn)}
+        writer.save_wait(question)
+    questions = {question.id: question for question in (*history.waits, *withdrawn)}
     return History(history.effects, list(questions.values()), [*history.entries, *notes])
 
 

@@ -17,7 +17,7 @@ from engine.runtime.log import Observer, RunLog
 from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.local import LocalExecution
 from engine.runtime.runs.start import Plan
-from engine.store.records import EffectRecord, Entry, Question
+from engine.store.records import EffectRecord, Entry, Wait
 from engine.store.tables.writer import RunWriter
 
 if TYPE_CHECKING:
@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 
 
 class History(NamedTuple):
-    """The journal, the questions and the log that a run's earlier owners have stored."""
+    """The journal, the waits and the log that a run's earlier owners have stored."""
 
     effects: Sequence[EffectRecord] = ()
-    questions: Sequence[Question] = ()
+    waits: Sequence[Wait] = ()
     entries: Sequence[Entry] = ()
 
 
@@ -56,7 +56,7 @@ def assemble(
 
         amendments = Amendments(plan.start.amendments)
     definition, secrets = plan.definition, plan.secrets
-    journal = Journal(writer, secrets, history.effects, history.questions)
+    journal = Journal(writer, secrets, history.effects, history.waits)
     journal.reworded = amendments.reworded if amendments else 0
     log = RunLog(writer, secrets, observer, history.entries, previews=previews)
     home, timing = home_of(definition), clock(writer, journal, definition.limits)

@@ -20,7 +20,7 @@ from engine.runtime.journal.strand import Stop
 from engine.runtime.runs.start import Start
 from engine.store.codec import decode
 from engine.store.database import Database
-from engine.store.records import RELEASE, RUN_STATUSES, RunRecord
+from engine.store.records import RELEASE, RUN_STATUSES, WAIT_KINDS, RunRecord
 from engine.store.tables.effect_columns import query_effects
 from engine.store.tables.runs import Snapshot
 
@@ -67,6 +67,11 @@ def _is_outcome(outcome: Any) -> object:
     return "value" in outcome.keys() and ("error" not in outcome or _TEXT(StepError(**outcome["error"]).message))  # noqa: SIM118
 
 
+def _has_causes(ending: Any) -> bool:
+    lists = [ending.get("causes") or (), *ending.get("failed_undos", {}).values()]
+    return all(_CAUSE(Cause(*one)._asdict()) for causes in lists for one in causes)
+
+
 def _is_start(start: Any) -> bool:
     # A newer format is refused with its own advice.
     return start["format"] > FORMAT or bool(Start(**start) and _START(start))
@@ -90,7 +95,8 @@ _RUN: dict[str, Test] = {
     "started": _is_time,
     "ended": _or_null(_is_time),
     "start": _stored(_is_start),
-    "outcome": _or_null(_stored(lambda end: all(_CAUSE(Cause(*one)._asdict()) for one in end.get("causes") or ()))),
+    "outcome": _or_null(_stored(_has_causes)),
+    "undo": _one_of(0, 1, 2),
     "snapshot": _TEXT,
 }
 _EFFECT: dict[str, Test] = {
@@ -115,10 +121,11 @@ _VALUES: dict[str, Test] = {
     TIMEOUT: lambda value: _STOP(Stop(**value)._asdict()),
     QUESTION: _TEXT,
     "join": _is_count,
+    "undone": lambda failed: all(map(_is_count, failed)),
 }
 _QUESTION: dict[str, Test] = {
     "id": re.compile("q[0-9]{1,9}").fullmatch,
-    "kind": _one_of("approval", "in_doubt"),
+    "kind": _one_of(*WAIT_KINDS),
     "question": _TEXT,
     "asked": _is_time,
     "expires": _or_null(lambda time: math.isfinite(time) and time >= 0),
@@ -130,6 +137,7 @@ _QUESTION: dict[str, Test] = {
     "needs_value": _FLAG,
     "detail": _or_null(_stored(_DICTIONARY)),
     "strand": _STRAND.fullmatch,
+    "key": _or_null(_TEXT),
 }
 _ENTRY: dict[str, Test] = {
     "id": _is_count,

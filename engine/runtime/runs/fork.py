@@ -28,8 +28,8 @@ from engine.store.codec import decode
 from engine.store.database import Database, Ownership
 from engine.store.logs.exchanges import Exchanges
 from engine.store.logs.logs import read_entries, read_rows
-from engine.store.records import UNFINISHED, EffectRecord, Entry, Question, RunRecord
-from engine.store.tables import forks, runs
+from engine.store.records import UNFINISHED, EffectRecord, Entry, RunRecord, Wait
+from engine.store.tables import forks, runs, waits
 from engine.store.tables.requests import StoredRequests
 
 _LISTED_WRITES, _PRINTED_WRITES = 1000, 20
@@ -59,7 +59,7 @@ def create_fork(
     """`old` is the parent's plan, and `new` the same or that with today's files. Raises UsageError."""
     # The effects are read first, so that every question and log row that they name is there.
     effects = runs.read_effects(database, parent)
-    stored = History(effects, runs.read_questions(database, parent), read_entries(database, parent))
+    stored = History(effects, waits.read_waits(database, parent), read_entries(database, parent))
     cut = _Cut(database, parent, row, old, stored)
     kept = cut.kept()
     amendment = new_amendment(values, run_id)
@@ -73,7 +73,7 @@ def create_fork(
     if warning := warning_about(parent):
         entries.append(note(plan, entries, warning, {}, "warning"))
     snapshot = new.new_snapshot or runs.read_start(database, parent)[1]
-    fill = forks.copier(database, parent, amendment["id"], kept.effects, kept.questions, entries)
+    fill = forks.copier(database, parent, amendment["id"], kept.effects, kept.waits, entries)
     start, home = plan.start.stored(plan.secrets), home_of(plan.definition).path
     create = partial(runs.create_run, database, plan.definition.name, parent.operation, snapshot, start)
     return Fork(*create(None, amendment["id"], home=home, fill=fill), plan._replace(new_snapshot=None))
@@ -145,7 +145,7 @@ class _Cut:
                     entry.status, entry.ended, entry.text = "running", None, None
                     entry.detail = {key: value for key, value in entry.detail.items() if key not in _ENDING}
                 entries.append(entry)
-        return History(effects, _kept_questions(effects, self._stored.questions), entries)
+        return History(effects, _kept_questions(effects, self._stored.waits), entries)
 
     def plan_for(self, plan: Plan, kept: History, amendment: Amendment) -> Plan:
         """The fork's plan, with the amendment and its points. Raises UsageError if the kept part goes another way."""
@@ -239,7 +239,7 @@ class _Cut:
         return describe
 
 
-def _kept_questions(effects: Sequence[EffectRecord], questions: Sequence[Question]) -> list[Question]:
+def _kept_questions(effects: Sequence[EffectRecord], questions: Sequence[Wait]) -> list[Wait]:
     """An answer that the kept part has not acted on was given to the parent, so the fork asks again."""
     is_settled: dict[str, bool] = {}
     asking: dict[tuple[str, str], str] = {}

@@ -52,7 +52,8 @@ def admit(database: Database, definition: Definition, *, uses_events: bool) -> N
     """Before a project's first run in this process. Raises UsageError."""
     notice_restore(database)
     home, spaces = home_of(definition), _spaces(definition)
-    keeps = Keeps.MEMORY if spaces else Keeps.NOTHING
+    has_queues = any(operation.concurrency for operation in definition.operations.values())
+    keeps = Keeps.MEMORY if spaces or has_queues else Keeps.NOTHING
     if uses_events or any(homes.READS_RUNS in text.lower() for text in definition.files.texts.values()):
         keeps = Keeps.RUNS
     if not homes.is_settled(database.query, home, keeps):

@@ -8,7 +8,7 @@ from engine.data.values import Value
 from engine.project.model.definition import Definition
 from engine.runtime import tracing
 from engine.runtime.connections import Connections
-from engine.runtime.journal.clock import Clock
+from engine.runtime.journal.clock import CancellingClock, Clock
 from engine.runtime.journal.strand import Amendment
 from engine.runtime.journal.threads import Threads
 from engine.runtime.journal.world import World
@@ -19,9 +19,9 @@ from engine.runtime.runs.local import LocalExecution
 from engine.runtime.runs.start import Plan, Start
 from engine.store.database import Database, Ownership
 from engine.store.logs.logs import read_entries
-from engine.store.records import EffectRecord, Question, RunRecord
+from engine.store.records import UNFINISHED, EffectRecord, RunRecord, Undo, Wait
 from engine.store.secrets.secrets import Secrets
-from engine.store.tables import runs
+from engine.store.tables import runs, waits
 from engine.store.tables.writer import RunWriter
 
 
@@ -41,8 +41,7 @@ def begin(
     home = home_of(definition).path
     record, ownership = runs.create_run(database, definition.name, start.operation, snapshot, stored, event, home=home)
     writer, plan = RunWriter(database, record, ownership), Plan(definition, start, secrets)
-    observer = _traced(observer, record)
-    return assemble(writer, World(), Clock, Threads(), plan, connections, observer, handed_down=handed_down)
+    return _as_owner(writer, plan, connections, _traced(observer, record), History(), handed_down)
 
 
 def begin_fork(
@@ -57,7 +56,7 @@ def begin_fork(
     try:
         writer, observer = RunWriter(database, record, ownership), _traced(observer, record)
         history = _history(database, record, runs.read_effects(database, record))
-        return assemble(writer, World(), Clock, Threads(), plan, connections, observer, history=history)
+        return _as_owner(writer, plan, connections, observer, history, None)
     except BaseException:
         ownership.release()
         raise
@@ -67,7 +66,7 @@ def reopen(
     database: Database,
     connections: Connections,
     found: RunRecord,
-    answers: Sequence[Question],
+    answers: Sequence[Wait],
     *,
     latest: bool,
     force: bool,
@@ -78,7 +77,7 @@ def reopen(
     from engine.runtime.runs.reload import reload
 
     plan = reload(database, found, latest=latest, given=given)
-    retry = found.status == "error"
+    retry = found.status not in UNFINISHED
     return take_over(
         database, connections, found, plan, answers, retry=retry, force=force, amendment=amendment, observer=observer
     )
@@ -89,7 +88,7 @@ def take_over(
     connections: Connections,
     found: RunRecord,
     plan: Plan,
-    answers: Sequence[Question],
+    answers: Sequence[Wait],
     *,
     retry: bool,
     force: bool,
@@ -104,8 +103,8 @@ def take_over(
     # Only an owner changes these, and the claim below fails if there has been one since `found` was read.
     effects = runs.read_effects(database, found)
     changed = rewind_failure(database, found, effects, force) if retry else []
-    answers = [runs.without_secrets(answer, plan.secrets) for answer in answers]
-    withdrawn: list[Question] = []
+    answers = [waits.without_secrets(answer, plan.secrets) for answer in answers]
+    withdrawn: list[Wait] = []
     if retry or plan.new_snapshot:
         plan = plan._replace(start=plan.start.completed(plan.definition))
     if amendment or (plan.start.amendments and (retry or plan.new_snapshot)):
@@ -113,7 +112,7 @@ def take_over(
 
         history = _history(database, found, effects)
         if amendment:
-            released, withdrawn = amending.release_started(effects, history.questions)
+            released, withdrawn = amending.release_started(effects, history.waits)
             changed += released
         plan = amending.amend(database, found, plan, history, amendment, retry=retry)
     record, ownership = runs.claim_run(database, found, answers, queue)
@@ -127,8 +126,7 @@ def take_over(
         history = _history(database, record, effects)
         if amendment:
             history = amending.record(writer, plan, history, amendment, withdrawn)
-        parts = writer, World(), Clock, Threads(), plan, connections, observer
-        execution = assemble(*parts, history=history, handed_down=handed_down)
+        execution = _as_owner(writer, plan, connections, observer, history, handed_down)
         execution.taken_over = found, answers
         return execution
     except BaseException:
@@ -136,8 +134,27 @@ def take_over(
         raise
 
 
+def _as_owner(
+    writer: RunWriter,
+    plan: Plan,
+    connections: Connections,
+    observer: Observer,
+    history: History,
+    handed_down: Mapping[str, object] | None,
+) -> LocalExecution:
+    def again(writer: RunWriter) -> LocalExecution:
+        stored = _history(writer.database, writer.run, runs.read_effects(writer.database, writer.run))
+        return _as_owner(writer, plan.for_another_replay(), connections, observer, stored, handed_down)
+
+    clock = CancellingClock if writer.run.undo == Undo.CANCELLING else Clock
+    parts = writer, World(), clock, Threads(), plan, connections, observer
+    execution = assemble(*parts, history=history, handed_down=handed_down)
+    execution.again = again
+    return execution
+
+
 def _history(database: Database, run: RunRecord, effects: list[EffectRecord]) -> History:
-    return History(effects, runs.read_questions(database, run), read_entries(database, run))
+    return History(effects, waits.read_waits(database, run), read_entries(database, run))
 
 
 def _traced(observer: Observer | None, run: RunRecord) -> Observer:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from engine.data.values import Value
@@ -13,22 +15,25 @@ from engine.runtime.interpreter.frames import Activation, Frame
 from engine.runtime.interpreter.interpreter import Interpreter, StepHook
 from engine.runtime.journal.in_doubt import UnusableAnswer
 from engine.runtime.journal.run_state import RunState
-from engine.runtime.journal.signals import Cancelled, DamagedRun, ReplayMismatch, Signal
+from engine.runtime.journal.signals import Cancelled, DamagedRun, ReplayMismatch, Signal, Waiting
 from engine.runtime.journal.strand import Strand
 from engine.runtime.runs.execution import Execution, Run
 from engine.runtime.runs.start import Start
 from engine.store.codec import encode
-from engine.store.logs.logs import describe_question
-from engine.store.records import Question, RunRecord, in_item_order
+from engine.store.logs.logs import describe_wait
+from engine.store.records import UNFINISHED, RunRecord, Wait, in_item_order
 from engine.store.secrets.secrets import MASK
-from engine.store.tables.events import is_delivery, response_globals
-from engine.store.tables.writer import write_before_exit
+from engine.store.tables.triggers import response_globals
+from engine.store.tables.writer import RunWriter, write_before_exit
 
+# The undos of a cancelled run have this strand, as if it forked after all that the run's own strand could ever do.
+_CANCEL_STRAND = "/999999999.0"
 _LATE = "An operation that starts itself again without waiting has only the time that its callers have left"
 
 
 class LocalExecution(Execution):
     def __init__(self, state: RunState, start: Start, handed_down: Mapping[str, object], hook: StepHook | None) -> None:
+        definition, secrets = state.definition, state.secrets
         self.id = state.id
         self.operation = start.operation
         self.folder = state.definition.files.folder
@@ -36,12 +41,17 @@ class LocalExecution(Execution):
         # A worker sets this, because its caller can read the globals only from the store.
         self.stores_globals = False
         # For a stored run: its record before the takeover, and the answers given with that. See `_give_back`.
-        self.taken_over: tuple[RunRecord, Sequence[Question]] | None = None
+        self.taken_over: tuple[RunRecord, Sequence[Wait]] | None = None
+        # For an owner: assembles the run anew from the store, for a further replay.
+        self.again: Callable[[RunWriter], LocalExecution] | None = None
         self._state = state
         self._start = start
         self._handed_down = handed_down
         self._hook = hook
         self._variables = start.variables(state.definition, state.secrets)
+        # The timers for which the run has been replayed, because they had come near.
+        self._held_timers: set[str] = set()
+        state.start_of = lambda *parts: start.detached(definition, *parts).stored(secrets)
 
     def interrupt(self) -> None:
         """The run stops at its next checkpoint, and is left interrupted."""
@@ -52,16 +62,10 @@ class LocalExecution(Execution):
         write_before_exit(lambda: self._state.writer.finish("interrupted", None))
 
     def run(self) -> Run:
-        state, status = self._state, "interrupted"
+        status = "interrupted"
         try:
-            outcome, raised = self._work()
-            if raised is not None and not isinstance(raised, Signal):
-                raise raised
-            if raised is None and (skipped := state.journal.first_unreplayed()):
-                end = f"fails ({state.secrets.mask_text(str(outcome.error))})" if outcome.error else "ends"
-                held = f"a {skipped.kind} effect that its journal holds (row {skipped.id})"
-                raise ReplayMismatch(f"it now {end} before {held}")
-            run = self._finish(raised.status, Outcome()) if raised else self._finish(outcome.status, outcome)
+            while (run := self._replay()).status == "running":
+                self._begin_again()
             status = run.status
             return run
         except UnusableAnswer as unusable:
@@ -72,7 +76,7 @@ class LocalExecution(Execution):
             raise
         except ReplayMismatch as mismatch:
             advice = "It did nothing there. Undo the change to the project or to a secret, or start a new run"
-            if state.journal.has_older_release:
+            if self._state.journal.has_older_release:
                 advice += ". It began under an older Studiolo, so the cause may also be a change in CHANGELOG.md"
             self._give_back(problem := f"the run {self.id} cannot be replayed: {mismatch}. {advice}")
             explained = ReplayMismatch(problem)
@@ -85,15 +89,50 @@ class LocalExecution(Execution):
         except KeyboardInterrupt:
             self.interrupt()
             with suppress(StoreError):
-                state.writer.finish("interrupted", None)
+                self._state.writer.finish("interrupted", None)
             raise
         except Exception as bug:
             message = f"internal error: {type(bug).__name__}: {bug}"
             self._finish("error", Outcome(error=StepError(message)))
             raise
         finally:
-            state.writer.release()
-            state.observer.ended(status)
+            self._state.writer.release()
+            self._state.observer.ended(status)
+
+    def _replay(self) -> Run:
+        """The status is "running" if the run needs a further replay at once."""
+        state = self._state
+        outcome, raised = self._work()
+        if raised is not None and not isinstance(raised, Signal):
+            raise raised
+        if raised is None and (skipped := state.journal.first_unreplayed()):
+            end = f"fails ({state.secrets.mask_text(str(outcome.error))})" if outcome.error else "ends"
+            held = f"a {skipped.kind} effect that its journal holds (row {skipped.id})"
+            raise ReplayMismatch(f"it now {end} before {held}")
+        if raised is None:
+            return self._finish("error" if state.failed_undos else outcome.status, outcome)
+        if isinstance(raised, Waiting) and self.again and self._has_near_timer():
+            state.writer.commit()
+            return Run(self.id, "running")
+        return self._finish(raised.status, Outcome())
+
+    def _has_near_timer(self) -> bool:
+        """One branch may have left its timer long before the others came to their end."""
+        soon, waits = time.time() + self._state.limits.hold_seconds, self._state.journal.waits.values()
+        near = {one.id for one in waits if one.kind == "timer" and not one.answer and (one.expires or 0) <= soon}
+        is_new, self._held_timers = not near <= self._held_timers, near
+        return is_new
+
+    def _begin_again(self) -> None:
+        assert self.again
+        writer, stopping = self._state.writer.successor(), self._state.clock.stopping
+        try:
+            execution = self.again(writer)
+        except BaseException:
+            writer.release()
+            raise
+        execution._state.clock.stopping = stopping
+        self._state, self._variables = execution._state, execution._variables
 
     def _work(self) -> tuple[Outcome, BaseException | None]:
         state, start = self._state, self._start
@@ -101,27 +140,64 @@ class LocalExecution(Execution):
         state.journal.look_ahead(strand)
         frame = Frame(state, strand, self._variables, Activation(start.operation, None), 0, self._handed_down)
         interpreter = Interpreter(state, self._handed_down, self._hook)
+        if start.step is None:
+            outcome, raised = self._guarded(lambda: interpreter.run_chain(frame, None, start.inputs, False))
+        else:
+            outcome, raised = self._guarded(partial(interpreter.run_alone, frame, start.step, start.inputs))
+        strands = [strand, *sorted(state.detached, key=_order)]
+        if not (raised or outcome.error):
+            outcome = self._with_overlooked_failures(outcome, strands)
+        # A real run is replayed before it is undone, so that a crash finds the same undos again.
+        is_cancelled = state.is_cancelling or (isinstance(raised, Cancelled) and not self.again)
+        if is_cancelled and (raised is None or isinstance(raised, Cancelled)):
+            raised = most_urgent(state.undo_stops) if state.undo_stops else None
+            frame.strand = Strand(_CANCEL_STRAND, start.seed, f"{start.seed} cancelled", 0.0)
+            frame.strand.is_undoing = True
+            self._withdraw_waits()
+            raised = raised or self._undo_the_rest(interpreter, frame, strands) or Cancelled()
+        elif outcome.error and not raised:
+            raised = self._undo_the_rest(interpreter, frame, strands)
+        return outcome, raised
+
+    def _guarded(self, work: Callable[[], Outcome]) -> tuple[Outcome, BaseException | None]:
+        """Also waits for the calls that run alongside, and gives the most urgent of all that was raised."""
         outcome, raised = Outcome(), list[BaseException]()
         try:
-            if start.step is None:
-                outcome = interpreter.run_chain(frame, None, start.inputs, from_globals=False)
-            else:
-                outcome = interpreter.run_alone(frame, start.step, start.inputs)
+            outcome = work()
         except Signal as signal:
             raised.append(signal)
         except Exception as failure:
             self.interrupt()
             raised.append(failure)
-        raised += state.threads.finish()
-        unseen = [failure for one in (strand, *sorted(state.detached, key=_order)) for failure in one.unseen]
-        late = [state.late[one] for one in sorted(state.late, key=_order)]
-        if late and not outcome.error:
-            outcome = Outcome(error=_standing_for(late + unseen, f"{late[0].message}. {_LATE}"))
-        elif unseen and not outcome.error:
-            outcome = Outcome(error=_unseen_error(unseen))
-        if not (outcome.error or raised or start.step) and state.definition.operations[start.operation].api:
-            outcome = self._as_response(outcome)
+        raised += self._state.threads.finish()
         return outcome, most_urgent(raised) if raised else None
+
+    def _with_overlooked_failures(self, outcome: Outcome, strands: list[Strand]) -> Outcome:
+        state, start = self._state, self._start
+        unseen = [failure for strand in strands for failure in strand.unseen]
+        if late := [state.late[one] for one in sorted(state.late, key=_order)]:
+            return Outcome(error=_standing_for(late + unseen, f"{late[0].message}. {_LATE}"))
+        if unseen:
+            return Outcome(error=_unseen_error(unseen))
+        has_caller = not start.step and state.definition.operations[start.operation].api
+        return self._as_response(outcome) if has_caller else outcome
+
+    def _undo_the_rest(self, interpreter: Interpreter, frame: Frame, strands: list[Strand]) -> BaseException | None:
+        """Undoes the steps that no operation's failure has, such as those of calls that ran alongside."""
+        frame.strand.undos = [
+            undo for strand in strands if strand is frame.strand or not strand.is_undoing for undo in strand.undos
+        ]
+        if not (frame.strand.undos and (entry := interpreter.first_entry)):
+            return None
+        return self._guarded(lambda: Outcome(interpreter.undo(frame, entry, 0)))[1]
+
+    def _withdraw_waits(self) -> None:
+        """A cancelled run waits for nothing more but what its undos need."""
+        state = self._state
+        undoing = tuple(f"{key}/" for key in (_CANCEL_STRAND, *state.undo_strands))
+        for wait in list(state.journal.waits.values()):
+            if not f"{wait.strand}/".startswith(undoing):
+                state.journal.end_wait(wait.id, "withdrawn")
 
     def _as_response(self, outcome: Outcome) -> Outcome:
         """A trigger's run has not succeeded if its caller cannot be answered."""
@@ -134,7 +210,7 @@ class LocalExecution(Execution):
         error.operation = self.operation
         return Outcome(error=error)
 
-    def _give_back(self, problem: str, *unusable: Question) -> None:
+    def _give_back(self, problem: str, *unusable: Wait) -> None:
         """A stored run to which nothing has been committed is left as it was found, with a note of the problem.
 
         A question with an `unusable` answer is open again in any case, also if another process recorded that answer.
@@ -150,23 +226,28 @@ class LocalExecution(Execution):
             writer.give_back(found, [*answered, *unusable])
         else:
             for question in unusable:
-                writer.save_question(question._replace(answer=None, answered_by=None, answered=None, value=None))
+                writer.save_wait(question._replace(answer=None, answered_by=None, answered=None, value=None))
             writer.finish("interrupted", None)
 
     def _finish(self, status: str, outcome: Outcome) -> Run:
         state, failure = self._state, outcome.error
+        stored: dict[str, Value] = {"causes": failure and failure.causes}
+        if status not in UNFINISHED and (state.failed_undos or state.not_undone):
+            from engine.runtime.interpreter.undoing import with_what_is_left
+
+            stored["failed_undos"] = {strand: error.causes for strand, (_, error) in state.failed_undos.items()}
+            failure, outcome = with_what_is_left(failure, state), Outcome()
         error = state.secrets.mask(_describe(failure)) if failure else None
         result = state.secrets.mask(outcome.value)
-        stored = {"result": result, "error": error, "causes": failure and failure.causes}
+        stored = {"result": result, "error": error} | stored
         if self.stores_globals:
             stored["globals"] = self._masked_globals()
-        elif is_delivery(state.writer.run.event):
+        elif state.definition.operations[self.operation].api:
             stored["globals"] = response_globals(self._masked_globals())
-        status = state.writer.finish(status, encode(stored, state.secrets))
-        is_open = status not in ("success", "error", Cancelled.status)
-        questions = in_item_order(state.journal.questions.values()) if is_open else ()
-        waiting = [describe_question(one) for one in questions if not one.answer]
-        return Run(self.id, status, result, error, waiting, self._masked_globals)
+        waits = state.journal.waits.values()
+        status = state.writer.finish(status, encode(stored, state.secrets), waits)
+        still_open = in_item_order(one for one in waits if not one.answer) if status in UNFINISHED else ()
+        return Run(self.id, status, result, error, list(map(describe_wait, still_open)), self._masked_globals)
 
     def _masked_globals(self) -> dict[str, Value]:
         secrets = self._state.secrets

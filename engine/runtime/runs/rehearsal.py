@@ -16,13 +16,12 @@ from typing import Any, NoReturn, TypeVar
 from engine.data.values import Value
 from engine.errors import Cause
 from engine.limits import Limits
-from engine.project.credentials import credentials_of
 from engine.project.model.steps import Step
 from engine.runtime.connections import Connections
 from engine.runtime.interpreter.frames import Frame
 from engine.runtime.interpreter.interpreter import step_label
 from engine.runtime.journal.amendments import Amendments, Point, fork_key
-from engine.runtime.journal.clock import Clock
+from engine.runtime.journal.clock import CHECKPOINTS_PAST_THE_END, Clock
 from engine.runtime.journal.journal import Journal
 from engine.runtime.journal.strand import Amendment, Strand, fork_of
 from engine.runtime.journal.threads import NoThreads
@@ -30,11 +29,10 @@ from engine.runtime.journal.world import Site, World
 from engine.runtime.log import Observer
 from engine.runtime.runs.assembly import History, assemble
 from engine.runtime.runs.execution import Run
-from engine.runtime.runs.replay import CHECKPOINTS_PAST_THE_END, DiscardingWriter, EndOfReplay
+from engine.runtime.runs.replay import DiscardingWriter, EndOfReplay
 from engine.runtime.runs.start import Plan
 from engine.store.database import Database, Statements
-from engine.store.records import Entry, RunRecord
-from engine.store.secrets.secrets import Secrets
+from engine.store.records import Entry, RunRecord, Undo
 from engine.store.tables.writer import RunWriter
 
 T = TypeVar("T")
@@ -89,18 +87,15 @@ class Rehearsal(Amendments, Observer):
 
     def run(self, database: Database, run: RunRecord) -> Run:
         """Raises ReplayMismatch. It works on copies, so the plan and the history can still be used for real."""
-        plan, history = self._plan, self._history
-        secrets = Secrets(plan.secrets.values, plan.secrets.usage)
-        secrets.stand_ins = plan.secrets.stand_ins
-        for literal in credentials_of(plan.definition).literals.values():
-            secrets.learn(literal.text)
+        plan, history = self._plan.for_another_replay(), self._history
         effects = [copy(effect) for effect in history.effects]
         for effect in effects:
             effect.clock, effect.state = 0.0, "discarded" if effect.state == "set_aside" else effect.state
-        history = History(effects, history.questions, [copy(entry) for entry in history.entries])
-        plan = plan._replace(secrets=secrets)
+        history = History(effects, history.waits, [copy(entry) for entry in history.entries])
         with closing(Connections()) as connections:
-            parts = _Writer(database, run), _World(self), partial(_Clock, self), NoThreads(), plan, connections, self
+            # A fork of a cancelled run goes on, and is not undone.
+            writer = _Writer(database, run._replace(undo=min(run.undo, Undo.POSSIBLE)))
+            parts = writer, _World(self), partial(_Clock, self), NoThreads(), plan, connections, self
             return assemble(*parts, history=history, hook=self, amendments=self).run()
 
     def anchored(self, amendment: Amendment, index: int) -> Amendment:

@@ -17,7 +17,7 @@ from engine.project.model.stand_ins import stand_in
 from engine.project.model.step_names import find_step
 from engine.project.model.variables import Unset, read_environment
 from engine.project.source.files import ProjectFiles
-from engine.runtime.journal.rewind import rewind
+from engine.runtime.journal.rewind import rewind, rewind_undos
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.snapshot import read_snapshot, snapshot_of
 from engine.runtime.runs.start import Plan, SecretSource, Start, find_operation, sources_of
@@ -112,7 +112,7 @@ def _late_stand_ins(database: Database, run: RunRecord, definition: Definition, 
         name: stand_in(name, variable.env, definition.files.texts.values())
         for name, variable in definition.variables.items()
         if run.epoch > 1 and variable.secret and name not in but and isinstance(unset := definition.values[name], Unset)
-        if not has_text(database, run, unset.message.partition(";")[0])
+        if not has_text(database, run, unset.problem)
     }
 
 
@@ -171,9 +171,15 @@ def cannot_travel(secret: str) -> UsageError:
 
 
 def rewind_failure(database: Database, run: RunRecord, effects: list[EffectRecord], force: bool) -> list[EffectRecord]:
-    """Take the effects back to the failure that ended the run. Gives those that it changed."""
-    causes = decode(read_outcome(database, run) or b"{}").get("causes") or ()
-    return rewind(effects, [Cause(*cause) for cause in causes], force=force)
+    """Take the effects back to the failed undos, or else to the failure that ended the run. Gives the changed ones."""
+    outcome = decode(read_outcome(database, run) or b"{}")
+    if undos := outcome.get("failed_undos"):
+        return rewind_undos(effects, {key: [Cause(*one) for one in undos[key]] for key in undos}, force=force)
+    return rewind(effects, [Cause(*cause) for cause in outcome.get("causes") or ()], force=force)
+
+
+def has_failed_undos(database: Database, run: RunRecord) -> bool:
+    return bool(decode(read_outcome(database, run) or b"{}").get("failed_undos"))
 
 
 def _masked(stored: bytes, run: RunRecord) -> Start:

@@ -7,7 +7,7 @@ path that the journal holds now, so it does not come to the steps that a resume 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import NoReturn, TypeVar
@@ -18,7 +18,7 @@ from engine.project.model.steps import Step
 from engine.runtime.connections import Connections
 from engine.runtime.interpreter.frames import Frame
 from engine.runtime.interpreter.interpreter import StepHook
-from engine.runtime.journal.clock import Clock
+from engine.runtime.journal.clock import CHECKPOINTS_PAST_THE_END, Clock
 from engine.runtime.journal.journal import Journal
 from engine.runtime.journal.signals import Signal
 from engine.runtime.journal.strand import Strand
@@ -31,16 +31,14 @@ from engine.runtime.runs.execution import Run
 from engine.runtime.runs.start import Plan
 from engine.store.database import Database, Statements
 from engine.store.logs.logs import read_entries
-from engine.store.records import EffectRecord, Entry, Held, Question, RunRecord
-from engine.store.tables import runs
+from engine.store.records import EffectRecord, Entry, Held, RunRecord, Wait
+from engine.store.tables import runs, waits
 from engine.store.tables.writer import RunWriter
 
 T = TypeVar("T")
 # Gets the frame, the step, and the id of the step's row in the stored log (None if that has no such row).
 Hook = Callable[[Frame, Step, int | None], None]
 
-# Nothing records where a run was stopped between two effects, and a loop there may never end. It gets this many.
-CHECKPOINTS_PAST_THE_END = 1000
 STOPPED_ANYWHERE = ("running", "interrupted", "cancelled")
 
 
@@ -65,7 +63,7 @@ class DiscardingWriter(RunWriter):
 
     def save_entry(self, entry: Entry) -> None: ...
 
-    def save_question(self, question: Question) -> None: ...
+    def save_wait(self, wait: Wait) -> None: ...
 
     def commit(self, *, synced: bool = False) -> None: ...
 
@@ -78,7 +76,7 @@ class DiscardingWriter(RunWriter):
         """Only an effect on the store that the journal does not answer gets here."""
         raise EndOfReplay
 
-    def finish(self, status: str, outcome: bytes | None) -> str:
+    def finish(self, status: str, outcome: bytes | None, waits: Iterable[Wait] = ()) -> str:
         return status
 
 
@@ -151,12 +149,12 @@ def read_history(database: Database, run: RunRecord) -> History:
     """For one replay, which brings the rows of the log up to date as it passes them."""
     # The effects are read first, so that every question and log row that they name is there.
     effects = runs.read_effects(database, run)
-    questions, entries = runs.read_questions(database, run), read_entries(database, run)
+    stored, entries = waits.read_waits(database, run), read_entries(database, run)
     for effect in effects:
         # These matter only to new effects, and a replay makes none.
         if effect.state == "set_aside":
             effect.state = "discarded"
-    return History(effects, questions, entries)
+    return History(effects, stored, entries)
 
 
 def replay(

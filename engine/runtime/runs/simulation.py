@@ -25,6 +25,7 @@ from engine.runtime.runs.assembly import History
 from engine.runtime.runs.execution import Run
 from engine.runtime.runs.replay import DiscardingWriter, run_unowned
 from engine.runtime.runs.start import Plan
+from engine.script.values import in_utc
 from engine.store.blobs.sources import blobs_in, source_in
 from engine.store.codec import decode, encode, storable
 from engine.store.database import Database, Statements
@@ -99,7 +100,12 @@ class _SimulatedClock(Clock):
         # The operation of the latest checkpoint.
         self._operation = ""
 
-    def sleep(self, strand: Strand, seconds: float) -> None:
+    def wait(self, strand: Strand, length: float | datetime) -> None:
+        now = self._world.now
+        seconds = length if isinstance(length, int | float) else (in_utc(length) - in_utc(now)).total_seconds()
+        self._world.now = now + timedelta(seconds=max(seconds, 0))
+
+    def sleep(self, strand: Strand, seconds: float, *, is_resumed: bool) -> None:
         left = strand.seconds_left()
         slept = max(min(seconds, left), 0)
         strand.set_clock(strand.clock() + slept)

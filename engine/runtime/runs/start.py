@@ -90,6 +90,15 @@ class Start(NamedTuple):
             fields["amendments"] = [one | {"values": tagged(one["values"], secrets, sealed=True)} for one in amendments]
         return b'{"inputs":%s,"values":%s,%s' % (inputs, values, dump(fields)[1:])
 
+    def detached(
+        self, definition: Definition, operation: str, inputs: dict[str, Value], amended: Sequence[Mapping[str, Value]]
+    ) -> Start:
+        """For a run that this one starts. It has the same variables and secrets, and none of the globals."""
+        values = {name: value for part in (self.values, *amended) for name, value in part.items()}
+        values = {name: value for name, value in values.items() if name in definition.variables}
+        own = self._replace(operation=operation, inputs=inputs, values=values, seed=os.urandom(16).hex())
+        return own._replace(amendments=(), step=None)
+
     def completed(self, definition: Definition) -> Start:
         """With today's environment for the variables that are new or have had no value. The others stay."""
         values, absent = dict(self.values), []
@@ -112,6 +121,14 @@ class Plan(NamedTuple):
     secrets: Secrets
     # Set if these files are to replace those that the run has stored.
     new_snapshot: Snapshot | None = None
+
+    def for_another_replay(self) -> Plan:
+        """With secrets that have not yet learned of the run's tokens, as a replay expects."""
+        secrets = Secrets(self.secrets.values, self.secrets.usage)
+        secrets.stand_ins = self.secrets.stand_ins
+        for literal in credentials_of(self.definition).literals.values():
+            secrets.learn(literal.text)
+        return self._replace(secrets=secrets)
 
 
 def _fallbacks(definition: Definition) -> dict[str, Value]:

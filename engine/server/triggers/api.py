@@ -1,7 +1,8 @@
 """API triggers: from a request under /api to a journaled run, and back to a response."""
 
 import asyncio
-from contextlib import closing
+import re
+from contextlib import closing, suppress
 from functools import partial
 from urllib.parse import unquote_to_bytes
 
@@ -10,7 +11,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from engine import DuplicateEvent, InputError, Project
+from engine import DuplicateEvent, InputError, Project, StoreError
+from engine.api.serving.results import operation_with_ticket, ticket_for
 from engine.api.serving.triggers import Trigger, enabled_apis
 from engine.data.values import to_json
 from engine.server.pool import RunPool
@@ -23,6 +25,9 @@ from engine.server.triggers.multipart import Form, is_multipart
 from engine.server.triggers.uploads import keep_file, read_upload
 
 RUN_HEADER = "Studiolo-Run"
+# Under /api, because a proxy may pass on nothing else.
+_RESULTS = "/api/_results"
+_RESULT = re.compile(rf"{_RESULTS}/([0-9a-f]+)/(\w+)")
 
 
 class Triggers:
@@ -40,6 +45,8 @@ class Triggers:
         await response(scope, receive, send)
 
     async def _answer(self, request: Request) -> Response:
+        if parts := _RESULT.fullmatch(request.scope["path"]):
+            return await self._result(request, *parts.groups())
         arrived = asyncio.get_running_loop().time()
         trigger, parameters = self._find(request)
         headers = request.headers
@@ -66,11 +73,35 @@ class Triggers:
             run_id = await asyncio.to_thread(self._start, trigger, incoming, caller, event)
         except DuplicateEvent as first:
             answer = await deliveries.answer_again(request, self._project.store, self._pool, first.run_id)
-            return _naming(first.run_id, answer)
+            return await self._with_location(first.run_id, answer)
         except InputError as error:
             # The error's own message would name the project's files.
             return json_response({"error": f"the inputs are wrong: {'; '.join(error.faults)}"}, 422)
-        return _naming(run_id, await asyncio.wrap_future(caller.response))
+        return await self._with_location(run_id, await asyncio.wrap_future(caller.response))
+
+    async def _with_location(self, run_id: str, response: Response) -> Response:
+        if response.status_code == 202 and "location" not in response.headers:
+            # The run goes on when the store is back, so its caller must get the 202 even without an address.
+            with suppress(StoreError):
+                if ticket := await asyncio.to_thread(ticket_for, self._project.store, run_id):
+                    response.headers["Location"] = f"{_RESULTS}/{run_id}/{ticket}"
+        return _naming(run_id, response)
+
+    async def _result(self, request: Request, run_id: str, ticket: str) -> Response:
+        project = self._project
+        operation = await asyncio.to_thread(operation_with_ticket, project.store, project.name, run_id, ticket)
+        trigger = next((one for one in self._triggers if one.operation == operation), None)
+        if trigger is None:
+            raise HTTPException(404, "no run has this address")
+        if request.method not in ("GET", "HEAD"):
+            raise HTTPException(405, "this path takes GET, HEAD", {"Allow": "GET, HEAD"})
+        if trigger.auth and trigger.auth.bearer:
+            check_head(trigger, request.headers)
+        response = await asyncio.to_thread(deliveries.answer_later, project.store, run_id)
+        response.headers.setdefault("Cache-Control", "no-store")
+        if response.status_code == 202:
+            response.headers.setdefault("Location", f"{_RESULTS}/{run_id}/{ticket}")
+        return _naming(run_id, response)
 
     async def _read_upload(self, request: Request, trigger: Trigger, parameters: dict[str, str]) -> Incoming:
         project, signer = self._project, trigger.signer()

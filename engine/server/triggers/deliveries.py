@@ -46,6 +46,17 @@ async def answer_again(request: Request, store: Store, pool: RunPool, run_id: st
         raise Busy("the run of the first delivery has just been removed; try again") from None
 
 
+def answer_later(store: Store, run_id: str) -> Response:
+    """For a caller who comes back after a 202. A `respond` step that said 202 itself is not the answer."""
+    first, caller = FirstRun(store, run_id), Caller()
+    run = first.now()
+    if (early := first.response(but=())) and early["status"] != 202:
+        caller.respond(early["status"], early["headers"], early["body"])
+    else:
+        caller.run_stopped(run)
+    return caller.response.result()
+
+
 def _resume_if_stopped(first: FirstRun, store: Store, pool: RunPool) -> set[int]:
     """Gives the ids of the effects that the resume discards, whose response must not be sent again."""
     status, rewound = first.now().status, set[int]()

@@ -7,7 +7,8 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from engine import InputError, Project, RunBusy, suggest
+from engine import InputError, Project, Run, RunBusy, suggest
+from engine.api.continuing import begin_cancel
 from engine.api.project import values_from_text
 from engine.api.serving.changes import Changes
 from engine.api.serving.deliveries import start_event
@@ -15,7 +16,7 @@ from engine.api.serving.inbox import inbox, problem_of, questions_of
 from engine.api.users import User
 from engine.api.values import Typed
 from engine.errors import DuplicateEvent
-from engine.server.pool import RunPool
+from engine.server.pool import Busy, RunPool
 from engine.server.triggers.bodies import json_response
 from engine.server.viewer.files import Files
 from engine.server.viewer.own_runs import own_run
@@ -100,7 +101,7 @@ class ProjectData:
         return inputs
 
     def approve(self, body: Json, run: str, user: User) -> Json | Response:
-        _check_fields(body, question=str, by=str, already_done=bool, value=object)
+        _check_fields(body, question=str, by=str, already_done=bool, value=object, **{"with": dict})
         return self._answer(run, "already_done" if body.get("already_done") else "approved", body, user)
 
     def reject(self, body: Json, run: str, user: User) -> Json | Response:
@@ -112,13 +113,21 @@ class ProjectData:
         return self._reopen(run, **body | {"values": Typed(body.get("values", {}))})
 
     def cancel(self, body: Json, run: str, user: User) -> Json:
-        _check_fields(body)
-        return {"run": self._store.cancel(own_run(self._project, run), by=user.logged_as()).id}
+        _check_fields(body, undo=bool)
+        run_id = own_run(self._project, run)
+        cancelled = begin_cancel(self._store, run_id, undo=body.get("undo", True), by=user.logged_as())
+        if not isinstance(cancelled, Run):
+            try:
+                self._pool.submit(lambda: cancelled)
+            except Busy:
+                cancelled.run()
+        return {"run": run_id}
 
     def _answer(self, run: str, answer: str, body: Json, user: User) -> Json | Response:
         by = user.logged_as(body.get("by", ""))
         question, reason, value = body.get("question"), body.get("reason") or None, body.get("value", ...)
-        return self._reopen(run, answer=answer, by=by, question=question, reason=reason, value=value)
+        inputs = Typed(body.get("with", {}))
+        return self._reopen(run, answer=answer, by=by, question=question, reason=reason, inputs=inputs, value=value)
 
     def _reopen(self, run: str, **options: Any) -> Json | Response:
         """A failure that comes after the answer is noted with the run, as its `problem`."""

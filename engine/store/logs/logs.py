@@ -12,8 +12,9 @@ from engine.store.database import Database, first_value
 from engine.store.logs.attempts import read_attempts, rows_with_attempts
 from engine.store.logs.exchanges import Exchange, Exchanges, Json, reading, times, timestamp
 from engine.store.logs.rows import Rows
-from engine.store.records import ENTRY_COLUMNS, UNFINISHED, Entry, Question, RunRecord, in_item_order
-from engine.store.tables.runs import read_outcome, read_questions
+from engine.store.records import ENTRY_COLUMNS, QUESTIONS, UNFINISHED, Entry, RunRecord, Undo, Wait, in_item_order
+from engine.store.tables.runs import read_outcome
+from engine.store.tables.waits import read_waits
 
 _IS_CANCELLING = "SELECT cancel_requested FROM runs WHERE number = ?"
 _MODIFIED = {"+": True, "?": None}
@@ -25,27 +26,30 @@ def describe_run(run: RunRecord) -> Json:
         return named | {"event": run.event} | times(run.started, run.ended)
 
 
-def describe_question(question: Question) -> Json:
-    dates = {"asked": timestamp(question.asked), "expires": question.expires and timestamp(question.expires)}
-    needs = {"needs_value": True} if question.needs_value else {}
-    return {"id": question.id, "kind": question.kind, "question": question.question} | dates | needs
+def describe_wait(wait: Wait) -> Json:
+    due = wait.expires and timestamp(wait.expires)
+    dates = {"asked": timestamp(wait.asked), "expires": None if wait.kind in ("timer", "queue") else due, "due": due}
+    needs: Json = {"needs_value": True} if wait.needs_value else {}
+    if inputs := wait.detail and decode(wait.detail).get("inputs"):
+        needs["inputs"] = inputs
+    return {"id": wait.id, "kind": wait.kind, "question": wait.question} | dates | needs
 
 
-def open_questions(database: Database, run: RunRecord) -> list[Question]:
+def open_waits(database: Database, run: RunRecord) -> list[Wait]:
     if run.status not in UNFINISHED:
         return []
-    return [question for question in read_questions(database, run) if question.answer is None]
+    return [wait for wait in read_waits(database, run) if wait.answer is None]
 
 
 def read_inbox(database: Database, project: str | None) -> list[Json]:
-    columns = ", ".join(f"questions.{name}" for name in Question._fields)
+    columns = ", ".join(f"questions.{name}" for name in Wait._fields)
     rows = database.query(
         f"SELECT runs.id, project, operation, {columns} FROM runs JOIN questions ON questions.run = runs.number"
-        " WHERE status = 'waiting' AND answer IS NULL ORDER BY asked"
+        f" WHERE status = 'waiting' AND answer IS NULL AND kind IN {QUESTIONS} ORDER BY asked"
     )
-    by_run: dict[tuple[str, ...], list[Question]] = {}
+    by_run: dict[tuple[str, ...], list[Wait]] = {}
     for row in rows:
-        by_run.setdefault(row[:3], []).append(Question(*row[3:]))
+        by_run.setdefault(row[:3], []).append(Wait(*row[3:]))
     return [
         {"run": run, "project": name, "operation": operation} | question
         for (run, name, operation), questions in by_run.items()
@@ -54,13 +58,13 @@ def read_inbox(database: Database, project: str | None) -> list[Json]:
     ]
 
 
-def _described(run: str, questions: list[Question]) -> list[Json]:
+def _described(run: str, questions: list[Wait]) -> list[Json]:
     """A damaged question must not hide those of other runs. It counts as expired, so that `serve` names its run."""
     try:
-        return [describe_question(question) for question in in_item_order(questions)]
+        return [describe_wait(question) for question in in_item_order(questions)]
     except (ValueError, TypeError, ArithmeticError, OSError):
         text = f"A question of this run is damaged; `studiolo resume {run}` says which"
-        return [describe_question(Question(str(questions[0].id), "approval", text, asked=1, expires=1))]
+        return [describe_wait(Wait(str(questions[0].id), "approval", text, asked=1, expires=1))]
 
 
 def read_entries(database: Database, run: RunRecord) -> list[Entry]:
@@ -103,7 +107,8 @@ def describe_log(database: Database, run: RunRecord, rows: Rows) -> Json:
         ending = describe_run(run) | {"result": outcome.get("result"), "error": outcome.get("error")}
         ending["version"] = _described_version(run.version)
     waiting = _waiting(database, run) if run.status in UNFINISHED else []
-    if run.status == "running" and first_value(database, _IS_CANCELLING, run.number):
+    is_undoing = run.undo == Undo.CANCELLING and run.status in UNFINISHED
+    if is_undoing or (run.status == "running" and first_value(database, _IS_CANCELLING, run.number)):
         ending["cancelling"] = True
     if actions := read_actions(database, run):
         ending["actions"] = [{"action": action, "by": by, "at": timestamp(at)} for action, by, at in actions]
@@ -117,10 +122,10 @@ def _described_version(stored: str | None) -> Json | None:
 
 
 def _waiting(database: Database, run: RunRecord) -> list[Json]:
-    sql = f"SELECT {', '.join(Question._fields)} FROM questions WHERE run = ? AND answer IS NULL"
-    questions = [Question(*row) for row in database.query(sql, (run.number,))]
+    sql = f"SELECT {', '.join(Wait._fields)} FROM questions WHERE run = ? AND answer IS NULL"
+    questions = [Wait(*row) for row in database.query(sql, (run.number,))]
     # Each is tried alone first, so that a damaged one can be named.
     for question in questions:
         with reading(run, question.id, "questions"):
-            describe_question(*in_item_order([question]))
-    return [describe_question(question) for question in in_item_order(questions)]
+            describe_wait(*in_item_order([question]))
+    return [describe_wait(question) for question in in_item_order(questions)]

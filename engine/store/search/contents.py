@@ -28,7 +28,7 @@ _MARGIN_BYTES = UNBROKEN_CHARS * len(r"\ud83d\ude00")
 # The members of a log row that hold data, and not our own words: those known at its start, and those at its end.
 _GIVEN = ("inputs", "item", "arguments", "prompt", "system", "failure")
 _MADE = ("result", "output", "reply", "reasoning", "commentary")
-_BOOKKEEPING = ("fork", "join", "timeout", "look", "clock", "sleep")
+_BOOKKEEPING = ("fork", "join", "timeout", "look", "clock", "sleep", "timer", "undo", "undone")
 _LEFT_OUT = re.compile(r"… \([\d,]+ characters\)$|^(?:… )?[\d,]+ more$|^\([\d,]+ bytes\)$|…$")
 _CUT_WORD = re.compile(r"(?<![^\s\"])[^\s\"]*$")
 _EFFECT_COLUMNS = ("id", "entry", "kind", "started", "ended", "base", "outcome")

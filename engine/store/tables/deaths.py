@@ -70,9 +70,9 @@ def excuse(database: Database, run_ids: Iterable[str]) -> None:
             statements.executemany("UPDATE runs SET counted_epoch = epoch WHERE id = ?", rows)
 
 
-def left_behind(database: Database, scope: Scope, *, also_stopped: bool) -> list[str]:
+def left_behind(database: Database, scope: Scope | None, *, also_stopped: bool) -> list[str]:
     """The ids of interrupted runs, oldest first. `also_stopped` adds those that a person or a worker has stopped."""
-    its, values = scope.condition()
+    its, values = scope.condition() if scope else ("TRUE", [])
     left = "TRUE" if also_stopped else "queue IS NULL AND counted_epoch = epoch"
     states = f"(status = 'running' AND queue IS NULL) OR (status = 'interrupted' AND {left})"
     sql = f"SELECT id, epoch FROM runs WHERE status IN ('running', 'interrupted') AND ({states}) AND {its}"

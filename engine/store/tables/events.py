@@ -1,32 +1,71 @@
-"""The names under which the store keeps what triggered a run, and the response to a request that may come again."""
+"""The events that `emit` sends. Each goes to one wait, and is kept until there is one.
 
-from datetime import UTC, datetime
+Call `lock_waits` first. An event is *given* when it is paired with a wait, and *taken* when that wait's run has read
+it. If the run ends in between, the event is offered again.
+"""
 
-from engine.data.values import Value
+from __future__ import annotations
 
-# The prefix of the `event` of such a request's run.
-DELIVERY = "delivery:"
-# The prefix for a start whose caller sent a key, so that it can safely ask again.
-KEYED_START = "start:"
-# The prefix for a schedule's due time.
-DUE_TIME = "schedule:"
-API_RESPONSE = "jitterbit.api.response"
-_DUE_TIME_FORMAT = "%Y-%m-%dT%H:%MZ"
+import time
+from typing import NamedTuple
 
-
-def due_time_event(due_time: datetime) -> str:
-    """The event of the run for a due time. Every process computes the same one, so a due time starts one run."""
-    return f"{DUE_TIME}{due_time.astimezone(UTC):{_DUE_TIME_FORMAT}}"
+from engine.store.database import Statements
+from engine.store.records import UNFINISHED
+from engine.store.tables.blobs import note_uses
+from engine.store.tables.waits import WAITS_WITH_RUNS, key_of, wake
 
 
-def due_time_of(event: str) -> datetime:
-    return datetime.strptime(event.removeprefix(DUE_TIME), _DUE_TIME_FORMAT).replace(tzinfo=UTC)
+class Sent(NamedTuple):
+    is_duplicate: bool = False
+    # The run that was waiting for it.
+    run: str | None = None
 
 
-def is_delivery(event: str | None) -> bool:
-    return event is not None and event.startswith(DELIVERY)
+def send(statements: Statements, project: str, key: str, id: str | None, data: bytes, lifetime: float) -> Sent:
+    """`key` stands for the project, the event's name and its key."""
+    now, id = time.time(), id and key_of(id)
+    same = "SELECT 1 FROM events WHERE key = ? AND id = ? AND expires > ? LIMIT 1"
+    if id and list(statements.execute(same, (key, id, now))):
+        return Sent(is_duplicate=True)
+    sql = "INSERT INTO events (project, key, id, expires, data) VALUES (?, ?, ?, ?, ?)"
+    statements.execute(sql, (project, key, id, now + lifetime, data))
+    return Sent(run=pair(statements, key))
 
 
-def response_globals(values: dict[str, Value]) -> dict[str, Value]:
-    """The globals with which a script sets the response to its caller."""
-    return {name: value for name, value in values.items() if name.lower().startswith(API_RESPONSE)}
+def pair(statements: Statements, key: str) -> str | None:
+    """Give the oldest kept event to the oldest wait for it, if there are both. Gives the id of that wait's run."""
+    now = time.time()
+    kept = "FROM events WHERE key = ? AND run IS NULL AND expires > ?"
+    oldest = (
+        f"SELECT run, questions.id, runs.id FROM {WAITS_WITH_RUNS} AND key = ? AND COALESCE(expires, ?) >= ?"
+        f" AND status IN {UNFINISHED} ORDER BY asked, run, questions.id LIMIT 1"
+    )
+    if not list(statements.execute(f"SELECT 1 {kept} LIMIT 1", (key, now))):
+        return None
+    for run, wait, run_id in list(statements.execute(oldest, (key, now, now))):
+        give = f"UPDATE events SET run = ?, wait = ? WHERE number = (SELECT MIN(number) {kept})"
+        statements.execute(give, (run, wait, key, now))
+        wake(statements, run, wait)
+        return str(run_id)
+    return None
+
+
+def take(statements: Statements, run: int, wait: str) -> bytes | None:
+    """The data of the event that the wait was given, if any. A run that crashes just after this takes it again."""
+    sql = "UPDATE events SET is_taken = 1 WHERE run = ? AND wait = ? RETURNING data"
+    for (data,) in list(statements.execute(sql, (run, wait))):
+        note_uses(statements, run, data)
+        return bytes(data)
+    return None
+
+
+def offer_again(statements: Statements, run: int) -> None:
+    """For a run that has ended."""
+    sql = "UPDATE events SET run = NULL, wait = NULL WHERE run = ? AND is_taken = 0 RETURNING key"
+    for (key,) in sorted(statements.execute(sql, (run,))):
+        pair(statements, key)
+
+
+def remove_old(statements: Statements) -> None:
+    unfinished = f"SELECT 1 FROM runs WHERE runs.number = events.run AND status IN {UNFINISHED}"
+    statements.execute(f"DELETE FROM events WHERE expires < ? AND NOT EXISTS ({unfinished})", (time.time(),))

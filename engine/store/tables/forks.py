@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 
 from engine.errors import RunBusy
 from engine.store.database import Database, Statements
-from engine.store.records import EffectRecord, Entry, Question, RunRecord
+from engine.store.records import EffectRecord, Entry, RunRecord, Undo, Wait
 from engine.store.tables.requests import StoredRequests
-from engine.store.tables.runs import save_questions
+from engine.store.tables.waits import save_waits
 from engine.store.tables.writer import save_entries
 
 # The fork gets its time-outs in full, so it does not take over the clock.
@@ -18,7 +18,7 @@ _COPY = f"INSERT INTO effects (run, clock, {_COPIED}) SELECT ?, 0, {_COPIED} FRO
 _CHANGE = "UPDATE effects SET {} WHERE run = ? AND id = ?"
 
 
-def reopened(question: Question) -> Question:
+def reopened(question: Wait) -> Wait:
     """The question as if it had just been asked."""
     now = time.time()
     question = question._replace(asked=now, expires=question.expires and now + question.expires - question.asked)
@@ -30,7 +30,7 @@ def copier(
     parent: RunRecord,
     run_id: str,
     effects: Sequence[EffectRecord],
-    questions: Sequence[Question],
+    questions: Sequence[Wait],
     entries: Sequence[Entry],
 ) -> Callable[[Statements], None]:
     """Gives the `fill` for `create_run`. That raises RunBusy if another owner or `prune` has changed the parent."""
@@ -50,12 +50,14 @@ def copier(
         statements.executemany(change, [(request, number, id) for id, request in whole.items()])
         change = _CHANGE.format("state = ?, question = ?, ended = ?, outcome = ?")
         statements.executemany(change, [(*columns, number, id) for *columns, id in started])
-        save_questions(statements, parent._replace(number=number), questions)
+        save_waits(statements, parent._replace(number=number), questions)
         save_entries(statements, number, entries)
-        sql = "SELECT restored FROM runs WHERE number = ? AND epoch = ?"
+        sql = "SELECT restored, undo FROM runs WHERE number = ? AND epoch = ?"
         if not (unchanged := list(statements.execute(sql, (parent.number, parent.epoch)))):
             raise RunBusy(f"another process has just changed the run {parent.id}; try again")
         # What the parent may have done elsewhere, the fork would repeat.
-        statements.execute("UPDATE runs SET restored = ? WHERE number = ?", (unchanged[0][0], number))
+        restored, undo = unchanged[0]
+        sql = "UPDATE runs SET restored = ?, undo = ? WHERE number = ?"
+        statements.execute(sql, (restored, min(undo, int(Undo.POSSIBLE)), number))
 
     return fill

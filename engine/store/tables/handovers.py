@@ -11,8 +11,9 @@ from engine.data.stored import Source
 from engine.data.values import Value
 from engine.store.codec import decode, encode
 from engine.store.database import Database, change, first_value
-from engine.store.records import ENTRY_COLUMNS, UNFINISHED, EffectRecord, Entry, RunRecord
+from engine.store.records import ENTRY_COLUMNS, UNFINISHED, EffectRecord, Entry, RunRecord, Undo
 from engine.store.secrets.secrets import Secrets
+from engine.store.tables.waits import due_runs
 
 _UNFINISHED = f"status IN {UNFINISHED}"
 
@@ -105,6 +106,12 @@ def runs_needing_workers(database: Database, queue: str) -> list[str]:
     expiring = "SELECT 1 FROM questions WHERE run = runs.number AND answer IS NULL AND expires IS NOT NULL"
     sql = f"SELECT id FROM runs WHERE queue = ? AND {_UNFINISHED} AND (status != 'waiting' OR EXISTS ({expiring}))"
     return [run_id for (run_id,) in database.query(f"{sql} ORDER BY number", (queue,))]
+
+
+def runs_to_wake(database: Database, queue: str) -> set[tuple[str, float]]:
+    """The queue's runs that something other than Temporal has made due, each with a mark of that occasion."""
+    sql = "SELECT id, epoch FROM runs WHERE status = 'running' AND undo = ? AND queue = ?"
+    return {*due_runs(database, queue=queue).items(), *database.query(sql, (int(Undo.CANCELLING), queue))}
 
 
 def read_news(database: Database, run: RunRecord, after: int, also: Collection[int]) -> list[Entry]:

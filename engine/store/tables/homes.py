@@ -223,8 +223,12 @@ def _folder_identity(path: str) -> str | None:
 
 
 def _has_data(read: Read, row: _Row) -> bool:
-    sql = "SELECT 1 FROM memory WHERE project = ? AND (expires IS NULL OR expires > ?) LIMIT 1"
-    return row.keeps == Keeps.RUNS or any(read(sql, (row.project, time.time())))
+    tests = [f"{table} WHERE project = ? AND (expires IS NULL OR expires > ?)" for table in ("memory", "events")]
+    # Its runs that wait for an event or have a place in a queue.
+    for table in ("questions", "places"):
+        tests += [f"{table} JOIN runs ON runs.number = run WHERE project = ? AND key IS NOT NULL AND started < ?"]
+    found = (any(read(f"SELECT 1 FROM {test} LIMIT 1", (row.project, time.time()))) for test in tests)
+    return row.keeps == Keeps.RUNS or any(found)
 
 
 def name_line(name: str) -> str:

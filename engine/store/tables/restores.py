@@ -6,7 +6,7 @@ import time
 from datetime import UTC, datetime
 
 from engine.store.database import Database, Statements, lock
-from engine.store.tables.events import DUE_TIME, due_time_event
+from engine.store.tables.triggers import DUE_TIME, due_time_event
 
 
 def notice_restore(database: Database) -> None:

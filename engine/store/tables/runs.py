@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 from engine.errors import DuplicateEvent, RunBusy, UsageError
-from engine.store.codec import decode, encode, has_tag, storable
+from engine.store.codec import decode, has_tag, storable
 from engine.store.database import Database, Ownership, Statements, first_value, lock
-from engine.store.records import RELEASE, UNFINISHED, EffectRecord, Question, RunRecord, in_item_order
-from engine.store.secrets.secrets import Secrets
+from engine.store.records import RELEASE, UNFINISHED, EffectRecord, RunRecord, Wait
 from engine.store.tables.blobs import note_uses
 from engine.store.tables.effect_columns import read_column, select_effects
 from engine.store.tables.homes import Keeps, Scope, in_todays_home
 from engine.store.tables.restores import may_have_run, notice_restore
+from engine.store.tables.waits import lock_waits, save_waits
 
 RUN_COLUMNS = ", ".join(f"runs.{name}" for name in RunRecord._fields)
 _RUN = f"SELECT {RUN_COLUMNS} FROM runs"
@@ -221,6 +221,24 @@ def create_run(
     return RunRecord(*columns), ownership
 
 
+def create_detached(
+    statements: Statements, parent: RunRecord, run_id: str, operation: str, start: bytes, snapshot: Snapshot | None
+) -> None:
+    """Adds a run that is due at once, with the parent's files (or `snapshot`), home and workers. It is added once."""
+    now = time.time()
+    added = statements.execute(
+        "INSERT INTO runs (id, operation, started, ended, start, snapshot, status, epoch, release, project, version,"
+        f" lineage, queue, restored) SELECT ?, ?, ?, ?, ?, COALESCE(?, snapshot), 'waiting', 1, {RELEASE}, project,"
+        " version, lineage, queue, restored FROM runs WHERE number = ? ON CONFLICT (id) DO NOTHING RETURNING id",
+        (run_id, storable(operation), now, now, start, snapshot and snapshot.digest, parent.number),
+    )
+    if list(added):
+        ((number,),) = statements.execute("SELECT number FROM runs WHERE id = ?", (run_id,))
+        note_uses(statements, number, start)
+        wait = Wait("q1", "timer", f"Its start, which the run {parent.id} has asked for", now, now)
+        save_waits(statements, parent._replace(number=number), [wait])
+
+
 def _stored_event(event: str) -> str:
     if len(event) <= _EVENT_CHARS:
         return storable(event)
@@ -228,7 +246,7 @@ def _stored_event(event: str) -> str:
 
 
 def claim_run(
-    database: Database, run: RunRecord, answers: Iterable[Question] = (), queue: str | None = None
+    database: Database, run: RunRecord, answers: Sequence[Wait] = (), queue: str | None = None
 ) -> tuple[RunRecord, Ownership]:
     """Become the owner of a run that is still as it was seen, and record the answers in the same commit.
 
@@ -242,18 +260,21 @@ def claim_run(
     try:
         with database.transaction(synced=True) as statements:
             sql = "UPDATE runs SET epoch = epoch + 1 WHERE number = ? AND epoch = ?"
-            ended_meanwhile = " AND status IN ('running', ?) RETURNING restored"
+            ended_meanwhile = " AND status IN ('running', ?) RETURNING restored, undo"
             claimed = list(statements.execute(sql + ended_meanwhile, (run.number, run.epoch, run.status)))
             if not claimed:
                 raise busy
             # This is a second statement, because the trigger `old_claim` refuses one that sets both epoch and status.
             sql = f"UPDATE runs SET status = 'running', ended = NULL, queue = ?{'' if queue else ', handover = NULL'}"
             statements.execute(f"{sql}, set_aside = 0 WHERE number = ?", (queue, run.number))
-            save_questions(statements, run, answers)
+            if answers:
+                lock_waits(statements, run.project)
+                save_waits(statements, run, answers)
     except BaseException:
         ownership.release()
         raise
-    return run._replace(status="running", epoch=run.epoch + 1, ended=None, restored=claimed[0][0]), ownership
+    restored, undo = claimed[0]
+    return run._replace(status="running", epoch=run.epoch + 1, ended=None, restored=restored, undo=undo), ownership
 
 
 def _own_when_released(database: Database, run: RunRecord) -> Ownership | None:
@@ -264,23 +285,6 @@ def _own_when_released(database: Database, run: RunRecord) -> Ownership | None:
             break
         time.sleep(0.01)
     return ownership
-
-
-def cancel_run(database: Database, run: RunRecord) -> None:
-    """End an unfinished run that has no owner, or ask its owner to stop at the next checkpoint."""
-    unfinished = f"WHERE number = ? AND status IN {UNFINISHED}"
-    notice_restore(database)
-    ownership = database.own(run.id)
-    try:
-        with database.transaction(synced=True) as statements:
-            if ownership:
-                sql = f"UPDATE runs SET status = 'cancelled', ended = ?, epoch = epoch + 1 {unfinished}"
-                statements.execute(sql, (time.time(), run.number))
-            else:
-                statements.execute(f"UPDATE runs SET cancel_requested = 1 {unfinished}", (run.number,))
-    finally:
-        if ownership:
-            ownership.release()
 
 
 def read_start(database: Database, run: RunRecord) -> tuple[bytes, Snapshot]:
@@ -301,36 +305,6 @@ def read_effects(database: Database, run: RunRecord) -> list[EffectRecord]:
         if is_large:
             effect.held = partial(read_column, database, run.number, "outcome", effect.id)
     return effects
-
-
-def read_questions(database: Database, run: RunRecord) -> list[Question]:
-    sql = f"SELECT {', '.join(Question._fields)} FROM questions WHERE run = ?"
-    return in_item_order(Question(*row) for row in database.query(sql, (run.number,)))
-
-
-def without_secrets(answer: Question, secrets: Secrets) -> Question:
-    """The answer as it may be stored, with no secret in what the person typed."""
-    value = answer.value and encode(decode(answer.value), secrets)
-    return answer._replace(reason=secrets.mask(answer.reason), value=value)
-
-
-def expired(questions: Iterable[Question]) -> list[Question]:
-    """The open questions whose time is up, each with the answer "expired"."""
-    now = time.time()
-    return [one._replace(answer="expired", answered=now) for one in questions if (one.expires or now) < now]
-
-
-def save_questions(statements: Statements, run: RunRecord, questions: Iterable[Question]) -> None:
-    statements.executemany(
-        f"INSERT INTO questions (run, {', '.join(Question._fields)}) VALUES (?{', ?' * len(Question._fields)})"
-        " ON CONFLICT (run, id) DO UPDATE SET answer = excluded.answer, answered_by = excluded.answered_by,"
-        " reason = excluded.reason, answered = excluded.answered, value = excluded.value,"
-        " needs_value = excluded.needs_value",
-        [
-            (run.number, *(storable(part) if isinstance(part, str) else part for part in row))
-            for row in (question._replace(needs_value=int(question.needs_value)) for question in questions)
-        ],
-    )
 
 
 def has_text(database: Database, run: RunRecord, text: str) -> bool:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from engine.store.codec import storable
 from engine.store.database import Database, Statements, change, first_value
-from engine.store.tables.events import DUE_TIME, due_time_of
 from engine.store.tables.runs import Snapshot
+from engine.store.tables.triggers import DUE_TIME, due_time_of
 
 
 class ScheduleRecord(NamedTuple):

@@ -17,11 +17,13 @@ from typing import TypeVar
 from engine.errors import StoreError
 from engine.store.codec import encode, storable
 from engine.store.database import Database, Ownership, Read, Statements
-from engine.store.records import EffectRecord, Entry, Held, Question, RunRecord
+from engine.store.records import UNFINISHED, Cancel, EffectRecord, Entry, Held, RunRecord, Undo, Wait
 from engine.store.secrets.secrets import Secrets
 from engine.store.tables.blobs import note_uses
 from engine.store.tables.effect_columns import LARGE_BYTES, read_column
-from engine.store.tables.runs import Snapshot, save_questions
+from engine.store.tables.endings import begin_cancelling, let_go
+from engine.store.tables.runs import Snapshot
+from engine.store.tables.waits import save_waits, was_woken
 
 T = TypeVar("T")
 
@@ -51,19 +53,21 @@ class RunWriter:
     def __init__(self, database: Database, run: RunRecord, ownership: Ownership | None) -> None:
         self.database = database
         self.run = run
-        self.cancel_requested = False
+        self.cancel_requested: int = Cancel.NO
+        # Whether the run may have places or events to let go of at its end.
+        self.may_hold = run.epoch > 1
         self.committed_at = time.monotonic()
         # A resumed run commits no rows until it does something new, so a failed replay leaves the store unchanged.
         self.defers_rows = False
         self.new_snapshot: Snapshot | None = None
         self.new_start: bytes | None = None
-        self._clears_restored = False
+        self._has_changed_run = False
         self._failure: str | None = None
         self._ownership = ownership
         self._lock = threading.RLock()
         self._effects: dict[int, EffectRecord] = {}
         self._entries: dict[int, Entry] = {}
-        self._questions: dict[str, Question] = {}
+        self._waits: dict[str, Wait] = {}
         self._fence = f"SELECT epoch, cancel_requested FROM runs WHERE number = ?{database.for_update}"
 
     def save_effect(self, effect: EffectRecord) -> None:
@@ -86,14 +90,20 @@ class RunWriter:
         with self._lock:
             self._entries[entry.id] = entry
 
-    def save_question(self, question: Question) -> None:
+    def save_wait(self, wait: Wait) -> None:
         with self._lock:
-            self._questions[question.id] = question
+            self._waits[wait.id] = wait
 
     def clear_restored(self) -> None:
         """A person has said that the run went no further elsewhere than its journal shows."""
         with self._lock:
-            self.run, self._clears_restored = self.run._replace(restored=0), True
+            self.run, self._has_changed_run = self.run._replace(restored=0), True
+
+    def allow_undo(self) -> None:
+        """Before a step with an `undo`, so that `cancel` knows without a replay that it needs one."""
+        with self._lock:
+            if not self.run.undo:
+                self.run, self._has_changed_run = self.run._replace(undo=int(Undo.POSSIBLE)), True
 
     def blob_database(self) -> Database:
         """Where the run's files and long lists go."""
@@ -140,7 +150,7 @@ class RunWriter:
         rows = list(read(self._fence, (self.run.number,)))
         if self._ownership is None or not rows or rows[0][0] != self.run.epoch:
             raise OwnershipLost(f"another process has taken over the run {self.run.id}, so this one stopped")
-        self.cancel_requested = bool(rows[0][1])
+        self.cancel_requested = rows[0][1]
 
     def _write(self, statements: Statements) -> None:
         number = self.run.number
@@ -158,8 +168,8 @@ class RunWriter:
             statements.executemany(_CHANGE_EFFECT, changed)
         if self._entries:
             save_entries(statements, number, self._entries.values())
-        if self._questions:
-            save_questions(statements, self.run, self._questions.values())
+        if self._waits:
+            save_waits(statements, self.run, self._waits.values())
         if self.new_snapshot:
             self.new_snapshot.keep(statements)
             values = (self.new_snapshot.digest, self.new_snapshot.version, number)
@@ -167,36 +177,60 @@ class RunWriter:
         if self.new_start:
             statements.execute("UPDATE runs SET start = ? WHERE number = ?", (self.new_start, number))
             note_uses(statements, number, self.new_start)
-        if self._clears_restored:
-            statements.execute("UPDATE runs SET restored = 0 WHERE number = ?", (number,))
+        if self._has_changed_run:
+            sql = "UPDATE runs SET restored = restored * ?, undo = ? WHERE number = ?"
+            statements.execute(sql, (self.run.restored, self.run.undo, number))
 
     def _forget(self) -> None:
-        self._effects, self._entries, self._questions = {}, {}, {}
+        self._effects, self._entries, self._waits = {}, {}, {}
         self.new_snapshot = self.new_start = None
-        self._clears_restored = False
+        self._has_changed_run = False
 
-    def finish(self, status: str, outcome: bytes | None) -> str:
-        """End this ownership. Gives the status stored: a run that stops unfinished obeys a request to cancel."""
+    def finish(self, status: str, outcome: bytes | None, waits: Iterable[Wait] = ()) -> str:
+        """End this ownership. Gives the status stored: a run that stops unfinished obeys a request to cancel.
+
+        It gives "running", and the ownership stays, if the run has to be replayed at once: because one of its `waits`
+        has been woken, or to undo its steps.
+        """
 
         def change(statements: Statements) -> str:
-            final = "cancelled" if self.cancel_requested and status in ("waiting", "interrupted") else status
-            columns = "status = ?, ended = ?, outcome = ?, cancel_requested = 0, deaths = 0"
-            values = (final, time.time(), outcome, self.run.number)
-            statements.execute(f"UPDATE runs SET {columns} WHERE number = ?", values)
+            final = "cancelled" if self.cancel_requested and status in UNFINISHED else status
+            if final == "cancelled" and self.run.undo and self.cancel_requested == Cancel.WITH_UNDO:
+                begin_cancelling(statements, self.run)
+                self.run = self.run._replace(undo=int(Undo.CANCELLING))
+                final = status if status == "interrupted" else "running"
+            elif final == "waiting" and was_woken(statements, self.run, waits):
+                final = "running"
+            if final != "running":
+                columns = "status = ?, ended = ?, outcome = ?, cancel_requested = 0, deaths = 0"
+                values = (final, time.time(), outcome, self.run.number)
+                statements.execute(f"UPDATE runs SET {columns} WHERE number = ?", values)
+            if final not in UNFINISHED and (self.may_hold or final == "cancelled"):
+                let_go(statements, self.run, final)
             return final
 
+        stored = status
         try:
-            return self.commit_with(change)
+            stored = self.commit_with(change)
+            return stored
         finally:
-            self.release()
+            if stored != "running":
+                self.release()
 
-    def give_back(self, before: RunRecord, answered: Iterable[Question]) -> None:
+    def successor(self) -> RunWriter:
+        """A writer for another replay under the same ownership."""
+        with self._lock:
+            writer, self._ownership = RunWriter(self.database, self.run, self._ownership), None
+        writer.may_hold = True
+        return writer
+
+    def give_back(self, before: RunRecord, answered: Iterable[Wait]) -> None:
         """Restore the run's status from before the claim, reopen the questions that the claim answered, and release."""
         with self._lock:
             self._forget()
             for question in answered:
                 reopened = question._replace(answer=None, answered_by=None, reason=None, answered=None, value=None)
-                self.save_question(reopened)
+                self.save_wait(reopened)
             sql, row = "UPDATE runs SET status = ?, ended = ? WHERE number = ?", (before.status, before.ended)
             try:
                 self.commit_with(lambda statements: statements.execute(sql, (*row, before.number)))

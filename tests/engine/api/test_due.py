@@ -8,7 +8,7 @@ import pytest
 
 from engine.api.due import due, due_waiting_runs
 from engine.api.store import backend_of
-from engine.store.records import Question
+from engine.store.records import Wait
 from tests.fakes.service import eventually
 
 PROJECT = """
@@ -31,7 +31,7 @@ PROJECT = """
     ],
 )
 def test_a_run_is_due_at_once_at_its_first_expiry_or_never(status, expiries, expected):
-    assert due(status, [Question("q", "approval", "Sure", 1, expires) for expires in expiries]) == expected
+    assert due(status, [Wait("q", "approval", "Sure", 1, expires) for expires in expiries]) == expected
 
 
 def test_waiting_runs_are_due_if_a_question_has_expired_or_is_damaged(workspace):

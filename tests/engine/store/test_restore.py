@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import engine
-from engine.store.tables.events import due_time_event
+from engine.store.tables.triggers import due_time_event
 from tests.engine.runtime.posts import kill_during
 from tests.fakes.postgres import PASSWORD, Postgres, find_programs
 from tests.fakes.service import Reply

@@ -7,7 +7,7 @@ import pytest
 
 import engine
 from engine.store.delta import difference
-from engine.store.records import ENTRY_COLUMNS, EffectRecord, Question
+from engine.store.records import ENTRY_COLUMNS, EffectRecord, Wait
 from tests.engine.runtime.posts import counts, post
 from tests.harness import API
 
@@ -16,7 +16,7 @@ JUNK = ("'junk'", "x'ff00'", "CAST(x'ff' AS TEXT)", "-7", "9e999", "CAST('[1]' A
 ROWS = {
     "effects": ("id = 1", "row 1", (*EffectRecord.COLUMNS[1:], "base", "head", "tail", "request")),
     "entries": ("id = 1", "row 1 of its log", (*ENTRY_COLUMNS[1:], "detail")),
-    "questions": ("id = 'q1'", "question q1", Question._fields[1:]),
+    "questions": ("id = 'q1'", "question q1", Wait._fields[1:]),
     "runs": ("TRUE", "its row|snapshot", ("status", "started", "ended", "epoch", "snapshot", "start", "outcome")),
     "snapshots": ("TRUE", "snapshot", ("digest", "files")),
 }
