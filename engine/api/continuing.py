@@ -139,8 +139,10 @@ class ContinuingMethods:
         is_reminder = record.status == "running" and not (answer or latest or values)
         if workers and is_reminder and (rejoined := workers.rejoin(record, observer)):
             return rejoined
-        may_retry = record.status == "error" or (record.status == "cancelled" and has_failed_undos(database, record))
-        if record.status not in ("waiting", "interrupted") and (answer or not may_retry):
+        has_ended = record.status == "success" or (
+            record.status == "cancelled" and not has_failed_undos(database, record)
+        )
+        if has_ended or record.status == "running" or (answer and record.status in ("error", "cancelled")):
             if answer:
                 refuse_closed(database, record, question)
             raise _cannot_continue(record)

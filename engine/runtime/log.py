@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable
 from functools import partial
 from itertools import count, islice
@@ -50,33 +51,53 @@ class Observer:
         """A replay has reached a row that an earlier owner wrote."""
 
 
+class EarlierRows:
+    """The rows that earlier owners wrote, up to `last_id`.
+
+    A replay comes to them in about their order, so they are read only as far as the one that it looks for.
+    """
+
+    def __init__(self, entries: Iterable[Entry], last_id: int) -> None:
+        self.last_id = last_id
+        self._unread = iter(entries)
+        self._read: dict[tuple[object, ...], deque[Entry]] = {}
+        self._lock = threading.RLock()
+
+    def has(self, *identity: object) -> bool:
+        with self._lock:
+            while identity not in self._read and (entry := next(self._unread, None)):
+                label = entry.text if entry.type == "message" else entry.name
+                self._read.setdefault((entry.parent, entry.strand, entry.type, label), deque()).append(entry)
+            return identity in self._read
+
+    def take(self, *identity: object) -> Entry | None:
+        with self._lock:
+            if not self.has(*identity):
+                return None
+            rows = self._read[identity]
+            return (rows if len(rows) > 1 else self._read.pop(identity)).popleft()
+
+
 class RunLog:
     def __init__(
-        self, writer: RunWriter, secrets: Secrets, observer: Observer, earlier: Iterable[Entry], *, previews: bool
+        self, writer: RunWriter, secrets: Secrets, observer: Observer, earlier: EarlierRows, *, previews: bool
     ) -> None:
         """Without `previews`, values are kept whole, for a project test or a reader of whole values."""
         self._previews = previews
         self._writer = writer
         self._secrets = secrets
         self._observer = observer
-        self._earlier: dict[tuple[object, ...], deque[Entry]] = defaultdict(deque)
-        last_id = 0
-        for entry in earlier:
-            label = entry.text if entry.type == "message" else entry.name
-            self._earlier[entry.parent, entry.strand, entry.type, label].append(entry)
-            last_id = entry.id
-        self._ids = count(last_id + 1)
+        self._earlier = earlier if earlier.last_id else None
+        self._ids = count(earlier.last_id + 1)
         self._latest_preview: tuple[Value, Value] = (None, None)
         # By loop and strand: the item that the next step has to name, and whether that is the first step of its pass.
         self._items: dict[int | None, dict[str, tuple[Value, bool]]] = {}
 
-    def _find(self, *identity: object) -> Entry | None:
-        rows = self._earlier.get(identity) if self._earlier else None
-        return rows.popleft() if rows else None
-
     def has_step(self, parent: Entry, strand: str, name: str) -> bool:
         """Whether an earlier owner has written the row that `begin` would give for a step."""
-        return bool(self._earlier.get((parent.id, strand, "step", storable(self._secrets.mask_text(name)))))
+        return bool(
+            self._earlier and self._earlier.has(parent.id, strand, "step", storable(self._secrets.mask_text(name)))
+        )
 
     def begin(self, parent: Entry | None, strand: str, type: str, name: str, detail: dict[str, Value]) -> Entry:
         # A reference kept here would make a script copy the list before its next change in place.
@@ -84,7 +105,7 @@ class RunLog:
         name = self._secrets.mask_text(name)
         name = name if name.isascii() and "\0" not in name else storable(name)
         outer = parent.id if parent else None
-        entry = self._find(outer, strand, type, name)
+        entry = self._earlier.take(outer, strand, type, name) if self._earlier else None
         if self._items and type == "step" and strand in self._items.get(outer, ()):
             detail = self._name_item(self._items[outer], strand, entry, detail)
         if entry and not self._previews:
@@ -111,7 +132,10 @@ class RunLog:
 
     def begin_pass(self, loop: Entry, strand: str, item: Value) -> None:
         """The steps that come next under `loop` are for this item. With None they are for none, as in `on_error`."""
-        self._items.setdefault(loop.id, {})[strand] = (item, True)
+        if item is None and strand != loop.strand:
+            self._items.get(loop.id, {}).pop(strand, None)
+        else:
+            self._items.setdefault(loop.id, {})[strand] = (item, True)
 
     def _name_item(
         self, items: dict[str, tuple[Value, bool]], strand: str, earlier: Entry | None, detail: dict[str, Value]
@@ -141,10 +165,11 @@ class RunLog:
 
     def message(self, parent: Entry, strand: str, level: str, text: str) -> None:
         written, text = text, _as_message(self._secrets.mask_error(text))
-        find = partial(self._find, parent.id, strand, "message")
-        # An earlier owner may have stored the message before it knew of a token in it.
-        if self._earlier and (find(text) or find(_as_message(self._secrets.without_tokens().mask_text(written)))):
-            return
+        if self._earlier:
+            find = partial(self._earlier.take, parent.id, strand, "message")
+            # An earlier owner may have stored the message before it knew of a token in it.
+            if find(text) or find(_as_message(self._secrets.without_tokens().mask_text(written))):
+                return
         self._save(Entry(next(self._ids), parent.id, strand, "message", level, "", time.time(), None, text, detail={}))
 
     def _masked(self, detail: dict[str, Value]) -> dict[str, Value]:

@@ -199,6 +199,17 @@ def state(scope):
     return [get, {"state": {"set": key, "value": f"{{{{ {value} + 1 }}}}"}}, get, scope.fold(f"${value}")]
 
 
+@leaf(1)
+def count_up(scope):
+    return [{"state": {"add": scope.key("s"), "value": 2}}, scope.fold("Source")]
+
+
+@leaf(1)
+def timer_and_event(scope):
+    event = {"event": "ready", "key": scope.key("s")}
+    return [{"emit": event | {"data": {"id": "sent"}}}, {"wait": 0.002}, *answered(scope, {"wait": event})]
+
+
 @leaf(0.5)
 def cache(scope):
     key = scope.key_in_script("s")
@@ -334,6 +345,21 @@ def chain(scope):
 def on_error(scope):
     steps = scope.steps() + ([http("POST", f"/{scope.key()}", query={"refuse": 422})] if scope.maybe() else [])
     return [{"run": scope.operation(steps), "on_error": [scope.fold('"handled"'), *scope.steps()]}]
+
+
+@block(1)
+def one_at_a_time(scope):
+    return [{"run": scope.operation(scope.steps(), concurrency={"key": scope.key("s")})}]
+
+
+@block(1)
+def undone(scope):
+    """Not inside a retry, whose next attempt would rightly send the undone write again."""
+    if scope.is_retried:
+        return post(scope)
+    step = http("POST", f"/{scope.key()}", body="fixed") | {"undo": [http("POST", f"/{scope.key()}", body="fixed")]}
+    failing = scope.operation([step, {"script": 'RaiseError("no")'}])
+    return [{"run": failing, "on_error": [scope.fold('"undone"')]}]
 
 
 @block(1)

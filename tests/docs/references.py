@@ -20,7 +20,7 @@ and progress and problems to stderr. `NO_COLOR` turns colours off.
 | 0 | Success |
 | 1 | The run or a test failed, or the run was cancelled |
 | 2 | Bad usage, bad inputs or an invalid project. Nothing ran |
-| 3 | The run is waiting for an answer |
+| 3 | The run is waiting: for an answer, a time, an event or its turn |
 | 130 | Interrupted |"""
 
 

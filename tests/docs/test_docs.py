@@ -89,7 +89,7 @@ def follow(page, folder, env):
 @pytest.mark.parametrize(
     "page",
     [
-        *(f"docs/{name}.md" for name in ("python-api", "users", "logs", "inspecting")),
+        *(f"docs/{name}.md" for name in ("python-api", "users", "logs", "inspecting", "processes")),
         pytest.param("docs/tutorial.md", marks=pytest.mark.model),
     ],
 )

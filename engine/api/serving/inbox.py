@@ -66,4 +66,5 @@ def _with_answer(question: Wait) -> Json:
     answer = question.answer or "expired"
     when = question.expires if answer == "expired" else question.answered
     told = {"by": question.answered_by, "reason": question.reason, "answered": when and timestamp(when)}
-    return described | {"answer": answer} | told
+    given = {"with": decode(question.value)} if question.value and question.kind == "approval" else {}
+    return described | {"answer": answer} | told | given

@@ -103,11 +103,6 @@ class Operation(Settings):
                 loading.error(loading.where(name), f'"{name}" takes a file, which an approver cannot give')
         return self
 
-    def editable_inputs(self) -> dict[str, Input]:
-        """Those that an approver may change."""
-        editable = {name.lower() for name in self.approval.editable} if self.approval else ()
-        return {name: declared for name, declared in self.inputs.items() if name.lower() in editable}
-
     def input_schema(self, without: Collection[str] = ()) -> dict[str, Any]:
         """The JSON Schema of its inputs as one object."""
         return object_schema(self.inputs, without)

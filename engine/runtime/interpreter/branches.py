@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from engine.data.values import Value
 from engine.errors import StepError
@@ -13,6 +13,7 @@ from engine.runtime.interpreter.frames import Activation, Frame
 from engine.runtime.journal.attempts import Attempts
 from engine.runtime.journal.signals import Cancelled, InDoubt, Interrupted, TimedOut, Waiting
 from engine.runtime.journal.strand import Strand
+from engine.runtime.journal.undos import LeftUndo
 from engine.runtime.journal.world import Gap
 from engine.store.records import Entry
 
@@ -103,15 +104,21 @@ def _failed(error: StepError) -> Outcome:
 class _Ended(NamedTuple):
     """What a branch leaves to the strand that it forked from. `changes` is empty if it failed.
 
-    `differing` names the changed globals that a later branch must not have read.
+    `differing` names the changed globals that a later branch must not have read. A loop may have many branches, so
+    `strand` and `operation` are kept only if they have something to pass on.
     """
 
-    strand: Strand
-    operation: Activation
+    strand: Strand | None
+    operation: Activation | None
     reads: Collection[str]
     changes: dict[str, Value]
-    differing: list[str]
+    differing: Sequence[str]
     clock: float
+    has_waited: bool
+
+    @property
+    def undos(self) -> list[LeftUndo]:
+        return self.strand.undos if self.strand else []
 
 
 class _Branches:
@@ -150,7 +157,7 @@ class _Branches:
         raised = [self._raised[index] for index in sorted(self._raised)]
         decisive = most_urgent(raised) if raised else None
         if decisive is not None and not isinstance(decisive, StepError | TimedOut):
-            frame.strand.undos += [undo for _, ended in sorted(self._ended.items()) for undo in ended.strand.undos]
+            frame.strand.undos += [undo for _, ended in sorted(self._ended.items()) for undo in ended.undos]
             raise decisive
         clash = self._merge()
         if decisive is None:
@@ -194,22 +201,17 @@ class _Branches:
         """Take in what the ended tasks have left, in order. Gives a global that one of them read too early."""
         frame, strand, changed, clash = self._frame, self._frame.strand, dict[str, str](), None
         failed_calls, state_read = dict(strand.attempts.failed_calls), dict[object, Value]()
-        if any(ended.strand.held_seconds for ended in self._ended.values()):
+        if any(ended.has_waited for ended in self._ended.values()):
             self._leave_out_waiting()
-        for _, (branch, operation, reads, changes, differing, clock) in sorted(self._ended.items()):
-            if self._amendments:
-                self._amendments.join(frame, branch)
+        for _, (branch, operation, reads, changes, differing, clock, _) in sorted(self._ended.items()):
             strand.set_clock(max(strand.clock(), clock))
-            strand.unseen |= branch.unseen
-            strand.undos += branch.undos
-            if branch.undone is not strand.undone:
-                strand.undone = strand.undone | branch.undone
-            if branch.attempts is not strand.attempts:
-                strand.attempts.join(branch.attempts, failed_calls)
-            for key, read in branch.state_read.maps[0].items():
-                # Which of two branches saw a key last is a matter of timing.
-                state_read[key] = None if key in state_read else read
-            frame.operation.merge(operation)
+            if branch:
+                self._join(branch, failed_calls)
+                for key, read in branch.state_read.maps[0].items():
+                    # Which of two branches saw a key last is a matter of timing.
+                    state_read[key] = None if key in state_read else read
+            if operation:
+                frame.operation.merge(operation)
             frame.variables.note_reads(reads)
             clash = clash or next((changed[key] for key in sorted(changed.keys() & reads)), None)
             changed |= {name.lower(): name for name in differing}
@@ -218,6 +220,17 @@ class _Branches:
         self._ended.clear()
         self._last_change.clear()
         return clash
+
+    def _join(self, branch: Strand, failed_calls: dict[bytes, Any]) -> None:
+        strand = self._frame.strand
+        if self._amendments:
+            self._amendments.join(self._frame, branch)
+        strand.unseen |= branch.unseen
+        strand.undos += branch.undos
+        if branch.undone is not strand.undone:
+            strand.undone = strand.undone | branch.undone
+        if branch.attempts is not strand.attempts:
+            strand.attempts.join(branch.attempts, failed_calls)
 
     def _leave_out_waiting(self) -> None:
         """The strand's clock has gone on while those of its branches stood still."""
@@ -270,8 +283,10 @@ class _Branches:
         _close(branch)
         carried = {} if in_sequence else {name: value for name, value in changes.items() if not is_per_step(name)}
         differing, strand, reads = self._frame.variables.differing(carried), branch.strand, branch.variables.reads()
+        left = (strand if strand.leaves_something else None, None if branch.operation.is_blank else branch.operation)
+        ended = _Ended(*left, tuple(reads), changes, tuple(differing), strand.clock(), strand.held_seconds > 0)
         with self._lock:
-            self._ended[index] = _Ended(strand, branch.operation, reads, changes, differing, strand.clock())
+            self._ended[index] = ended
             self._drop_overwritten(index)
 
     def _drop_overwritten(self, index: int) -> None:

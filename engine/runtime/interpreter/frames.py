@@ -59,6 +59,11 @@ class Activation:
         self.handled_failure |= branch.handled_failure
         self.ends_chain |= branch.ends_chain
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether `merge` would change nothing."""
+        return not (self.child_failed or self.handled_failure or self.ends_chain or any(self.messages.values()))
+
     def messages_so_far(self, level: str) -> list[str]:
         return (self._forked_from.messages_so_far(level) if self._forked_from else []) + self.messages[level]
 

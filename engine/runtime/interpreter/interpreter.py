@@ -255,13 +255,14 @@ class Interpreter:
         """Gives whether the approver has changed an input."""
         approval, name = operation.approval, frame.operation.name
         assert approval
+        editable = {key.lower() for key in approval.editable}
         values = self._host(frame, entry, "approval").ask(
             question_about(name, inputs),
             notify=approval.notify,
             expires=approval.expires,
             headline=f'Run "{name}" with these inputs?',
             fields=inputs,
-            inputs=operation.editable_inputs(),
+            inputs={key: declared for key, declared in operation.inputs.items() if key.lower() in editable},
         )
         changes = {key: value for key, value in values.items() if value != inputs[key]}
         frame.variables.apply(changes)

@@ -129,7 +129,7 @@ class Waits:
             run.writer.save_effect(record)
             # The wait has to be in the store before an event that came early can be paired with it.
             save_waits(statements, run.writer.run, [run.journal.waits[record.question]])
-            events.pair(statements, key)
+            events.pair(statements, key, record.started)
         return events.take(statements, number, record.question)
 
     def emit(self, name: str, key: str, data: Value, id: str | None) -> bool:

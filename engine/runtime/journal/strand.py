@@ -209,6 +209,12 @@ class Strand:
         self._equal_writes.subtract(self._writes[keep:])
         del self._writes[keep:]
 
+    @property
+    def leaves_something(self) -> bool:
+        """For a branch that has ended: whether the strand that it forked from has to hear more than its time."""
+        is_tracked = self.attempts.depth or self.attempts.failed_calls
+        return bool(is_tracked or self.amended or self.unseen or self.undos or self.undone or self.state_read.maps[0])
+
     def branch(self, slot: int, index: int, fork_name: str) -> Strand:
         branch = Strand(f"{self.key}/{slot}.{index}", self._seed, f"{fork_name}.{index}", self.clock())
         branch.item, branch.state_read = self.item, self.state_read.new_child()

@@ -13,7 +13,7 @@ from engine.runtime.journal.journal import Journal
 from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.threads import Threads
 from engine.runtime.journal.world import World
-from engine.runtime.log import Observer, RunLog
+from engine.runtime.log import EarlierRows, Observer, RunLog
 from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.local import LocalExecution
 from engine.runtime.runs.start import Plan
@@ -46,10 +46,12 @@ def assemble(
     hook: StepHook | None = None,
     previews: bool = True,
     amendments: Amendments | None = None,
+    earlier_rows: EarlierRows | None = None,
 ) -> LocalExecution:
     """`clock` makes the clock, which needs the journal that is built here. For `previews`, see `RunLog`.
 
-    `amendments` takes the place of what applies those of the plan's start.
+    `amendments` takes the place of what applies those of the plan's start, and `earlier_rows` that of the history's
+    entries.
     """
     if amendments is None and plan.start.amendments:
         from engine.runtime.journal.amendments import Amendments
@@ -58,7 +60,8 @@ def assemble(
     definition, secrets = plan.definition, plan.secrets
     journal = Journal(writer, secrets, history.effects, history.waits)
     journal.reworded = amendments.reworded if amendments else 0
-    log = RunLog(writer, secrets, observer, history.entries, previews=previews)
+    earlier_rows = earlier_rows or EarlierRows(history.entries, history.entries[-1].id if history.entries else 0)
+    log = RunLog(writer, secrets, observer, earlier_rows, previews=previews)
     home, timing = home_of(definition), clock(writer, journal, definition.limits)
     parts = writer, secrets, journal, log, observer, connections, world, timing, threads, amendments
     state = RunState(definition, home, *parts)

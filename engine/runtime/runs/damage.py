@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby
+from operator import attrgetter
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.errors import Cause, StepError, StoreError
 from engine.project.model.project_file import FORMAT
@@ -21,7 +22,7 @@ from engine.runtime.runs.start import Start
 from engine.store.codec import decode
 from engine.store.database import Database
 from engine.store.records import RELEASE, RUN_STATUSES, WAIT_KINDS, RunRecord
-from engine.store.tables.effect_columns import query_effects
+from engine.store.tables.effect_columns import query_effects, rows_of
 from engine.store.tables.runs import Snapshot
 
 Row = dict[str, Any]
@@ -33,6 +34,14 @@ _STRAND = re.compile(r"(?:/[0-9]{1,9}\.[0-9]{1,9})*")
 _NOT_TEXT = re.compile(r"decode to UTF-8 column '(\w+)'")
 # The first moment of the year 10000.
 _END_OF_TIME = 253_402_300_800
+
+
+class _Place(NamedTuple):
+    strand: str
+    slot: int
+    id: int
+    is_current: bool
+    is_older: bool
 
 
 def _of(*types: type) -> Test:
@@ -123,7 +132,7 @@ _VALUES: dict[str, Test] = {
     "join": _is_count,
     "undone": lambda failed: all(map(_is_count, failed)),
 }
-_QUESTION: dict[str, Test] = {
+_WAIT: dict[str, Test] = {
     "id": re.compile("q[0-9]{1,9}").fullmatch,
     "kind": _one_of(*WAIT_KINDS),
     "question": _TEXT,
@@ -165,17 +174,21 @@ def refuse_damage(database: Database, run: RunRecord) -> None:
 
 def _faults(database: Database, run: RunRecord) -> Iterator[str]:
     """Only the first fault counts, because each check relies on the earlier ones having passed."""
-    (own,) = yield from _rows(database, run, "runs", "number", _RUN, "its row in the store")
-    if fault := _snapshot_fault(database, own["snapshot"]):
+    own, asked, places = list[Row](), set[str](), list[_Place]()
+
+    def look_at(effect: Row) -> str | None:
+        is_older = effect["release"] < RELEASE
+        has_place = effect["state"] not in ("discarded", "set_aside")
+        places.append(_Place(effect["strand"], effect["slot"], effect["id"], has_place, is_older))
+        return _contradiction(effect, asked)
+
+    yield from _rows(database, run, "runs", _RUN, "its row in the store", own.append)
+    if fault := _snapshot_fault(database, own[0]["snapshot"]):
         yield f"its snapshot of the project is {fault}"
-    yield from _rows(database, run, "entries", "run", _ENTRY, "row {} of its log")
-    questions = yield from _rows(database, run, "questions", "run", _QUESTION, "its question {}")
-    effects = yield from _rows(database, run, "effects", "run", _EFFECT, "row {} of its journal")
-    asked = {question["id"] for question in questions}
-    for row in effects:
-        if fault := _contradiction(row, asked):
-            yield f"row {row['id']} of its journal {fault}"
-    yield from _gaps(effects)
+    yield from _rows(database, run, "entries", _ENTRY, "row {} of its log", lambda row: None)
+    yield from _rows(database, run, "questions", _WAIT, "its question {}", lambda row: asked.add(row["id"]))
+    yield from _rows(database, run, "effects", _EFFECT, "row {} of its journal", look_at)
+    yield from _gaps(places)
 
 
 def _snapshot_fault(database: Database, digest: str) -> str | None:
@@ -192,15 +205,32 @@ def _snapshot_fault(database: Database, digest: str) -> str | None:
 
 
 def _rows(
-    database: Database, run: RunRecord, table: str, key: str, tests: Mapping[str, Test], name: str
-) -> Generator[str, None, list[Row]]:
-    select = f"SELECT {{}} FROM {table} WHERE {key} = ?"
+    database: Database,
+    run: RunRecord,
+    table: str,
+    tests: Mapping[str, Test],
+    name: str,
+    look_at: Callable[[Row], str | None],
+) -> Iterator[str]:
+    """`look_at` gets each row that is readable, and may give a fault. No row is kept, as a journal may be long."""
+    select = f"SELECT {{}} FROM {table} WHERE {'number' if table == 'runs' else 'run'} = ?"
     try:
         if table == "effects":
             rows = query_effects(database, run.number, tests)
         else:
-            found = database.query(select.format(", ".join(tests)) + " ORDER BY id", (run.number,))
-            rows = [dict(zip(tests, columns, strict=True)) for columns in found]
+            columns = ", ".join(tests)
+            found = (
+                database.query(select.format(columns), (run.number,))
+                if table == "runs"
+                else rows_of(database, table, run.number, columns)
+            )
+            rows = (dict(zip(tests, values, strict=True)) for values in found)
+        for row in rows:
+            for column, test in tests.items():
+                if not _passes(test, row[column]):
+                    yield f'{name.format(row.get("id"))} has an unreadable "{column}"'
+            if fault := look_at(row):
+                yield f"{name.format(row['id'])} {fault}"
     except StoreError as error:
         if not (named := _NOT_TEXT.search(str(error))):
             raise
@@ -208,11 +238,6 @@ def _rows(
             if data and not _passes(bytes.decode, data):
                 yield f'{name.format(number)} has an unreadable "{named[1]}"'
         raise
-    for row in rows:
-        for column, test in tests.items():
-            if not _passes(test, row[column]):
-                yield f'{name.format(row.get("id"))} has an unreadable "{column}"'
-    return rows
 
 
 def _contradiction(row: Row, asked: set[str]) -> str | None:
@@ -233,19 +258,15 @@ def _contradiction(row: Row, asked: set[str]) -> str | None:
     return None
 
 
-def _gaps(effects: list[Row]) -> Iterator[str]:
+def _gaps(places: list[_Place]) -> Iterator[str]:
     """A replay would take a lost row for an effect that is still to be made, and repeat it."""
-    strands: dict[str, list[Row]] = defaultdict(list)
     # An owner may have stopped between discarding an older release's row and writing its own.
-    replaced = {(row["strand"], row["slot"]) for row in effects if row["release"] < RELEASE}
-    for row in effects:
-        if row["state"] not in ("discarded", "set_aside"):
-            strands[row["strand"]].append(row)
-    for strand, rows in strands.items():
+    replaced = {place[:2] for place in places if place.is_older and not place.is_current}
+    for strand, own in groupby(sorted(place for place in places if place.is_current), attrgetter("strand")):
         due = 0
-        for row in sorted(rows, key=lambda row: row["slot"]):
-            if row["slot"] < due:
-                yield f"row {row['id']} of its journal stands in the place of another"
-            if any((strand, slot) not in replaced for slot in range(due, row["slot"])):
-                yield f"a row of its journal is missing or out of place before row {row['id']}"
-            due = row["slot"] + 1
+        for _, slot, row, _, _ in own:
+            if slot < due:
+                yield f"row {row} of its journal stands in the place of another"
+            if any((strand, missing) not in replaced for missing in range(due, slot)):
+                yield f"a row of its journal is missing or out of place before row {row}"
+            due = slot + 1

@@ -12,14 +12,14 @@ from engine.runtime.journal.clock import CancellingClock, Clock
 from engine.runtime.journal.strand import Amendment
 from engine.runtime.journal.threads import Threads
 from engine.runtime.journal.world import World
-from engine.runtime.log import Observer
+from engine.runtime.log import EarlierRows, Observer
 from engine.runtime.runs.assembly import History, assemble
 from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.local import LocalExecution
 from engine.runtime.runs.start import Plan, Start
 from engine.store.database import Database, Ownership
-from engine.store.logs.logs import read_entries
-from engine.store.records import UNFINISHED, EffectRecord, RunRecord, Undo, Wait
+from engine.store.logs.logs import each_entry, last_entry, read_entries
+from engine.store.records import UNFINISHED, RunRecord, Undo, Wait
 from engine.store.secrets.secrets import Secrets
 from engine.store.tables import runs, waits
 from engine.store.tables.writer import RunWriter
@@ -41,7 +41,7 @@ def begin(
     home = home_of(definition).path
     record, ownership = runs.create_run(database, definition.name, start.operation, snapshot, stored, event, home=home)
     writer, plan = RunWriter(database, record, ownership), Plan(definition, start, secrets)
-    return _as_owner(writer, plan, connections, _traced(observer, record), History(), handed_down)
+    return _as_owner(writer, plan, connections, _traced(observer, record), History(), handed_down, is_new=True)
 
 
 def begin_fork(
@@ -55,8 +55,7 @@ def begin_fork(
     """For a run that `create_fork` has just made."""
     try:
         writer, observer = RunWriter(database, record, ownership), _traced(observer, record)
-        history = _history(database, record, runs.read_effects(database, record))
-        return _as_owner(writer, plan, connections, observer, history, None)
+        return _as_owner(writer, plan, connections, observer, _journal(database, record), None)
     except BaseException:
         ownership.release()
         raise
@@ -110,7 +109,7 @@ def take_over(
     if amendment or (plan.start.amendments and (retry or plan.new_snapshot)):
         from engine.runtime.runs import amending
 
-        history = _history(database, found, effects)
+        history = History(effects, waits.read_waits(database, found), read_entries(database, found))
         if amendment:
             released, withdrawn = amending.release_started(effects, history.waits)
             changed += released
@@ -123,8 +122,9 @@ def take_over(
             writer.new_start = plan.start.stored(plan.secrets)
         for effect in changed:
             writer.save_effect(effect)
-        history = _history(database, record, effects)
+        history = History(effects, waits.read_waits(database, record))
         if amendment:
+            history = history._replace(entries=read_entries(database, record))
             history = amending.record(writer, plan, history, amendment, withdrawn)
         execution = _as_owner(writer, plan, connections, observer, history, handed_down)
         execution.taken_over = found, answers
@@ -141,20 +141,28 @@ def _as_owner(
     observer: Observer,
     history: History,
     handed_down: Mapping[str, object] | None,
+    *,
+    is_new: bool = False,
 ) -> LocalExecution:
+    """Unless the `history` has the log, that is read from the store as the replay goes."""
+
     def again(writer: RunWriter) -> LocalExecution:
-        stored = _history(writer.database, writer.run, runs.read_effects(writer.database, writer.run))
+        stored = _journal(writer.database, writer.run)
         return _as_owner(writer, plan.for_another_replay(), connections, observer, stored, handed_down)
 
     clock = CancellingClock if writer.run.undo == Undo.CANCELLING else Clock
     parts = writer, World(), clock, Threads(), plan, connections, observer
-    execution = assemble(*parts, history=history, handed_down=handed_down)
+    rows = None
+    if not (is_new or history.entries):
+        last = last_entry(writer.database, writer.run)
+        rows = EarlierRows(each_entry(writer.database, writer.run, last), last)
+    execution = assemble(*parts, history=history, handed_down=handed_down, earlier_rows=rows)
     execution.again = again
     return execution
 
 
-def _history(database: Database, run: RunRecord, effects: list[EffectRecord]) -> History:
-    return History(effects, waits.read_waits(database, run), read_entries(database, run))
+def _journal(database: Database, run: RunRecord) -> History:
+    return History(runs.read_effects(database, run), waits.read_waits(database, run))
 
 
 def _traced(observer: Observer | None, run: RunRecord) -> Observer:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 from engine.data.stored import shown
 from engine.limits import Limits
@@ -13,6 +13,7 @@ from engine.store.logs.attempts import read_attempts, rows_with_attempts
 from engine.store.logs.exchanges import Exchange, Exchanges, Json, reading, times, timestamp
 from engine.store.logs.rows import Rows
 from engine.store.records import ENTRY_COLUMNS, QUESTIONS, UNFINISHED, Entry, RunRecord, Undo, Wait, in_item_order
+from engine.store.tables.effect_columns import rows_of
 from engine.store.tables.runs import read_outcome
 from engine.store.tables.waits import read_waits
 
@@ -68,12 +69,18 @@ def _described(run: str, questions: list[Wait]) -> list[Json]:
 
 
 def read_entries(database: Database, run: RunRecord) -> list[Entry]:
-    sql = f"SELECT {', '.join(ENTRY_COLUMNS)}, detail FROM entries WHERE run = ? ORDER BY id"
-    entries = []
-    for *columns, stored in database.query(sql, (run.number,)):
+    return list(each_entry(database, run))
+
+
+def each_entry(database: Database, run: RunRecord, last: int | None = None) -> Iterator[Entry]:
+    for *columns, stored in rows_of(database, "entries", run.number, f"{', '.join(ENTRY_COLUMNS)}, detail", last):
         with reading(run, columns[0], "entries"):
-            entries.append(Entry(*columns, detail={**decode(stored)} if stored else {}))
-    return entries
+            entry = Entry(*columns, detail={**decode(stored)} if stored else {})
+        yield entry
+
+
+def last_entry(database: Database, run: RunRecord) -> int:
+    return first_value(database, "SELECT MAX(id) FROM entries WHERE run = ?", run.number) or 0
 
 
 def read_rows(database: Database, run: RunRecord, effects_of: Container[int] | None) -> Rows:

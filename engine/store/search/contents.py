@@ -123,7 +123,7 @@ class _Reader:
         return _CUT_WORD.sub("", text) if self._masks and text != preview else text
 
     def _read_effects(self) -> None:
-        effects = query_effects(self._database, self._run.number, _EFFECT_COLUMNS)
+        effects = list(query_effects(self._database, self._run.number, _EFFECT_COLUMNS))
         requests, bases = StoredRequests(self._database, self._run), {effect["base"] for effect in effects}
         # The long texts of the latest request in each chain of deltas.
         earlier: dict[int | None, list[bytes]] = {}

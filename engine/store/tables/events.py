@@ -29,12 +29,11 @@ def send(statements: Statements, project: str, key: str, id: str | None, data: b
         return Sent(is_duplicate=True)
     sql = "INSERT INTO events (project, key, id, expires, data) VALUES (?, ?, ?, ?, ?)"
     statements.execute(sql, (project, key, id, now + lifetime, data))
-    return Sent(run=pair(statements, key))
+    return Sent(run=pair(statements, key, now))
 
 
-def pair(statements: Statements, key: str) -> str | None:
-    """Give the oldest kept event to the oldest wait for it, if there are both. Gives the id of that wait's run."""
-    now = time.time()
+def pair(statements: Statements, key: str, now: float) -> str | None:
+    """Give the oldest kept event to the oldest wait for it, if there are both at this time. Gives that wait's run."""
     kept = "FROM events WHERE key = ? AND run IS NULL AND expires > ?"
     oldest = (
         f"SELECT run, questions.id, runs.id FROM {WAITS_WITH_RUNS} AND key = ? AND COALESCE(expires, ?) >= ?"
@@ -63,7 +62,7 @@ def offer_again(statements: Statements, run: int) -> None:
     """For a run that has ended."""
     sql = "UPDATE events SET run = NULL, wait = NULL WHERE run = ? AND is_taken = 0 RETURNING key"
     for (key,) in sorted(statements.execute(sql, (run,))):
-        pair(statements, key)
+        pair(statements, key, time.time())
 
 
 def remove_old(statements: Statements) -> None:

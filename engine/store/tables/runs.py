@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from engine.store.codec import decode, has_tag, storable
 from engine.store.database import Database, Ownership, Statements, first_value, lock
 from engine.store.records import RELEASE, UNFINISHED, EffectRecord, RunRecord, Wait
 from engine.store.tables.blobs import note_uses
-from engine.store.tables.effect_columns import read_column, select_effects
+from engine.store.tables.effect_columns import Cell, Column, select_effects
 from engine.store.tables.homes import Keeps, Scope, in_todays_home
 from engine.store.tables.restores import may_have_run, notice_restore
 from engine.store.tables.waits import lock_waits, save_waits
@@ -25,6 +24,7 @@ _RUN = f"SELECT {RUN_COLUMNS} FROM runs"
 _EVENT_CHARS = 200
 _RELEASE_SECONDS = 3
 _COMPARED_IDS = 200
+_HELD_BYTES = 1 << 20
 
 
 class Snapshot(NamedTuple):
@@ -298,12 +298,16 @@ def read_outcome(database: Database, run: RunRecord) -> bytes | None:
 
 
 def read_effects(database: Database, run: RunRecord) -> list[EffectRecord]:
-    """A large outcome is read whenever it is asked for, and not held."""
-    effects = []
+    """Only the first small outcomes are held. The others are read whenever they are asked for."""
+    effects, outcomes, room, texts = [], Column(database, run.number, "outcome"), _HELD_BYTES, dict[str, str]()
     for *row, is_large in select_effects(database, run.number, EffectRecord.COLUMNS):
         effects.append(effect := EffectRecord(*row))
-        if is_large:
-            effect.held = partial(read_column, database, run.number, "outcome", effect.id)
+        effect.kind = texts.setdefault(effect.kind, effect.kind)
+        effect.state = texts.setdefault(effect.state, effect.state)
+        if isinstance(effect.held, bytes):
+            room -= len(effect.held)
+        if is_large or (room < 0 and effect.held):
+            effect.held = Cell(outcomes, effect.id)
     return effects
 
 

@@ -154,10 +154,10 @@ class RunWriter:
 
     def _write(self, statements: Statements) -> None:
         number = self.run.number
-        added, changed = [], []
+        added, changed, moved = [], [], []
         for row in self._effects.values():
             if callable(row.held):
-                statements.execute(_CHANGE_AROUND_OUTCOME, (*attrgetter(*_AROUND_OUTCOME)(row), number, row.id))
+                moved.append(row)
             elif row.request is None:
                 changed.append((*_changing_columns(row), number, row.id))
             else:
@@ -166,6 +166,9 @@ class RunWriter:
             statements.executemany(_ADD_EFFECT, added)
         if changed:
             statements.executemany(_CHANGE_EFFECT, changed)
+        if moved:
+            columns = attrgetter(*_AROUND_OUTCOME)
+            statements.executemany(_CHANGE_AROUND_OUTCOME, ((*columns(row), number, row.id) for row in moved))
         if self._entries:
             save_entries(statements, number, self._entries.values())
         if self._waits:

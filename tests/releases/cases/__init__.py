@@ -1,6 +1,6 @@
 """The runs that a release leaves in its stores. To add some for an old release, add a set."""
 
-from tests.releases.cases import agents, amended, changed, control, effects, files
+from tests.releases.cases import agents, amended, changed, control, effects, files, processes
 
 SETS = {
     "effects": effects.CASES,
@@ -9,4 +9,5 @@ SETS = {
     "agents": agents.CASES,
     "amended": amended.CASES,
     "files": files.CASES,
+    "processes": processes.CASES,
 }

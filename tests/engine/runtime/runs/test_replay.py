@@ -168,7 +168,7 @@ def test_a_run_that_was_stopped_in_an_endless_loop_ends(workspace, loop):
 def test_it_does_not_sleep_and_a_slow_hook_causes_no_time_out(workspace, monkeypatch):
     limited = "- {timeout: 0.3, for_each: {items: [1], steps: [{script: $n = 1}, {script: $n = 2}]}}"
     workspace.run(steps(f"- script: Sleep(1)\n{limited}"))
-    monkeypatch.setattr("engine.runtime.journal.clock.Clock.sleep", None)
+    monkeypatch.setattr("engine.runtime.journal.clock.Clock.sleep", lambda *given, **named: pytest.fail("slept"))
     again = replay_last(workspace, lambda frame, step, row: frame.variables.all().get("n") and time.sleep(0.4))
     assert (again.status, again.globals["n"]) == ("success", 2)
 

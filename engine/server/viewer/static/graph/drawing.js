@@ -6,7 +6,7 @@ import { ICONS, icon } from "../parts/icons.js";
 import { lookOf } from "../parts/status.js";
 import { LINE_HEIGHT } from "./layout.js";
 
-const EDGE_KINDS = ["call", "tool", "on_success", "on_failure", "on_error", "notify"];
+const EDGE_KINDS = ["call", "tool", "on_success", "on_failure", "on_error", "undo", "notify"];
 export const TRIGGER_ICONS = { api: "http", schedule: "waiting", mcp: "tool", entry: "play" };
 
 const iconNameOf = ({ kind, triggers }) =>

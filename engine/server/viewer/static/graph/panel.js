@@ -8,7 +8,7 @@ import { icon } from "../parts/icons.js";
 import { TRIGGER_ICONS, iconOf, visitText } from "./drawing.js";
 import { nearest } from "./search.js";
 
-const HANDLERS = ["on_success", "on_failure", "on_error", "notify"];
+const HANDLERS = ["on_success", "on_failure", "on_error", "undo", "notify"];
 const LISTED_AT_ONCE = 25;
 const FEW_LISTED = 8;
 

@@ -45,9 +45,12 @@ function pathOf(tree, model) {
 function likelyKinds(call, caller) {
   if (call.action) return [call.action];
   if (caller.row.role === "tool") return ["tool"];
+  if (isInUndo(caller)) return ["undo", "call"];
   if (caller.isOperation || caller.row.kind === "approval") return ["notify"];
   return isInHandler(caller) ? ["on_error", "call", "notify"] : ["call", "on_error", "notify"];
 }
+
+const isInUndo = (step) => !step.isOperation && (step.row.role === "undo" || isInUndo(step.parent));
 
 /** A handler's steps are the children of a failed step that come after the last one that failed. */
 function isInHandler(step) {

@@ -8,7 +8,7 @@ import { Action, Live } from "../live.js";
 import { icon } from "../parts/icons.js";
 import { empty, failure } from "../parts/states.js";
 import { Draft } from "../start/draft.js";
-import { field, syntaxFaults } from "../start/field.js";
+import { field, ownerOf, syntaxFaults } from "../start/field.js";
 import { isUploading } from "../start/upload.js";
 import { may } from "../user.js";
 
@@ -106,12 +106,6 @@ export function startPage({ project }, wanted) {
     view: () => h("div.page.narrow", null, h("h1", null, "Start a run"), content()),
     stop: () => changes.stop(),
   };
-}
-
-/** A fault starts with the path to its field, and one input's name may be the start of another's. */
-function ownerOf(fault, inputs) {
-  const leads = (name) => fault.startsWith(name) && ":.[".includes(fault[name.length]);
-  return inputs.map(({ name }) => name).filter(leads).sort((a, b) => b.length - a.length)[0];
 }
 
 function submitOnControlEnter(event) {

@@ -5,6 +5,7 @@ import { h, redraw } from "../dom.js";
 import { parseExactly } from "../json.js";
 import { Action } from "../live.js";
 import { icon } from "../parts/icons.js";
+import { field, ownerOf } from "../start/field.js";
 import { may, user } from "../user.js";
 import { questionKey } from "./list.js";
 
@@ -14,7 +15,9 @@ let typedName = localStorage.approver ?? "";
 
 export function draftOf(question) {
   const key = questionKey(question);
-  if (!drafts.has(key)) drafts.set(key, { action: new Action(), form: null, text: "", label: "", wasSent: false });
+  if (!drafts.has(key)) {
+    drafts.set(key, { action: new Action(), form: null, text: "", texts: new Map(), label: "", wasSent: false });
+  }
   return drafts.get(key);
 }
 
@@ -63,11 +66,33 @@ function choices(question, draft, answer) {
     Object.assign(draft, { form, text: "" });
     redraw();
   };
-  return h("div.buttons", null,
-    button(".primary", inDoubt ? "Repeat it" : "Approve", (label) => answer(label, "approve")),
-    inDoubt && button(".done", "It is already done…", open(completion)),
-    button(".danger", "Reject…", open(rejection)),
-    nameField());
+  const given = question.inputs ? { with: Object.fromEntries(draft.texts) } : {};
+  const isEdited = question.fields && [...draft.texts.keys()].some((name) => name in question.fields);
+  const yes = inDoubt ? "Repeat it" : isEdited ? "Approve with changes" : "Approve";
+  return [
+    question.inputs && values(question, draft),
+    h("div.buttons", null,
+      button(".primary", yes, (label) => answer(label, "approve", given)),
+      inDoubt && button(".done", "It is already done…", open(completion)),
+      button(".danger", "Reject…", open(rejection)),
+      nameField()),
+  ];
+}
+
+/** What the approver gives or may change. A field that is left empty keeps the value that the question shows. */
+function values(question, draft) {
+  const faults = Map.groupBy(draft.action.error?.body.faults ?? [], (fault) => ownerOf(fault, question.inputs));
+  const input = (one, index) => {
+    const kept = one.name in (question.fields ?? {}) ? { default: question.fields[one.name] } : {};
+    const id = `${question.run}-${question.id}-${index}`;
+    return field({ ...one, schema: { ...one.schema, ...kept } }, id, draft.texts.get(one.name), faults.get(one.name),
+      (text) => {
+        if (text === undefined) draft.texts.delete(one.name);
+        else draft.texts.set(one.name, text);
+        redraw();
+      });
+  };
+  return h("div.values", null, question.inputs.map(input));
 }
 
 function nameField() {

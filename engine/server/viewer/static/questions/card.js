@@ -2,7 +2,7 @@
 
 import { link } from "../address.js";
 import { h } from "../dom.js";
-import { dateTime, relative, sentence } from "../format.js";
+import { asText, dateTime, relative, sentence, shortened } from "../format.js";
 import { icon } from "../parts/icons.js";
 import { failure } from "../parts/states.js";
 import { answering, draftOf } from "./answer.js";
@@ -30,7 +30,9 @@ export function verdictOf({ kind, answer, status, isListed }) {
 /** `question` comes from `questions.all`. Away from its run's page, the card says which run asks. */
 export function questionCard(question, questions, { withRun = false } = {}) {
   const [key, verdict, { action, wasSent }] = [questionKey(question), verdictOf(question), draftOf(question)];
-  const trouble = action.error?.message ?? (withRun && wasSent && question.problem);
+  // A wrong value is named at its field.
+  const refusal = action.error?.body.faults?.length ? null : action.error?.message;
+  const trouble = refusal ?? (withRun && wasSent && question.problem);
   return h("article.card.question", { key, class: verdict ? "is-cancelled" : "is-waiting", tabindex: -1 },
     heading(question, verdict, withRun),
     // On its run's page, a closed question is one line, and leaves the room to the steps.
@@ -48,9 +50,11 @@ function heading(question, verdict, withRun) {
     !verdict && when("expires", question.expires));
 }
 
-function receipt({ run, by, reason, answered }, { look, title, note }, withRun) {
+function receipt({ run, by, reason, answered, with: given }, { look, title, note }, withRun) {
+  const values = Object.entries(given ?? {}).map(([name, value]) => `${name} = ${shortened(asText(value), 80)}`);
   return h("p.receipt", { role: "status", class: `is-${look}` },
-    h("span", null, icon(look), h("strong", null, title), by ? ` by ${by}` : `. ${note}`, reason && `: ${reason}`),
+    h("span", null, icon(look), h("strong", null, title), by ? ` by ${by}` : `. ${note}`, reason && `: ${reason}`,
+      values.length > 0 && `, with ${values.join(", ")}`),
     " ",
     when("", answered),
     withRun && h("a", { href: link(["runs", run]) }, "See how the run went on"));

@@ -46,7 +46,7 @@ export function runControls() {
     if (!may("admin") || log.cancelling) return null;
     if (step === "cancel" && UNFINISHED.includes(log.status)) {
       return [
-        h("span.muted", null, "A cancelled run cannot be resumed."),
+        h("span.muted", null, "A cancelled run cannot be resumed. Steps with an undo are undone."),
         button(".danger", "Cancel the run", () => send(log, "cancel")),
         button("", "Keep it", goTo(null, lastButton)),
       ];

@@ -1,7 +1,7 @@
 // The top of a run's page: how it stands, what came of it, and what can be done about it.
 
 import { h } from "../dom.js";
-import { asText, dateTime, duration, elapsed, number, sentence, shortened, totals } from "../format.js";
+import { asText, dateTime, duration, elapsed, number, relative, sentence, shortened, totals } from "../format.js";
 import { batched } from "../parts/fold.js";
 import { fileLinks, filesIn } from "../parts/files.js";
 import { icon } from "../parts/icons.js";
@@ -13,14 +13,15 @@ import { runControls } from "./controls.js";
 import { originFacts } from "./origin.js";
 
 const KEPT_RECEIPTS = 3;
-const CANCELLING = "The step under way gets a few seconds to end. No other step will begin.";
+const LISTED_WAITS = 5;
+const CANCELLING = "The step under way gets a few seconds to end. After that, only an undo runs.";
 
 export function runHeader() {
   const controls = runControls();
   const questions = new Questions();
 
   function cards(log) {
-    const open = log.waiting.map((question) => ({ ...question, run: log.run }));
+    const open = log.waiting.filter(isQuestion).map((question) => ({ ...question, run: log.run }));
     // Only the questions as the store has them come with their fields.
     const all = questions.all(open, log.status).filter((question) => question.status);
     const dropped = new Set(all.filter(verdictOf).slice(0, -KEPT_RECEIPTS));
@@ -36,9 +37,22 @@ export function runHeader() {
     log.cancelling && h("p.notice.is-warning", null, icon("cancelled"), CANCELLING),
     controls.notices(log),
     outcome(log, failureLink),
+    otherWaits(log),
     cards(log),
   ];
   return Object.assign(view, { stop: () => questions.stop() });
+}
+
+const isQuestion = ({ kind }) => ["approval", "in_doubt"].includes(kind);
+
+/** Timers, events and queues, which no button answers. */
+function otherWaits({ waiting, status }) {
+  const waits = status === "waiting" ? waiting.filter((wait) => !isQuestion(wait)) : [];
+  const line = ({ id, question, due, expires }) =>
+    h("p.prose", { key: id }, question,
+      due && h("span.muted", { title: dateTime(due) }, ` ${expires ? "times out" : "is due"} ${relative(due)}`));
+  return waits.length > 0 && h("section.notice.is-waiting", { "aria-label": "Waiting for" }, icon("waiting"),
+    h("div", null, h("strong", null, "Waiting for"), batched("waits", waits, line, LISTED_WAITS)));
 }
 
 const badge = ({ status, cancelling }) =>

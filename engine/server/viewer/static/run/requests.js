@@ -27,7 +27,7 @@ export function requestsOf({ id, row }, log, { saysNone = true } = {}) {
   const isNotable = (effect) => (effect.attempt ? isLast(effect) : current.length === 1 || !!effect.error);
   const isShown = (effect) => effects.length === 1 || (!SUPERSEDED[effect.state] && isNotable(effect));
   const opened = (effect) => effectFold(effect, isShown(effect), row.status === "running");
-  const none = row.status === "waiting" ? "It waits for an answer." : "Nothing more was recorded here.";
+  const none = row.status === "waiting" ? "It is waiting." : "Nothing more was recorded here.";
   if (!effects.length) return saysNone && h("p.muted", null, none);
   return h("section", null, h("h3", null, "Requests"), batched(`requests ${id}`, effects, opened, 30));
 }

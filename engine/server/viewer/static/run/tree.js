@@ -86,6 +86,7 @@ export function ancestorsOf(node) {
 const KIND_ICONS = {
   agent: "chat",
   approval: "waiting",
+  emit: "next",
   for_each: "loop",
   http: "http",
   javascript: "script",
@@ -93,13 +94,14 @@ const KIND_ICONS = {
   run: "next",
   script: "script",
   transform: "script",
+  wait: "waiting",
   while: "loop",
 };
 
 /** The name of a node's icon, and of the class that colours it. */
 export function sortOf({ row, isOperation }) {
   if (isOperation) return "operation";
-  if (row.role === "attempt") return "retry";
+  if (row.role === "attempt" || row.role === "undo") return "retry";
   if (row.role === "model" || row.role === "tool") return row.role;
   return Object.hasOwn(KIND_ICONS, row.kind) ? KIND_ICONS[row.kind] : "step";
 }

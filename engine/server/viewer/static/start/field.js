@@ -58,6 +58,12 @@ function box(schema, given, text, set) {
   return h("input", { ...properties, type, autocomplete: "off", placeholder: placeholder ?? shape });
 }
 
+/** A fault starts with the path to its field, and one input's name may be the start of another's. */
+export function ownerOf(fault, inputs) {
+  const leads = (name) => fault.startsWith(name) && ":.[".includes(fault[name.length]);
+  return inputs.map(({ name }) => name).filter(leads).sort((a, b) => b.length - a.length)[0];
+}
+
 export function syntaxFaults({ name, schema }, text) {
   try {
     if (takesJson(schema)) JSON.parse(text);
