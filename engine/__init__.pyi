@@ -71,6 +71,7 @@ from engine.project.model.names import OperationReference as OperationReference
 from engine.project.model.names import tool_name as tool_name
 from engine.project.model.project_file import Approval as Approval
 from engine.project.model.project_file import Operation as Operation
+from engine.project.model.steps import Retry as Retry
 from engine.project.model.steps import Steps as Steps
 from engine.project.templates.template import Template as Template
 from engine.runtime.interpreter.context import StepContext as StepContext
@@ -86,6 +87,7 @@ from engine.script import script_function as script_function
 from engine.script import to_text as to_text
 from engine.script.strict import check_order as check_order
 from engine.script.strict import strict_numbers as strict_numbers
+from engine.script.values import is_number as is_number
 from engine.store.blobs.writing import RecordsWriter as RecordsWriter
 from engine.store.records import Entry as Entry
 from engine.testing import record_test as record_test

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -118,6 +118,12 @@ class Project:
         `key` and `id` count as text. A second event with the same name, key and `id` is dropped.
         """
         return send(self, event, key, data, id)[1]
+
+    def login(self, connection: str, show: Callable[[str], None] = print) -> None:
+        """Sign in to a connection. `show` gets the address that a person has to open in a browser on this machine."""
+        from engine.api.signing_in import sign_in
+
+        sign_in(backend_of(self.store), self._definition, connection, show)
 
     def describe(self, operation: str | None = None) -> dict[str, list[dict[str, Any]]]:
         """The shape of `describe --json`, for one operation or for all."""

@@ -7,6 +7,7 @@ import io
 import os
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -30,6 +31,7 @@ _COMMANDS = {
     "sessions": "sessions:sessions",
     "serve": "serve:serve",
     "users": "users:users",
+    "login": "login:login",
     "mcp": "mcp:mcp",
     "worker": "worker:worker",
     "prune": "upkeep:prune",
@@ -41,13 +43,22 @@ _COMMANDS = {
 }
 
 
+def _added_commands() -> dict[str, Any]:
+    """Those that belong to a step kind, by entry point."""
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry for entry in entry_points(group="studiolo.commands")}
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return [*_COMMANDS, *_added_commands()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in _COMMANDS:
-            raise click.UsageError(f'there is no command "{cmd_name}"{suggest(cmd_name, _COMMANDS)}', ctx)
+            if added := _added_commands().get(cmd_name):
+                return added.load()  # type: ignore[no-any-return]
+            raise click.UsageError(f'there is no command "{cmd_name}"{suggest(cmd_name, self.list_commands(ctx))}', ctx)
         module, _, name = _COMMANDS[cmd_name].partition(":")
         return getattr(import_module(f"engine.cli.commands.{module}"), name)  # type: ignore[no-any-return]
 

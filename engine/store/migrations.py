@@ -277,6 +277,9 @@ MIGRATIONS = [
         UNIQUE (run, id)
     );
     CREATE INDEX places_by_key ON places (key, is_held, number);
+
+    -- Encrypted tokens. Both `id` and the key are derived from a secret that the store does not have.
+    CREATE TABLE vault (id TEXT PRIMARY KEY, value {bytes} NOT NULL);
     """,
 ]
 # A process of the first release may still have the store open. It can finish its runs, but triggers refuse its

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from engine import StepCheck, Template, suggest
-from operations.agent.settings import AgentSettings, McpEntry, OperationEntry
+from operations.agent.settings import AgentSettings, ApiEntry, McpEntry, OperationEntry
 from operations.agent.tools import clash
 from operations.models.providers.base import CHOICE_KEYWORDS
 
@@ -27,6 +27,8 @@ def check_agent(settings: AgentSettings, check: StepCheck) -> None:
             if first is not entry and not (first.if_ and entry.if_):
                 sources = (f'the operation "{one.operation}"' for one in (first, entry))
                 check.error(clash(entry.tool_name, *sources), entry.operation)
+    if apis := [entry for entry in entries if isinstance(entry, ApiEntry)]:
+        _check_apis(apis, named, check)
     choice = settings.tool_choice
     if choice.is_constant and choice.written and all(isinstance(entry, OperationEntry) for entry in entries):
         known = [*CHOICE_KEYWORDS, *named]
@@ -34,6 +36,22 @@ def check_agent(settings: AgentSettings, check: StepCheck) -> None:
             check.error(unknown_choice(str(choice.written), known), choice)
     if settings.fallback and not (settings.fallback.connection or settings.fallback.model):
         check.error('"fallback" needs "connection", "model" or both')
+
+
+def _check_apis(apis: list[ApiEntry], named: dict[str, OperationEntry], check: StepCheck) -> None:
+    from operations.agent.api_tools import MOST_TOOLS, check_api
+
+    # Entries with conditions may exclude each other.
+    sources = {name: f'the operation "{entry.operation}"' for name, entry in named.items() if not entry.if_}
+    for entry in apis:
+        names = check_api(entry, check)
+        if (count := len(sources) + len(names)) > MOST_TOOLS:
+            problem = f'with "{entry.api}" the model would get {count:,} tools, and providers take {MOST_TOOLS} at most'
+            check.error(f'{problem}; narrow "allow", as in "allow: [getOrder, list*]"', entry.api)
+        elif same := next(filter(sources.__contains__, names), None):
+            check.error(clash(same, sources[same], f'an operation of the API "{entry.api}"'), entry.api)
+        elif not entry.if_:
+            sources |= dict.fromkeys(names, f'an operation of the API "{entry.api}"')
 
 
 def unknown_choice(choice: str, known: list[str]) -> str:

@@ -63,22 +63,40 @@ class McpEntry(_Entry):
     approval: bool = Field(False, description="A person approves each call, seeing its arguments.")
 
 
-class ToolEntry(FieldType):
-    """An operation, an MCP server, or a template that gives names of operations."""
+class ApiEntry(_Entry):
+    api: Annotated[str, ConnectionReference("http")] = Field(description="A connection with `openapi`.")
+    allow: list[str] | None = Field(None, description="Its operations that the model gets, with `*` for any text.")
+    approval: Literal["writes", "all", "none"] = Field("writes", description="The calls that a person approves.")
+    with_: dict[InputName, Template[Any]] = Field(
+        {}, alias="with", description="Fixed parameters, which the model can neither see nor set."
+    )
+    prefix: str = Field(
+        "", pattern=r"^([A-Za-z][A-Za-z0-9_-]*)?$", description="Put before each tool's name, to keep it apart."
+    )
 
-    def __init__(self, written: OperationEntry | McpEntry | Template[Any] | None) -> None:
+    @cached_property
+    def offers(self) -> list[Any]:
+        """The step's check fills this in, for all runs."""
+        return []
+
+
+class ToolEntry(FieldType):
+    """An operation, an MCP server, an API, or a template that gives names of operations."""
+
+    def __init__(self, written: OperationEntry | McpEntry | ApiEntry | Template[Any] | None) -> None:
         self.written = written
 
     @classmethod
     def read(cls, raw: Any, loading: Loading) -> Self:
         if isinstance(raw, str) and _MARKUP.search(raw):
             return cls(Template.read(Any, raw, loading, "tools"))
-        shape = McpEntry if isinstance(raw, dict) and "mcp" in raw else OperationEntry
+        keys = raw if isinstance(raw, dict) else ()
+        shape = McpEntry if "mcp" in keys else ApiEntry if "api" in keys else OperationEntry
         return cls(loading.validate(shape, raw, loading.where(raw), "a tool"))  # type: ignore[arg-type]
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> dict[str, Any]:
-        return {"anyOf": [OperationEntry.model_json_schema(), McpEntry.model_json_schema()]}
+        return {"anyOf": [shape.model_json_schema() for shape in (OperationEntry, McpEntry, ApiEntry)]}
 
 
 class Fallback(Settings):
@@ -93,7 +111,8 @@ class AgentSettings(Settings):
     system: Template[str] = Field(Template(""), description="The system prompt.")
     prompt: Template[str] = Field(description="The user's message.")
     tools: list[ToolEntry] = Field(
-        [], description="Operations by name or as `{operation}`, `{mcp}` servers, or a template that gives names."
+        [],
+        description="Operations by name or as `{operation}`, an `{mcp}`, an `{api}`, or a template of names.",
     )
     tool_choice: Template[str] = Field(
         Template(""), description="For the first round: `auto`, `none`, `required`, or the tool to call."

@@ -84,5 +84,5 @@ class OperationTool(OfferedTool):
 
 
 def clash(name: str, first: str, second: str) -> str:
-    advice = 'remove one, or give an operation a "name" or an MCP server a "prefix" under "tools"'
+    advice = 'remove one, or give an operation a "name" or an API or an MCP server a "prefix" under "tools"'
     return f'{first} and {second} would both be the tool "{name}"; {advice}'

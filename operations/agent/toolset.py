@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine import StepContext, StepError, Template, describe, suggest
-from operations.agent.settings import AgentSettings, McpEntry, OperationEntry
+from operations.agent.settings import AgentSettings, ApiEntry, McpEntry, OperationEntry
 from operations.agent.tools import OfferedTool, OperationTool, clash
 from operations.models.providers.base import Tool
 
@@ -47,6 +47,10 @@ def _each_tool(settings: AgentSettings, step: StepContext) -> Iterator[OfferedTo
                     yield _operation_tool(place, OperationEntry.model_construct(operation=name), settings, step)
         elif entry is None or (entry.if_ and not step.holds(entry.if_)):
             continue
+        elif isinstance(entry, ApiEntry):
+            from operations.agent.api_tools import api_tools
+
+            yield from api_tools(entry, step)
         elif isinstance(entry, McpEntry):
             from operations.agent.mcp_tools import server_tools
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import quote, unquote_plus, urljoin, urlsplit
 
-from engine import StepError, Value, as_text, is_encoded_query, unencoded
+from engine import StepError, Value, as_text, is_encoded_query, unencoded, without_absent
 
 Pieces = Iterable[tuple[str, bool]]
 
@@ -13,7 +13,7 @@ _PAST_THE_HOST = re.compile(r"[?#]|(?<![:/])/|^/")
 _SCHEME = re.compile(r"https?://", re.IGNORECASE)
 
 
-def _encoded(text: str) -> str:
+def encoded(text: str) -> str:
     """Percent-encodes the text exactly once, even if the project has used `urlencode` or `URLEncode` on it."""
     plain = unencoded(text)
     return quote(plain if isinstance(plain, bytes) else plain.encode(errors="replace"), safe="")
@@ -26,13 +26,18 @@ def fill_path(pieces: Pieces, start: str = "") -> str:
         if is_value and "?" not in text:
             filled.add(text.count("/"))
         stands = not is_value or ("?" in text and text.endswith(("?", "&")) and is_encoded_query(piece))
-        text += piece if stands else _encoded(piece)
+        text += piece if stands else encoded(piece)
     segments = text.partition("?")[0].split("/")
     for index in filled:
-        if segments[index] in ("", ".", ".."):
-            what = f'"{segments[index]}"' if segments[index] else "empty"
-            raise StepError(f"a value in the path is {what}, which would address something else", retryable=False)
+        refuse_segment(segments[index])
     return text
+
+
+def refuse_segment(segment: str) -> None:
+    """For a part of a path that a value has filled."""
+    if segment in ("", ".", ".."):
+        what = f'"{segment}"' if segment else "empty"
+        raise StepError(f"a value in the path is {what}, which would address something else", retryable=False)
 
 
 def fill_url(pieces: Pieces) -> str:
@@ -90,13 +95,30 @@ def resolved(base: str, link: str) -> str:
 
 
 def encode_fields(fields: Mapping[str, Value]) -> str:
-    """For a query or a form. A list repeats its name, and null is left out."""
+    """For a query. A list repeats its name, and null is left out."""
     return "&".join(
-        f"{_encoded(name)}={_encoded(as_text(item))}"
+        f"{encoded(name)}={encoded(as_text(item))}"
         for name, value in fields.items()
         for item in (value if isinstance(value, list) else [value])
         if item is not None
     )
+
+
+def encode_form(fields: Mapping[str, Value]) -> str:
+    """As `encode_fields`, but nested data has names such as `metadata[order]` and `lines[0][sku]`."""
+    written = []
+    for name, value in fields.items():
+        is_nested = any(isinstance(one, dict | list) for one in (value if isinstance(value, list) else [value]))
+        written += nested_fields(encoded(name), without_absent(value)) if is_nested else [encode_fields({name: value})]
+    return "&".join(filter(None, written))
+
+
+def nested_fields(name: str, value: Value) -> list[str]:
+    """`name` is encoded already."""
+    if not isinstance(value, dict | list):
+        return [] if value is None else [f"{name}={encoded(as_text(value))}"]
+    members = value.items() if isinstance(value, dict) else enumerate(value)
+    return [field for key, member in members for field in nested_fields(f"{name}[{encoded(str(key))}]", member)]
 
 
 def is_whole_address(text: str) -> bool:

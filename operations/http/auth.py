@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-import threading
-import time
 from base64 import b64encode
 from typing import Literal, Self
-from urllib.parse import quote_plus
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
-from engine import Settings, StepContext, StepError, Template, Value, from_json
+from engine import Settings, StepContext, Template
 from operations.http.addresses import encode_fields, with_fields
-from operations.http.statuses import is_transient, retry_after
-from operations.http.transport import Outgoing, Response, checked_header, send
-
-_EXPIRY_MARGIN_SECONDS = 30
-_POLL_SECONDS = 0.25
+from operations.http.transport import Outgoing, Response, checked_header
 
 
 class Basic(Settings):
@@ -37,15 +30,39 @@ class ApiKey(Settings):
 
 
 class OAuth2(Settings):
-    token_url: Template[str] = Field(description="Where tokens are fetched, by the client credentials grant.")
-    client_id: Template[str] = Field(description="The client's id.")
-    client_secret: Template[str] = Field(description="The client's secret.")
+    token_url: Template[str] = Field(description="Where tokens are fetched.")
+    client_id: Template[str] = Field(description="The client's id. For a JWT, it is the issuer.")
+    client_secret: Template[str] | None = Field(None, description="The client's secret.")
     scope: Template[str] | None = Field(None, description="The scopes, separated by spaces.")
-    audience: Template[str] | None = Field(None, description="The API that the token is for, as Auth0 asks for it.")
+    audience: Template[str] | None = Field(
+        None, description="The API that the token is for, as Auth0 asks for it. For a JWT, by default `token_url`."
+    )
     resource: Template[str | list[str]] | None = Field(
         None, description="The address of the API that the token is for (RFC 8707), or a list of them."
     )
     send_as: Literal["body", "basic"] = Field("body", description="How the token request carries id and secret.")
+    refresh_token: Template[str] | None = Field(None, description="The first refresh token. Later ones are stored.")
+    authorize_url: Template[str] | None = Field(None, description="Where `studiolo login` lets a person sign in.")
+    redirect_uri: Template[str] | None = Field(
+        None, description="For `login`, if the service wants a fixed one, such as `http://localhost:8765/callback`."
+    )
+    private_key: Template[str] | None = Field(None, description="The text of a PEM key that signs a JWT (RFC 7523).")
+    subject: Template[str] | None = Field(None, description="The user whom the JWT is for.")
+    # The name of the connection.
+    _owner: str = PrivateAttr("")
+
+    @model_validator(mode="after")
+    def _has_one_grant(self, info: ValidationInfo) -> Self:
+        grants = [name for name in ("refresh_token", "authorize_url", "private_key") if getattr(self, name)]
+        if len(grants) > 1:
+            raise ValueError(f'takes "{grants[0]}" or "{grants[1]}", not both')
+        if not grants and not self.client_secret:
+            raise ValueError('needs "client_secret", or one of "refresh_token", "authorize_url" and "private_key"')
+        for name, needed in (("subject", "private_key"), ("redirect_uri", "authorize_url")):
+            if getattr(self, name) and needed not in grants:
+                raise ValueError(f'takes "{name}" only with "{needed}"')
+        self._owner = info.context.facts.owner.name if info.context and info.context.facts.owner else ""
+        return self
 
 
 class Auth(Settings):
@@ -63,7 +80,7 @@ class Auth(Settings):
         return self
 
 
-def _basic(username: str, password: str) -> str:
+def basic_header(username: str, password: str) -> str:
     return "Basic " + b64encode(f"{username}:{password}".encode(errors="replace")).decode()
 
 
@@ -71,20 +88,6 @@ class Credentials:
     def __init__(self, headers: dict[str, str] | None = None, query: str = "") -> None:
         self.headers = dict(checked_header(name, value) for name, value in (headers or {}).items())
         self._query = query
-
-    @staticmethod
-    def of(auth: Auth, step: StepContext) -> Credentials:
-        if auth.oauth2:
-            return _Tokens(auth.oauth2, step)
-        if auth.basic:
-            username, password = step.render(auth.basic.username), step.render(auth.basic.password)
-            return Credentials({"authorization": _basic(username, password)})
-        if key := auth.api_key:
-            value = step.render(key.value)
-            if key.header:
-                return Credentials({key.header: value})
-            return Credentials(query=encode_fields({str(key.query): value}))
-        return Credentials({"authorization": f"Bearer {step.render(auth.bearer or Template(''))}"})
 
     def sign(self, request: Outgoing, step: StepContext) -> Outgoing:
         url, headers = with_fields(request.url, self._query), {**self.headers, **request.headers}
@@ -99,68 +102,16 @@ class Credentials:
         return response
 
 
-class _Tokens(Credentials):
-    def __init__(self, settings: OAuth2, step: StepContext) -> None:
-        super().__init__()
-        client = {"client_id": step.render(settings.client_id), "client_secret": step.render(settings.client_secret)}
-        fields: dict[str, Value] = {"grant_type": "client_credentials"}
-        fields["scope"] = settings.scope and step.render(settings.scope)
-        fields["audience"] = (settings.audience and step.render(settings.audience)) or None
-        fields["resource"] = (settings.resource and step.render(settings.resource)) or None
-        headers = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
-        if settings.send_as == "basic":
-            # Unlike a user's, a client's id and secret are form-encoded first (RFC 6749, 2.3.1).
-            headers["authorization"] = _basic(*(quote_plus(text, errors="replace") for text in client.values()))
-        body = encode_fields(fields if settings.send_as == "basic" else fields | client)
-        url = step.render(settings.token_url)
-        self._request = Outgoing("POST", url, headers, body.encode(), 60, body_is_credential=True)
-        self._lock = threading.Lock()
-        self._authorization = ""
-        self._expires = 0.0
-
-    def sign(self, request: Outgoing, step: StepContext) -> Outgoing:
-        # Another step may be fetching the token, and have more time for that than this one.
-        deadline = time.monotonic() + step.seconds_left()
-        while not self._lock.acquire(timeout=_POLL_SECONDS):
-            step.check_stop()
-            if time.monotonic() >= deadline:
-                raise StepError(f"no OAuth2 token: {step.waits.timed_out()}")
-        try:
-            if time.time() >= self._expires:
-                self._fetch(step)
-            return request._replace(headers={**request.headers, "authorization": self._authorization})
-        finally:
-            self._lock.release()
-
-    def _fetch(self, step: StepContext) -> None:
-        try:
-            response = send(self._request, step, repeatable=True)
-        except StepError as error:
-            error.message = f"no OAuth2 token: {error.message}"
-            raise
-        status = response["status"]
-        if status >= 300:
-            # The run masks a secret in several encodings, but not in Base64 of its form-encoding.
-            basic = self._request.headers.get("authorization", "").removeprefix("Basic ")
-            body = step.output.mask(response["body"], basic) if basic else response["body"]
-            message = f"no OAuth2 token: {self._request.url} answered {status}: {step.cut(body, 300)}"
-            delay = retry_after(response["headers"])
-            raise StepError(message, status=status, retryable=is_transient(status), retry_after=delay)
-        try:
-            grant = from_json(response["body"])
-            token, lifetime = grant["access_token"], float(grant.get("expires_in") or 3600)
-            _, self._authorization = checked_header("authorization", "Bearer " + token)
-        except (ValueError, KeyError, TypeError):
-            message = f'no OAuth2 token: the answer of {self._request.url} is not JSON with an "access_token"'
-            raise StepError(message, retryable=False) from None
-        self._expires = time.time() + max(lifetime - _EXPIRY_MARGIN_SECONDS, lifetime / 2)
-
-    def forget(self, signed: Outgoing) -> bool:
-        # The lock may be held for as long as a fetch takes. Without it, a token is at worst fetched once too often.
-        if signed.headers["authorization"] == self._authorization:
-            self._expires = 0.0
-        return True
-
-    def scrub(self, signed: Outgoing, response: Response, step: StepContext) -> Response:
-        token = signed.headers["authorization"].removeprefix("Bearer ")
-        return step.output.mask(response, token)  # type: ignore[no-any-return]
+def plain_credentials(auth: Auth, step: StepContext) -> Credentials:
+    """For all kinds but OAuth2."""
+    if auth.basic:
+        username, password = step.render(auth.basic.username), step.render(auth.basic.password)
+        return Credentials({"authorization": basic_header(username, password)})
+    if key := auth.api_key:
+        value = step.render(key.value)
+        return (
+            Credentials({key.header: value})
+            if key.header
+            else Credentials(query=encode_fields({str(key.query): value}))
+        )
+    return Credentials({"authorization": f"Bearer {step.render(auth.bearer or Template(''))}"})

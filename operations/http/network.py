@@ -58,10 +58,18 @@ def _matches(entry: str, host: str, port: int) -> bool:
 
 def tls_context() -> ssl.SSLContext:
     """Loading the certificates takes tens of milliseconds, so call this only for https. Raises OSError."""
-    return _trusting(os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None)
+    return _shared(*_named_authorities())
 
 
-@lru_cache(maxsize=1)
+def new_tls_context() -> ssl.SSLContext:
+    """One that its caller may change."""
+    return _trusting(*_named_authorities())
+
+
+def _named_authorities() -> tuple[str | None, str | None]:
+    return os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None
+
+
 def _trusting(file: str | None, folder: str | None) -> ssl.SSLContext:
     if file or folder:
         return ssl.create_default_context(cafile=file, capath=folder)
@@ -76,3 +84,6 @@ def _trusting(file: str | None, folder: str | None) -> ssl.SSLContext:
         context = ssl.create_default_context()
     context.load_verify_locations(certifi.where())
     return context
+
+
+_shared = lru_cache(maxsize=1)(_trusting)

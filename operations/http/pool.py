@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import threading
+from ssl import SSLContext
 from time import monotonic
 
 import httpcore
@@ -18,7 +19,8 @@ from operations.http.network import proxy_for, tls_context
 from operations.http.request_line import proxy_parts
 from operations.http.sockets import Socket
 
-Origin = tuple[str, str, int]
+# With the context of a connection that has certificates of its own.
+Origin = tuple[str, str, int, SSLContext | None]
 
 # Idle connections leave most of the files that the process may open to others.
 _MOST_IDLE = min(200, os.sysconf("SC_OPEN_MAX") // 4)
@@ -33,11 +35,11 @@ class Connection:
         is_secure = origin[0] == "https"
         try:
             proxy = None
-            if address := proxy_for(*origin):
+            if address := proxy_for(*origin[:3]):
                 via, auth = proxy_parts(address)
                 proxy = httpcore.Proxy(via, auth=auth, ssl_context=tls_context() if via.scheme == b"https" else None)
             self.socket = Socket(is_secure + bool(proxy and proxy.ssl_context))
-            context = tls_context() if is_secure else None
+            context = (origin[3] or tls_context()) if is_secure else None
             maker = httpcore.ConnectionPool(ssl_context=context, proxy=proxy, network_backend=self.socket)
             self.http = maker.create_connection(url.origin)
         except (ImportError, OSError, ValueError) as error:

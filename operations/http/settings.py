@@ -1,13 +1,29 @@
 """What an `http` step looks like in a project, and the mistakes that are found in it."""
 
 import re
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
-from engine import ConnectionReference, Settings, StepCheck, StepError, Template, Value, codec_of, from_json
+from engine import (
+    ConnectionReference,
+    Expression,
+    InputName,
+    Loading,
+    Settings,
+    StepCheck,
+    StepError,
+    Template,
+    Value,
+    codec_of,
+    from_json,
+)
 from operations.http import addresses
 
+PAGE = "Page"
+# What an operation's document decides.
+_BY_DOCUMENT = ("path", "url", "method", "json_", "body", "form", "multipart")
 _JSON_TEXT = (
     r"""(?sx) \s* (?: \{ \s* (?: ["'}] | \w+\s*: | \{% )"""
     r""" | \[ \s* (?: \] | (?: ["'{\[\d-] | true | false | null ) .* \] ) \s*\Z"""
@@ -28,6 +44,50 @@ def _known_charset(label: str) -> str:
     return label
 
 
+class PageExpression(Expression):
+    @classmethod
+    def read(cls, raw: Any, loading: Loading, bound: Collection[str] = ()) -> Self:
+        if isinstance(raw, str) and raw.lstrip().startswith("{{"):
+            raise ValueError('is Jitterbit Script, not a template; write it without {{ }}, as in "Page.data"')
+        return super().read(raw, loading, [PAGE])
+
+
+class Into(Settings):
+    query: str | None = Field(None, description="The name of a query parameter.")
+    header: str | None = Field(None, description="The name of a header.")
+    json_: str | None = Field(None, alias="json", description="A dotted path in the JSON body, as `variables.after`.")
+
+    @model_validator(mode="after")
+    def _is_one_place(self) -> Self:
+        if sum(map(bool, (self.query, self.header, self.json_))) != 1:
+            raise ValueError('takes one of "query", "header" and "json", with the cursor\'s name there')
+        return self
+
+
+class Paginate(Settings):
+    items: PageExpression | None = Field(None, description="The list in a `Page`. By default the page itself.")
+    link: bool = Field(False, description='Follow the `Link` header with `rel="next"`.')
+    url: PageExpression | None = Field(None, description="The address of the next page.")
+    cursor: PageExpression | None = Field(None, description="The cursor for the next page.")
+    into: Into | None = Field(None, description="Where the cursor goes.")
+    page: str | None = Field(None, description="The query parameter that numbers the pages.")
+    offset: str | None = Field(None, description="The query parameter that counts the items received.")
+    start: Template[NonNegativeInt] | None = Field(None, description="The first `page` (1) or `offset` (0).")
+    while_: PageExpression | None = Field(None, alias="while", description="It ends at a page for which this is false.")
+    max_items: Template[PositiveInt] | None = Field(None, description="It ends quietly with this many items.")
+    max_pages: Template[PositiveInt] = Field(Template(10_000), description="More pages fail the step.")
+
+    @model_validator(mode="after")
+    def _has_one_style(self) -> Self:
+        if sum(map(bool, (self.link, self.url, self.cursor, self.page, self.offset))) != 1:
+            raise ValueError('takes exactly one of "link", "url", "cursor", "page" and "offset"')
+        if bool(self.cursor) != bool(self.into):
+            raise ValueError('takes "cursor" and "into" together, as in "into: {query: after}"')
+        if self.start and not (self.page or self.offset):
+            raise ValueError('takes "start" only with "page" or "offset"')
+        return self
+
+
 class HttpStep(Settings):
     shorthand = "url"
     hints = {  # noqa: RUF012
@@ -41,6 +101,12 @@ class HttpStep(Settings):
     connection: Annotated[str, ConnectionReference("http")] | None = Field(None, description="The connection to use.")
     path: Template[str] | None = Field(None, description="Added to the connection's `base_url`. Values are encoded.")
     url: Template[str] | None = Field(None, description="An address or link. It must be on a connection's host.")
+    operation: InputName | None = Field(
+        None, description="One of the connection's `openapi`: its id, or `METHOD /path`."
+    )
+    with_: Template[dict[str, Any]] = Field(
+        Template({}), alias="with", description="That operation's parameters by name, and its `body`."
+    )
     method: Template[Method] = Field(Template("GET"), description="The method.")
     query: Template[dict[str, Any]] = Field(Template({}), description="A list repeats its name; null is left out.")
     headers: Template[dict[str, Any]] = Field(Template({}), description="Added to the connection's.")
@@ -55,8 +121,17 @@ class HttpStep(Settings):
         None, description="The charset of the response, for a service that names none or the wrong one."
     )
 
+    paginate: Paginate | None = Field(None, description="Ask for all pages, and give their items as one list.")
+
     @model_validator(mode="after")
     def _is_one_request(self) -> Self:
+        given = [name.rstrip("_") for name in _BY_DOCUMENT if name in self.model_fields_set]
+        if self.operation and given:
+            raise ValueError(f'takes no "{given[0]}" beside "operation"; its parameters and "body" go under "with"')
+        if "with_" in self.model_fields_set and not self.operation:
+            raise ValueError('takes "with" only beside "operation"')
+        if self.operation and not self.connection:
+            raise ValueError('needs the "connection" whose "openapi" has that operation')
         if self.url and self.path:
             raise ValueError('takes "url" or "path", not both')
         if not self.url and not self.connection:
@@ -95,7 +170,30 @@ def refuse_other_type(settings: HttpStep, media_type: str, is_form: bool) -> Non
         raise StepError(f"{what}; {advice}", position=template.position, retryable=False)
 
 
+def _check_operation(settings: HttpStep, check: StepCheck) -> None:
+    from operations.http.api_requests import supplied_by
+    from operations.http.openapi.checks import check_call
+
+    name, connection = settings.operation, check.connection(str(settings.connection))
+    document = getattr(connection, "openapi", None)
+    if connection and not document:
+        check.error(f'the connection "{settings.connection}" needs "openapi", the document with this operation', name)
+    if not document or document.server is None:
+        return
+    try:
+        endpoint = document.operation(name)
+    except ValueError as error:
+        check.error(str(error), name)
+        return
+    supplied = set(supplied_by(connection, settings.query.written, settings.headers.written))
+    if settings.paginate and (counter := settings.paginate.page or settings.paginate.offset):
+        supplied.add(("query", counter))
+    check_call(endpoint, settings.with_.written, supplied, check, name)
+
+
 def check(settings: HttpStep, check: StepCheck) -> None:
+    if settings.operation:
+        _check_operation(settings, check)
     if (
         settings.json_ or settings.body or settings.form or settings.multipart
     ) and "method" not in settings.model_fields_set:

@@ -15,6 +15,8 @@ from operations.http.addresses import origin_of, with_fields, without_field
 if TYPE_CHECKING:
     import httpcore
 
+    from operations.http.certificates import Certificates
+    from operations.http.cookies import Cookies
     from operations.http.sockets import Timer
     from operations.http.uploads import Upload
 
@@ -46,6 +48,10 @@ class Outgoing(NamedTuple):
     body_is_credential: bool = False
     # Whether the body of a success is kept as a file: always, or if its type is that of one.
     as_file: Literal["binary", "auto"] | None = None
+    certificates: Certificates | None = None
+    cookies: Cookies | None = None
+    # A run that is told to stop waits for the answer, as it does for a write.
+    must_finish: bool = False
 
 
 class Response(TypedDict):
@@ -62,6 +68,8 @@ class Response(TypedDict):
     # Why the body of a success is not text, and so is left out; and why it is not the JSON that its type says.
     not_text: NotRequired[str]
     not_json: NotRequired[str]
+    # See `Cookies.received`.
+    cookies: NotRequired[list[list[str]]]
 
 
 class NotText(StepError):
@@ -86,6 +94,8 @@ def send(request: Outgoing, step: StepContext, *, repeatable: bool, on_chunk: On
     try:
         for _ in range(_MOST_REDIRECTS + 1):
             response = _exchange(request, step, repeatable or has_written, on_chunk)
+            if request.cookies:
+                request.cookies.receive(response["headers"], request.url)
             status, location = response["status"], response["headers"].get("location")
             # After a 301 or 302 a browser would turn a write into a GET, and so lose it unnoticed.
             if not location or not (status in (303, 307, 308) or (status in (301, 302) and request.method in READS)):
@@ -136,7 +146,7 @@ def _redirected(request: Outgoing, status: int, location: str) -> Outgoing:
             raise StepError(message, status=status, retryable=False)
         # Any header may be a credential.
         headers = {name: value for name, value in headers.items() if name in ("accept", "content-type")}
-        url, request = without_field(url, request.key_field), request._replace(key_field="")
+        url, request = without_field(url, request.key_field), request._replace(key_field="", certificates=None)
     url = with_fields(url, request.key_field)
     if status == 303 and request.method != "HEAD":
         return request._replace(method="GET", url=url, headers=headers, body=None)
@@ -149,7 +159,8 @@ def _exchange(request: Outgoing, step: StepContext, repeatable: bool, on_chunk: 
     from operations.http import pool, request_line, sockets
 
     origin, url, host = request_line.as_sent(request.url)
-    given = _DEFAULT_HEADERS | dict(request.headers)
+    own = request.cookies.added_to(request.headers, request.url) if request.cookies else request.headers
+    given = _DEFAULT_HEADERS | dict(own)
     headers = {b"host": host}
     headers |= {name.encode(): value.encode() for name, value in given.items() if name not in _FRAMING}
     if request.body or request.method in ("POST", "PUT", "PATCH"):
@@ -157,8 +168,9 @@ def _exchange(request: Outgoing, step: StepContext, repeatable: bool, on_chunk: 
     message = httpcore.Request(request.method, url, content=request.body or ())
     # Set here, because the constructor would validate each header again.
     message.headers = list(headers.items())
-    timer = sockets.Timer(step, request.silence_seconds, repeatable)
-    connection = pool.borrow(origin, url)
+    timer = sockets.Timer(step, request.silence_seconds, repeatable and not request.must_finish)
+    context = request.certificates.context if request.certificates and origin[0] == "https" else None
+    connection = pool.borrow((*origin, context), url)
     connection.socket.timer = timer
     try:
         try:

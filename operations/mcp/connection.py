@@ -14,8 +14,8 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from engine import ConnectionType, Duration, Position, Settings, StepContext, StepError, Template, Value, needs_extra
 from operations.http.addresses import origin_of
-from operations.http.auth import Auth, Credentials
-from operations.http.connection import header_texts
+from operations.http.auth import Auth
+from operations.http.connection import credentials_for, header_texts, sign_in
 from operations.http.transport import DEFAULT_SILENCE_SECONDS, Outgoing
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def open_connection(settings: McpSettings, step: StepContext) -> McpConnection:
     if settings.url:
         headers = header_texts(step.render(settings.headers))
         address = Outgoing("POST", step.render(settings.url).strip(), headers, None)
-        credentials = Credentials.of(settings.auth, step) if settings.auth else Credentials()
+        credentials = credentials_for(settings.auth, step)
 
         def begin(step: StepContext) -> Session:
             from operations.mcp.remote import RemoteSession
@@ -149,4 +149,4 @@ def open_connection(settings: McpSettings, step: StepContext) -> McpConnection:
     return McpConnection(begin)
 
 
-MCP = ConnectionType(McpSettings, open_connection, serves=("mcp",))
+MCP = ConnectionType(McpSettings, open_connection, serves=("mcp",), sign_in=sign_in)

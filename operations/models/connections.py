@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field, PositiveInt
 
 from engine import ConnectionType, EffectKind, StepContext, StepError, Template, Value
-from operations.http.auth import Credentials
-from operations.http.connection import CommonSettings, HttpConnection, header_texts
+from operations.http.connection import CommonSettings, HttpConnection, header_texts, sign_in
 from operations.http.exchange import HTTP_EXCHANGE, HttpExchange
 from operations.models.providers import provider
 
@@ -55,10 +54,9 @@ class ModelConnection(HttpConnection):
         self.api_version = step.render(settings.api_version)
         base_url = (settings.base_url and step.render(settings.base_url)) or self.provider.base_url
         own_headers = self.provider.headers(step.render(settings.api_key).strip(), self.api_version)
-        headers = header_texts(step.render(settings.headers))
-        credentials = Credentials.of(settings.auth, step) if settings.auth else Credentials()
-        credentials.headers = header_texts(own_headers) | credentials.headers
-        super().__init__(base_url, headers, credentials, settings.timeout)
+        super().__init__()
+        self.configure(base_url, settings, step)
+        self._credentials.headers = header_texts(own_headers) | self._credentials.headers
         self._start_local = _local_starter(settings, step) if self.base_url == LOCAL else None
 
     def is_repeatable(self, method: str, url: str) -> bool:
@@ -117,7 +115,7 @@ def open_gemini(settings: ModelSettings, step: StepContext) -> ModelConnection:
 
 
 _SERVES = ("http", "models")
-OPENAI = ConnectionType(EmbeddableSettings, open_openai, serves=_SERVES)
-OPENAI_RESPONSES = ConnectionType(ModelSettings, open_openai_responses, serves=_SERVES)
-ANTHROPIC = ConnectionType(ModelSettings, open_anthropic, serves=_SERVES)
-GEMINI = ConnectionType(ModelSettings, open_gemini, serves=_SERVES)
+OPENAI = ConnectionType(EmbeddableSettings, open_openai, serves=_SERVES, sign_in=sign_in)
+OPENAI_RESPONSES = ConnectionType(ModelSettings, open_openai_responses, serves=_SERVES, sign_in=sign_in)
+ANTHROPIC = ConnectionType(ModelSettings, open_anthropic, serves=_SERVES, sign_in=sign_in)
+GEMINI = ConnectionType(ModelSettings, open_gemini, serves=_SERVES, sign_in=sign_in)

@@ -107,6 +107,7 @@ class StepKind(Kind[S]):
     `brings_data` makes the step's value the next `Source`, and may be a test of the settings. `sets` names the
     globals that it sets, and `check` looks at the settings once the whole project is known. `keeps` takes the
     settings and the operation's name, and gives the space of `step.memory` that the step will use, if any.
+    If `retries_parts` holds for the settings, the step's `retry` applies only to what it passes to `step.retrying`.
     """
 
     check: Callable[[S, StepCheck], None] | None = None

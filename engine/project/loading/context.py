@@ -1,5 +1,6 @@
 """The state of one load: problems are collected instead of raised, so that one pass finds them all."""
 
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, Protocol, TypeVar, cast
 
@@ -10,7 +11,7 @@ from engine.limits import Limits
 from engine.mistakes import Mistake
 from engine.project.loading.explain import as_written, explain
 from engine.project.loading.facts import Facts, Node, ScriptText, Use
-from engine.project.source.files import ProjectFiles
+from engine.project.source.files import EXCERPT, ProjectFiles
 from engine.project.source.yaml_nodes import place_of, position_of
 
 T = TypeVar("T")
@@ -70,6 +71,19 @@ class Loading:
     def note_event(self, name: str | None, *, has_key: bool) -> None:
         """Note that a step waits for this event. The name is None if it is computed."""
         self.facts.events.add((name, has_key))
+
+    def excerpt(self, name: str, make: Callable[[], tuple[str, Iterable[str]]]) -> str:
+        """A part of a large file, which a run keeps in place of the file. A stored run gets it as it was then.
+
+        `make` gives the text, and the names of the files that it comes from. It may raise ValueError.
+        """
+        files, key = self.files, EXCERPT + name
+        if key not in files.excerpts:
+            if files.is_snapshot:
+                raise ValueError(f"the run has not kept {name}")
+            files.excerpts[key], sources = make()
+            files.programs.update(sources)
+        return files.excerpts[key]
 
     def validate(self, shape: type[T], raw: Any, position: Position, subject: str) -> T | None:
         """`raw` as a `shape`, or None after its faults have been noted."""

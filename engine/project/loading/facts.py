@@ -89,6 +89,8 @@ class Facts:
         self.updates: list[Mention] = []
         self.set_in_conditions: list[Mention] = []
         self.globals_named_source: list[Position] = []
+        # By connection, the `retry` of its steps that have none.
+        self.retries: dict[str, Any] = {}
         # The events that steps wait for, each with whether it has a key.
         self.events: set[tuple[str | None, bool]] = set()
         # These four may hold a global's name in another language's syntax: see checks/placeholders.py.

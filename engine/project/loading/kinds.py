@@ -27,16 +27,26 @@ class Kind(Generic[S]):
     brings_data: bool | Callable[[S], bool] = True
     sets: tuple[str, ...] = ()
     keeps: Callable[[S, str], str | None] | None = None
+    retries_parts: Callable[[S], bool] | None = None
 
 
 class ConnectionType(Generic[S]):
     """A settings model and `open(settings, step)`, which makes the object that steps get from `step.connection`.
 
     That object is shared between runs and threads for as long as the settings render to the same values.
-    `serves` lists the purposes that a `ConnectionReference` may ask for.
+    `serves` lists the purposes that a `ConnectionReference` may ask for. `sign_in(settings, step, show)` is what
+    `studiolo login` calls. It gives `show` an address for the person to open.
     """
 
-    def __init__(self, settings: type[S], open: Callable[[S, Any], Any], *, serves: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        settings: type[S],
+        open: Callable[[S, Any], Any],
+        *,
+        serves: tuple[str, ...],
+        sign_in: Callable[[S, Any, Callable[[str], None]], None] | None = None,
+    ) -> None:
+        self.sign_in = sign_in
         self.settings = settings
         self.open = open
         self.serves = serves

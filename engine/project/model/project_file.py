@@ -18,7 +18,7 @@ from engine.project.model.code import Language, Script, compile_file, compile_te
 from engine.project.model.inputs import Input, InputFault, bind_inputs, object_schema
 from engine.project.model.names import GlobalName, InputName, OperationReference
 from engine.project.model.schedule import Schedule
-from engine.project.model.steps import Steps
+from engine.project.model.steps import Retry, Steps
 from engine.project.model.variables import Variable
 from engine.project.source.yaml_nodes import part_of
 from engine.project.templates.template import Template, templates_in
@@ -161,6 +161,8 @@ class Connection(FieldType):
         entries = part_of(raw, raw, without=["type"])
         position = loading.place(raw, "type")
         settings = loading.validate(connection_type.settings, entries, position, f'a connection of type "{name}"')
+        if isinstance(retry := getattr(settings, "retry", None), Retry) and loading.facts.owner:
+            loading.facts.retries[loading.facts.owner.name] = retry
         return cls(str(name), connection_type, settings, to_json(raw))
 
 

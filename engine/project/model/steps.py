@@ -30,6 +30,8 @@ class Step(NamedTuple):
     owner: Node | None = None
     # What it does with globals, in order.
     uses: Sequence[Use] = ()
+    # Its `retry`, if its kind applies that to each of its parts. `options` then has none.
+    retry_of_parts: Retry | None = None
 
 
 class Steps(FieldType):
@@ -175,7 +177,10 @@ def _read_step(raw: Any, position: Position, loading: Loading) -> Step | None:
         loading.facts.uses += [STEP, Use("if"), *options.undo.uses, STEP, Use("end if")]
     detail = {"kind": name, "file": position.file, "line": position.line}
     owner, uses = loading.facts.owner, loading.facts.uses[first_use:]
-    step = Step(kind, settings, options, position, options.name or name, detail, owner, uses)
+    retry = options.retry or loading.facts.retries.get(str(getattr(settings, "connection", "")))
+    of_parts = retry if retry and kind.retries_parts and kind.retries_parts(settings) else None
+    options = options.model_copy(update={"retry": None if of_parts else retry}) if retry else options
+    step = Step(kind, settings, options, position, options.name or name, detail, owner, uses, of_parts)
     loading.collection(Step).append(step)
     return step
 

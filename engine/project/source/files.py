@@ -11,6 +11,7 @@ from engine.limits import MEBIBYTE
 
 MAIN_FILE = "project.yaml"
 MAX_SOURCE_BYTES = 8 * MEBIBYTE
+EXCERPT = "excerpt of "
 # Under operations/, a file or folder whose name starts with one of these is not read.
 _LEFT_OUT = "_."
 
@@ -46,11 +47,13 @@ class ProjectFiles:
     def __init__(self, folder: Path, main: str, *, snapshot: dict[str, str] | None = None) -> None:
         self.folder = folder
         self.main = main
-        # Files of code that steps and connections run from the disk. They are not in the snapshot.
+        # Files of code that steps and connections run from the disk, and those with excerpts. The snapshot lacks them.
         self.programs: set[str] = set()
         # A main file with another name stands alone, without operations/.
         self.whole_folder = main == MAIN_FILE
-        self.texts = dict(snapshot or {})
+        self.texts = {name: text for name, text in (snapshot or {}).items() if not name.startswith(EXCERPT)}
+        # What the project uses of files that are too large for the snapshot, by names that start with EXCERPT.
+        self.excerpts = {name: text for name, text in (snapshot or {}).items() if name.startswith(EXCERPT)}
         self.is_snapshot = snapshot is not None
         # As in `runs.version`. It is set once all files have been read.
         self.version: str | None = None

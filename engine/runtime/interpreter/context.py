@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -15,7 +16,7 @@ from engine.limits import Limits
 from engine.project.model.code import Condition, Script
 from engine.project.model.inputs import Input
 from engine.project.model.project_file import Operation
-from engine.project.model.steps import Step, Steps
+from engine.project.model.steps import Retry, Step, Steps
 from engine.project.templates.template import Template
 from engine.runtime.interpreter import approvals
 from engine.runtime.interpreter.branches import Outcome, run_branches
@@ -42,18 +43,22 @@ if TYPE_CHECKING:
     from engine.data.stored import File
     from engine.runtime.interpreter.waits import Waits
     from engine.store.blobs.writing import RecordsWriter
+    from engine.store.tables.vault import Kept
 
 T = TypeVar("T")
 
 CLOCK = EffectKind("clock", "process")
 SLEEP = EffectKind("sleep", "wait")
 SLEEP.needs_answer = False
+_VAULT_PAUSE_SECONDS = 0.05
 
 
 class Runner(Protocol):
     """What a step needs of `Interpreter`."""
 
     def run_steps(self, frame: Frame, parent: Entry, steps: Steps) -> Value: ...
+
+    def retrying(self, attempt: Callable[[], Value], retry: Retry, frame: Frame, step: Step, context: Any) -> Value: ...
 
     def start(self, caller: Frame, parent: Entry, step: Step, name: str, given: Mapping[str, Value]) -> None: ...
 
@@ -161,6 +166,11 @@ class StepContext:
         """What functions have noted for later steps of the run. It is not stored, as a replay notes it again."""
         return self._run.marks
 
+    @property
+    def notes(self) -> dict[object, Any]:
+        """As `marks`, for objects."""
+        return self._run.notes
+
     def render(self, template: Template[T]) -> T:
         self._note_credentials(template)
         return template.render(self)  # type: ignore[arg-type]
@@ -199,6 +209,7 @@ class StepContext:
         read: Callable[[Value], Value] | None = None,
         content: Value = None,
         on_retry: OnRetry | None = None,
+        prepare: Callable[[], None] | None = None,
     ) -> Value:
         """Do something to the world once, or give what the journal says came of it.
 
@@ -210,10 +221,11 @@ class StepContext:
 
         `content` tells this write from others where the request does not, as for a commit. `on_retry` is "afresh"
         for what is to be made again in any case, and "unchanged" for what only an equal request may repeat.
+        `prepare` is called just before the effect counts as begun, and only if it is really performed.
         """
         # Only what would count as a write is ever marked idempotent.
         writes = writes or not repeatable or (self.idempotent and kind.reach == "world")
-        effect = Effect(kind, request, perform, repeatable, writes, read, content, on_retry)
+        effect = Effect(kind, request, perform, repeatable, writes, read, content, on_retry, prepare)
         frame = self._frame
         site = Site(effect, self._step, self._entry, frame.operation.name, not self._is_branch)
         try:
@@ -268,7 +280,7 @@ class StepContext:
         """What the connection's type has opened. Runs share it while its settings render to the same values."""
         connection = find("connection", name, self._run.definition.connections)
         rendered = to_json([self.render(template) for template in connection.templates])
-        key = (self.folder, connection.written, rendered)
+        key = (self.folder, connection.written, rendered, *self._run.definition.files.excerpts.values())
         return self._run.connections.get(key, lambda: connection.type.open(connection.settings, self), self.resource)
 
     def resource(self, key: object, open: Callable[[], AbstractContextManager[T]]) -> T:
@@ -309,6 +321,11 @@ class StepContext:
         from engine.runtime.interpreter.detaching import detach
 
         return detach(self._frame, self.effect, operation, inputs or {})
+
+    def retrying(self, attempt: Callable[[], Value], retry: Retry | None = None) -> Value:
+        """Run a part of the step under `retry`. By default that is the step's own, if its kind `retries_parts`."""
+        retry = retry or self._step.retry_of_parts
+        return self._interpreter.retrying(attempt, retry, self._frame, self._step, self) if retry else attempt()
 
     def run_steps(self, steps: Steps) -> Value:
         """Gives the value of the last one that ran."""
@@ -425,6 +442,14 @@ class _Project(_Group):
     def operations(self) -> Mapping[str, Operation]:
         return self._context._run.definition.operations
 
+    @property
+    def name(self) -> str:
+        return self._context._run.definition.name
+
+    def connection(self, name: str) -> Any:
+        """Its settings, as this run's project has them."""
+        return find("connection", name, self._context._run.definition.connections).settings
+
     def connections_for(self, purpose: str) -> list[str]:
         """The names of the project's connections that serve a purpose, in the order in which they are written."""
         return [name for name, one in self._context._run.definition.connections.items() if purpose in one.type.serves]
@@ -502,6 +527,10 @@ class _Output(_Group):
         if shown:
             step._run.observer.text(shown)
 
+    def hide(self, token: str) -> None:
+        """Mask this text from now on, wherever the run shows it. Only the journal holds it as it is."""
+        self._context._run.secrets.learn(token, self._context._frame.strand)
+
     def mask(self, value: Value, credential: str | None = None, *, tokens: bool = True) -> Value:
         """A copy without the run's secrets, or without the given credential instead.
 
@@ -525,6 +554,26 @@ class _Stored(_Group):
     def records(self) -> RecordsWriter:
         """For a `with` block that makes a list, which may be too long for memory."""
         return self._context._run.blobs.writer.records()
+
+    @contextmanager
+    def vault(self, name: str, secret: str) -> Iterator[Kept]:
+        """A value that the store keeps encrypted, and no journal holds. Use it inside an effect.
+
+        Only one thread of all processes is inside the block for a name and a secret.
+        """
+        from engine.store.tables.vault import Kept
+
+        step, database = self._context, self._context._run.writer.database
+        kept = Kept(database, name, secret)
+        while (ownership := database.own(f"vault-{kept.id}")) is None:
+            if step.seconds_left() <= 0:
+                raise StepError(f"{step.waits.timed_out()} while another process renewed the token", kind="timeout")
+            time.sleep(_VAULT_PAUSE_SECONDS)
+            step.check_stop()
+        try:
+            yield kept
+        finally:
+            ownership.release()
 
 
 class _Waits(_Group):

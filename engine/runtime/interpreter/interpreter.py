@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from engine.data.absent import with_nulls
 from engine.data.values import Value
@@ -12,7 +12,7 @@ from engine.errors import StepError
 from engine.project.loading.facts import Node
 from engine.project.model.inputs import bind_inputs
 from engine.project.model.project_file import Operation
-from engine.project.model.steps import Step, Steps, stand_in_step
+from engine.project.model.steps import Retry, Step, Steps, stand_in_step
 from engine.runtime.interpreter.approvals import question_about
 from engine.runtime.interpreter.branches import Outcome, fork
 from engine.runtime.interpreter.footprints import footprint_of
@@ -387,6 +387,9 @@ class Interpreter:
     def _retried(self, frame: Frame, entry: Entry, step: Step) -> Value:
         attempt = partial(self._attempt, frame, entry, step)
         return with_retries(attempt, step.options, frame, ScriptHost(self, frame, step, entry))
+
+    def retrying(self, attempt: Callable[[], Value], retry: Retry, frame: Frame, step: Step, context: Any) -> Value:
+        return with_retries(attempt, step.options.model_copy(update={"retry": retry}), frame, context)
 
     def _attempt(self, frame: Frame, entry: Entry, step: Step) -> Value:
         host = ScriptHost(self, frame, step, entry)

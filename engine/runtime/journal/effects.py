@@ -94,6 +94,12 @@ def _start(run: RunState, strand: Strand, site: Site, record: EffectRecord, requ
         place.take(strand)
     if effect.kind.reach == "wait":
         return _wait(run, strand, site, record, request)
+    if effect.prepare and run.world.has_people:
+        try:
+            effect.prepare()
+        except StepError as error:
+            run.journal.close(record, strand, None, error)
+            raise
     record.started = time.time()
     if effect.kind.reach == "process":
         return _perform(run, strand, site, record, effect.perform)

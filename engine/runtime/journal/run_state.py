@@ -69,6 +69,7 @@ class RunState:
         self.ids = [*(amendments.run_ids if amendments else ()), self.id]
         self.credential_paths = credentials_of(definition).paths
         self.marks: set[str] = set()
+        self.notes: dict[object, Value] = {}
         # The `Effect.identity` of each write whose outcome is unknown.
         self.unknown_writes: set[bytes] = set()
         # The strands of asynchronous calls, and the error of each that ran past its callers' deadline.

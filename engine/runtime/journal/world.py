@@ -92,6 +92,7 @@ class Effect(NamedTuple):
     read: Callable[[Value], Value] | None
     content: Value = None
     on_retry: OnRetry | None = None
+    prepare: Callable[[], None] | None = None
 
     @property
     def is_remembered(self) -> bool:

@@ -44,7 +44,7 @@ class LocalExecution(Execution):
         self.taken_over: tuple[RunRecord, Sequence[Wait]] | None = None
         # For an owner: assembles the run anew from the store, for a further replay.
         self.again: Callable[[RunWriter], LocalExecution] | None = None
-        self._state = state
+        self.state = state
         self._start = start
         self._handed_down = handed_down
         self._hook = hook
@@ -55,11 +55,11 @@ class LocalExecution(Execution):
 
     def interrupt(self) -> None:
         """The run stops at its next checkpoint, and is left interrupted."""
-        self._state.clock.stopping.set()
+        self.state.clock.stopping.set()
 
     def abandon(self) -> None:
         # If it stayed "running", a server would take it for the run of a dead process, and continue it.
-        write_before_exit(lambda: self._state.writer.finish("interrupted", None))
+        write_before_exit(lambda: self.state.writer.finish("interrupted", None))
 
     def run(self) -> Run:
         status = "interrupted"
@@ -76,7 +76,7 @@ class LocalExecution(Execution):
             raise
         except ReplayMismatch as mismatch:
             advice = "It did nothing there. Undo the change to the project or to a secret, or start a new run"
-            if self._state.journal.has_older_release:
+            if self.state.journal.has_older_release:
                 advice += ". It began under an older Studiolo, so the cause may also be a change in CHANGELOG.md"
             self._give_back(problem := f"the run {self.id} cannot be replayed: {mismatch}. {advice}")
             explained = ReplayMismatch(problem)
@@ -89,19 +89,19 @@ class LocalExecution(Execution):
         except KeyboardInterrupt:
             self.interrupt()
             with suppress(StoreError):
-                self._state.writer.finish("interrupted", None)
+                self.state.writer.finish("interrupted", None)
             raise
         except Exception as bug:
             message = f"internal error: {type(bug).__name__}: {bug}"
             self._finish("error", Outcome(error=StepError(message)))
             raise
         finally:
-            self._state.writer.release()
-            self._state.observer.ended(status)
+            self.state.writer.release()
+            self.state.observer.ended(status)
 
     def _replay(self) -> Run:
         """The status is "running" if the run needs a further replay at once."""
-        state = self._state
+        state = self.state
         outcome, raised = self._work()
         if raised is not None and not isinstance(raised, Signal):
             raise raised
@@ -118,24 +118,24 @@ class LocalExecution(Execution):
 
     def _has_near_timer(self) -> bool:
         """One branch may have left its timer long before the others came to their end."""
-        soon, waits = time.time() + self._state.limits.hold_seconds, self._state.journal.waits.values()
+        soon, waits = time.time() + self.state.limits.hold_seconds, self.state.journal.waits.values()
         near = {one.id for one in waits if one.kind == "timer" and not one.answer and (one.expires or 0) <= soon}
         is_new, self._held_timers = not near <= self._held_timers, near
         return is_new
 
     def _begin_again(self) -> None:
         assert self.again
-        writer, stopping = self._state.writer.successor(), self._state.clock.stopping
+        writer, stopping = self.state.writer.successor(), self.state.clock.stopping
         try:
             execution = self.again(writer)
         except BaseException:
             writer.release()
             raise
-        execution._state.clock.stopping = stopping
-        self._state, self._variables = execution._state, execution._variables
+        execution.state.clock.stopping = stopping
+        self.state, self._variables = execution.state, execution._variables
 
     def _work(self) -> tuple[Outcome, BaseException | None]:
-        state, start = self._state, self._start
+        state, start = self.state, self._start
         strand = Strand("", start.seed, start.seed, 0.0)
         state.journal.look_ahead(strand)
         frame = Frame(state, strand, self._variables, Activation(start.operation, None), 0, self._handed_down)
@@ -169,11 +169,11 @@ class LocalExecution(Execution):
         except Exception as failure:
             self.interrupt()
             raised.append(failure)
-        raised += self._state.threads.finish()
+        raised += self.state.threads.finish()
         return outcome, most_urgent(raised) if raised else None
 
     def _with_overlooked_failures(self, outcome: Outcome, strands: list[Strand]) -> Outcome:
-        state, start = self._state, self._start
+        state, start = self.state, self._start
         unseen = [failure for strand in strands for failure in strand.unseen]
         if late := [state.late[one] for one in sorted(state.late, key=_order)]:
             return Outcome(error=_standing_for(late + unseen, f"{late[0].message}. {_LATE}"))
@@ -193,7 +193,7 @@ class LocalExecution(Execution):
 
     def _withdraw_waits(self) -> None:
         """A cancelled run waits for nothing more but what its undos need."""
-        state = self._state
+        state = self.state
         undoing = tuple(f"{key}/" for key in (_CANCEL_STRAND, *state.undo_strands))
         for wait in list(state.journal.waits.values()):
             if not f"{wait.strand}/".startswith(undoing):
@@ -217,10 +217,10 @@ class LocalExecution(Execution):
         """
         from engine.store.tables.handovers import note_problem
 
-        writer = self._state.writer
+        writer = self.state.writer
         # A read-only replay gets here too, and must write nothing.
         if self.taken_over:
-            note_problem(writer.database, writer.run, self._state.secrets.mask_text(problem))
+            note_problem(writer.database, writer.run, self.state.secrets.mask_text(problem))
         if self.taken_over and writer.defers_rows:
             found, answered = self.taken_over
             writer.give_back(found, [*answered, *unusable])
@@ -230,7 +230,7 @@ class LocalExecution(Execution):
             writer.finish("interrupted", None)
 
     def _finish(self, status: str, outcome: Outcome) -> Run:
-        state, failure = self._state, outcome.error
+        state, failure = self.state, outcome.error
         stored: dict[str, Value] = {"causes": failure and failure.causes}
         if status not in UNFINISHED and (state.failed_undos or state.not_undone):
             from engine.runtime.interpreter.undoing import with_what_is_left
@@ -250,7 +250,7 @@ class LocalExecution(Execution):
         return Run(self.id, status, result, error, list(map(describe_wait, still_open)), self._masked_globals)
 
     def _masked_globals(self) -> dict[str, Value]:
-        secrets = self._state.secrets
+        secrets = self.state.secrets
         names = {name.lower() for name in secrets.values}
         values = self._variables.all()
         return secrets.mask({name: MASK if name.lower() in names else value for name, value in values.items()})  # type: ignore[no-any-return]

@@ -140,6 +140,7 @@ def snapshot_of(definition: Definition, secrets: Secrets) -> Snapshot:
                 stored.append((*piece, "json-unicode"))
         is_plain = all(isinstance(piece, str) for piece in stored)
         files.append((file, "".join(stored) if is_plain else {TAG: "text", "value": stored}))
+    files += [(name, tagged(text, by_chance, sealed=True)) for name, text in definition.files.excerpts.items()]
     return Snapshot.of(dump(dict(files)), definition.files.version)
 
 

@@ -171,7 +171,7 @@ def test_an_approval_just_after_expiry_says_expired(page, visit, serve, service,
     visit(serve(text), "inbox")
     expect(button(page, "Approve")).to_be_visible()
     freeze(page)
-    monkeypatch.setattr("engine.store.tables.runs.time", Later)
+    monkeypatch.setattr("engine.store.tables.waits.time", Later)
     button(page, "Approve").click()
     expect(page.locator(".receipt")).to_contain_text("Expired. No answer came in time")
     expect(page.get_by_role("alert")).to_have_text("Your answer came too late, and did not count.")
