@@ -109,7 +109,8 @@ def large(document):
 
         def seconds(name):
             began = time.monotonic()
-            subprocess.run([sys.executable, "-m", "engine", "run", f"{folder}/{name}", "-q"], env=env, check=True)
+            command = [sys.executable, "-m", "engine", "run", f"{folder}/{name}"]
+            subprocess.run(command, env=env, check=True, capture_output=True)
             return time.monotonic() - began
 
         for name, (setting, step) in ways.items():

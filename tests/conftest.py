@@ -94,6 +94,7 @@ def own_store(tmp_path, monkeypatch):
     """No test touches the store or the workers of the person who runs it."""
     monkeypatch.setenv("STUDIOLO_STORE", str(tmp_path / "default.db"))
     monkeypatch.delenv("STUDIOLO_TEMPORAL", raising=False)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     # Nor does any look for the AWS credentials of this machine.
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 

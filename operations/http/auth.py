@@ -85,6 +85,9 @@ def basic_header(username: str, password: str) -> str:
 
 
 class Credentials:
+    # Whether another process has fetched them, so that newer ones may work where these are refused.
+    may_be_stale = False
+
     def __init__(self, headers: dict[str, str] | None = None, query: str = "") -> None:
         self.headers = dict(checked_header(name, value) for name, value in (headers or {}).items())
         self._query = query

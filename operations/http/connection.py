@@ -177,7 +177,7 @@ class HttpConnection:
             certificates=self._certificates,
             cookies=self._cookies(step) if self._jar_name else None,
         )
-        for may_retry in (True, False):
+        for attempt in (1, 2, 3):
             if self.pace and not self._turn.__dict__.pop("is_taken", False):
                 self.pace.wait(step)
             signed = self._credentials.sign(outgoing, step)
@@ -185,6 +185,7 @@ class HttpConnection:
             if self.pace and response["status"] == 429:
                 self.pace.hold(retry_after(response["headers"]) or 0)
             is_refused = response["status"] == 401 and "follows_write" not in response
+            may_retry = attempt == 1 or (attempt == 2 and self._credentials.may_be_stale)
             if not (is_refused and may_retry and self._credentials.forget(signed)):
                 break
         file = response.pop("file", None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from difflib import SequenceMatcher
 from functools import partial
 from hashlib import sha256
 from itertools import count
@@ -37,6 +38,7 @@ class Pager:
         self._max_items = step.render(settings.max_items) if settings.max_items else None
         self._counter = settings.page or settings.offset
         self._position = self._start() if self._counter else 0
+        self._previous_items: list[Value] = []
 
     def _start(self) -> int:
         settings = self._settings
@@ -59,11 +61,12 @@ class Pager:
                     try:
                         items = self._items(page)
                         logged["items"] = len(items)
+                        self._refuse_repetition(items)
                         for item in items[: self._max_items and self._max_items - total]:
                             records.append(item)
                         total += len(items)
                         is_enough = self._max_items is not None and total >= self._max_items
-                        request = None if is_enough else self._following(request, page, len(items))
+                        request = None if is_enough else self._following(request, page, items)
                         if request and _digest(request) in seen:
                             raise StepError(
                                 "the next request is the same as an earlier one, so the list would never end"
@@ -95,7 +98,12 @@ class Pager:
         advice = ' If the service leaves out an empty list, write "IfNull(..., Array())"' if items is None else ""
         raise StepError(f'"items" gave {describe(items)}, not a list.{members}{advice}')
 
-    def _following(self, request: Request, page: Value, items: int) -> Request | None:
+    def _refuse_repetition(self, items: list[Value]) -> None:
+        if self._counter and items and items == self._previous_items:
+            raise StepError(f'it has the same items as the page before, so the service ignores "{self._counter}"')
+        self._previous_items = items
+
+    def _following(self, request: Request, page: Value, items: list[Value]) -> Request | None:
         condition = self._settings.while_
         is_asked = condition is not None and page is not None
         has_more = self._step.evaluate(condition, {PAGE: page}) if condition and is_asked else None
@@ -103,7 +111,7 @@ class Pager:
             raise StepError(f'"while" gave {describe(has_more)}, not true or false; compare it with what it should be')
         if has_more is not None and not has_more:
             return None
-        following = self._by_style(request, page, items)
+        following = self._by_style(request, page, len(items))
         if is_asked and following and has_more is None:
             raise StepError('"while" gave null; correct its name, or add "== true" if the last page leaves it out')
         if has_more and not following and not self._counter:
@@ -120,6 +128,11 @@ class Pager:
         else:
             expression = settings.url or settings.cursor
             found = step.evaluate(expression, {PAGE: page}) if expression and page is not None else None
+            # A last page may lack the member, so a wrong name shows only by another that is nearly the same.
+            is_unproven = found is None and request is self._first
+            if is_unproven and expression and (meant := _similar_path(page, expression.last_name, PAGE)):
+                advice = 'If it is right as it is, write it as "IfNull(..., Null())"'
+                raise StepError(f'nothing names the next page; did you mean "{meant}"? {advice}')
         if found is None or found is False or found in ("", [], {}):
             return None
         if settings.into:
@@ -134,6 +147,17 @@ class Pager:
     def _at_position(self) -> Request:
         query = addresses.encode_fields({str(self._counter): self._position})
         return self._first._replace(url=addresses.with_fields(self._first.url, query))
+
+
+def _similar_path(holder: Value, name: str, path: str) -> str | None:
+    """To a text or number with about this name. Lists hold the items, and are not searched."""
+    for key, value in holder.items() if isinstance(holder, dict) else ():
+        likeness = SequenceMatcher(None, key.lower().replace("_", ""), name.lower().replace("_", "")).ratio()
+        if likeness > 0.85 and value and (isinstance(value, str) or is_number(value)):
+            return f"{path}.{key}"
+        if inner := _similar_path(value, name, f"{path}.{key}"):
+            return inner
+    return None
 
 
 def request_name(request: Request) -> str:

@@ -45,11 +45,19 @@ def _known_charset(label: str) -> str:
 
 
 class PageExpression(Expression):
+    # If it is a plain path, such as `Page.meta.next`.
+    last_name = ""
+
     @classmethod
     def read(cls, raw: Any, loading: Loading, bound: Collection[str] = ()) -> Self:
         if isinstance(raw, str) and raw.lstrip().startswith("{{"):
             raise ValueError('is Jitterbit Script, not a template; write it without {{ }}, as in "Page.data"')
-        return super().read(raw, loading, [PAGE])
+        if isinstance(raw, str) and re.match(r"(?i)\s*(\$|source\s*)[.\[]", raw):
+            raise ValueError('should start with "Page", which is the response, as in "Page.data"')
+        expression = super().read(raw, loading, [PAGE])
+        if isinstance(raw, str) and re.fullmatch(r"(?i)page(\.\w+)+", raw.strip()):
+            expression.last_name = raw.strip().rpartition(".")[2]
+        return expression
 
 
 class Into(Settings):

@@ -52,6 +52,8 @@ class Outside(Service):
             return Reply(self._failures[-1], 503)
         if "refuse" in fate:
             return Reply("refused", int(fate["refuse"]))
+        if "page" in fate:
+            return Reply([_short(key + fate["page"])] if int(fate["page"]) < 3 else [])
         if "idempotency-key" in hit.headers:
             self._idempotent_posts.add((key, hit.text, hit.headers["idempotency-key"]))
         elif hit.method == "POST":

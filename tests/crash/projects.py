@@ -144,6 +144,12 @@ def read(scope):
     return answered(scope, flaky(scope, step) if scope.maybe(0.3) else step)
 
 
+@leaf(1)
+def read_pages(scope):
+    step = http("GET", f"/{scope.key('r')}", paginate={"page": "page"})
+    return [flaky(scope, step) if scope.maybe() else step, scope.fold("String(Source)")]
+
+
 @leaf(6)
 def post(scope):
     step = http("POST", f"/{scope.key()}", json={"text": scope.content()})

@@ -89,7 +89,7 @@ def follow(page, folder, env):
 @pytest.mark.parametrize(
     "page",
     [
-        *(f"docs/{name}.md" for name in ("python-api", "users", "logs", "inspecting", "processes")),
+        *(f"docs/{name}.md" for name in ("python-api", "users", "logs", "inspecting", "processes", "apis")),
         pytest.param("docs/tutorial.md", marks=pytest.mark.model),
     ],
 )

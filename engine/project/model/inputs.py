@@ -146,7 +146,8 @@ class Schema(FieldType):
         """What is wrong with the value, each fault with the path to its field."""
         if type(value) is Records and self.schema.keys() - _SAYS_NOTHING_OF_ITEMS == {"items"}:
             return self._faults_by_batch(value, name)
-        return [_fault(name, error) for error in self._errors(value)[:_MAX_FAULTS]]
+        errors = [cause for error in self._errors(value) for cause in _causes(error)]
+        return [_fault(name, error) for error in errors[:_MAX_FAULTS]]
 
     def _faults_by_batch(self, records: Records, name: str) -> list[str]:
         first = 0
@@ -214,6 +215,13 @@ class Input(Schema):
             for error in errors
             if (kind := _DATE_FORMATS.get(getattr(error.kind, "format", "")))
         ][:_MAX_FAULTS]
+
+
+def _causes(error: Any) -> list[Any]:
+    """For a choice between null and one schema, what that schema finds."""
+    branches = getattr(error.kind, "context", None) if error.schema_path[-1:] == ["anyOf"] else None
+    meant = [errors for errors in branches or () if getattr(errors[0].kind, "types", None) != ["null"]]
+    return [cause for inner in meant[0] for cause in _causes(inner)] if len(meant) == 1 else [error]
 
 
 def _fault(name: str, error: Any, first: int = 0) -> str:

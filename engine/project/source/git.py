@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -24,7 +25,7 @@ def version_of(root: Path, texts: Mapping[Path, str], programs: list[Path], oper
         tree = _Tree(root, Objects(common / "objects"), commit)
         # A server's command may be an installed program, which is not the project's.
         own_code = [path for path in programs if path.is_file() and (path.suffix == ".py" or tree.name_of(path))]
-        texts = {path: _as_loaded(path.read_bytes()) for path in own_code} | dict(texts)
+        texts = {path: _as_loaded(path.read_bytes()) for path in own_code if not tree.has(path)} | dict(texts)
         is_same = all(tree.text(path) == text for path, text in texts.items())
         # Removing a file of operations changes the project too.
         is_same = is_same and (operations is None or all(map(Path.exists, tree.yaml_files(operations))))
@@ -76,6 +77,13 @@ class _Tree:
         # A file is mostly where its name says, and following links is slow.
         name = self.name_of(path) or self.name_of(path.resolve())
         return None if name is None else _as_loaded(self._objects.read(name))
+
+    def has(self, path: Path) -> bool:
+        """Whether the commit has exactly these bytes. For a large file, that is much quicker than comparing texts."""
+        data = path.read_bytes()
+        digest = hashlib.new("sha1" if self._name_bytes == 20 else "sha256", b"blob %d\0" % len(data))
+        digest.update(data)
+        return digest.digest() == self.name_of(path)
 
     def name_of(self, file: Path) -> bytes | None:
         mode, name = self._folder(file.parent).get(file.name, (b"", None))

@@ -56,7 +56,7 @@ class Client:
         from authlib.oauth2.rfc7523 import JWTBearerGrant
 
         given, scope = self.given, self.wishes["scope"]
-        key = given["private_key"].replace("\\n", "\n")
+        key, algorithm = _signing_key(given["private_key"].replace("\\n", "\n"))
         assertion = JWTBearerGrant.sign(
             key,
             issuer=given["client_id"],
@@ -64,7 +64,7 @@ class Client:
             subject=given.get("subject"),
             # Google reads the scope from the JWT, and others from the form.
             claims={"scope": scope} if scope else None,
-            alg=_algorithm(key),
+            alg=algorithm,
             expires_in=_ASSERTION_SECONDS,
         )
         return self.ask({"grant_type": _JWT_BEARER, "assertion": assertion, "scope": scope}, step)
@@ -111,18 +111,19 @@ def _grant_in(body: str, url: str) -> Grant:
     return Grant(token.strip(), expires if math.isfinite(expires) else 0, str(answer.get("refresh_token") or ""))
 
 
-def _algorithm(pem: str) -> str:
+def _signing_key(pem: str) -> tuple[object, str]:
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives.asymmetric import ec, rsa
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
+    from joserfc.jwk import ECKey, RSAKey
 
     try:
         key = load_pem_private_key(pem.encode(errors="replace"), None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if isinstance(key, rsa.RSAPrivateKey):
-        return "RS256"
+        return RSAKey.import_key(pem.encode(errors="replace")), "RS256"
     if isinstance(key, ec.EllipticCurvePrivateKey) and key.curve.name in ("secp256r1", "secp384r1"):
-        return f"ES{key.key_size}"
+        return ECKey.import_key(pem.encode(errors="replace")), f"ES{key.key_size}"
     advice = 'give the text of an RSA or EC key in PEM form, without a password, as by a variable with "file"'
     raise StepError(f'no OAuth2 token: the "private_key" cannot be used; {advice}', retryable=False)

@@ -42,8 +42,10 @@ class Tokens(Credentials):
             if time.monotonic() >= deadline:
                 raise StepError(f"no OAuth2 token: {step.waits.timed_out()}")
         try:
-            if not self._is_good(self._grant):
-                self._grant, self._refused = self._fetch(step), ""
+            # Each run looks once whether someone else has signed in since.
+            may_be_replaced = "authorize_url" in self._client.given and self not in step.notes
+            if may_be_replaced or not self._is_good(self._grant):
+                self._grant, self._refused, step.notes[self] = self._fetch(step), "", True
             return request._replace(headers={**request.headers, "authorization": f"Bearer {self._grant.access_token}"})
         finally:
             self._lock.release()
@@ -60,7 +62,9 @@ class Tokens(Credentials):
         with kept_grant(client, step) as kept:
             grant = Grant(*kept.value) if kept.value else Grant(refresh_token=given.get("refresh_token", ""))
             # Another process may have renewed it. One that cannot be renewed is used until the service refuses it.
-            if self._is_good(grant) or (not grant.refresh_token and grant.access_token not in ("", self._refused)):
+            is_the_last = not grant.refresh_token and grant.access_token not in ("", self._refused)
+            self.may_be_stale = self._is_good(grant) or is_the_last
+            if self.may_be_stale:
                 return grant
             if not grant.refresh_token:
                 raise StepError(f'"{client.connection}" has no OAuth2 token; {self._advice(step)}', retryable=False)

@@ -73,7 +73,7 @@ def _step(endpoint: Endpoint) -> Iterator[str]:
     yield f"# {address_of(endpoint.operation)}  {endpoint.operation['summary']}"
     yield from ("- http:", "    connection: NAME", f"    operation: {_written(endpoint.name)}")
     if endpoint.names:
-        yield "    with:"
+        yield "    with:" if endpoint.schema["required"] else "    # with:"
         yield from _members(endpoint, endpoint.schema, "      ", is_top=True)
 
 

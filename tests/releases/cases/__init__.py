@@ -1,6 +1,6 @@
 """The runs that a release leaves in its stores. To add some for an old release, add a set."""
 
-from tests.releases.cases import agents, amended, changed, control, effects, files, processes
+from tests.releases.cases import agents, amended, apis, changed, control, effects, files, processes
 
 SETS = {
     "effects": effects.CASES,
@@ -10,4 +10,6 @@ SETS = {
     "amended": amended.CASES,
     "files": files.CASES,
     "processes": processes.CASES,
+    "apis": apis.CASES,
+    "forms": apis.FORMS,
 }
