@@ -119,11 +119,12 @@ def parsed(data: bytes, name: str) -> Any:
             return json.loads(text, strict=False)
         return yaml.load(text, _Loader)
     except json.JSONDecodeError as error:
-        raise Broken(Position(name, error.lineno, error.colno), f"invalid JSON: {error.msg}") from None
+        found = _found(text, error.pos)
+        raise Broken(Position(name, error.lineno, error.colno), f"invalid JSON: {error.msg}{found}") from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         position = Position(name, mark.line + 1, mark.column + 1) if mark else Position(name)
-        raise Broken(position, f"invalid YAML: {error.problem}") from None
+        raise Broken(position, f"invalid YAML: {error.problem}{_found(text, mark.index) if mark else ''}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Broken(Position(name, line), f"invalid YAML: {error.reason}") from None
@@ -131,6 +132,11 @@ def parsed(data: bytes, name: str) -> Any:
         raise Broken(Position(name), "the file nests too deeply") from None
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise Broken(Position(name), f"the file has a value that cannot be read: {error}") from None
+
+
+def _found(text: str, index: int) -> str:
+    """With escapes, which show a tab or a no-break space."""
+    return f", between {text[max(index - 20, 0) : index]!r} and {text[index : index + 20]!r}" if text.strip() else ""
 
 
 class Source:

@@ -61,6 +61,7 @@ BOMB = "a0: &a0 {}\n" + "".join(f"a{n + 1}: &a{n + 1} {{allOf: [{f'*a{n}, ' * 9}
     [
         ("api.json", '{"openapi": "3.0.0",\n"paths": {,}}', "api.json:2:11: error: invalid JSON"),
         ("api.yaml", "openapi: 3.0.0\npaths:\n\t/a: {}", "api.yaml:3:1: error: invalid YAML"),
+        ("api.yaml", "info: é\npaths:\n\t/a: {}", "and '\\t/a: {}'"),
         ("api.yaml", "openapi: 3.0.0\nx: \x01", "api.yaml:2"),
         ("api.yaml", "<html>Sign in</html>", "no OpenAPI document"),
         ("api.yaml", "", "no OpenAPI document"),
