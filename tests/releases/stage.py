@@ -105,7 +105,8 @@ class Stage:
         return self.store.reject(self.id, self._question(), by=PERSON, reason="no")
 
     def _question(self):
-        question = min(self.log()["waiting"], key=lambda question: question["question"])
+        questions = [wait for wait in self.log()["waiting"] if wait["kind"] in ("approval", "in_doubt")]
+        question = min(questions, key=lambda question: question["question"])
         self.asked.append(question["kind"])
         return question["id"]
 
