@@ -20,6 +20,7 @@ from engine.data.encoded import is_encoded_query as is_encoded_query
 from engine.data.encoded import unencoded as unencoded
 from engine.data.long_numbers import quote_long_numbers as quote_long_numbers
 from engine.data.long_numbers import unquote_long_numbers as unquote_long_numbers
+from engine.data.prices import published_cost as published_cost
 from engine.data.rows import as_columns as as_columns
 from engine.data.rows import is_row as is_row
 from engine.data.stored import File as File
@@ -92,3 +93,4 @@ from engine.store.blobs.writing import RecordsWriter as RecordsWriter
 from engine.store.records import Entry as Entry
 from engine.testing import record_test as record_test
 from engine.testing import run_tests as run_tests
+from engine.testing.evals.runner import run_evals as run_evals

@@ -51,6 +51,7 @@ def triggers_of(operation: Operation) -> list[Json]:
     api, schedule = operation.api, operation.schedule
     texts = {
         "api": api and f"{api.method} /api{api.path.text}",
+        "chat": operation.chat and "A model at /v1/chat/completions",
         "schedule": schedule and f"{schedule.cron} ({schedule.timezone})",
         "mcp": operation.mcp and "A tool of studiolo mcp",
         "entry": operation.entry and "Started by name",

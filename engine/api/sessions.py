@@ -11,10 +11,15 @@ from engine.store.codec import decode
 from engine.store.logs.exchanges import timestamp
 from engine.store.tables import memory
 from engine.store.tables.homes import is_a_namesake
+from engine.store.tables.pending import delete_pending
 from engine.store.tables.sessions import SESSION, move_sessions, operations_with_sessions
 
 # If this global is set, an agent streams its answer, and uses the value as its session key unless it has its own.
 CHAT_SESSION = "studiolo.chat.session"
+# What a chat client has sent: the `operation`, the `history`, the latest message's `files`, a `key` and `stream`.
+CHAT_REQUEST = "studiolo.chat.request"
+# For an evaluation: the model that each agent asks in place of its own.
+OTHER_MODEL = "studiolo.model"
 
 
 class SessionMethods:
@@ -41,6 +46,7 @@ class SessionMethods:
     def delete_session(self, project: str, operation: str, key: str) -> bool:
         """Gives whether there was one. The logs of its runs stay until they are pruned."""
         with self._backend.database.transaction() as statements:
+            delete_pending(statements, memory.Key(project, SESSION + operation, key))
             return memory.delete_values(statements, memory.Key(project, SESSION + operation, key)) > 0
 
     def move_sessions(self, project: str, old: str, new: str) -> int:

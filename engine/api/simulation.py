@@ -20,7 +20,7 @@ from engine.runtime.journal.world import AlreadyDone, Site
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.execution import Run
 from engine.runtime.runs.simulation import STOPS, SimulatedWorld, run_simulated, scratch_store
-from engine.runtime.runs.start import Plan, Start, plan_start
+from engine.runtime.runs.start import Plan, Start, from_text, plan_start
 from engine.store.blobs.sources import blobs_in
 from engine.store.secrets.forms import forms_of, parts_of
 from engine.store.secrets.secrets import Secrets
@@ -45,6 +45,10 @@ def known_secrets(definition: Definition) -> KnownSecrets:
     return secrets_of(definition, {})
 
 
+def typed_values(definition: Definition, operation: str, texts: Mapping[str, str]) -> dict[str, Value]:
+    return from_text(definition, operation, texts)
+
+
 def secret_forms(secret: str) -> dict[str, str]:
     """The ways in which a secret may be written, such as in Base64, by name."""
     return {name: text for part in parts_of(secret) or [""] for name, text in forms_of(secret, part).items()}
@@ -62,6 +66,10 @@ class Setting(NamedTuple):
     @property
     def plan(self) -> Plan:
         return Plan(self.definition, self.start, self.secrets)
+
+    def anew(self, seed: str) -> Setting:
+        """For another run, which may work beside this one."""
+        return self._replace(start=self.start._replace(seed=seed), secrets=self.plan.for_another_replay().secrets)
 
     @classmethod
     def planned(
@@ -87,6 +95,8 @@ class Trace(NamedTuple):
     calls: list[tuple[str, dict[str, Value]]]
     messages: list[str]
     state: dict[str, Value]
+    # The details of the rows for rounds and tool calls, each with the time at which it began.
+    sections: list[tuple[dict[str, Value], float]]
 
 
 class Abandoned(Signal):
@@ -103,6 +113,10 @@ class Request:
         self._act = act
         self.place = (strand.key, strand.slot - 1)
         self._strand = strand
+
+    def perform(self) -> Value:
+        """Really do it."""
+        return self._act()
 
     def stop_run(self, status: str) -> NoReturn:
         raise STOPS[status]
@@ -182,7 +196,7 @@ def simulations(first: Setting) -> Callable[[Setting, Answers], Trace]:
     def simulate_next(setting: Setting, answers: Answers) -> Trace:
         answers.adopt = lambda value: blobs_in(database, setting.secrets, setting.definition.limits).adopted(value)
         run, notes, state = run_simulated(setting.plan, setting.run_id, database, answers)
-        return Trace(run, notes.calls, notes.messages, state)
+        return Trace(run, notes.calls, notes.messages, state, [(row.detail, row.started) for row in notes.sections])
 
     return simulate_next
 

@@ -65,6 +65,14 @@ class Store(LogMethods, ReadingMethods, ContinuingMethods, ForkingMethods, Sessi
         database, scope = self._backend.database, self._backend.scope(project)
         return retention.prune(database, keep=keep, age_seconds=age_seconds, project=scope)
 
+    def usage(
+        self, *, by: str = "model", days: float | None = None, project: Location | None = None
+    ) -> list[dict[str, Any]]:
+        """The rows of `usage --json`. `by` is model, operation or day."""
+        from engine.api.usage import usage
+
+        return usage(self._backend, by, days, project)
+
     def backup(self, file: Location) -> None:
         """Write a consistent copy to a new, private file: a store for SQLite, and an archive for pg_restore."""
         from engine.store.backup import write_backup

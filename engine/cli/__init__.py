@@ -27,6 +27,8 @@ _COMMANDS = {
     "cancel": "resume:cancel",
     "emit": "emit:emit",
     "test": "test:test",
+    "evals": "evals:evals",
+    "usage": "usage:usage",
     "chat": "chat:chat",
     "sessions": "sessions:sessions",
     "serve": "serve:serve",

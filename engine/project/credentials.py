@@ -93,9 +93,9 @@ class Credentials:
         for self._owner, connection in definition.connections.items():
             self._walk(connection.settings, (), guarded=True)
         for self._owner, operation in definition.operations.items():
-            if operation.api and operation.api.auth:
+            for auth in (offer.auth for offer in (operation.api, operation.chat) if offer and offer.auth):
                 self._template = 0
-                self._credential(operation.api.auth.key.written, ("slack", "hmac", "bearer", "secret", "auth"))
+                self._credential(auth.key.written, ("slack", "hmac", "bearer", "secret", "auth"))
         for step in definition.steps:
             if getattr(step.settings, "connection", None) or getattr(step.settings, "url", None):
                 self._owner = step.owner.name if step.owner else ""

@@ -40,7 +40,9 @@ class Guard:
         own = [folder / name.replace("\\", "/") for name in (files.main, *files.texts, *files.programs)]
         self._private = _Files(private)
         self._own = _Files(dict.fromkeys(own, _OWN))
-        self._yaml_folders = _places([folder / "tests", *[folder / "operations"] * files.whole_folder])
+        self._yaml_folders = _places(
+            [folder / "tests", folder / "evals", *[folder / "operations"] * files.whole_folder]
+        )
         # Python imports from beside its file and from the project's folder, at any depth.
         homes = [path.parent for path in own if path.suffix == ".py"]
         self._python_folders = _places([folder, *homes] if homes else [])

@@ -280,6 +280,18 @@ MIGRATIONS = [
 
     -- Encrypted tokens. Both `id` and the key are derived from a secret that the store does not have.
     CREATE TABLE vault (id TEXT PRIMARY KEY, value {bytes} NOT NULL);
+
+    -- What a run has begun under a key of `memory`, and waits with. It counts while the run is unfinished.
+    CREATE TABLE pending (
+        project TEXT NOT NULL,
+        space TEXT NOT NULL,
+        key TEXT NOT NULL,
+        run BIGINT NOT NULL,
+        subject TEXT NOT NULL,
+        value {bytes} NOT NULL,
+        PRIMARY KEY (project, space, key, run, subject)
+    );
+    CREATE INDEX pending_by_run ON pending (run);
     """,
 ]
 # A process of the first release may still have the store open. It can finish its runs, but triggers refuse its

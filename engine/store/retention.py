@@ -29,7 +29,7 @@ def prune(database: Database, *, keep: int | None, age_seconds: float | None, pr
             # A failed run may have been resumed since it was listed.
             sql = f"DELETE FROM runs WHERE number IN ({batch}) AND {_FINISHED} RETURNING number"
             gone = list(statements.execute(sql))
-            for table in ("effects", "entries", "questions", "actions", "blob_uses"):
+            for table in ("effects", "entries", "questions", "actions", "blob_uses", "pending"):
                 statements.executemany(f"DELETE FROM {table} WHERE run = ?", gone)
         removed += len(gone)
     forget_removed(database)

@@ -53,22 +53,33 @@ class Case(NamedTuple):
         return place_of(self.raw, path, Position(self.file))
 
 
-def with_values(definition: Definition, given: Mapping[str, Value]) -> Definition:
-    """The project with stand-ins and the given values for its variables and declared globals."""
-    changed = copy.copy(definition)
-    changed.values = definition.values | stand_ins(definition) | dict(given)
+def with_values(definition: Definition, given: Mapping[str, Value], *, is_real: bool = False) -> Definition:
+    """The project with stand-ins and the given values for its variables and declared globals.
+
+    If it `is_real`, only a variable that has no value gets a stand-in.
+    """
+    changed, values = copy.copy(definition), definition.values
+    made_up = {
+        name: one for name, one in stand_ins(definition).items() if not is_real or isinstance(values[name], Unset)
+    }
+    changed.values = values | made_up | dict(given)
     return changed
+
+
+def read_case(definition: Definition, file: str, raw: Any, *, is_real: bool = False) -> Case:
+    """Raises ProjectError. For `is_real`, see `with_values`."""
+    return _Reader(definition, file, raw, is_real).read()
 
 
 def read_cases(definition: Definition, file: str, text: str) -> list[Case]:
     """Raises ProjectError with the file's errors."""
     raw = read_yaml(file, text)
     if not isinstance(raw, dict) or TURNS not in raw:
-        return [_Reader(definition, file, raw).read()]
+        return [read_case(definition, file, raw)]
     cases, loading = [], Loading(definition.files)
     for turn in split_turns(raw, loading):
         try:
-            case = _Reader(definition, file, turn).read()
+            case = read_case(definition, file, turn)
         except ProjectError as error:
             loading.problems += error.problems
         else:
@@ -91,8 +102,8 @@ class _Reader:
     # Set by `_read_variables`, which comes before any value is read.
     _secrets: KnownSecrets
 
-    def __init__(self, definition: Definition, file: str, raw: Any) -> None:
-        self._definition = definition
+    def __init__(self, definition: Definition, file: str, raw: Any, is_real: bool) -> None:
+        self._definition, self._is_real = definition, is_real
         self._file = file
         self._raw = raw
         self._folder = TestFolder((definition.files.folder / file).parent, definition.limits)
@@ -154,9 +165,9 @@ class _Reader:
         secret = {name for name, variable in definition.variables.items() if variable.secret}
         first = {name: as_text(plain(node)) for name, node in given.items() if name in secret} | unset
         written = {name: plain(node) for name, node in given.items()}
-        self._secrets = known_secrets(with_values(definition, written | first))
+        self._secrets = known_secrets(with_values(definition, written | first, is_real=self._is_real))
         values = {name: self._value(node, "variables", name) for name, node in given.items() if name not in first}
-        return with_values(definition, values | first)
+        return with_values(definition, values | first, is_real=self._is_real)
 
     def _plan(self, definition: Definition, shape: CaseFile) -> Setting | None:
         if shape.operation is not None and not self._is_operation(shape.operation, "operation"):

@@ -22,6 +22,7 @@ class _Noted(NamedTuple):
     written: dict[str, Any]
     # False if the test would go the same way without it, and it has no write to compare.
     is_needed: bool = True
+    is_evaluated: bool = False
 
 
 class Recorder(RecordedAnswers):
@@ -77,7 +78,9 @@ class Recorder(RecordedAnswers):
         written = with_tags(common, self._secrets, self.attached)
         if "answer" in keys:
             written = as_written(with_tags(keys["answer"], self._secrets, self.attached), written)
-        self._noted[request.operation, self._names.shortest(request.step)].append(_Noted(written, is_needed))
+        self._noted[request.operation, self._names.shortest(request.step)].append(
+            _Noted(written, is_needed, kind.is_evaluated)
+        )
         return play(AnswerKeys.model_construct(**keys), request)
 
     def time_limit(self, operation: str, at: Checkpoint) -> TimeLimit | None:
@@ -94,13 +97,17 @@ class Recorder(RecordedAnswers):
         else:
             self._checkpoints[operation] += 1
 
-    def answers(self) -> dict[str, dict[str, list[Any]]]:
-        """The `answers` of the test file."""
+    def answers(self, *, for_evaluation: bool = False) -> dict[str, dict[str, list[Any]]]:
+        """The `answers` of the test file. In an evaluation, the model words the requests anew."""
         answers: dict[str, dict[str, list[Any]]] = {}
         for (operation, step), noted in self._noted.items():
             # Answers go out in order, so those for one kind of effect are kept or left out together.
             needed = {one.written.get("effect") for one in noted if one.is_needed}
             kept = [one.written for one in noted if one.written.get("effect") in needed]
+            if for_evaluation:
+                outside = (one.written for one in noted if not one.is_evaluated and step != TIME_LIMIT)
+                own = (one for one in outside if "effect" not in one and "stop" not in one)
+                kept = [{key: part for key, part in one.items() if key != "request"} for one in own]
             if kept:
                 answers.setdefault(operation, {})[step] = kept if step == TIME_LIMIT else _without_repeats(kept)
         return answers

@@ -68,13 +68,13 @@ def record_test(
     # No run starts on today's files, so the checks that would refuse a new run are left out.
     today = load_definition(files, environment={}, stored=files)
     record = RecordedRun(store, run, today, stand_in)
-    closest = _closest_simulation(record, prompts)
+    closest = closest_simulation(record, prompts)
     if strayed := closest.recorder.strayed:
         raise UsageError(
             f"the run {record.id} cannot become a test: with stand-ins for its secrets it goes another way, at"
             f' {strayed}. Write this test by hand, and give the secrets made-up values under "variables"'
         )
-    content = _content(closest, prompts)
+    content = content_of(closest, prompts)
     text = f"# Recorded from the run {record.id}.\n" + "".join(
         write_yaml({key: part}, open_levels=5 if key == "answers" else 2) for key, part in content.items()
     )
@@ -83,7 +83,7 @@ def record_test(
     return Recording(file, closest.notes + _fails_today(today, file, text))
 
 
-def _closest_simulation(record: RecordedRun, prompts: bool) -> _Simulation:
+def closest_simulation(record: RecordedRun, prompts: bool) -> _Simulation:
     """The store does not say whether an optional secret was empty, and a project may branch on that. Both are tried."""
     given = _variables_of(record)
 
@@ -119,7 +119,7 @@ def _variables_of(record: RecordedRun) -> dict[str, Value]:
     return variables | record.undeclared_secrets()
 
 
-def _content(simulation: _Simulation, prompts: bool) -> dict[str, Any]:
+def content_of(simulation: _Simulation, prompts: bool) -> dict[str, Any]:
     setting, variables, recorder, trace, _ = simulation
     start, run = setting.start, trace.run
 
@@ -179,10 +179,14 @@ def _changed_globals(setting: Setting, trace: Trace, *, texts_too: bool) -> dict
     }
 
 
-def _write(folder: Path, name: str | None, operation: str, text: str) -> Path:
+def stem_of(name: str | None, operation: str) -> str:
     if name is not None and (not name or name[0] == "." or Path(name).name != name):
         raise UsageError(f'a test cannot be called "{name}"; give a plain name, such as refund-is-approved')
-    stem = name.removesuffix(".yaml") if name else re.sub(r"\W+", "-", operation.lower()).strip("-")[:60] or "test"
+    return name.removesuffix(".yaml") if name else re.sub(r"\W+", "-", operation.lower()).strip("-")[:60] or "test"
+
+
+def _write(folder: Path, name: str | None, operation: str, text: str) -> Path:
+    stem = stem_of(name, operation)
     for number in count(1):
         path = folder / (f"{stem}.yaml" if number == 1 else f"{stem}-{number}.yaml")
         try:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from time import perf_counter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from engine.api.simulation import Trace, simulations
 from engine.errors import Position, Problem, ProjectError, UsageError, suggest
@@ -18,6 +18,8 @@ from engine.testing.answer_sheet import AnswerSheet, Finding
 from engine.testing.cases import Case, read_cases
 from engine.testing.expectations import unmet
 from engine.testing.shapes import DEFAULT_NOW
+
+T = TypeVar("T")
 
 FOLDER = "tests"
 
@@ -53,7 +55,8 @@ def run_tests(
     """
     definition = load_definition(ProjectFiles.find(path), environment={})
     verdicts = []
-    for text, cases in _read_tests(definition, _find_files(definition.files.folder, list(names))):
+    files = find_files(definition.files.folder / FOLDER, list(names), "test", "test")
+    for text, cases in read_each(definition, files, read_cases):
         verdict = judge(cases)
         verdicts.append(_updated(definition, text, cases) or verdict if update and verdict.failures else verdict)
         if report:
@@ -97,34 +100,37 @@ def _updated(definition: Definition, text: str, cases: list[Case]) -> Verdict | 
     return verdict._replace(changes=rewrite(definition.files.folder / file, text, new_text)) if verdict.passed else None
 
 
-def _find_files(folder: Path, names: list[str]) -> list[Path]:
-    files = sorted(file for file in folder.glob(f"{FOLDER}/[!.]*") if file.suffix in (".yaml", ".yml"))
+def find_files(folder: Path, names: list[str], noun: str, command: str) -> list[Path]:
+    files = sorted(file for file in folder.glob("[!.]*") if file.suffix in (".yaml", ".yml"))
     if not files:
-        advice = "write one there, or make one from a run with `studiolo test PROJECT --from RUN`"
-        raise UsageError(f"{folder / FOLDER} holds no test (*.yaml); {advice}")
+        advice = f"write one there, or make one from a run with `studiolo {command} PROJECT --from RUN`"
+        raise UsageError(f"{folder} holds no {noun} (*.yaml); {advice}")
     chosen = set()
     for name in names:
         wanted = Path(name).name
         matches = [file for file in files if wanted in (file.stem, file.name) or fnmatchcase(file.stem, wanted)]
         if not matches:
-            raise UsageError(f'the project has no test "{name}"{suggest(wanted, [file.stem for file in files])}')
+            raise UsageError(f'the project has no {noun} "{name}"{suggest(wanted, [file.stem for file in files])}')
         chosen.update(matches)
     return sorted(chosen) or files
 
 
-def _read_tests(definition: Definition, files: list[Path]) -> list[tuple[str, list[Case]]]:
-    tests, problems = [], []
+def read_each(
+    definition: Definition, files: list[Path], read: Callable[[Definition, str, str], T]
+) -> list[tuple[str, T]]:
+    """Each file's text, and what `read` makes of its name and text. Raises ProjectError with the errors of all."""
+    contents, problems = [], []
     for path in files:
-        file = f"{FOLDER}/{path.name}"
+        file = f"{path.parent.name}/{path.name}"
         try:
             text = read_text(path, definition.limits.file_bytes)
         except ValueError as error:
             problems.append(Problem("error", Position(file), f"the file {error}"))
             continue
         try:
-            tests.append((text, read_cases(definition, file, text)))
+            contents.append((text, read(definition, file, text)))
         except ProjectError as error:
             problems += error.problems
     if problems:
         raise ProjectError(problems)
-    return tests
+    return contents

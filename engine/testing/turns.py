@@ -39,18 +39,18 @@ def split_turns(raw: Any, loading: Loading) -> list[YamlDict]:
         own = part_of(turn, known_keys(turn, _TURN_KEYS, loading), without=())
         # The clock runs on from turn to turn.
         shared = part_of(raw, raw, without=(TURNS, *_ONLY_IN_TURNS, *["now"] * bool(index)))
-        found.append(_joined(_joined(session, shared, _MERGED), own, _MERGED))
+        found.append(joined(joined(session, shared, _MERGED), own, _MERGED))
     return found
 
 
-def _joined(lower: Any, upper: Any, merged: tuple[str, ...] = ()) -> YamlDict:
+def joined(lower: Any, upper: Any, merged: tuple[str, ...] = ()) -> YamlDict:
     """`upper` wins, but mappings under the keys `merged` are joined in turn."""
-    joined = YamlDict(upper.position)
-    joined.update(lower | upper)
-    joined.places = getattr(lower, "places", dict.fromkeys(lower, upper.position)) | upper.places
+    both = YamlDict(upper.position)
+    both.update(lower | upper)
+    both.places = getattr(lower, "places", dict.fromkeys(lower, upper.position)) | upper.places
     for key in merged:
         if isinstance(lower.get(key), dict) and isinstance(upper.get(key), YamlDict):
-            joined[key] = _joined(lower[key], upper[key])
+            both[key] = joined(lower[key], upper[key])
         elif key in lower and upper.get(key) is None:
-            joined[key] = lower[key]
-    return joined
+            both[key] = lower[key]
+    return both

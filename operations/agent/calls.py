@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
 from engine import StepContext, StepError, Value, as_text, from_json, shown, to_json
+from operations.agent.attachments import files_in, tool_attachments
 from operations.agent.budget import Budget
-from operations.agent.loop_globals import CALL_GLOBALS, CHAT_SESSION, LOOP_GLOBALS
+from operations.agent.loop_globals import CALL_GLOBALS, CHAT_REQUEST, CHAT_SESSION, LOOP_GLOBALS
 from operations.agent.tools import OfferedTool, OperationTool
-from operations.models.providers.messages import Call
+from operations.models.providers.messages import Attachment, Call
 
 _MOST_AT_ONCE = 32
+_NO_BLOCK = nullcontext()
 # The operation's own row shows more of its result, and the next request has all of it.
 _LOGGED_CHARS = 160
 # Chat Completions and Responses have no flag for a failed call, so the text says it.
@@ -28,6 +31,7 @@ class Result(NamedTuple):
     is_error: bool
     value: Value = None
     is_final: bool = False
+    attachments: list[Attachment] | None = None
 
 
 def failure(call: Call, message: str) -> Result:
@@ -35,7 +39,7 @@ def failure(call: Call, message: str) -> Result:
 
 
 class Dispatcher:
-    """Runs tool calls. What a call sets in LOOP_GLOBALS is dropped, and it cannot see CHAT_SESSION."""
+    """Runs tool calls. What a call sets in LOOP_GLOBALS is dropped, and it cannot see those of a chat."""
 
     def __init__(self, tools: Mapping[str, OfferedTool], step: StepContext, max_result_chars: int) -> None:
         self.has_run_a_tool = False
@@ -45,7 +49,9 @@ class Dispatcher:
         self.new_tools: Callable[[StepContext], Mapping[str, OfferedTool] | None] | None = None
         self._step = step
         self._may_be_edited = any(one.approval and one.approval.editable for one in step.project.operations.values())
-        self._hidden = [CHAT_SESSION] if step.globals.has(CHAT_SESSION) else []
+        self._hidden = [name for name in (CHAT_SESSION, CHAT_REQUEST) if step.globals.has(name)]
+        # In a session, gives the block for a call. See `History.calling`.
+        self.in_session: Callable[[Value, StepContext], AbstractContextManager[None]] | None = None
 
     def run(self, calls: list[Call], budget: Budget) -> list[Result]:
         # An older release refused the arguments that are mended today, and a replay of its run must refuse them too.
@@ -86,7 +92,8 @@ class Dispatcher:
                 raise StepError(f"{name} did not run, because its arguments are wrong: {'; '.join(faults)}")
             self.has_run_a_tool = True
             step.globals.keep_to_itself(LOOP_GLOBALS, self._hidden)
-            with step.passes.calling([tool.source, arguments]):
+            identity = [tool.source, arguments]
+            with step.passes.calling(identity), self.in_session(identity, step) if self.in_session else _NO_BLOCK:
                 if tool.timeout is None:
                     value = tool.run(meant, arguments, step, handed_down)
                 else:
@@ -96,7 +103,9 @@ class Dispatcher:
             if step.take_gap():
                 text = f"{_WAS_MADE} {text}".rstrip()
             added["result"] = step.output.shortened(text, _LOGGED_CHARS)
-        return Result(call, text, False, value, tool.final)
+        files = [] if isinstance(value, str) else list(files_in(value))
+        attachments = tool_attachments(files, self.max_result_chars, step) if files else None
+        return Result(call, text, False, value, tool.final, attachments)
 
     def _run_editable(self, call: Call, handed_down: Mapping[str, object], may_mend: bool, step: StepContext) -> Result:
         """The model is told what really ran, if an approver has changed the inputs of an operation."""

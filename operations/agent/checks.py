@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from engine import StepCheck, Template, suggest
-from operations.agent.settings import AgentSettings, ApiEntry, McpEntry, OperationEntry
+from operations.agent.settings import AgentSettings, ApiEntry, McpEntry, OperationEntry, SearchEntry
 from operations.agent.tools import clash
 from operations.models.providers.base import CHOICE_KEYWORDS
 
@@ -27,8 +27,16 @@ def check_agent(settings: AgentSettings, check: StepCheck) -> None:
             if first is not entry and not (first.if_ and entry.if_):
                 sources = (f'the operation "{one.operation}"' for one in (first, entry))
                 check.error(clash(entry.tool_name, *sources), entry.operation)
+    searches = [entry for entry in entries if isinstance(entry, SearchEntry) and not entry.if_]
+    sources_by_name = {name: f'the operation "{entry.operation}"' for name, entry in named.items() if not entry.if_}
+    for entry in searches:
+        source = f'the search of "{entry.search}"'
+        if entry.tool_name in sources_by_name:
+            check.error(clash(entry.tool_name, sources_by_name[entry.tool_name], source), entry.search)
+        sources_by_name[entry.tool_name] = source
+    settings.usage_read.update(name for name in ("cost", "cached_tokens") if check.reads(f"usage.{name}"))
     if apis := [entry for entry in entries if isinstance(entry, ApiEntry)]:
-        _check_apis(apis, named, check)
+        _check_apis(apis, sources_by_name, check)
     choice = settings.tool_choice
     if choice.is_constant and choice.written and all(isinstance(entry, OperationEntry) for entry in entries):
         known = [*CHOICE_KEYWORDS, *named]
@@ -38,11 +46,9 @@ def check_agent(settings: AgentSettings, check: StepCheck) -> None:
         check.error('"fallback" needs "connection", "model" or both')
 
 
-def _check_apis(apis: list[ApiEntry], named: dict[str, OperationEntry], check: StepCheck) -> None:
+def _check_apis(apis: list[ApiEntry], sources: dict[str, str], check: StepCheck) -> None:
     from operations.agent.api_tools import MOST_TOOLS, check_api
 
-    # Entries with conditions may exclude each other.
-    sources = {name: f'the operation "{entry.operation}"' for name, entry in named.items() if not entry.if_}
     for entry in apis:
         names = check_api(entry, check)
         if (count := len(sources) + len(names)) > MOST_TOOLS:

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from engine import EffectKind, Value, as_text, from_json, suggest, to_json
+from engine import EffectKind, Value, as_text, from_json, is_number, suggest, to_json
+from operations.agent.costs import totals_of
 from operations.http.model_calls import calls_of
 from operations.models.overflow import FULL_CONTEXT, filled_context
 from operations.models.providers.base import Reading, SentCall
@@ -15,7 +16,8 @@ from operations.models.providers.conversation import Conversation
 from operations.models.providers.errors import ProviderError
 from operations.models.providers.messages import Message, Usage
 
-_REPLY_KEYS = ("text", "calls", "usage", "estimated", "ending", "reason")
+_REPLY_KEYS = ("text", "calls", "usage", "estimated", "cost", "ending", "reason")
+_CACHE_COUNTS = ("cached_tokens", "cache_write_tokens")
 _FAILURE_KEYS = ("status", "headers", "body")
 _ENDINGS = ("cut_off", "refused", "pause", "continued", "bad_generation")
 _RETRY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
@@ -24,6 +26,8 @@ KEPT_HEADERS = (*_RETRY_HEADERS, "date", "location", "request-id", "x-request-id
 
 class ModelCall(EffectKind):
     """The call that a conversation makes next."""
+
+    is_evaluated = True
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__("model")
@@ -75,7 +79,7 @@ class ModelCall(EffectKind):
                 if filled_context(reading, outcome["body"], self._conversation.settings):
                     # A test's answer has no body from which `filled_context` could tell this again.
                     reading = reading._replace(reason=FULL_CONTEXT)
-                reply = _as_reply(reading)
+                reply = _as_reply(reading) | ({"cost": outcome["cost"]} if "cost" in outcome else {})
                 return reply | {"usage": outcome["estimate"], "estimated": True} if "estimate" in outcome else reply
         headers = {name: value for name, value in outcome.get("headers", {}).items() if name in _RETRY_HEADERS}
         return {"status": outcome["status"], **({"headers": headers} if headers else {}), "body": outcome["body"]}
@@ -90,7 +94,10 @@ class ModelCall(EffectKind):
             raise ValueError(f'has the unknown key "{key}"{suggest(key, keys)}')
         if "status" not in answer:
             usage = reading_of(answer).usage
-            return {"reply": answer} | ({"estimate": usage._asdict()} if answer.get("estimated") else {})
+            if not (answer.get("cost") is None or is_number(answer["cost"])):
+                raise ValueError('takes dollars as "cost"')
+            cost = {"cost": answer["cost"] and float(answer["cost"])} if "cost" in answer else {}
+            return {"reply": answer} | cost | ({"estimate": usage._asdict()} if answer.get("estimated") else {})
         headers = answer.get("headers", {})
         if type(answer["status"]) is not int or not isinstance(headers, dict):
             raise ValueError('takes a number as "status" and a mapping as "headers"')
@@ -101,12 +108,18 @@ class ModelCall(EffectKind):
 def reading_of(reply: dict[str, Value]) -> Reading:
     """Raises ValueError if the reply has the wrong shape."""
     calls, usage, ending = calls_of(reply), reply.get("usage", {}), reply.get("ending", "answer")
-    if not isinstance(usage, dict) or not all(key in Usage._fields and type(usage[key]) is int for key in usage):
+    if not isinstance(usage, dict) or not all(
+        key in (*Usage._fields, *_CACHE_COUNTS) and type(usage[key]) is int for key in usage
+    ):
         raise ValueError('takes as "usage" whole numbers, such as {input_tokens: 100, output_tokens: 10}')
     if "ending" in reply and ending not in _ENDINGS:
         raise ValueError(f'takes as "ending" one of: {", ".join(_ENDINGS)}')
     sent = [SentCall(call.get("id"), call["name"], call.get("arguments")) for call in calls]
-    return Reading(as_text(reply.get("text")), sent, [], Usage(**usage), ending, as_text(reply.get("reason")))
+    counts, cached = (
+        (usage.get(name, 0) for name in Usage._fields),
+        {name: usage.get(name, 0) for name in _CACHE_COUNTS},
+    )
+    return Reading(as_text(reply.get("text")), sent, [], Usage(*counts), ending, as_text(reply.get("reason")), **cached)
 
 
 def _as_reply(reading: Reading) -> dict[str, Value]:
@@ -118,7 +131,7 @@ def _as_reply(reading: Reading) -> dict[str, Value]:
         ]
     if reading.ending != "answer":
         reply |= {"ending": reading.ending, "reason": reading.reason}
-    return reply | {"usage": reading.usage._asdict()}
+    return reply | {"usage": totals_of(reading)}
 
 
 def _as_data(arguments: Value) -> Value:

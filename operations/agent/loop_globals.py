@@ -7,6 +7,9 @@ from operations.models.providers.messages import Turn, as_chat_message, as_chat_
 
 # `studiolo chat` puts its session's key here. It is a global because `handed_down` does not survive a resume.
 CHAT_SESSION = "studiolo.chat.session"
+# `serve` puts what a chat client has sent here, and `evals --compare` the model to ask.
+CHAT_REQUEST = "studiolo.chat.request"
+OTHER_MODEL = "studiolo.model"
 FUNCTION_RESP = "function_resp"
 CALL_GLOBALS = ("function_name", "function_arguments", "tool_call_id", FUNCTION_RESP)
 _TRANSCRIPT = ("InAndOut", "non_tool_messages_json", "tools_messages", "tools_resp")

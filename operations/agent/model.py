@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from engine import StepContext, StepError, Value
+from engine import StepContext, StepError, Value, published_cost
 from operations.agent.answers import CallsInText
 from operations.agent.budget import Budget, with_estimates
+from operations.agent.costs import no_price, totals_of
 from operations.agent.effect import KEPT_HEADERS, ModelCall, reading_of
 from operations.agent.settings import AgentSettings
 from operations.http import addresses
 from operations.models.overflow import exchanges_to_drop, filled_context
+from operations.models.providers.attachments import with_data
 from operations.models.providers.base import Reading, Settings
 from operations.models.providers.conversation import Conversation
 from operations.models.providers.errors import ProviderError, error_from_response
@@ -64,6 +67,7 @@ class Model:
         self._has_fallen_back = False
         # Takes in the values that a fork or a resume has given meanwhile. See `run_agent`.
         self.renew: Callable[[], object] | None = None
+        self.answers_client = False
         self._round = 0
         self._has_estimated = False
         # The body that `_send_counted` has read last, with its reading, so that `_reading` need not read it again.
@@ -72,7 +76,10 @@ class Model:
 
     def _connect(self, name: str, settings: Settings, history: Iterable[Message]) -> None:
         connection: ModelConnection = self._step.connection(name)
-        settings = settings._replace(base_url=connection.base_url, api_version=connection.api_version)
+        settings = settings._replace(
+            base_url=connection.base_url, api_version=connection.api_version, media_types=connection.media_types
+        )
+        self._price = connection.price_of(settings.model)
         self._name, self._connection, self._url = name, connection, ""
         self._dropped = 0
         self._headers = {"content-type": "application/json", **connection.headers}
@@ -115,7 +122,7 @@ class Model:
         with self._step.section(f"round {self._round}", **self._about(self._round == 1)) as added:
             if self.renew and self.renew():
                 added |= self._about(with_prompts=True)
-            added["totals"] = {"input_tokens": 0, "output_tokens": 0}
+            added["totals"] = {"input_tokens": 0, "output_tokens": 0} | ({"cost": 0} if self._price else {})
             pieces: list[Reading] = []
             read = partial(self._read, added, objection, pieces)
             while isinstance(turn := self._with_retries(tool_choice, pieces, read), Reading):
@@ -126,6 +133,9 @@ class Model:
     def _about(self, with_prompts: bool) -> dict[str, Value]:
         conversation, settings = self.conversation, self.conversation.settings
         about: dict[str, Value] = {"role": "model", "model": settings.model, "provider": conversation.provider.vendor}
+        if (host := settings.host.rpartition("@")[2].partition(":")[0]) and "." in host and not host[-1].isdigit():
+            # Its published prices depend on this.
+            about["host"] = host
         if with_prompts:
             about["prompt"] = conversation.history[sum(map(len, self._exchanges))]["text"]
             if settings.system:
@@ -152,7 +162,8 @@ class Model:
                 self.renew()
             request, self._call = self._request(tool_choice, pieces), ModelCall(self.conversation)
             try:
-                send = partial(self._send_counted if self._budget.is_limited else self._send, request)
+                is_counted = self._budget.is_limited or self._budget.needs_cost
+                send = partial(self._send_counted if is_counted else self._send, request)
                 return step.effect(self._call, request, send, repeatable=True, read=read)  # type: ignore[no-any-return]
             except StepError as error:
                 # `resume` goes back to the first attempt.
@@ -196,28 +207,51 @@ class Model:
         return True
 
     def _send_counted(self, request: dict[str, Value]) -> Value:
-        """`_send`, with an estimate of missing token counts. It is journaled, so a replay stops at the same call."""
+        """`_send`, with an estimate of missing token counts and with the published cost.
+
+        Both are journaled, so a replay stops at the same call.
+        """
+        if self._budget.limits_cost and self._cost_of(Reading("", [], [], Usage(1, 1))) is None:
+            raise StepError(no_price(self.conversation.settings.model, self._name), retryable=False)
         outcome = self._send(request)
         if outcome["status"] < 300:
             with suppress(ProviderError):
                 reading = self.conversation.reading(outcome["body"])
                 self._counted = outcome["body"], reading
-                if not all(reading.usage):
-                    outcome["estimate"] = with_estimates(reading.usage, request["body"], reading.parts)._asdict()
+                if self._budget.is_limited and not all(reading.usage):
+                    reading = reading._replace(usage=with_estimates(reading.usage, request["body"], reading.parts))
+                    outcome["estimate"] = reading.usage._asdict()
+                if self._budget.needs_cost and not self._price:
+                    outcome["cost"] = self._cost_of(reading)
         return outcome
+
+    def _cost_of(self, reading: Reading) -> float | None:
+        if self._price:
+            is_known = any(reading.usage) or not (self._price.input or self._price.output)
+            return self._price.of(totals_of(reading)) if is_known else None
+        if not (self._budget.needs_cost and any(reading.usage)):
+            return None
+        # On Azure, only the reply names the model behind a deployment.
+        row = self._about(with_prompts=False) | {"totals": totals_of(reading)}
+        cost = published_cost(row | {"model": reading.model}, time.time()) if reading.model else None
+        return published_cost(row, time.time()) if cost is None else cost
 
     def _send(self, request: dict[str, Value]) -> Value:
         step, connection = self._step, self._connection
+        if self.conversation.files:
+            request = request | {"body": with_data(request["body"], self.conversation.files)}
         if not self.conversation.settings.stream:
             return _outcome(connection.send(request, step, repeatable=True))
         stream = connection.provider.stream()
         shown = ThinkingFilter(is_expected=self._identity in _thinks_unannounced)
         gate = self.calls_in_text.gate() if self.conversation.settings.tools else None
 
+        show = partial(step.output.stream, reply=self._round if self.answers_client else None)
+
         def take(chunk: bytes) -> None:
             step.check_stop()
             text = shown.feed(stream.feed(chunk))
-            step.output.stream(gate.feed(text) if gate else text)
+            show(gate.feed(text) if gate else text)
 
         try:
             response = connection.send(request, step, repeatable=True, on_chunk=take)
@@ -226,7 +260,7 @@ class Model:
             # Not every server labels its stream as one.
             take(response["body"].encode())
             body = stream.finish()
-            step.output.stream(gate.feed(shown.finish()) + gate.finish() if gate else shown.finish())
+            show(gate.feed(shown.finish()) + gate.finish() if gate else shown.finish())
             return {"status": response["status"], "body": body}
         except ProviderError as error:
             if error.reported:
@@ -234,7 +268,7 @@ class Model:
                 return {"status": 200, "body": {"error": error.reported}}
             raise _step_error(error) from None
         finally:
-            step.output.stream("", last=True)
+            show("", last=True)
 
     @property
     def _identity(self) -> tuple[str, str]:
@@ -245,20 +279,21 @@ class Model:
     ) -> Turn | Reading:
         """The turn, or the reply so far if it is to be continued."""
         reading = self._reading(outcome)
-        self._budget.spend(reading.usage)
-        added["totals"]["input_tokens"] += reading.usage.input_tokens
-        added["totals"]["output_tokens"] += reading.usage.output_tokens
+        cost, totals = outcome["cost"] if "cost" in outcome else self._cost_of(reading), added["totals"]
+        self._budget.spend(reading.usage, reading.cached_tokens, cost)
+        for name, number in (totals_of(reading) if cost is None else totals_of(reading) | {"cost": cost}).items():
+            totals[name] = totals.get(name, 0) + number
         if reading.model:
             added["model"] = self._step.cut(reading.model, _MODEL_NAME_CHARS)
         if pieces:
             reading = reading.after(pieces[-1])
         if reading.ending == "continued":
-            if len(pieces) + 1 < _MOST_PIECES and self._budget.tokens_left > 0:
+            if len(pieces) + 1 < _MOST_PIECES and self._budget.left > 0:
                 self._has_replied = True
                 return reading
             limit = f"it was unfinished after {_MOST_PIECES} requests"
             reading = reading._replace(
-                ending="cut_off", reason=limit if self._budget.tokens_left > 0 else self._budget.used_up()
+                ending="cut_off", reason=limit if self._budget.left > 0 else self._budget.used_up()
             )
         turn = self._turn(reading, outcome, added)
         if turn.ending == "bad_generation":

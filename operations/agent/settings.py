@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from engine import (
     Condition,
@@ -34,22 +34,24 @@ class _Entry(Settings):
     timeout: Duration | None = Field(None, description="Seconds for one call. The model is told of a time-out.")
 
 
+def _portable(name: str) -> str:
+    if not PORTABLE_NAME.fullmatch(name):
+        raise ValueError('should be up to 64 letters, digits, "_" and "-", and start with a letter')
+    return name
+
+
+_ToolName = Annotated[str, AfterValidator(_portable)]
+
+
 class OperationEntry(_Entry):
     shorthand = "operation"
 
     operation: Annotated[str, OperationReference("tool")] = Field(description="The operation, with its chain.")
-    name: str | None = Field(None, description="What the model calls it. By default its name in snake_case.")
+    name: _ToolName | None = Field(None, description="What the model calls it. By default its name in snake_case.")
     with_: dict[InputName, Template[Any]] = Field(
         {}, alias="with", description="Fixed inputs, which the model can neither see nor set."
     )
     final: bool = Field(False, description="Its answer is the agent's, without another model call.")
-
-    @field_validator("name")
-    @classmethod
-    def _is_portable(cls, name: str | None) -> str | None:
-        if name is not None and not PORTABLE_NAME.fullmatch(name):
-            raise ValueError('should be up to 64 letters, digits, "_" and "-", and start with a letter')
-        return name
 
     @property
     def tool_name(self) -> str:
@@ -80,10 +82,30 @@ class ApiEntry(_Entry):
         return []
 
 
-class ToolEntry(FieldType):
-    """An operation, an MCP server, an API, or a template that gives names of operations."""
+class SearchEntry(_Entry):
+    search: Annotated[str, ConnectionReference("knowledge")] = Field(
+        description="A connection of the type `knowledge`."
+    )
+    name: _ToolName | None = Field(None, description="What the model calls it. By default `search_` and that name.")
+    limit: int = Field(5, ge=1, le=1000, description="The most passages for one query.")
 
-    def __init__(self, written: OperationEntry | McpEntry | ApiEntry | Template[Any] | None) -> None:
+    @property
+    def tool_name(self) -> str:
+        return str(self.name or tool_name(f"search {self.search}"))
+
+
+_SHAPES: dict[str, type[_Entry]] = {
+    "operation": OperationEntry,
+    "mcp": McpEntry,
+    "api": ApiEntry,
+    "search": SearchEntry,
+}
+
+
+class ToolEntry(FieldType):
+    """An operation, an MCP server, an API, documents to search, or a template that gives names of operations."""
+
+    def __init__(self, written: OperationEntry | McpEntry | ApiEntry | SearchEntry | Template[Any] | None) -> None:
         self.written = written
 
     @classmethod
@@ -91,12 +113,12 @@ class ToolEntry(FieldType):
         if isinstance(raw, str) and _MARKUP.search(raw):
             return cls(Template.read(Any, raw, loading, "tools"))
         keys = raw if isinstance(raw, dict) else ()
-        shape = McpEntry if "mcp" in keys else ApiEntry if "api" in keys else OperationEntry
+        shape = next((_SHAPES[key] for key in ("mcp", "api", "search") if key in keys), OperationEntry)
         return cls(loading.validate(shape, raw, loading.where(raw), "a tool"))  # type: ignore[arg-type]
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> dict[str, Any]:
-        return {"anyOf": [shape.model_json_schema() for shape in (OperationEntry, McpEntry, ApiEntry)]}
+        return {"anyOf": [shape.model_json_schema() for shape in _SHAPES.values()]}
 
 
 class Fallback(Settings):
@@ -110,9 +132,10 @@ class AgentSettings(Settings):
     model: Template[str] = Field(description="The model's name. On Azure it is the deployment's.")
     system: Template[str] = Field(Template(""), description="The system prompt.")
     prompt: Template[str] = Field(description="The user's message.")
+    attachments: Template[Any] | None = Field(None, description="Files that go with it: images, PDFs and text.")
     tools: list[ToolEntry] = Field(
         [],
-        description="Operations by name or as `{operation}`, an `{mcp}`, an `{api}`, or a template of names.",
+        description="Names of operations, a template of such, `{operation}`, `{mcp}`, `{api}` or `{search}`.",
     )
     tool_choice: Template[str] = Field(
         Template(""), description="For the first round: `auto`, `none`, `required`, or the tool to call."
@@ -127,6 +150,10 @@ class AgentSettings(Settings):
     max_iterations: Template[NonNegativeInt] = Field(Template(10), description="The most rounds of tool calls.")
     max_total_tokens: Template[PositiveInt] | None = Field(
         None, description="The most tokens in and out, with those of agents that are its tools."
+    )
+    max_cost: Template[PositiveFloat] | None = Field(None, description="The same in dollars.")
+    cache: Template[bool] = Field(
+        Template(False), description="Ask Anthropic to cache the prompt. Others do so unasked."
     )
     max_repeats: Template[Annotated[int, Field(ge=2)]] = Field(
         Template(3), description="This many rounds in a row that only repeat earlier calls and results end the loop."
@@ -147,6 +174,11 @@ class AgentSettings(Settings):
     @classmethod
     def _template_is_enough(cls, raw: Any) -> Any:
         return [raw] if isinstance(raw, str) and _MARKUP.search(raw) else raw
+
+    @cached_property
+    def usage_read(self) -> set[str]:
+        """Which of `cost` and `cached_tokens` the project reads of `$usage`. The step's check fills this in."""
+        return set()
 
     @cached_property
     def declarations(self) -> dict[tuple[int, str], Tool]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import partial
 
-from engine import StepContext, StepError, StepKind, Value, as_text
+from engine import StepContext, StepError, StepKind, Value
+from operations.agent.attachments import given_attachments
 from operations.agent.budget import Budget
 from operations.agent.calls import Dispatcher
 from operations.agent.checks import check_agent, unknown_choice
+from operations.agent.history import History
 from operations.agent.loop import Loop
-from operations.agent.loop_globals import CALL_GLOBALS, CHAT_SESSION, LOOP_GLOBALS, transcript
+from operations.agent.loop_globals import CALL_GLOBALS, LOOP_GLOBALS, OTHER_MODEL, transcript
 from operations.agent.model import Model
 from operations.agent.settings import AgentSettings
 from operations.agent.tools import OfferedTool, OperationTool
@@ -28,32 +30,39 @@ def run_agent(settings: AgentSettings, step: StepContext) -> Value:
     watch = step.watch_values()
     tools = offered_tools(settings, step)
     tool_choice = _tool_choice(step.render(settings.tool_choice), tools)
-    chat_session = as_text(step.globals.keep(CHAT_SESSION))
-    session, sessions = step.render(settings.session) or chat_session, step.memory(f"session:{step.operation}")
-    kept = step.render(settings.history)
-    exchanges = [exchange["messages"] for exchange in sessions.read(session, kept)] if session and kept else []
-    history: list[Message] = [message for exchange in exchanges for message in exchange]
-    history.append(user_message(step.render(settings.prompt)))
+    history = History(settings, step)
+    if history.request:
+        history.take_from_client(step.connection(settings.connection).media_types, str(settings.connection))
+    messages: list[Message] = [message for exchange in history.exchanges for message in exchange]
+    start = len(messages)
+    messages.append(_prompt(settings, history, step))
 
-    budget = Budget(_token_limit(settings, step), step)
-    request_settings = _request_settings(settings, tools, step, in_chat=bool(chat_session))
-    model = Model(settings, request_settings, history, budget, step, exchanges)
+    budget = Budget(settings, step)
+    model = Model(
+        settings, _request_settings(settings, tools, history, step), messages, budget, step, history.exchanges
+    )
+    model.answers_client = _answers_client(settings, history, step)
     dispatcher = Dispatcher(tools, step, step.render(settings.max_result_chars))
     loop, answer = Loop(settings, model, dispatcher, budget, step), None
 
+    def exchange() -> list[Message]:
+        own = model.conversation.history[start:]
+        return [message for message in own if not any(message is one for one in loop.reminder_messages)]
+
     def read_again(step: StepContext) -> bool:
         """A fork or a resume has given new values in the middle of the conversation."""
-        nonlocal session
         dispatcher.tools = offered_tools(settings, step)
         dispatcher.max_result_chars = step.render(settings.max_result_chars)
-        session = step.render(settings.session) or chat_session
-        budget.set_limit(_token_limit(settings, step), step)
+        history.key = history.key_of(settings, step)
+        budget.read_limits(settings, step)
         loop.read_limits(settings, step)
         so_far = model.conversation.history.copy()
-        so_far[len(history) - 1] = user_message(step.render(settings.prompt))
-        model.change(settings, _request_settings(settings, dispatcher.tools, step, in_chat=bool(chat_session)), so_far)
+        so_far[start] = _prompt(settings, history, step)
+        model.change(settings, _request_settings(settings, dispatcher.tools, history, step), so_far)
         return True
 
+    if history.key:
+        dispatcher.in_session = lambda call, branch: history.calling(call, exchange, branch)
     if watch:
         model.renew = partial(watch, step, read_again)
         dispatcher.new_tools = lambda call: watch(call, partial(offered_tools, settings))
@@ -64,34 +73,42 @@ def run_agent(settings: AgentSettings, step: StepContext) -> Value:
         error.retryable &= step.idempotent or not dispatcher.has_run_a_tool
         raise
     finally:
-        values = transcript(model.conversation, len(history), loop.asking, is_answered=answer is not None)
-        values += [loop.is_unfinished, loop.rounds, answer.text if answer else "", budget.usage._asdict()]
+        values = transcript(model.conversation, start + 1, loop.asking, is_answered=answer is not None)
+        values += [loop.is_unfinished, loop.rounds, answer.text if answer else "", budget.as_global()]
         for name, value in zip(LOOP_GLOBALS, values, strict=True):
             step.globals.set(name, value)
-    if session:
-        exchange = model.conversation.history[len(history) - 1 :]
-        if loop.reminder_messages:
-            exchange = [message for message in exchange if not any(message is one for one in loop.reminder_messages)]
-        sessions.append(session, {"messages": exchange}, content=exchange[0])
+    if history.key:
+        history.add(exchange())
     return answer.value
 
 
-def _token_limit(settings: AgentSettings, step: StepContext) -> int | None:
-    return step.render(settings.max_total_tokens) if settings.max_total_tokens else None
+def _prompt(settings: AgentSettings, history: History, step: StepContext) -> Message:
+    text = step.render(settings.prompt)
+    if not (settings.attachments or history.request):
+        return user_message(text)
+    given = [step.render(settings.attachments) if settings.attachments else None, history.request.get("files")]
+    name = str(settings.connection)
+    return user_message(text, given_attachments(given, step.connection(name).media_types, name, step))
+
+
+def _answers_client(settings: AgentSettings, history: History, step: StepContext) -> bool:
+    """Whether a chat client gets the text as it arrives. It must not see what a later step could still change."""
+    return bool(history.request.get("stream")) and settings.output is None and step.output.is_result
 
 
 def _request_settings(
-    settings: AgentSettings, tools: Mapping[str, OfferedTool], step: StepContext, *, in_chat: bool
+    settings: AgentSettings, tools: Mapping[str, OfferedTool], history: History, step: StepContext
 ) -> Settings:
-    streams_for_chat = in_chat and settings.output is None and "stream" not in settings.model_fields_set
+    streams_for_chat = history.chat_session and settings.output is None and "stream" not in settings.model_fields_set
     return Settings(
-        model=step.render(settings.model),
+        model=step.globals.keep(OTHER_MODEL) or step.render(settings.model),
         system=step.render(settings.system),
         tools=[tool.declaration for tool in tools.values()],
         parallel_tool_calls=step.render(settings.parallel_tool_calls) if settings.parallel_tool_calls else None,
         output=settings.output.schema if settings.output else None,
-        stream=streams_for_chat or step.render(settings.stream),
+        stream=bool(streams_for_chat) or step.render(settings.stream) or _answers_client(settings, history, step),
         options=step.render(settings.options),
+        cache=step.render(settings.cache),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine import StepContext, StepError, Template, describe, suggest
-from operations.agent.settings import AgentSettings, ApiEntry, McpEntry, OperationEntry
+from operations.agent.settings import AgentSettings, ApiEntry, McpEntry, OperationEntry, SearchEntry
 from operations.agent.tools import OfferedTool, OperationTool, clash
 from operations.models.providers.base import Tool
 
@@ -51,6 +51,10 @@ def _each_tool(settings: AgentSettings, step: StepContext) -> Iterator[OfferedTo
             from operations.agent.api_tools import api_tools
 
             yield from api_tools(entry, step)
+        elif isinstance(entry, SearchEntry):
+            from operations.agent.search_tool import SearchTool
+
+            yield SearchTool(entry, step)
         elif isinstance(entry, McpEntry):
             from operations.agent.mcp_tools import server_tools
 

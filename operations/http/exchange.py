@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from engine import EffectKind, File, Value, as_text, from_json, nearest, to_json
+from operations.http.addresses import encode_form
 from operations.http.downloads import media_type
 from operations.http.model_calls import REPLY_KEYS, completion, is_model_call, tool_results
 from operations.http.transport import Response
@@ -64,7 +65,8 @@ class HttpExchange(EffectKind):
     def as_data(self, request: Value) -> Value:
         # The key is made from the bytes of the request.
         headers = {name: value for name, value in request["headers"].items() if name != "idempotency-key"}
-        return _parts(request) | {"target": self.target(request), "headers": headers}
+        parts = _parts(request) | {"target": self.target(request), "headers": headers}
+        return parts | {"form": _flat_form(parts["form"])} if "form" in parts else parts
 
     def from_value(self, request: Value, value: Value) -> Response:
         if isinstance(value, File):
@@ -164,6 +166,18 @@ def _parts(request: Value) -> dict[str, Value]:
         data = value_of({"status": 0, "headers": request["headers"], "body": body})
         parts["body" if data is body else "json"] = data
     return parts
+
+
+def _flat_form(fields: dict[str, Value]) -> list[str]:
+    """A journal from before 0.4.0 has nested data as JSON text, in which a list of one looks like its item."""
+
+    def data_of(text: str) -> Value:
+        with suppress(ValueError):
+            return from_json(text) if text[:1] in ("{", "[") else text
+        return text
+
+    data = {name: list(map(data_of, one)) if isinstance(one, list) else data_of(one) for name, one in fields.items()}
+    return sorted(unquote(field).replace("[0]", "") for field in encode_form(data).split("&"))
 
 
 def _sent_object(parts: dict[str, Value]) -> dict[str, Value]:

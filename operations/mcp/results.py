@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from base64 import b64decode
 from collections.abc import Iterator
 from typing import Any
 
-from engine import StepContext, StepError, Value, as_text, from_json
+from engine import File, StepContext, StepError, Value, as_text, from_json
 
 _ERROR_CHARS = 4000
 _NO_JSON = object()
@@ -13,12 +14,30 @@ _NO_JSON = object()
 
 def value_of(result: Value, step: StepContext) -> Value:
     """The structured data if the rest only repeats it, and otherwise text. An error result raises StepError."""
-    texts, data = [_text_of(block) for block in result["content"]], result["structured_content"]
+    shown = [] if result["is_error"] else [block for block in result["content"] if _is_shown(block)]
+    texts, data = [_text_of(block) for block in result["content"] if block not in shown], result["structured_content"]
     value = "\n".join(texts) if data is None else _together(data, texts)
     if result["is_error"]:
         reason = as_text(value) or "the tool failed and gave no reason"
         raise StepError(step.cut(reason, _ERROR_CHARS), retryable=False)
-    return value
+    files = [_file_of(block, number, step) for number, block in enumerate(shown, 1)]
+    return {"content": value, "files": files} if files else value
+
+
+def _is_shown(block: dict[str, Any]) -> bool:
+    """Whether it is an image or a PDF, which a model can be sent."""
+    part = block.get("resource") or block
+    media_type = part.get("mime_type") or ""
+    return bool(part.get("data") or part.get("blob")) and media_type.startswith(("image/", "application/pdf"))
+
+
+def _file_of(block: dict[str, Any], number: int, step: StepContext) -> File:
+    part = block.get("resource") or block
+    try:
+        data = b64decode(part.get("data") or part["blob"])
+    except ValueError:
+        raise StepError("the tool has run, but a file in its result is not Base64", retryable=False) from None
+    return step.stored.file(f"file-{number}.{part['mime_type'].partition('/')[2]}", [data], part["mime_type"])
 
 
 def _together(data: Value, texts: list[str]) -> Value:

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from engine import ConnectionType, EffectKind, StepContext, StepError, Template, Value
+from engine import ConnectionType, EffectKind, Settings, StepContext, StepError, Template, Value
 from operations.http.connection import CommonSettings, HttpConnection, header_texts, sign_in
 from operations.http.exchange import HTTP_EXCHANGE, HttpExchange
 from operations.models.providers import provider
@@ -24,10 +24,29 @@ LOCAL = "local"
 _MODEL_CALL = re.compile(r"(/completions|/responses|/messages|/embeddings|[gG]enerateContent)(\?|$)")
 
 
+class Price(Settings):
+    input: NonNegativeFloat = Field(description="Dollars for a million input tokens.")
+    output: NonNegativeFloat = Field(description="Dollars for a million output tokens.")
+    cached_input: NonNegativeFloat | None = Field(
+        None, description="For those read from the cache. By default `input`."
+    )
+    cache_write: NonNegativeFloat | None = Field(None, description="For those written to it. By default `input`.")
+
+    def of(self, totals: Mapping[str, int]) -> float:
+        dollars = totals["input_tokens"] * self.input + totals["output_tokens"] * self.output
+        for name, price in (("cached_tokens", self.cached_input), ("cache_write_tokens", self.cache_write)):
+            dollars += 0 if price is None else min(totals.get(name, 0), totals["input_tokens"]) * (price - self.input)
+        return round(dollars / 1e6, 12)
+
+
+_FREE = Price.model_construct(input=0, output=0)
+
+
 class ModelSettings(CommonSettings):
     base_url: Template[str] | None = Field(None, description="The API's address. By default the provider's own.")
     api_key: Template[str] = Field(Template(""), description="The key, sent in the way that the provider expects.")
     api_version: Template[str] = Field(Template(""), description="Azure's `api-version`, or `anthropic-version`.")
+    prices: dict[str, Price] = Field({}, description="By model. They outrank the published ones.")
 
 
 class EmbeddableSettings(ModelSettings):
@@ -40,6 +59,7 @@ class ModelExchange(HttpExchange):
     """A model call that an `http` step makes on a model connection, as project tests see it."""
 
     example: Value = {"text": "What the model says."}  # noqa: RUF012
+    is_evaluated = True
 
     def asks_a_model(self, parts: dict[str, Value]) -> bool:
         return True
@@ -58,6 +78,11 @@ class ModelConnection(HttpConnection):
         self.configure(base_url, settings, step)
         self._credentials.headers = header_texts(own_headers) | self._credentials.headers
         self._start_local = _local_starter(settings, step) if self.base_url == LOCAL else None
+        self._prices = settings.prices
+        self.media_types = () if self._start_local else self.provider.media_types
+
+    def price_of(self, model: str) -> Price | None:
+        return self._prices.get(model) or (_FREE if self._start_local else None)
 
     def is_repeatable(self, method: str, url: str) -> bool:
         return super().is_repeatable(method, url) or self.effect_kind(method, url) is MODEL_EXCHANGE

@@ -6,13 +6,17 @@
 #   > How many days of leave do I have left?
 #   > What does the handbook say about remote work?
 #   > Refund my expense E-101.
+#
+#   studiolo evals projects/hr-agent
+#   CHAT_KEY=choose-one studiolo serve projects/hr-agent    # the model "hr", for any OpenAI client
 description: Answers employees' questions about leave, expenses and the handbook. All its data is made up.
 
 variables:
   modelUrl: {env: MODEL_URL, default: local}
   modelKey: {env: MODEL_KEY, secret: true, default: ""}
   modelName: {env: MODEL_NAME, default: granite}
-  handbook: {file: handbook.md}
+  system: You are the HR assistant. Use the tools to answer, and be brief.
+  chatKey: {env: CHAT_KEY, secret: true, default: ""}
   slackSecret: {env: SLACK_SIGNING_SECRET, secret: true, default: ""}
   slackToken: {env: SLACK_BOT_TOKEN, secret: true}
   slackUrl: {env: SLACK_URL, default: "https://slack.com/api"}
@@ -33,11 +37,13 @@ globals:
 
 connections:
   Model: {type: openai, base_url: "{{ modelUrl }}", api_key: "{{ modelKey }}"}
+  Handbook: {type: knowledge, files: "handbook/*.md"}
   Slack: {type: http, base_url: "{{ slackUrl }}", auth: {bearer: "{{ slackToken }}"}}
 
 operations:
   Ask HR:
     description: Answer an employee's message.
+    chat: {name: hr, into: message, auth: {bearer: "{{ chatKey }}"}, enabled: "{{ chatKey != '' }}"}
     inputs:
       message: {type: string, description: What the employee wrote}
       user: {type: string, default: maria, description: Who wrote it. Each user has a conversation of their own}
@@ -45,7 +51,7 @@ operations:
       - agent:
           connection: Model
           model: "{{ modelName }}"
-          system: You are the HR assistant. Use the tools to answer, and be brief.
+          system: "{{ system }}"
           prompt: "{{ message }}"
           session: "{{ user }}"
           history: 5
@@ -54,7 +60,8 @@ operations:
             - {operation: Get Leave Balance, with: {employee: "{{ user }}"}}
             - {operation: List Expenses, with: {employee: "{{ user }}"}}
             - {operation: Refund Expense, with: {employee: "{{ user }}"}}
-            - Ask Handbook
+            # Its answer goes to the user as it is, with its source.
+            - {operation: Ask Handbook, final: true}
           # A small model that makes two calls at once invents the second one's arguments.
           parallel_tool_calls: false
           max_iterations: 5

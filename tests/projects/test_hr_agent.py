@@ -27,10 +27,9 @@ def test_each_user_has_their_own_data_and_memory(ask, model):
 
 
 def test_the_specialist_alone_reads_the_handbook(ask, model):
-    model.script(asks(call("ask_handbook", {"question": "Remote?"})), says("Three days."), says("Three."))
-    assert ask("May I work from home?").result == "Three."
-    assert ["sixteen weeks" in json.dumps(request) for request in model.requests] == [False, True, False]
-    assert model.results() == ["Three days."]
+    model.script(asks(call("ask_handbook", {"question": "Remote?"})), says("Three days."))
+    assert ask("May I work from home?").result == "Three days. (From handbook/working.md)"
+    assert ["three days a week" in json.dumps(request) for request in model.requests] == [False, True]
 
 
 def test_a_refund_needs_approval_and_happens_once(ask, model, workspace):
@@ -54,3 +53,4 @@ def test_on_the_embedded_model(ask, workspace, monkeypatch):
     assert ask("How many days of leave do I have left?").status == "success"
     assert ("Get Leave Balance", "success") in workspace.statuses()
     assert "E-101" in ask("Refund my expense E-101.").waiting[0]["question"]
+    assert "handbook/working.md" in ask("What does the handbook say about remote work?", user="kenji").result

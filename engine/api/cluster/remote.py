@@ -43,7 +43,7 @@ class RemoteExecution(Execution):
         self._database = database
         self._observer = observer
         self._follower = observer and _Follower(database, run, observer, is_new)
-        self._caller = caller
+        self._caller, self._has_responded = caller, False
         self._detached = threading.Event()
 
     def interrupt(self) -> None:
@@ -73,9 +73,11 @@ class RemoteExecution(Execution):
                 raise UsageError(f"the run {self.id} has ended, and was pruned before its result could be read")
             if self._follower:
                 self._follower.catch_up()
-            if self._caller and handover.note.response:
-                caller, self._caller = self._caller, None
-                caller.respond(*handover.note.response)
+            if self._caller and handover.note.response and not self._has_responded:
+                self._has_responded = True
+                self._caller.respond(*handover.note.response)
+            for draft in handover.note.drafts or () if self._caller else ():
+                self._caller.draft(*draft)
             if stopped := self._stopped(handover):
                 return self._outcome(stopped)
             waited = time.monotonic() - began

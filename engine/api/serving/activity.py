@@ -33,6 +33,8 @@ from engine.store.tables.restores import notice_restore
 # The process that hands a run over releases it a moment after the dispatcher has confirmed.
 _OWNER_WAIT_SECONDS = 1
 
+_DRAFT_SECONDS = 0.1
+
 
 class UnknownRun(NotNow):
     """The store has no run with this id."""
@@ -46,12 +48,25 @@ class _RelayedCaller:
         self._run = run
         self._note = handover.note
         self._first = threading.Lock()
+        self._drafts: dict[int, str] = {}
+        self._next_draft = 0.0
 
     def respond(self, status: int, headers: Headers, body: Value) -> bool:
         if self._note.response or not self._first.acquire(blocking=False):
             return False
-        handovers.write_note(self._database, self._run, self._note._replace(response=[status, headers, body]))
+        self._write(response=[status, headers, body])
         return True
+
+    def draft(self, reply: int, text: str) -> None:
+        """What is left out here comes with the next draft, or with the run's result."""
+        self._drafts[reply] = text
+        if time.monotonic() >= self._next_draft:
+            self._write(drafts=list(self._drafts.items()))
+            self._next_draft = time.monotonic() + _DRAFT_SECONDS
+
+    def _write(self, **news: Value) -> None:
+        self._note = self._note._replace(**news)
+        handovers.write_note(self._database, self._run, self._note)
 
 
 class Activities:

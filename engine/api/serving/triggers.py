@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from engine.api.project import Project, definition_of
 from engine.errors import StepError, UsageError
-from engine.project.model.api import Api
+from engine.project.model.api import Api, Chat, Offer
+from engine.project.model.names import tool_name
 from engine.project.templates.template import Template
 from engine.runtime.interpreter.variables import Variables
 from engine.script.standalone import StandaloneHost
@@ -25,6 +26,15 @@ def enabled_apis(project: Project) -> dict[str, Api]:
     return {name: api for name, api in apis.items() if api and _render(project, api.enabled)}
 
 
+def enabled_chats(project: Project) -> dict[str, Chat]:
+    chats = {name: operation.chat for name, operation in project.operations.items()}
+    return {name: chat for name, chat in chats.items() if chat and _render(project, chat.enabled)}
+
+
+def model_name(operation: str, chat: Chat) -> str:
+    return chat.name or tool_name(operation)
+
+
 def _render(project: Project, setting: Template[T]) -> T:
     """The value of a setting outside any run. Raises StepError if it reads a variable that has no value."""
     definition, host = definition_of(project), StandaloneHost()
@@ -32,16 +42,15 @@ def _render(project: Project, setting: Template[T]) -> T:
     return setting.render(host)
 
 
-class Trigger:
-    """An operation's trigger with its key. Raises UsageError if it has `auth` and the key is missing or empty."""
+class Gate:
+    """Who may start an operation. Raises UsageError if it has `auth` and the key is missing or empty."""
 
-    def __init__(self, project: Project, operation: str, api: Api) -> None:
-        self.operation = operation
-        self.method, self.path, self.auth = api.method, api.path, api.auth
-        if api.auth:
-            subject = f'the key of the trigger of "{operation}" ({api.auth.key.position})'
+    def __init__(self, project: Project, operation: str, offer: Offer) -> None:
+        self.operation, self.auth, self.cors = operation, offer.auth, offer.cors
+        if offer.auth:
+            subject = f'the key of the trigger of "{operation}" ({offer.auth.key.position})'
             try:
-                key = _render(project, api.auth.key)
+                key = _render(project, offer.auth.key)
             except StepError as error:
                 raise UsageError(f"{subject} is missing: {error.message}") from None
             if not key.strip():
@@ -72,6 +81,19 @@ class Trigger:
             return False
         digest = hmac.digest(self._key, f"v0:{sent}:".encode() + body, "sha256")
         return _same(headers[SLACK_SIGNATURE], f"v0={digest.hex()}".encode())
+
+
+class Trigger(Gate):
+    def __init__(self, project: Project, operation: str, api: Api) -> None:
+        super().__init__(project, operation, api)
+        self.method, self.path = api.method, api.path
+
+
+class ChatModel(Gate):
+    def __init__(self, project: Project, operation: str, chat: Chat) -> None:
+        super().__init__(project, operation, chat)
+        self.name = model_name(operation, chat)
+        self.into = str(chat.into or project.operations[operation].text_input())
 
 
 def _same(header: str, expected: bytes) -> bool:

@@ -59,14 +59,12 @@ def chat(
 
 def _text_input(name: str, operation: Operation, given: Collection[str]) -> str:
     taken = {key.lower() for key in given}
-    inputs = {key: declared for key, declared in operation.inputs.items() if key.lower() not in taken}
-    required = [key for key, declared in inputs.items() if declared.required]
-    texts = [key for key in required or inputs if "string" in inputs[key].schema.get("type", "string")]
-    if not texts:
+    required = [key for key, declared in operation.inputs.items() if declared.required and key.lower() not in taken]
+    if (text_input := operation.text_input(given)) is None:
         raise UsageError(f'"{name}" has no text input for your messages; declare one, or name a global with --into')
     if len(required) > 1:
         raise UsageError(f'"{name}" needs {", ".join(required)}; give all but the message with --set name=value')
-    return str(texts[0])
+    return text_input
 
 
 def _typed_lines(project: str) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """The command `eval`."""
 
+import os
+
 import click
 
 from engine.api.command_input import read_piped_script, read_values
@@ -22,6 +24,8 @@ def evaluate(script: str, assignments: list[str], input_file: str | None, as_jso
     """
     if script == input_file == "-":
         raise click.UsageError("stdin can give the script or the values, not both")
+    if os.path.isfile(os.path.join(script, "project.yaml")):  # noqa: PTH113, PTH118  A script may be no valid path.
+        raise click.UsageError(f"`eval` runs a script; for this project's evaluations, write: studiolo evals {script}")
     values = read_values(input_file) if input_file else {}
     values |= {name: json_or_text(text) for name, text in split_assignments(assignments).items()}
     text = read_piped_script() if script == "-" else script

@@ -11,7 +11,7 @@ import click
 from engine import Project
 from engine.api.command_input import read_viewer_token
 from engine.api.serving.sign_ins import SignIns
-from engine.api.serving.triggers import enabled_apis
+from engine.api.serving.triggers import enabled_apis, enabled_chats, model_name
 from engine.api.store import DEFAULT_AGE_DAYS
 from engine.cli.display.output import INTERRUPTED, harmless, notice, table
 from engine.cli.display.service_log import ServiceLog
@@ -64,7 +64,7 @@ def serve(
     retention: float | None,
     store: str | None,
 ) -> int:
-    """Offer a project's API triggers, schedules and log viewer, and resume its interrupted runs."""
+    """Offer a project's API triggers, chats, schedules and log viewer, and resume its interrupted runs."""
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise UsageError(f"`serve` {needs_extra('server')}")
     from engine.server.service import Service
@@ -85,11 +85,14 @@ def serve(
 
 
 def _announce(project: Project, address: str, new_token: str | None) -> None:
-    rows, apis = [], enabled_apis(project)
+    rows, apis, chats = [], enabled_apis(project), enabled_chats(project)
     for name, operation in project.operations.items():
         if api := operation.api:
             note = "  (not enabled)" if name not in apis else "" if api.auth else "  (open to anyone)"
             rows.append([harmless(name), f"{api.method} /api{api.path.text}{note}"])
+        if chat := operation.chat:
+            note = "  (not enabled)" if name not in chats else "" if chat.auth else "  (open to anyone)"
+            rows.append([harmless(name), f'the model "{harmless(model_name(name, chat))}" at /v1{note}'])
         if schedule := operation.schedule:
             rows.append([harmless(name), f"{schedule.cron}  ({schedule.timezone})"])
     notice(f'Serving "{harmless(project.name)}" at {address}')

@@ -73,7 +73,7 @@ def test(
         if update and failed:
             say("--update changes no status, answer or partial expectation, so those tests are as they were.")
     if junit:
-        _write_junit(junit, folder.resolve().name, verdicts)
+        write_junit(junit, folder.resolve().name, verdicts)
     return FAILED if failed else 0
 
 
@@ -99,7 +99,7 @@ def _describe(verdict: Verdict) -> dict[str, Any]:
     return named | {"duration_ms": round(verdict.seconds * 1000, 1), "failures": failures}
 
 
-def _write_junit(file: Path, project: str, verdicts: list[Verdict]) -> None:
+def write_junit(file: Path, project: str, verdicts: list[Verdict]) -> None:
     from engine.testing.junit import junit_report
 
     try:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from engine.api.log_json import read_value
-from engine.cli.display.output import at_items, dim, harmless, item_name, local_time, shortened
+from engine.cli.display.output import at_items, dim, dollars, harmless, item_name, local_time, shortened
 from engine.cli.display.tree import Branch, draw, heading
 from engine.data.values import Value, to_json
 
@@ -18,7 +18,7 @@ _LINE_CHARS = 200
 _ALWAYS = ("only_step", "inputs")
 _COMMON = {
     *("id", "parent", "step", "name", "status", "error", "started", "duration_ms", "kind", "file", "line"),
-    *("log", "effects", "steps", "messages", "totals", "role", "tool", "model", "provider"),
+    *("log", "effects", "steps", "messages", "totals", "role", "tool", "model", "provider", "host"),
     *("item", "cut", "attempt", "delay", "forked_from"),
 }
 
@@ -199,7 +199,12 @@ def _field(label: str, value: Value, full: bool) -> str:
 
 
 def _totals(totals: Json) -> str:
-    return ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in totals.items())
+    parts = (
+        dollars(one) if name == "cost" else f"{one:,} {name.replace('_', ' ')}"
+        for name, one in totals.items()
+        if one or name != "cost"
+    )
+    return ", ".join(parts)
 
 
 def _styled(text: str, colour: str | None) -> str:

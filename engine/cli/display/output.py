@@ -141,6 +141,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:,.{2 if cost >= 1 or not cost else 4 if cost >= 0.001 else 6}f}"
+
+
 def table(rows: list[list[str]]) -> Iterator[str]:
     """Styled cells in columns."""
     widths = [max(len(click.unstyle(cell)) for cell in column) for column in zip(*rows, strict=True)]

@@ -36,7 +36,9 @@ def unreached(definition: Definition) -> list[Node]:
     for source, kinds in networkx.get_node_attributes(graph, "calls_any").items():
         graph.add_edges_from([(source, target) for target in graph if target.kind in kinds])
     names, operations = definition.names("operation"), definition.operations.items()
-    starts = names[:1] + [name for name, one in operations if one.entry or one.mcp or one.api or one.schedule]
+    starts = names[:1] + [
+        name for name, one in operations if one.entry or one.mcp or one.api or one.chat or one.schedule
+    ]
     layers = networkx.bfs_layers(graph, list({Node("operation", name) for name in starts}))
     reached = {node for layer in layers for node in layer}
     return [node for node in graph if node not in reached]

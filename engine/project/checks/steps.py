@@ -88,6 +88,10 @@ class StepCheck:
         """The step's own `timeout`."""
         return self._step.options.timeout
 
+    def reads(self, name: str) -> bool:
+        """Whether the project reads this global or member, such as `usage.cost`, or something that holds it."""
+        return any(f"{name}.".startswith(f"{read.name.lower()}.") for read in self._definition.facts.reads)
+
     def query(self, text: str) -> None:
         """Report the globals that this SQL names as if it were a template."""
         if "$" in text or "[" in text:

@@ -1,6 +1,6 @@
-"""Checks of what starts an operation from outside: an API request, a schedule or an MCP client."""
+"""Checks of what starts an operation from outside: an API request, a chat, a schedule or an MCP client."""
 
-from engine.errors import suggest
+from engine.errors import Position, suggest
 from engine.project.loading.context import Loading
 from engine.project.loading.facts import Node
 from engine.project.model.api import REQUEST, Api, Route, is_credential_header
@@ -8,6 +8,7 @@ from engine.project.model.definition import Definition
 from engine.project.model.names import tool_name
 from engine.project.model.project_file import Operation
 from engine.project.source.yaml_nodes import position_of
+from engine.project.templates.template import Template
 
 _HEADER_ADVICE = 'check a key with the trigger\'s "auth", and have other values sent as inputs or under another name'
 
@@ -15,6 +16,7 @@ _HEADER_ADVICE = 'check a key with the trigger\'s "auth", and have other values 
 def check_triggers(definition: Definition) -> None:
     loading = definition.loading
     _check_tools(definition)
+    _check_chats(definition)
     _check_hidden_headers(loading)
     taken: dict[object, tuple[str, Route]] = {}
     for name, operation in definition.operations.items():
@@ -51,6 +53,28 @@ def _check_tools(definition: Definition) -> None:
             definition.loading.warn(at, f'"{name}" is offered over MCP; give it a "description" for models to read')
 
 
+def _check_chats(definition: Definition) -> None:
+    loading, taken = definition.loading, dict[str, str]()
+    for name, operation in definition.operations.items():
+        if not (chat := operation.chat):
+            continue
+        at, model = definition.nodes[Node("operation", name)], chat.name or tool_name(name)
+        if (first := taken.setdefault(model, name)) != name:
+            loading.error(at, f'"{first}" and "{name}" would both be the model "{model}"; give one another "name"')
+        into, known = chat.into or operation.text_input(), [*operation.inputs, *definition.globals]
+        if into is None:
+            loading.error(at, f'"{name}" has no text input for its chat; declare one, or name a global as "into"')
+        elif into.lower() not in map(str.lower, known):
+            loading.error(
+                at, f'the chat\'s "into" is "{into}", which is no input or declared global{suggest(into, known)}'
+            )
+        for key, declared in operation.inputs.items() if into else ():
+            if declared.required and key.lower() != str(into).lower():
+                loading.error(position_of(key, at), f'a chat cannot give the input "{key}"; give it a "default"')
+        if chat.auth:
+            _check_key(chat.auth.key, at, loading)
+
+
 def _check_api(api: Api, operation: Operation, loading: Loading) -> None:
     at, inputs = api.path.position, {name.lower() for name in operation.inputs}
     for name in api.path.parameters:
@@ -63,7 +87,11 @@ def _check_api(api: Api, operation: Operation, loading: Loading) -> None:
         return
     if api.method == "GET" and api.auth.bearer is None:
         loading.error(at, "a signature covers the body, and a GET has none; use POST, or a bearer token")
-    if (key := api.auth.key).is_constant:
+    _check_key(api.auth.key, at, loading)
+
+
+def _check_key(key: Template[str], at: Position, loading: Loading) -> None:
+    if key.is_constant:
         advice = 'declare a variable such as "key: {env: API_KEY, secret: true}", and write "{{ key }}" here'
         if str(key.written).strip():
             loading.warn(key.position or at, f"this key is written in the project; {advice}")

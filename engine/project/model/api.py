@@ -99,23 +99,22 @@ class Route(FieldType):
         return dict(zip(self.parameters, [given for fixed, given in pairs if fixed is None], strict=True))
 
 
-class Api(Settings):
-    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = Field("POST", description="The HTTP method.")
-    path: Route = Field(description="The path under `/api`. A segment such as `{id}` gives that input.")
-    auth: Auth | None = Field(description="Who may call: `{bearer}`, `{hmac}`, `{slack}`, or `none` for anyone.")
+def _origin(text: str) -> str:
+    if text != "*" and not re.fullmatch(r"[a-zA-Z][\w+.-]*://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d+)?/?", text, re.ASCII):
+        raise ValueError(
+            f'should be an origin without a path, such as "https://shop.example", or "*", not {show(text)}'
+        )
+    # A browser sends it in this form.
+    text = text.lower().removesuffix("/")
+    return text.removesuffix(":443" if text.startswith("https:") else ":80")
+
+
+class Offer(Settings):
+    """What an API trigger and a chat have in common."""
+
     enabled: Template[bool] = Field(Template(True), description="With `false` it is not offered, and needs no key.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _names_its_auth(cls, raw: Any) -> Any:
-        if isinstance(raw, dict) and "path" in raw and raw.keys() <= {"method", "path"}:
-            raise ValueError('needs the key "auth": {bearer: KEY}, {hmac: KEY}, {slack: KEY}, or none for anyone')
-        return raw
-
-    @field_validator("method", mode="before")
-    @classmethod
-    def _in_any_case(cls, raw: Any) -> Any:
-        return raw.upper() if isinstance(raw, str) else raw
+    cors: list[Annotated[str, AfterValidator(_origin)]] = Field([], description="The origins whose pages may call it.")
+    auth: Auth | None = Field(description="Who may call: `{bearer}`, `{hmac}`, `{slack}`, or `none` for anyone.")
 
     @field_validator("auth", mode="before", json_schema_input_type=Auth | Literal["none"])
     @classmethod
@@ -124,3 +123,38 @@ class Api(Settings):
             # The value is not shown, because it may be the key.
             raise ValueError("should be {bearer: KEY}, {hmac: KEY}, {slack: KEY}, or none for anyone")
         return None if raw == "none" else raw
+
+
+class Api(Offer):
+    method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = Field("POST", description="The HTTP method.")
+    path: Route = Field(description="The path under `/api`. A segment such as `{id}` gives that input.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_auth(cls, raw: Any) -> Any:
+        if isinstance(raw, dict) and "path" in raw and raw.keys() <= {"method", "path", "cors"}:
+            raise ValueError('needs the key "auth": {bearer: KEY}, {hmac: KEY}, {slack: KEY}, or none for anyone')
+        return raw
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _in_any_case(cls, raw: Any) -> Any:
+        return raw.upper() if isinstance(raw, str) else raw
+
+
+class Chat(Offer):
+    auth: Auth | None = Field(
+        description="Who may call: `{bearer}`, which is a client's API key, or `none` for anyone."
+    )
+    name: str | None = Field(
+        None, min_length=1, description="The model that clients ask for. By default the operation's name in snake_case."
+    )
+    into: str | None = Field(None, description="The input or global that gets each message. By default the text input.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_bearer(cls, raw: Any) -> Any:
+        auth = raw.get("auth") if isinstance(raw, dict) else None
+        if auth != "none" and not (isinstance(auth, dict) and "bearer" in auth):
+            raise ValueError('needs the key "auth", with {bearer: KEY}, or with none for anyone')
+        return raw

@@ -13,7 +13,7 @@ from engine.project.loading.explain import show
 from engine.project.loading.hints import OPERATION_KEYS
 from engine.project.loading.kinds import CONNECTIONS, ConnectionType, installed, load_kind
 from engine.project.loading.settings import Duration, FieldType, Settings, known_keys
-from engine.project.model.api import Api
+from engine.project.model.api import Api, Chat
 from engine.project.model.code import Language, Script, compile_file, compile_text
 from engine.project.model.inputs import Input, InputFault, bind_inputs, object_schema
 from engine.project.model.names import GlobalName, InputName, OperationReference
@@ -75,6 +75,7 @@ class Operation(Settings):
     )
     entry: bool = Field(False, description="People start it by name, so `check` does not call it unreached.")
     api: Api | None = Field(None, description="`studiolo serve` starts it for this request.")
+    chat: Chat | None = Field(None, description="`studiolo serve` offers it as a model to any OpenAI client.")
     schedule: Schedule | None = Field(None, description="`studiolo serve` starts it at these times.")
     mcp: bool = Field(False, description="`studiolo mcp` offers it as a tool.")
 
@@ -106,6 +107,15 @@ class Operation(Settings):
     def input_schema(self, without: Collection[str] = ()) -> dict[str, Any]:
         """The JSON Schema of its inputs as one object."""
         return object_schema(self.inputs, without)
+
+    def text_input(self, given: Collection[str] = ()) -> str | None:
+        """The one that a chat's message goes to, if the inputs `given` have their values already."""
+        taken = {key.lower() for key in given}
+        inputs = {key: declared for key, declared in self.inputs.items() if key.lower() not in taken}
+        required = [key for key, declared in inputs.items() if declared.required]
+        return next(
+            (str(key) for key in required or inputs if "string" in inputs[key].schema.get("type", "string")), None
+        )
 
     def check_inputs(self, given: Mapping[str, Value]) -> tuple[dict[str, Value], list[InputFault]]:
         """A value for each input, and the faults of those missing or wrong. Other names are left out."""

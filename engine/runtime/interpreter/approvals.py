@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
+from typing import Any, cast
 
 from engine.data.absent import with_nulls
 from engine.data.stored import shown
@@ -53,6 +54,8 @@ class _Answer(EffectKind):
         return {"answer": verdict, "answered_by": answer.get("by", "the test"), "reason": answer.get("reason")} | given
 
 
+# Handed down: functions of the transaction in which a question is put. See `Memory.pending`.
+BEFORE_QUESTION = "before_question"
 QUESTION = EffectKind(journal.QUESTION, "store")
 ANSWER = _Answer(journal.APPROVAL, "process")
 
@@ -75,7 +78,9 @@ def ask(
     run, strand, first_slot = frame.run, frame.strand, frame.strand.slot
     request, inputs, before = {"question": text}, inputs or {}, fields or {}
 
-    def put(_: object) -> str:
+    def put(statements: object) -> str:
+        for prepare in cast("Any", frame.handed_down.get(BEFORE_QUESTION, ())):
+            prepare(statements)
         form = [_described(name, declared, is_edited=name in before) for name, declared in inputs.items()]
         detail = stored_detail(headline or text, before, run.secrets, form) if fields or inputs else None
         return run.journal.add_wait("approval", text, strand, lifetime and time.time() + lifetime, detail=detail)

@@ -84,6 +84,7 @@ class StepContext:
         self._entry = entry
         # The end of streamed text, held back because it may be the start of a secret.
         self._unshown = ""
+        self._streamed = ""
         self._is_branch = False
         # The failure that the latest function's result tells of, until that result is used or thrown away.
         self._result_failure: StepError | None = None
@@ -519,13 +520,29 @@ class _Output(_Group):
     def progress(self, done: int, total: int) -> None:
         self._context._run.observer.progress(self._context._entry, done, total)
 
-    def stream(self, text: str, *, last: bool = False) -> None:
-        """Show text to whoever is watching, as it arrives. What may be the start of a secret waits for the rest."""
+    @property
+    def is_result(self) -> bool:
+        """Whether the step's value becomes the run's result as it is, so that a caller may see it as it arrives."""
+        step, frame = self._context, self._context._frame
+        own = step._run.definition.operations[frame.operation.name]
+        is_last = frame.depth == 0 and not frame.strand.key and any(one is step._step for one in own.steps.steps[-1:])
+        return is_last and own.result is None and own.on_success is None
+
+    def stream(self, text: str, *, last: bool = False, reply: int | None = None) -> None:
+        """Show text to whoever is watching, as it arrives. What may be the start of a secret waits for the rest.
+
+        With `reply`, a chat client gets it too. Text that starts again under the same number is not sent twice.
+        """
         step = self._context
         secrets, text = step._run.secrets, step._unshown + text
         shown, step._unshown = (secrets.mask_text(text), "") if last else secrets.split_stream(text)
         if shown:
             step._run.observer.text(shown)
+            if reply is not None and (draft := getattr(step.handed_down.get("caller"), "draft", None)):
+                step._streamed += shown
+                draft(reply, step._streamed)
+        if last:
+            step._streamed = ""
 
     def hide(self, token: str) -> None:
         """Mask this text from now on, wherever the run shows it. Only the journal holds it as it is."""
@@ -564,6 +581,8 @@ class _Stored(_Group):
         from engine.store.tables.vault import Kept
 
         step, database = self._context, self._context._run.writer.database
+        if not step._run.world.has_people:
+            raise StepError("an evaluation has a throwaway store, and so cannot use stored tokens", retryable=False)
         kept = Kept(database, name, secret)
         while (ownership := database.own(f"vault-{kept.id}")) is None:
             if step.seconds_left() <= 0:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from engine.data.stored import replace_stored
 from engine.data.values import Value, describe
 from engine.errors import Cause, StepError, UsageError
+from engine.runtime.interpreter.approvals import BEFORE_QUESTION
 from engine.runtime.interpreter.frames import Frame
 from engine.runtime.journal.digest import digest_of
 from engine.runtime.journal.run_state import RunState
+from engine.runtime.journal.signals import Waiting
 from engine.runtime.journal.world import EffectKind
 from engine.script.operators import add
 from engine.script.values import is_number
@@ -20,6 +23,7 @@ from engine.store.database import Statements, lock
 from engine.store.tables import homes, sessions
 from engine.store.tables.blobs import note_uses
 from engine.store.tables.memory import Key, append_value, delete_values, find_key, read_values
+from engine.store.tables.pending import add_pending, delete_pending, is_pending, read_pending
 
 _Perform = Callable[[Statements, Key], Value]
 
@@ -53,15 +57,40 @@ class Memory:
 
     def __init__(self, frame: Frame, space: str, effect: Callable[..., Value]) -> None:
         self._step_effect = effect
-        self._run = frame.run
+        self._frame, self._run = frame, frame.run
         self._strand = frame.strand
         self._secrets = frame.run.secrets
         self._project = storable(frame.run.definition.name)
         self._space = space
 
-    def read(self, key: str, last: int | None = None) -> list[Value]:
-        """The key's values, oldest first. An unknown or expired key has none."""
-        return self._effect("read", key, partial(self._values, key, last), {"last": last})  # type: ignore[no-any-return]
+    def read(self, key: str, last: int | None = None, *, pending: bool = False) -> list[Value]:
+        """The key's values, oldest first. An unknown or expired key has none. `pending` adds those of other runs."""
+        return self._effect("read", key, partial(self._values, key, last, pending=pending), {"last": last})  # type: ignore[no-any-return]
+
+    @contextmanager
+    def pending(self, key: str, subject: Value, value: Callable[[], Value], refusal: str) -> Iterator[None]:
+        """If the block waits, other runs can read the value until this one appends to the key, or ends.
+
+        While another run waits with an equal `subject`, a question in the block fails with `refusal`, and is not asked.
+        """
+        frame, run, outer = self._frame, self._run, self._frame.handed_down
+
+        def note(statements: Statements, *, is_asking: bool = True) -> None:
+            at, digest, number = self._key(statements, key), digest_of(subject).hex(), run.writer.run.number
+            if is_asking and is_pending(statements, at, digest, number):
+                raise StepError(refusal, retryable=False)
+            add_pending(statements, at, digest, number, keep(value(), self._secrets, self._strand))
+
+        frame.handed_down = {**outer, BEFORE_QUESTION: (*cast("Any", outer.get(BEFORE_QUESTION, ())), note)}
+        try:
+            yield
+        except Waiting:
+            # This is no effect, because a replay that has the answer does not come here.
+            if run.world.has_people:
+                run.writer.commit_with(partial(note, is_asking=False))
+            raise
+        finally:
+            frame.handed_down = outer
 
     def read_to_change(self, key: str) -> list[Value]:
         """As `read`. A later `set` or `delete` of the key fails if something else has changed it in between."""
@@ -89,9 +118,14 @@ class Memory:
 
     def append(self, key: str, value: Value, *, content: Value = None) -> None:
         """`content` tells one append from another, for a `retry` that comes to it again. By default it is the value."""
+        value = replace_stored(value, lambda stored: self._run.blobs.writer.adopted(stored))
         stored = keep(value, self._secrets, self._strand)
-        content = value if content is None else content
-        self._effect("append", key, lambda statements, at: append_value(statements, at, stored), {}, content=content)
+
+        def perform(statements: Statements, at: Key) -> None:
+            append_value(statements, at, stored)
+            delete_pending(statements, at, self._run.writer.run.number)
+
+        self._effect("append", key, perform, {}, content=value if content is None else content)
 
     def add(self, key: str, amount: Value) -> Value:
         """Adds to the key's number, or to 0, in one step that no other run can come between. Gives the sum."""
@@ -118,8 +152,11 @@ class Memory:
     def delete(self, key: str) -> bool:
         return bool(self._change("delete", key, delete_values, []))
 
-    def _values(self, key: str, last: int | None, statements: Statements, at: Key) -> list[Value]:
+    def _values(
+        self, key: str, last: int | None, statements: Statements, at: Key, *, pending: bool = False
+    ) -> list[Value]:
         values = read_values(statements, at, last)
+        values += read_pending(statements, at, self._run.writer.run.number) if pending else ()
         for stored in values:
             note_uses(statements, self._run.writer.run.number, stored)
         try:
@@ -151,20 +188,20 @@ class Memory:
         return outcome
 
     def _effect(self, action: str, key: str, perform: _Perform, request: dict[str, Value], **options: Any) -> Value:
-        at = Key(self._project, storable(self._space), key)
         return self._step_effect(
             MEMORY,
             {"action": action, "space": self._space, "key": key} | request,
-            lambda store: perform(store, find_key(store, self._own_key(store, at), self._secrets)),
+            lambda store: perform(store, self._key(store, key)),
             repeatable=action not in ("append", "add"),
             writes=action != "read",
             **options,
         )
 
-    def _own_key(self, statements: Statements, key: Key) -> Key:
+    def _key(self, statements: Statements, key: str) -> Key:
         """Where the project keeps this key."""
         claim_memory(statements, self._run)
-        return sessions.as_moved(statements, key, self._run.writer.run.number)
+        at = sessions.as_moved(statements, Key(self._project, storable(self._space), key), self._run.writer.run.number)
+        return find_key(statements, at, self._secrets)
 
 
 def claim_memory(statements: Statements, run: RunState) -> None:

@@ -24,6 +24,8 @@ class EffectKind:
     example: Value = {}  # noqa: RUF012
     # False if `perform` is harmless in a project test, which then calls it.
     needs_answer = True
+    # True if an evaluation really performs it, as it does a model call.
+    is_evaluated = False
 
     def __init__(self, name: str, reach: Literal["world", "store", "process", "wait"] = "world") -> None:
         self.name = name

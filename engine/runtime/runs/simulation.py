@@ -79,6 +79,7 @@ class LogNotes(Observer):
     def __init__(self) -> None:
         self.calls: list[tuple[str, dict[str, Value]]] = []
         self.messages: list[str] = []
+        self.sections: list[Entry] = []
         # The operation that each row of the log belongs to, by the row's id.
         self.operations: dict[int | None, str] = {}
 
@@ -90,6 +91,8 @@ class LogNotes(Observer):
             self.calls.append((entry.name, entry.detail.get("inputs", {})))
         elif entry.type == "message":
             self.messages.append(entry.text or "")
+        elif entry.type == "section":
+            self.sections.append(entry)
 
 
 class _SimulatedClock(Clock):

@@ -48,7 +48,7 @@ class Triggers:
         if parts := _RESULT.fullmatch(request.scope["path"]):
             return await self._result(request, *parts.groups())
         arrived = asyncio.get_running_loop().time()
-        trigger, parameters = self._find(request)
+        trigger, parameters = self._find(request, request.method)
         headers = request.headers
         is_slack = bool(trigger.auth and trigger.auth.slack)
         body = await read_body(request) if is_slack and slack.may_be_ssl_check(headers) else None
@@ -127,7 +127,16 @@ class Triggers:
             return _naming(duplicate.run_id, Response())
         return _naming(run_id, await slack.acknowledge(incoming, caller, deadline))
 
-    def _find(self, request: Request) -> tuple[Trigger, dict[str, str]]:
+    def origins_for(self, request: Request, method: str) -> list[str]:
+        # Only a run's caller knows the address of its result.
+        if _RESULT.fullmatch(request.scope["path"]):
+            return [origin for trigger in self._triggers for origin in trigger.cors]
+        try:
+            return self._find(request, method)[0].cors
+        except HTTPException:
+            return []
+
+    def _find(self, request: Request, method: str) -> tuple[Trigger, dict[str, str]]:
         # The path is split before it is decoded, so that a parameter may hold a slash.
         try:
             segments = [unquote_to_bytes(part).decode() for part in request.scope["raw_path"].split(b"/") if part]
@@ -137,7 +146,7 @@ class Triggers:
         for trigger in self._triggers if segments[:1] == ["api"] else ():
             if (parameters := trigger.path.match(segments[1:])) is not None:
                 methods |= {"GET", "HEAD"} if trigger.method == "GET" else {trigger.method}
-                if request.method in methods:
+                if method in methods:
                     return trigger, parameters
         if not methods:
             raise HTTPException(404, "no trigger has this path")

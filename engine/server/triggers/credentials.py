@@ -6,12 +6,12 @@ from ipaddress import ip_address
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
-from engine.api.serving.triggers import SLACK_SIGNATURE, Trigger
+from engine.api.serving.triggers import SLACK_SIGNATURE, Gate, Trigger
 
 CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
-def check_head(trigger: Trigger, headers: Headers) -> None:
+def check_head(trigger: Gate, headers: Headers) -> None:
     """The checks that need no body. They come first, so that a stranger's body is not even read."""
     auth = trigger.auth
     if auth and auth.bearer:
@@ -20,7 +20,8 @@ def check_head(trigger: Trigger, headers: Headers) -> None:
             raise HTTPException(401, "the bearer token is missing or wrong", CHALLENGE)
     elif auth and (name := auth.hmac.header if auth.hmac else SLACK_SIGNATURE) not in headers:
         raise HTTPException(401, f"the header {name} is missing")
-    _refuse_other_pages(headers, has_key=auth is not None)
+    if headers.get("origin") not in trigger.cors and "*" not in trigger.cors:
+        _refuse_other_pages(headers, has_key=auth is not None)
 
 
 def check_body(trigger: Trigger, headers: Headers, body: bytes) -> None:
@@ -49,7 +50,9 @@ def _refuse_other_pages(headers: Headers, *, has_key: bool) -> None:
         # Over plain HTTP a browser's GET has neither header. Every browser calls itself Gecko, or like it.
         allowed = has_key or "Gecko" not in headers.get("user-agent", "")
     if not allowed:
-        raise HTTPException(403, "a browser can start a run only from a page of this server")
+        raise HTTPException(
+            403, 'a browser can start a run only from a page of this server, or of an origin under "cors"'
+        )
 
 
 def _is_address(host: str) -> bool:

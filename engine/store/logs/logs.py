@@ -121,7 +121,7 @@ def describe_log(database: Database, run: RunRecord, rows: Rows) -> Json:
         ending["actions"] = [{"action": action, "by": by, "at": timestamp(at)} for action, by, at in actions]
     if rows.operations and "forked_from" in rows.operations[0]:
         ending["forked_from"] = rows.operations[0]["forked_from"]
-    return ending | {"waiting": waiting, "totals": dict(rows.totals), "operations": rows.operations}
+    return ending | {"waiting": waiting, "totals": rows.totals, "operations": rows.operations}
 
 
 def _described_version(stored: str | None) -> Json | None:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
+from engine.data.prices import added_up, with_cost
 from engine.data.values import Value
 from engine.errors import UsageError
 from engine.store.logs.attempts import Attempt, is_wait
@@ -21,7 +20,8 @@ class Rows:
     ) -> None:
         self.operations: list[Json] = []
         self.by_id: dict[int | None, Json] = {}
-        self.totals: Counter[str] = Counter()
+        self.totals: Json = {}
+        self._sums: dict[int | None, Json] = {}
         self.tokens = tokens
         # By row: its stored form, the operation that it belongs to, and the tool calls that it is or is inside of.
         self.entries: dict[int | None, Entry] = {}
@@ -82,13 +82,18 @@ class Rows:
     def _add_totals(self, entry: Entry, row: Json) -> None:
         """A tool call has the totals of the agents inside it."""
         calls = self._calls.get(entry.parent, ())
-        if totals := entry.detail.get("totals"):
-            self.totals.update(totals)
-            for call in calls:
-                so_far = call.get("totals", {})
-                call["totals"] = so_far | {name: so_far.get(name, 0) + number for name, number in totals.items()}
+        if entry.detail.get("totals"):
+            totals = with_cost(entry.detail, entry.started)
+            self.totals = self._add_to(None, totals)
+            for one in (row, *calls):
+                one["totals"] = self._add_to(one["id"], totals)
         if calls := (*calls, row) if row.get("role") == "tool" else calls:
             self._calls[entry.id] = calls
+
+    def _add_to(self, row: int | None, totals: Json) -> Json:
+        """Gives the sums, without a cost that is not known."""
+        sums = self._sums[row] = added_up(self._sums.get(row, {}), totals)
+        return {name: number for name, number in sums.items() if number is not None}
 
     def add_effect(self, entry: int, effect: Exchange) -> None:
         """A step keeps the requests of all its attempts. An attempt's own row has only the wait after it."""

@@ -107,13 +107,13 @@ def _add_uses(statements: Statements, run: int, keys: Iterable[str], *, ends_gra
 
 
 def remove_unused(database: Database) -> None:
-    """Removes the blobs that no run, state or kept event refers to, and the drafts of dead processes."""
+    """Removes the blobs that no run, state, session or kept event refers to, and the drafts of dead processes."""
     unused = "COALESCE(kept_until, 0) < ? AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE blob_uses.key = blobs.key)"
     if not database.query(f"SELECT 1 FROM blobs WHERE {unused} LIMIT 1", (time.time(),)):
         return
     with database.transaction() as statements:
         lock(statements, "blobs")
-        sql = "SELECT value FROM memory WHERE space NOT LIKE 'session:%' UNION ALL SELECT data FROM events"
+        sql = "SELECT value FROM memory UNION ALL SELECT data FROM events"
         rows = statements.execute(f"{sql} WHERE is_taken = 0")
         in_state = {key for (value,) in rows for key in keys_in(bytes(value))}
         rows = statements.execute(f"SELECT id, key FROM blobs WHERE {unused} ORDER BY id", (time.time(),))

@@ -32,6 +32,8 @@ class Note(NamedTuple):
     problem: str | None = None
     # From the caller: the encoded amendment of a `resume --set`, for which the worker finds the points.
     amendment: bytes | None = None
+    # From a worker: the text so far of each reply that a chat client gets, as pairs of its number and that text.
+    drafts: list[Value] | None = None
 
     def stored(self) -> bytes:
         # A worker of 0.2.0 cannot read a note that has the newer field.

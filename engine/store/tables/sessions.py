@@ -33,6 +33,7 @@ def move_sessions(database: Database, project: str, old: str, new: str) -> int:
     names = (storable(SESSION + new), storable(project), storable(SESSION + old))
     with database.transaction() as statements:
         lock(statements, "sessions")
+        statements.execute("UPDATE pending SET space = ? WHERE project = ? AND space = ?", names)
         sql = "UPDATE memory SET space = ? WHERE project = ? AND space = ? RETURNING key"
         if moved := set(statements.execute(sql, names)):
             newest = "(SELECT COALESCE(MAX(number), 0) FROM runs)"

@@ -1,6 +1,9 @@
 """Anthropic's Messages API."""
 
+from collections.abc import Sequence
+
 from engine import from_json
+from operations.models.providers.attachments import PDF, Media
 from operations.models.providers.base import EMPTY_TEXT, Provider, Reading, SentCall, Settings
 from operations.models.providers.messages import AssistantMessage, Call, Ending, Json, ToolResult, Usage
 from operations.models.providers.repairs import arguments_object
@@ -23,6 +26,7 @@ DEFAULT_MAX_TOKENS = 16_000
 
 _THINKING = ("thinking", "redacted_thinking")
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_CACHE_MARK: Json = {"cache_control": {"type": "ephemeral"}}
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 _ENDINGS: dict[str, Ending] = {
     "max_tokens": "cut_off",
@@ -38,6 +42,7 @@ class Messages(Provider):
     base_url = "https://api.anthropic.com/v1"
     history_key = "messages"
     binds_prefix = True
+    has_media_in_results = True
 
     def headers(self, api_key: str | None, api_version: str = "") -> dict[str, str]:
         return {"anthropic-version": api_version or API_VERSION} | ({"x-api-key": api_key} if api_key else {})
@@ -61,12 +66,28 @@ class Messages(Provider):
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         elif settings.output:
             body["system"] = asking_for(settings.output, settings.system)
+        # This mark serves other conversations too. The tools come before the system prompt.
+        if settings.cache and "system" in body:
+            body["system"] = [{"type": "text", "text": body["system"]} | _CACHE_MARK]
+        elif settings.cache and settings.tools:
+            body["tools"][-1] |= _CACHE_MARK
         if settings.stream:
             body["stream"] = True
         return body
 
-    def user_items(self, text: str, previous: Json | None) -> list[Json]:
-        return [{"role": "user", "content": text if text.strip() else EMPTY_TEXT}]
+    def user_items(self, text: str, previous: Json | None, media: Sequence[Media] = ()) -> list[Json]:
+        return [{"role": "user", "content": _content(text, media) if media or text.strip() else EMPTY_TEXT}]
+
+    def with_media(self, items: list[Json], media: Sequence[Sequence[Media]]) -> list[Json]:
+        pairs = zip(items[0]["content"], media, strict=True)
+        return [items[0] | {"content": [block | {"content": _content(block["content"], own)} for block, own in pairs]}]
+
+    def marked_for_cache(self, item: Json) -> Json:
+        if item["role"] != "user":
+            return item
+        content = item["content"]
+        *blocks, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        return item | {"content": [*blocks, last | _CACHE_MARK]}
 
     def replayed_items(self, parts: list[Json], settings: Settings, same_prefix: bool) -> list[Json]:
         # Thinking is signed together with all that came before it, and is refused once that has changed.
@@ -90,14 +111,16 @@ class Messages(Provider):
         calls = [SentCall(call.get("id"), call.get("name"), call.get("input")) for call in filter(_is_call, blocks)]
         counts = body.get("usage")
         usage = Usage(count_tokens(counts, *_INPUT_COUNTS), count_tokens(counts, "output_tokens"))
+        written, cached = (count_tokens(counts, name) for name in _INPUT_COUNTS[1:])
+        reading = Reading(text, calls, blocks, usage, cached_tokens=cached, cache_write_tokens=written)
         stop = text_at(body, "stop_reason")
         if stop in _ENDINGS:
             details = object_at(body, "stop_details")
             reason = text_at(details, "explanation") or text_at(details, "category") or stop
-            return Reading(text, calls, blocks, usage, _ENDINGS[stop], reason)
+            return reading._replace(ending=_ENDINGS[stop], reason=reason)
         if stop == "tool_use" and not calls and not text:
-            return Reading(text, calls, blocks, usage, "bad_generation", "calls were announced, but none came")
-        return Reading(text, calls, blocks, usage)
+            return reading._replace(ending="bad_generation", reason="calls were announced, but none came")
+        return reading
 
     def with_calls(self, parts: list[Json], calls: list[Call]) -> list[Json]:
         remaining = iter(calls)
@@ -165,6 +188,17 @@ class MessagesStream(Stream):
                 parsed = json_or_none(text)
                 self._blocks[index]["input"] = parsed if isinstance(parsed, dict) else text
         return {**self._message, "content": list(self._blocks.values())}
+
+
+def _content(text: str, media: Sequence[Media]) -> str | list[Json]:
+    files = [
+        {
+            "type": "document" if one.type == PDF else "image",
+            "source": {"type": "base64", "media_type": one.type, "data": one.data},
+        }
+        for one in media
+    ]
+    return [*files, *([{"type": "text", "text": text}] if text.strip() else [])] if files else text
 
 
 def _choice(tool_choice: str | None, parallel: bool | None) -> Json:

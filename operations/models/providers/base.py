@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from operations.models.providers.attachments import PDF, Media
 from operations.models.providers.messages import AssistantMessage, Call, Ending, Json, ToolResult, Usage
 from operations.models.providers.schemas import with_plain_root
 from operations.models.providers.streams import Stream
@@ -41,6 +42,8 @@ class Settings(NamedTuple):
     options: Json | None = None  # Merged into the body; null removes a member that the adapter would send.
     base_url: str = ""  # Never called from here: it tells which vendor's quirks apply.
     api_version: str = ""  # Selects Azure's dated form on the OpenAI formats.
+    cache: bool = False
+    media_types: Sequence[str] = ()  # Of the files that the model can be sent.
 
     @property
     def host(self) -> str:
@@ -79,6 +82,9 @@ class Reading(NamedTuple):
     commentary: str = ""  # What the model says of its work, which is no part of `text`.
     model: str = ""  # The one that answered, if the server names it.
     continuation: str = ""  # The token of a `continued` reply.
+    # The parts of the input that were read from the provider's cache, and written to it.
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
 
     def after(self, earlier: "Reading") -> "Reading":
         """This piece of a reply joined to what came before it."""
@@ -104,6 +110,9 @@ class Provider(ABC):
     # Anthropic's rule. It holds for OpenAI's formats too, because gateways pass their tools on to any vendor.
     parameter_name = r"[A-Za-z0-9_.-]{1,64}"
     model_key = "model"
+    media_types: Sequence[str] = ("image/png", "image/jpeg", "image/webp", "image/gif", PDF)
+    # Whether a tool's result can hold them. If not, they follow the results as a user's message.
+    has_media_in_results = False
 
     @abstractmethod
     def headers(self, api_key: str | None, api_version: str = "") -> dict[str, str]:
@@ -133,8 +142,16 @@ class Provider(ABC):
         return []
 
     @abstractmethod
-    def user_items(self, text: str, previous: Json | None) -> list[Json]:
+    def user_items(self, text: str, previous: Json | None, media: Sequence[Media] = ()) -> list[Json]:
         """A user's message, which follows the item `previous`."""
+
+    def with_media(self, items: list[Json], media: Sequence[Sequence[Media]]) -> list[Json]:
+        """What `result_items` gave, with each result's media. Only if it `has_media_in_results`."""
+        return items
+
+    def marked_for_cache(self, item: Json) -> Json:
+        """A request's last item. Most providers cache without being told."""
+        return item
 
     @abstractmethod
     def replayed_items(self, parts: list[Json], settings: Settings, same_prefix: bool) -> list[Json]:

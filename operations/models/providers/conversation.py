@@ -4,10 +4,20 @@ from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any
 
-from engine import to_json
+from engine import File, to_json
+from operations.models.providers.attachments import Media, with_references
 from operations.models.providers.base import Provider, Reading, Request, SentCall, Settings, Tool
 from operations.models.providers.errors import error_from_body, error_in
-from operations.models.providers.messages import AssistantMessage, Call, Json, Message, Raw, ToolResult, Turn
+from operations.models.providers.messages import (
+    AssistantMessage,
+    Call,
+    Json,
+    Message,
+    Raw,
+    ToolResult,
+    Turn,
+    UserMessage,
+)
 from operations.models.providers.parameters import Parameters, parameters_of
 from operations.models.providers.repairs import claim_id, is_portable_id, legal_name, repaired_call
 from operations.models.providers.schemas import with_items
@@ -26,6 +36,8 @@ class Conversation:
         self.origin = origin
         self.settings = settings
         self.history: list[Message] = []
+        # Those that the request names, by hash. See `with_data`.
+        self.files: dict[str, File] = {}
         self._tool_names = dict.fromkeys(tool.name for tool in settings.tools)
         self._path, self._query = provider.endpoint(settings)
         self._heads: dict[str | None, tuple[Json, str]] = {}
@@ -49,6 +61,7 @@ class Conversation:
         self._asking: list[Json] = []
         self._open_calls: list[tuple[str, Call]] = []
         self._results: list[ToolResult] = []
+        self._result_media: list[list[Media]] = []
         self._prefix = None
         if self.provider.binds_prefix:
             head, _ = self._head(None)
@@ -71,14 +84,30 @@ class Conversation:
             self._add_turn(message)
         else:
             self._require_results()
-            self._append(self.provider.user_items(message["text"], self._last_item))
+            text, media = self._with_attachments(message)
+            self._append(self.provider.user_items(text, self._last_item, media))
         self.history.append(message)
+
+    def _with_attachments(self, message: UserMessage | ToolResult) -> tuple[str, list[Media]]:
+        text, media = message["text"], []
+        for attachment in message.get("attachments", ()):
+            file = attachment["file"]
+            if "text" not in attachment and file.type in self.settings.media_types:
+                self.files[file.sha256] = file
+                media.append(Media.of(file))
+            else:
+                content = attachment.get("text", f"(It is {file.type}, which cannot be shown.)")
+                text += f"\n\n<file name={to_json(file.name)}>\n{content}\n</file>"
+        return text, media
 
     def request(self, tool_choice: str | None = None) -> Request:
         """The next request. `tool_choice` is `auto`, `none`, `required` or a tool's name."""
         self._require_results()
         _, opening = self._head(tool_choice if self.settings.tools else None)
-        return Request(self._path, self._query, f"{opening}{','.join(self._item_texts)}]}}")
+        texts = self._item_texts
+        if self.settings.cache and self._last_item:
+            texts = [*texts[:-1], self._text_of(self.provider.marked_for_cache(self._last_item))]
+        return Request(self._path, self._query, f"{opening}{','.join(texts)}]}}")
 
     def turn_of(self, reading: Reading) -> Turn:
         """The repaired turn, with the provider's own parts."""
@@ -163,10 +192,24 @@ class Conversation:
         if not self._open_calls or self._open_calls[0][0] != result["call_id"]:
             raise ValueError(f'the result for "{result["call_id"]}" does not answer the next open call')
         _, sent = self._open_calls.pop(0)
-        self._results.append({**result, "call_id": sent["id"], "name": sent["name"]})
+        text, media = self._with_attachments(result)
+        self._results.append({**result, "call_id": sent["id"], "name": sent["name"], "text": text})
+        self._result_media.append(media)
         if not self._open_calls:
-            self._append(self.provider.result_items(self._results, self._asking))
-            self._results = []
+            items = self.provider.result_items(self._results, self._asking)
+            self._append(self._with_media(items) if any(self._result_media) else items)
+            self._results, self._result_media = [], []
+
+    def _with_media(self, items: list[Json]) -> list[Json]:
+        if self.provider.has_media_in_results:
+            return self.provider.with_media(items, self._result_media)
+        media = [one for own in self._result_media for one in own]
+        text = f"These files are from the tools' results, and not from the user: {to_json([one.name for one in media])}"
+        return items + self.provider.user_items(text, items[-1], media)
+
+    def _text_of(self, item: Json) -> str:
+        text = encodable(to_json(item))
+        return with_references(text) if self.files else text
 
     def _require_results(self) -> None:
         if self._open_calls:
@@ -174,7 +217,7 @@ class Conversation:
 
     def _append(self, items: list[Json]) -> None:
         for item in items:
-            text = encodable(to_json(item))
+            text = self._text_of(item)
             self._last_item = item
             self._item_texts.append(text)
             if self._prefix is not None:

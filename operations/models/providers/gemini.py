@@ -1,8 +1,10 @@
 """Google's generateContent API."""
 
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from engine import from_json, to_json
+from operations.models.providers.attachments import PDF, Media
 from operations.models.providers.base import EMPTY_TEXT, Provider, Reading, SentCall, Settings
 from operations.models.providers.messages import AssistantMessage, Call, Ending, Json, ToolResult, Usage
 from operations.models.providers.repairs import arguments_object
@@ -34,6 +36,7 @@ class GenerateContent(Provider):
     history_key = "contents"
     parameter_name = r"[A-Za-z_][A-Za-z0-9_]{0,63}"
     model_key = "modelVersion"
+    media_types = ("image/png", "image/jpeg", "image/webp", "image/heic", "image/heif", PDF)
 
     def headers(self, api_key: str | None, api_version: str = "") -> dict[str, str]:
         return {"x-goog-api-key": api_key} if api_key else {}
@@ -80,8 +83,9 @@ class GenerateContent(Provider):
     def continuing(self, request: str, token: str) -> str:
         return f'{{"continuationToken":{to_json(token)},{request[1:]}'
 
-    def user_items(self, text: str, previous: Json | None) -> list[Json]:
-        return [{"role": "user", "parts": [{"text": text or EMPTY_TEXT}]}]
+    def user_items(self, text: str, previous: Json | None, media: Sequence[Media] = ()) -> list[Json]:
+        files = [{"inlineData": {"mimeType": one.type, "data": one.data}} for one in media]
+        return [{"role": "user", "parts": [*files, {"text": text or EMPTY_TEXT}]}]
 
     def replayed_items(self, parts: list[Json], settings: Settings, same_prefix: bool) -> list[Json]:
         return _turn_of(parts)
@@ -116,7 +120,9 @@ class GenerateContent(Provider):
         if not parts and not finish:
             raise unreadable('its candidate has no "content"', candidates[0])
         calls = [SentCall(call.get("id"), call.get("name"), call.get("args")) for call in _calls_in(parts)]
-        reading = Reading(_answer_text(parts), calls, parts, usage)
+        reading = Reading(
+            _answer_text(parts), calls, parts, usage, cached_tokens=count_tokens(counts, "cachedContentTokenCount")
+        )
         if finish in ("CONTINUATION", "") and (token := text_at(candidates[0], "continuationToken")):
             return reading._replace(ending="continued", reason="CONTINUATION", continuation=token)
         if finish in ("STOP", ""):

@@ -5,6 +5,8 @@ Messages are plain JSON and are stored in sessions: members may be added, but ne
 
 from typing import Any, Literal, NamedTuple, NotRequired, TypeAlias, TypedDict
 
+from engine import File
+
 Json: TypeAlias = dict[str, Any]
 
 # `pause`: add the turn and ask again. `bad_generation`: throw the turn away and ask again.
@@ -28,9 +30,15 @@ class Raw(TypedDict):
     prefix: NotRequired[str]  # A digest of what came before, where the provider binds a turn to that.
 
 
+class Attachment(TypedDict):
+    file: File
+    text: NotRequired[str]  # What the model reads in place of the file's data.
+
+
 class UserMessage(TypedDict):
     role: Literal["user"]
     text: str
+    attachments: NotRequired[list[Attachment]]
 
 
 class AssistantMessage(TypedDict):
@@ -46,6 +54,7 @@ class ToolResult(TypedDict):
     name: str
     text: str
     is_error: bool
+    attachments: NotRequired[list[Attachment]]
 
 
 Message: TypeAlias = UserMessage | AssistantMessage | ToolResult
@@ -76,8 +85,8 @@ class Turn(NamedTuple):
         return self.message["calls"]
 
 
-def user_message(text: str) -> UserMessage:
-    return {"role": "user", "text": text}
+def user_message(text: str, attachments: list[Attachment] | None = None) -> UserMessage:
+    return {"role": "user", "text": text, "attachments": attachments} if attachments else {"role": "user", "text": text}
 
 
 def assistant_message(text: str) -> AssistantMessage:

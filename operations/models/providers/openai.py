@@ -1,7 +1,9 @@
 """Chat Completions: OpenAI, Azure and the many servers that imitate them."""
 
+from collections.abc import Sequence
 from urllib.parse import quote
 
+from operations.models.providers.attachments import PDF, Media
 from operations.models.providers.base import CHOICE_KEYWORDS, Reading, SentCall, Settings, as_chat_tool
 from operations.models.providers.errors import error_from_body
 from operations.models.providers.messages import AssistantMessage, Call, Json, ToolResult, Usage, as_chat_message
@@ -53,10 +55,10 @@ class ChatCompletions(OpenAIPlatform):
             system = asking_for(settings.output, system)
         return [{"role": "system", "content": system}] if system else []
 
-    def user_items(self, text: str, previous: Json | None) -> list[Json]:
+    def user_items(self, text: str, previous: Json | None, media: Sequence[Media] = ()) -> list[Json]:
         # Mistral's models, on any server, refuse a user's message directly after a result.
         bridge = [{"role": "assistant", "content": "OK."}] if previous and previous["role"] == "tool" else []
-        return [*bridge, {"role": "user", "content": text}]
+        return [*bridge, {"role": "user", "content": _content(text, media) if media else text}]
 
     def replayed_items(self, parts: list[Json], settings: Settings, same_prefix: bool) -> list[Json]:
         return [message for message in parts if message.get("content") or message.get("tool_calls")]
@@ -89,7 +91,10 @@ class ChatCompletions(OpenAIPlatform):
             calls.append(SentCall(call.get("id"), function.get("name"), function.get("arguments")))
         counts = body.get("usage") or object_at(body, "x_groq").get("usage")
         usage = Usage(count_tokens(counts, "prompt_tokens"), count_tokens(counts, "completion_tokens"))
-        reading = Reading(content_text(message), calls, [{**message, "role": "assistant"}], usage)
+        # DeepSeek has a name of its own for the count.
+        details = counts.get("prompt_tokens_details") if isinstance(counts, dict) else None
+        cached = count_tokens(details, "cached_tokens") or count_tokens(counts, "prompt_cache_hit_tokens")
+        reading = Reading(content_text(message), calls, [{**message, "role": "assistant"}], usage, cached_tokens=cached)
 
         if (refusal := text_at(message, "refusal")) or finish == "content_filter":
             return reading._replace(ending="refused", reason=refusal or finish)
@@ -109,6 +114,16 @@ class ChatCompletions(OpenAIPlatform):
             return [without(message, "tool_calls")]
         kept = [_repaired(sent, call) for sent, call in zip(message["tool_calls"], calls, strict=False)]
         return [{**message, "tool_calls": kept}]
+
+
+def _content(text: str, media: Sequence[Media]) -> list[Json]:
+    files = [
+        {"type": "file", "file": {"filename": one.name, "file_data": one.url}}
+        if one.type == PDF
+        else {"type": "image_url", "image_url": {"url": one.url}}
+        for one in media
+    ]
+    return [*files, *([{"type": "text", "text": text}] if text else [])]
 
 
 def _enforces_output(settings: Settings) -> bool:

@@ -1,7 +1,8 @@
 """OpenAI's Responses API, used without state: every request carries the whole history."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from operations.models.providers.attachments import PDF, Media
 from operations.models.providers.base import CHOICE_KEYWORDS, Reading, SentCall, Settings
 from operations.models.providers.errors import error_from_body
 from operations.models.providers.messages import AssistantMessage, Call, Json, ToolResult, Usage
@@ -14,6 +15,7 @@ from operations.models.providers.streams import Stream
 class Responses(OpenAIPlatform):
     name = "openai_responses"
     history_key = "input"
+    has_media_in_results = True
 
     def stream(self) -> Stream:
         return ResponsesStream()
@@ -44,8 +46,11 @@ class Responses(OpenAIPlatform):
             body["stream"] = True
         return body
 
-    def user_items(self, text: str, previous: Json | None) -> list[Json]:
-        return [{"role": "user", "content": text}]
+    def user_items(self, text: str, previous: Json | None, media: Sequence[Media] = ()) -> list[Json]:
+        return [{"role": "user", "content": _content(text, media)}]
+
+    def with_media(self, items: list[Json], media: Sequence[Sequence[Media]]) -> list[Json]:
+        return [item | {"output": _content(item["output"], own)} for item, own in zip(items, media, strict=True)]
 
     def replayed_items(self, parts: list[Json], settings: Settings, same_prefix: bool) -> list[Json]:
         stored = (settings.options or {}).get("store")
@@ -77,7 +82,9 @@ class Responses(OpenAIPlatform):
         calls = [SentCall(item.get("call_id"), item.get("name"), item.get("arguments")) for item in asked]
         counts = body.get("usage")
         usage = Usage(count_tokens(counts, "input_tokens"), count_tokens(counts, "output_tokens"))
-        reading = Reading(text, calls, items, usage, commentary=commentary)
+        details = counts.get("input_tokens_details") if isinstance(counts, dict) else None
+        cached = count_tokens(details, "cached_tokens")
+        reading = Reading(text, calls, items, usage, commentary=commentary, cached_tokens=cached)
 
         refusals = [text_at(part, "refusal") for part in content if part.get("type") == "refusal"]
         reason = text_at(object_at(body, "incomplete_details"), "reason")
@@ -123,6 +130,16 @@ class ResponsesStream(Stream):
         # Some servers leave the closing event's output empty; others send no `done` for an item that was cut off.
         closing = objects_at(self._response, "output")
         return {**self._response, "output": closing if len(closing) > len(self._items) else self._items}
+
+
+def _content(text: str, media: Sequence[Media]) -> str | list[Json]:
+    files = [
+        {"type": "input_file", "filename": one.name, "file_data": one.url}
+        if one.type == PDF
+        else {"type": "input_image", "image_url": one.url, "detail": "auto"}
+        for one in media
+    ]
+    return [*files, *([{"type": "input_text", "text": text}] if text else [])] if files else text
 
 
 def _is_commentary(item: Json) -> bool:

@@ -38,18 +38,22 @@ Refund Expense:
     - state: {set: "refunded {{ expense_id }}", value: true}
   result: "Refunded {{ matches[0].euros }} euros for {{ expense_id }}."
 
-# A tool can be an agent. The handbook fills this one's prompt, and stays out of the main conversation.
+# A tool can be an agent. The passages fill this one's prompt, and stay out of the main conversation.
 Ask Handbook:
   description: Ask what the company handbook says about a topic, such as remote work, sick days or parental leave.
   inputs:
     question: {type: string, description: The employee's question}
   steps:
+    - {search: {connection: Handbook, query: "{{ question }}", limit: 2}, save: passages}
+    - script: If(Length($passages) == 0, RaiseError("The handbook says nothing about that"))
     - agent:
         connection: Model
         model: "{{ modelName }}"
         system: |
-          Answer in one or two sentences, from this handbook alone. If it does not say, say so.
-
-          {{ handbook }}
+          Answer in one or two sentences, from these passages alone. If they do not say, say so.
+          {% for passage in passages %}
+          {{ passage.heading }}: {{ passage.text }}
+          {% endfor %}
         prompt: "{{ question }}"
         options: {temperature: 0}
+  result: "{{ final_response }} (From {{ passages | map(attribute='source') | unique | join(' and ') }})"

@@ -33,9 +33,9 @@ def plain_machine(monkeypatch):
     for name in list(os.environ):
         if name.lower().endswith("_proxy") or name.startswith("SSL_CERT_"):
             monkeypatch.delenv(name)
-    network._trusting.cache_clear()
+    network._shared.cache_clear()
     yield
-    network._trusting.cache_clear()
+    network._shared.cache_clear()
 
 
 @pytest.fixture
@@ -222,7 +222,7 @@ def test_a_forked_process_shares_no_connection(workspace):
 
 def test_plain_http_loads_no_certificates(workspace, service):
     assert workspace.run_steps("- http: {connection: Api}", API).error is None
-    assert network._trusting.cache_info().currsize == 0
+    assert network._shared.cache_info().currsize == 0
 
 
 def test_large_bodies_cross_tls_on_one_connection(workspace, tls):
@@ -240,7 +240,7 @@ def test_the_systems_store_is_trusted_beside_certifi(workspace, tls, monkeypatch
     monkeypatch.delenv("SSL_CERT_FILE")
     with Raw(answering(), tls=tls) as server:
         assert "CERTIFICATE_VERIFY_FAILED" in workspace.run_steps(f"- http: {server.url}").error["message"]
-        network._trusting.cache_clear()
+        network._shared.cache_clear()
         store = tmp_path / "authority.pem"
         monkeypatch.setattr(ssl.SSLContext, "set_default_verify_paths", lambda self: self.load_verify_locations(store))
         assert workspace.run_steps(f"- http: {server.url}").result == "ok"

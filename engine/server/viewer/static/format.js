@@ -55,7 +55,9 @@ export function relative(timestamp) {
   return ahead > 2000 ? "in under a minute" : "just now";
 }
 
-export function totals({ input_tokens, output_tokens, ...others }) {
+export function totals({ input_tokens, output_tokens, cost, ...others }) {
   const tokens = input_tokens === undefined ? [] : [`${number(input_tokens)} in`, `${number(output_tokens ?? 0)} out`];
-  return [...tokens, ...Object.entries(others).map(([name, value]) => `${asText(value)} ${words(name)}`)].join(" · ");
+  const more = Object.entries(others).map(([name, value]) => `${asText(value)} ${words(name)}`);
+  const dollars = cost ? [`$${cost.toFixed(cost >= 1 ? 2 : cost >= 0.001 ? 4 : 6)}`] : [];
+  return [...tokens, ...more, ...dollars].join(" · ");
 }

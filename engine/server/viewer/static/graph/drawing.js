@@ -7,7 +7,7 @@ import { lookOf } from "../parts/status.js";
 import { LINE_HEIGHT } from "./layout.js";
 
 const EDGE_KINDS = ["call", "tool", "on_success", "on_failure", "on_error", "undo", "notify"];
-export const TRIGGER_ICONS = { api: "http", schedule: "waiting", mcp: "tool", entry: "play" };
+export const TRIGGER_ICONS = { api: "http", chat: "http", schedule: "waiting", mcp: "tool", entry: "play" };
 
 const iconNameOf = ({ kind, triggers }) =>
   TRIGGER_ICONS[triggers?.[0]?.kind] ?? (kind === "connection" ? "link" : kind);

@@ -14,7 +14,7 @@ import { wholeRow } from "./whole.js";
 // These have a place of their own. Whatever else a kind of step logs is shown under its name.
 const PLACED = new Set([
   ..."id parent step name status error started duration_ms kind file line log messages steps totals".split(" "),
-  ..."role model provider tool item attempt delay cut reason forked_from".split(" "),
+  ..."role model provider host tool item attempt delay cut reason forked_from".split(" "),
 ]);
 const NAMED_VALUES = ["inputs", "arguments"];
 

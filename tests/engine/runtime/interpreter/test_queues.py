@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.engine.runtime.interpreter.orders import NO_HOLD, kinds, refuse, trail, undoable, woken
 from tests.engine.runtime.posts import counts, post
-from tests.engine.runtime.processes.orders import NO_HOLD, kinds, refuse, trail, undoable, woken
 from tests.fakes.service import Reply
 from tests.harness import API
 

@@ -12,8 +12,8 @@ import pytest
 
 import engine
 from engine.api.store import backend_of
+from tests.engine.runtime.interpreter.orders import trail, undoable
 from tests.engine.runtime.posts import counts, post
-from tests.engine.runtime.processes.orders import trail, undoable
 from tests.engine.server.serving import hold_open
 from tests.fakes.service import eventually
 from tests.harness import API, Workspace

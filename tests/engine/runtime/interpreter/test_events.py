@@ -7,8 +7,8 @@ import pytest
 
 import engine
 from engine.api.store import backend_of
+from tests.engine.runtime.interpreter.orders import kinds, refuse, woken
 from tests.engine.runtime.posts import counts, post
-from tests.engine.runtime.processes.orders import kinds, refuse, woken
 from tests.fakes.service import Reply, eventually
 from tests.harness import API, SECRET
 

@@ -5,8 +5,8 @@ import threading
 import pytest
 
 import engine
+from tests.engine.runtime.interpreter.orders import kinds, refuse, trail, undoable
 from tests.engine.runtime.posts import counts, post
-from tests.engine.runtime.processes.orders import kinds, refuse, trail, undoable
 from tests.fakes.service import Reply, eventually
 from tests.harness import API
 

@@ -8,8 +8,8 @@ import pytest
 import engine
 from engine.api.store import backend_of
 from engine.store.database import change
+from tests.engine.runtime.interpreter.orders import NO_HOLD, kinds, woken
 from tests.engine.runtime.posts import counts, post
-from tests.engine.runtime.processes.orders import NO_HOLD, kinds, woken
 from tests.fakes.service import eventually
 from tests.harness import API
 

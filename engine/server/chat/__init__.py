@@ -1,0 +1,1 @@
+"""Operations as models for any client of OpenAI's Chat Completions."""

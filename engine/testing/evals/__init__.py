@@ -1,0 +1,1 @@
+"""Evaluations: runs that ask the real models and search the real documents, and touch nothing else."""

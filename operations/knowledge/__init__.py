@@ -1,0 +1,1 @@
+"""Keyword search in the documents of a project."""
