@@ -105,7 +105,7 @@ def large(document):
         "by document": (", openapi: github.json", "operation: issues/get, with: {owner: a, repo: b, issue_number: 1}"),
     }
     with tempfile.TemporaryDirectory() as folder:
-        env = os.environ | {"XDG_CACHE_HOME": f"{folder}/cache", "STUDIOLO_STORE": f"{folder}/runs.db"}
+        env = os.environ | {"STUDIOLO_CACHE": f"{folder}/cache", "STUDIOLO_STORE": f"{folder}/runs.db"}
 
         def seconds(name):
             began = time.monotonic()

@@ -8,6 +8,7 @@ from engine.api.store import Store as Store
 from engine.data.absent import absent_name as absent_name
 from engine.data.absent import without_absent as without_absent
 from engine.data.batches import Batch as Batch
+from engine.data.cache import cache_folder as cache_folder
 from engine.data.charsets import charset_of as charset_of
 from engine.data.charsets import codec_of as codec_of
 from engine.data.charsets import decode_text as decode_text

@@ -11,6 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from engine.data.cache import cache_folder
+
 _PROVIDER_IDS = {"gcp.gemini": "google"}
 
 
@@ -37,13 +39,11 @@ def published_cost(row: Mapping[str, Any], at: float) -> float | None:
 @cache
 def _pricing_provider(model: str, provider: str, host: str) -> str | None:
     """The host decides. For one that is not known, such as a gateway, the type of the connection does."""
-    from platformdirs import user_cache_path
-
     if not (package := find_spec("genai_prices")):
         return None
     # Loading the prices takes half a second, which a model without a price should not cost each time.
     key = ascii([model, provider, host, Path(str(package.origin)).stat().st_mtime_ns])
-    unpriced = user_cache_path("studiolo") / "unpriced" / sha256(key.encode()).hexdigest()[:24]
+    unpriced = cache_folder() / "unpriced" / sha256(key.encode()).hexdigest()[:24]
     if unpriced.exists():
         return None
     from genai_prices.data_snapshot import get_snapshot

@@ -13,13 +13,11 @@ from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from platformdirs import user_cache_path
-
-from engine import StepContext, StepError, Value
+from engine import StepContext, StepError, Value, cache_folder
 from operations.file.errors import FileFault, naming
 from operations.file.streams import in_time
 from operations.knowledge.passages import passages_of
-from operations.knowledge.words import words_of
+from operations.knowledge.words import matches_for, words_of
 
 # Raise it when passages or words come out otherwise.
 _VERSION = 1
@@ -31,7 +29,7 @@ _TABLES = """
         USING fts5(text, tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'");
 """
 _BEST = """
-    SELECT source, text, -rank, heading, page FROM (SELECT rowid, rank FROM words(?) ORDER BY rank LIMIT ?) AS best
+    SELECT id, source, text, -rank, heading, page FROM (SELECT rowid, rank FROM words(?) ORDER BY rank LIMIT ?) AS best
     JOIN passages ON id = best.rowid ORDER BY rank, source, id
 """
 _MEMBERS = ("source", "text", "score", "heading", "page")
@@ -40,10 +38,18 @@ _SETTLED_NANOSECONDS = 2_000_000_000
 _COMMIT_SECONDS = 0.5
 
 
+def _best(database: sqlite3.Connection, query: str, limit: int) -> list[list[Value]]:
+    found: dict[int, list[Value]] = {}
+    for place, match in enumerate(matches_for(query)):
+        for id, source, text, score, *where in database.execute(_BEST, (match, limit)) if len(found) < limit else ():
+            found.setdefault(id, [source, text, 0.0 if place else score, *where])
+    return list(found.values())[:limit]
+
+
 class Index:
     def __init__(self, folder: Path, patterns: list[str]) -> None:
         self._folder, self._patterns = folder, patterns
-        home = user_cache_path("studiolo") / "knowledge"
+        home = cache_folder() / "knowledge"
         with suppress(OSError):
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.access(home, os.W_OK):
@@ -54,13 +60,13 @@ class Index:
 
     def search(self, query: str, limit: int, step: StepContext) -> list[dict[str, Value]]:
         """Call this inside an effect."""
-        match, was_damaged = " OR ".join(f'"{word}"' for word in dict.fromkeys(words_of(query))), False
+        was_damaged = False
         for _ in in_time(repeat(None), step):
             try:
                 with closing(sqlite3.connect(self._path, timeout=1)) as database:
                     database.executescript(_TABLES)
                     self._update(database, step)
-                    rows = database.execute(_BEST, (match, limit)).fetchall() if match else []
+                    rows = _best(database, query, limit)
                 return [{name: one for name, one in zip(_MEMBERS, row, strict=True) if one is not None} for row in rows]
             except sqlite3.DatabaseError as error:
                 code = getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -78,9 +78,7 @@ def _markdown(text: str) -> Iterator[_Block]:
             yield _Block("\n".join(lines))
             lines = []
             if heading:
-                yield _Block(
-                    heading[2].rstrip().rstrip("#") if heading[2].endswith(" #") else heading[2], len(heading[1])
-                )
+                yield _Block(re.sub(r" #+$", "", heading[2].rstrip()), len(heading[1]))
         else:
             lines.append(line)
     yield _Block("\n".join(lines))

@@ -15,6 +15,7 @@ variables:
   modelUrl: {env: MODEL_URL, default: local}
   modelKey: {env: MODEL_KEY, secret: true, default: ""}
   modelName: {env: MODEL_NAME, default: granite}
+  # A variable, so that `evals --set system=...` can try another.
   system: You are the HR assistant. Use the tools to answer, and be brief.
   chatKey: {env: CHAT_KEY, secret: true, default: ""}
   slackSecret: {env: SLACK_SIGNING_SECRET, secret: true, default: ""}

@@ -22,7 +22,8 @@ def note(line):
     with Path(__file__).with_name("writes.txt").open("a") as file:
         file.write(line)
     return "noted"
-"""
+""",
+    "notes.md": "Refunds take a week.",
 }
 _DEPTH = 3
 _SHOP = "<TAG>endpoint:Shop</TAG>"
@@ -203,6 +204,11 @@ def state(scope):
     key, value = scope.key("s"), scope.name("value")
     get = {"state": {"get": key, "default": 0}, "save": value}
     return [get, {"state": {"set": key, "value": f"{{{{ {value} + 1 }}}}"}}, get, scope.fold(f"${value}")]
+
+
+@leaf(0.5)
+def search(scope):
+    return [{"search": {"connection": "Notes", "query": "refunds"}}, scope.fold('Source[0]["text"]')]
 
 
 @leaf(1)
@@ -406,6 +412,7 @@ def generate(seed):
         "globals": {"trail": "."},
         "limits": {"loop_passes": 10**9, "javascript_seconds": 0.05, "regex_seconds": 0.004},
         "connections": {
+            "Notes": {"type": "knowledge", "files": "notes.md"},
             "Api": {"type": "http", "base_url": "{{ service }}", "auth": {"bearer": "{{ apiKey }}"}},
             "Model": {"type": "openai", "base_url": "{{ service }}", "api_key": "{{ apiKey }}"},
             "Shop": {"type": "sql", "url": "sqlite:///shop.db"},

@@ -89,7 +89,10 @@ def follow(page, folder, env):
 @pytest.mark.parametrize(
     "page",
     [
-        *(f"docs/{name}.md" for name in ("python-api", "users", "logs", "inspecting", "processes", "apis")),
+        *(
+            f"docs/{name}.md"
+            for name in ("python-api", "users", "logs", "inspecting", "processes", "apis", "assistants")
+        ),
         pytest.param("docs/tutorial.md", marks=pytest.mark.model),
     ],
 )

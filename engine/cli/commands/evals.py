@@ -146,8 +146,8 @@ def _label(case: Json) -> str:
 def _failures(case: Json, folder: Path) -> Iterator[str]:
     """Each reason once, with the details of its first try."""
 
-    def reason(failure: Json) -> tuple[int, str]:
-        return failure["line"], failure["message"]
+    def reason(failure: Json) -> tuple[int, int, str]:
+        return failure["line"], failure["column"], failure["message"]
 
     if case["failures"]:
         yield from ("", click.style(harmless(_label(case)), bold=True))

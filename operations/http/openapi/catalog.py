@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from engine import suggest, tool_name
+from engine import cache_folder, suggest, tool_name
 from operations.http.openapi.operations import ApiOperation, Document, Listed, address_of
 from operations.http.openapi.source import Broken, Flaw, Source, digest_of, read_bytes
 
@@ -101,11 +101,9 @@ class _Cache:
     """One folder for each document's path, which holds only its latest content. Failing to use it is no error."""
 
     def __init__(self, path: Path, data: bytes) -> None:
-        from platformdirs import user_cache_path
-
         # Other code may read the document otherwise, so its own files are part of the key.
         code = sorted((one.name, one.stat().st_mtime_ns) for one in Path(__file__).parent.glob("*.py"))
-        home = user_cache_path("studiolo") / "openapi" / digest_of(os.fsencode(path.resolve()))[:24]
+        home = cache_folder() / "openapi" / digest_of(os.fsencode(path.resolve()))[:24]
         self._folder = home / digest_of(f"{digest_of(data)} {path.name} {code}".encode())[:24]
 
     def _file(self, key: str) -> Path:

@@ -17,7 +17,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
 
-from engine import StepError, needs_extra
+from engine import StepError, cache_folder, needs_extra
 
 _EXTRA_MODULES = ("xllamacpp", "gguf", "huggingface_hub", "numpy")
 _STOP_SECONDS = 5
@@ -83,10 +83,7 @@ def _launch(model_file: Path | None, threads: int, context_tokens: int) -> tuple
 
 
 def _default_model_file() -> Path:
-    from platformdirs import user_cache_path
-
-    cache = os.environ.get("STUDIOLO_CACHE") or user_cache_path("studiolo", appauthor=False)
-    return Path(cache).expanduser().absolute() / "models" / "granite-4.0-350m-q8_0.gguf"
+    return cache_folder() / "models" / "granite-4.0-350m-q8_0.gguf"
 
 
 def _require_gguf(model_file: Path) -> None:

@@ -1,5 +1,6 @@
 description: Each kind of question reaches its tool, and an answer from the handbook names its source.
 operation: Ask HR
+# The embedded model is too small for this. Set MODEL_URL to try another.
 pass_rate: 0.8
 cases:
   - name: leave balance

@@ -27,6 +27,11 @@ STOP_REASONS = {
 ERROR_TYPES = {401: "authentication_error", 404: "not_found_error", 429: "rate_limit_error", 529: "overloaded_error"}
 
 
+def unmarked(blocks):
+    """A mark for the cache is no part of the content, and moves on with each request."""
+    return [{key: part for key, part in block.items() if key != "cache_control"} for block in blocks]
+
+
 def blocks_of(message):
     content = message["content"]
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
@@ -45,7 +50,8 @@ class Anthropic(Dialect):
         return {"type": "error", "error": {"type": kind, "message": failure.message}}
 
     def signature(self, request, position, thought):
-        prefix = [self.tag, request.get("system"), request.get("tools"), request["messages"][:position], thought]
+        earlier = [(message["role"], unmarked(blocks_of(message))) for message in request["messages"][:position]]
+        prefix = [self.tag, request.get("system"), request.get("tools"), earlier, thought]
         return hashlib.sha256(json.dumps(prefix, sort_keys=True).encode()).hexdigest()
 
     def check(self, hit):

@@ -62,9 +62,8 @@ class Gemini(Dialect):
             require_only(content, ("role", "parts"), "a content")
             require(content["role"] in ("user", "model") and content["parts"], "a content needs a role and parts")
             for part in content["parts"]:
-                require_only(
-                    part, ("text", "thought", "thoughtSignature", "functionCall", "functionResponse"), "a part"
-                )
+                kinds = ("text", "inlineData", "functionCall", "functionResponse")
+                require_only(part, (*kinds, "thought", "thoughtSignature"), "a part")
                 require(part != {"text": ""}, "an empty text part")
                 require(part.get("thoughtSignature", SKIP) in {SKIP, *self.signatures}, "a corrupted signature")
             results = [part["functionResponse"] for part in content["parts"] if "functionResponse" in part]

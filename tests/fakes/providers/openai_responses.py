@@ -73,7 +73,7 @@ class OpenAIResponses(Dialect):
                 seen.append(item["call_id"])
             elif item.get("type") == "function_call_output":
                 require(unanswered and item["call_id"] == unanswered.pop(0), "a result answers no open call")
-                require(isinstance(item["output"], str), "a result must be text")
+                require(isinstance(item["output"], str | list), "a result must be text or parts")
             elif item.get("role") == "user":
                 require(not unanswered, f"the calls {unanswered} have no result")
         require(not unanswered, f"the calls {unanswered} have no result")

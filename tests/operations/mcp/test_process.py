@@ -47,7 +47,8 @@ def test_tools_are_listed_and_called(workspace, capfd):
     assert use("read_file", path="note.txt").result == "Grüße\n"
     assert use("read_file", path="data.json").result == '{"a": 1}'
     assert use("math.add", a=2**62, b=1).result == 2**62 + 1
-    assert use("chart").result == "Sales\n(image/png data, which is not passed on)"
+    chart = use("chart").result
+    assert (chart["content"], [file.whole() for file in chart["files"]]) == ("Sales", [b"\0\0\0"])
     assert "there is no file gone.txt" in use("read_file", path="gone.txt").error["message"]
     assert use("refuse").error["message"] == 'the MCP server "Files" answered with an error: not today'
     assert capfd.readouterr() == ("", "")

@@ -1,6 +1,6 @@
 """The runs that a release leaves in its stores. To add some for an old release, add a set."""
 
-from tests.releases.cases import agents, amended, apis, changed, control, effects, files, processes
+from tests.releases.cases import agents, amended, apis, assistants, changed, control, effects, files, processes
 
 SETS = {
     "effects": effects.CASES,
@@ -11,5 +11,6 @@ SETS = {
     "files": files.CASES,
     "processes": processes.CASES,
     "apis": apis.CASES,
+    "assistants": assistants.CASES,
     "forms": apis.FORMS,
 }

@@ -122,10 +122,10 @@ def test_a_stored_run_keeps_its_operation_and_not_the_document(workspace, either
 
 
 def test_a_changed_document_or_part_is_read_anew(workspace, service, monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("STUDIOLO_CACHE", str(tmp_path / "cache"))
     operation, padding = {"parameters": [{"$ref": "v.json"}]}, {"description": "x" * 100_000}
     for path, place in (("/a", "query"), ("/a", "query"), ("/a", "header"), ("/b", "header")):
         files = document(operation, path, info=padding) | {"v.json": json.dumps({"name": "v", "in": place})}
         workspace.run(calling("{v: 1}"), PRELUDE, files)
     assert [hit.target for hits in service.hits.values() for hit in hits] == ["/a?v=1", "/a?v=1", "/a", "/b"]
-    assert len(list(tmp_path.glob("cache/studiolo/openapi/*/*"))) == 1
+    assert len(list(tmp_path.glob("cache/openapi/*/*"))) == 1
