@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import closing
@@ -23,6 +24,8 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("quick"):
         items[:] = [item for item in items if _NOT_QUICK.isdisjoint(mark.name for mark in item.iter_markers())]
+    # Otherwise each full collection walks through all the tests and their modules.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

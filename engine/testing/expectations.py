@@ -60,10 +60,6 @@ def _wrong_values(case: Case, trace: Trace) -> Iterator[Finding]:
         ):
             # A test may have been recorded before errors had a kind.
             actual = {key: member for key, member in actual.items() if key != "kind"}
-        if name.lower() == "usage" and isinstance(expected, dict) and isinstance(actual, dict):
-            actual = {
-                key: one for key, one in actual.items() if key in expected or key not in ("cost", "cached_tokens")
-            }
         if name.lower() not in spellings and expected is not None:
             yield Finding(position, f'the global "{name}" is not set{suggest(name, run.globals)}', [])
         elif lines := _compare(case, expected, actual, name):

@@ -86,6 +86,7 @@ def follow(page, folder, env):
     assert commands
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [

@@ -72,6 +72,7 @@ def functions(name):
     return [one for one in found if inspect.isroutine(one) and getattr(one, "__module__", "").startswith("engine.")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SURFACE)
 def test_the_manual_shows_each_name_with_its_members_and_parameters(name):
     value = SURFACE[name]
@@ -80,6 +81,7 @@ def test_the_manual_shows_each_name_with_its_members_and_parameters(name):
     assert sorted(words - SHOWN) == [], "describe them in the manual, or make them private"
 
 
+@pytest.mark.slow
 def test_no_public_function_takes_options_of_any_name_and_type():
     vague = [
         function.__qualname__

@@ -18,6 +18,7 @@ subprocess.run([sys.executable, "-c", sys.argv[1], str(os.getpid()), sys.argv[2]
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("starts_waiting_after", [0, 1.5])
 def test_a_child_waits_until_its_parent_is_killed(starts_waiting_after):
     command = [sys.executable, "-c", PARENT, CHILD, str(starts_waiting_after)]

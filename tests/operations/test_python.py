@@ -171,6 +171,7 @@ def test_endless_prints_are_cut_off(workspace):
     assert workspace.messages()[999:] == ["999", "(prints after the first 1,000 are left out)"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "waiting",
     ["def main():\n  try:\n    while True: time.sleep(0.01)", "async def main():\n  try:\n    await asyncio.sleep(99)"],

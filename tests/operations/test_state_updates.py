@@ -22,6 +22,7 @@ COUNTER = """
 SET = 'state: {set: n, value: "{{ n + 1 }}"}'
 
 
+@pytest.mark.slow
 def test_with_retry_every_increment_counts(workspace, service):
     project = workspace.load(COUNTER.replace("CHANGE", SET), API)
     with ThreadPoolExecutor(8) as pool:

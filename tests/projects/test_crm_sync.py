@@ -2,10 +2,13 @@ import runpy
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 import engine
 from tests.fakes.asgi import serving
 
 
+@pytest.mark.slow
 def test_each_run_goes_on_from_the_last(example, workspace, monkeypatch):
     folder = example("crm-sync")
     with serving(runpy.run_path(folder / "crm.py")["make_crm"]()) as url:

@@ -32,6 +32,7 @@ def test_the_specialist_alone_reads_the_handbook(ask, model):
     assert ["three days a week" in json.dumps(request) for request in model.requests] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_refund_needs_approval_and_happens_once(ask, model, workspace):
     for expense, outcome in [("E-101", "Refunded 84"), ("E-101", "already"), ("E-201", "no expense E-201")]:
         model.script(asks(call("refund_expense", {"expense_id": expense})), says("Noted."))

@@ -28,7 +28,8 @@ def test_a_stored_run_replays(release, group, backend, case, open_stage):
     with pytest.raises(ReplayMismatch) if case in REFUSED else nullcontext():
         run = replay(store.database, record, reload(store.database, record), lambda frame, step, row: rows.append(row))
     assert (stage.log(full=True), stage.outside.seen) == (log, [])
-    logged = [step for operation in log["operations"] for step in operation["steps"] if "kind" in step]
+    logged = [step for operation in log["operations"] for step in operation["steps"] if "line" in step]
+    logged = [step for step in logged if step.get("role") != "undo"]
     if case == "forced":
         # The resume has gone back past the failure, so its handler is no longer on the run's path.
         logged = [step for step in logged if step["id"] != 5]

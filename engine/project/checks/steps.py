@@ -1,5 +1,6 @@
 """Runs the `check` of each step's kind, once the whole project is known."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -89,8 +90,10 @@ class StepCheck:
         return self._step.options.timeout
 
     def reads(self, name: str) -> bool:
-        """Whether the project reads this global or member, such as `usage.cost`, or something that holds it."""
-        return any(f"{name}.".startswith(f"{read.name.lower()}.") for read in self._definition.facts.reads)
+        """Whether the project reads a member such as `usage.cost`, or reads its holder and names the member."""
+        facts, texts = self._definition.facts, self._definition.files.texts.values()
+        is_read = any(f"{name}.".startswith(f"{read.name.lower()}.") for read in facts.reads)
+        return is_read and any(re.search(rf"\b{re.escape(name.rpartition('.')[2])}\b", text) for text in texts)
 
     def query(self, text: str) -> None:
         """Report the globals that this SQL names as if it were a template."""

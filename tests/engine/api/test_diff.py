@@ -66,6 +66,7 @@ def test_another_variable_is_named(workspace, service):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("one", "other"), [(7, 8), (1, True), ("2020-01-01", "2020-01-02"), ("a", None)])
 def test_another_answer_is_a_difference(workspace, service, one, other):
     service.on("/b", Reply({"stock": [one]}), Reply({"stock": [other]}))
@@ -88,6 +89,7 @@ def test_runs_that_go_different_ways_say_what_each_does_next(workspace):
     assert (step["what"], step["run"]["name"], step["other"]["name"]) == ("path", "Say", "Ask")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_conversations_are_equal_until_the_model_says_otherwise(workspace, service, provider):
     with Desk(workspace, provider) as desk:

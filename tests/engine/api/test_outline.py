@@ -106,6 +106,7 @@ def test_no_credential_shows(workspace):
     assert assignment == {"set": {"body": '{"client_secret": "***", "user": "me"}'}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("main", sorted(ROOT.glob("projects/*/project.yaml")), ids=lambda main: main.parent.name)
 def test_the_steps_of_the_examples_read_as_in_their_files(main):
     for node in outline_of(definition_of(engine.load(main)))["nodes"]:

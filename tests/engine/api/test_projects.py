@@ -177,6 +177,7 @@ def test_projects_that_keep_nothing_are_never_stopped(local):
     assert local.at("red/sync").run().result == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_copy", [False, True])
 def test_a_project_that_moves_keeps_its_data_and_its_runs(projects, by_copy):
     waiting = projects.put("red/sync", COUNT.replace("steps:\n", "steps:\n      - approval: Go\n")).run()

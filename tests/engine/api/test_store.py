@@ -37,6 +37,7 @@ def test_a_secret_written_in_the_project_is_not_in_the_snapshot(workspace, servi
     assert b"Zq81xT" not in workspace.stored_bytes()
 
 
+@pytest.mark.slow
 def test_a_growing_request_is_stored_once_and_shown_whole(workspace, service):
     workspace.run_steps(
         """

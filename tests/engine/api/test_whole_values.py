@@ -76,6 +76,7 @@ def test_a_run_that_cannot_be_replayed_says_what_is_cut(workspace, service):
     assert workspace.store.row(run.id, named(log, "Join")["id"])["cut_because"] == log["cut_because"]
 
 
+@pytest.mark.slow
 def test_the_whole_values_are_never_in_memory_together(workspace):
     run = workspace.run_steps("""
         - for_each: {items: "{{ range(100) }}", steps: [script: 'RPadChar(String($item), "x", 100000)', script: "1"]}

@@ -20,6 +20,7 @@ def contents(request):
     return [message["content"] for message in request["messages"][1:]]
 
 
+@pytest.mark.slow
 def test_from_a_pipe_it_streams_remembers_and_outlives_a_failed_turn(desk, workspace):
     desk.model.script(asks(call("ping"), text="One moment."), says("A guest."), fails(401), says("Still."))
     done = workspace.cli("chat", desk.write(), input="\ufeffWho am I?\r\n\nAnd now?\nAgain?", exit=1)
@@ -30,6 +31,7 @@ def test_from_a_pipe_it_streams_remembers_and_outlives_a_failed_turn(desk, works
     assert workspace.store.sessions() == []
 
 
+@pytest.mark.slow
 def test_a_named_session_stays_and_a_waiting_turn_replays_elsewhere(desk, workspace, service):
     desk.model.script(says("Hello."), asks(call("refund", {"amount": 5})), says("Refunded."))
     done = workspace.cli("chat", desk.write(), "--session", "mine", input="Hi\nRefund\n", exit=3)
@@ -38,6 +40,7 @@ def test_a_named_session_stays_and_a_waiting_turn_replays_elsewhere(desk, worksp
     assert [(one["key"], one["exchanges"]) for one in workspace.store.sessions()] == [("mine", 2)]
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_a_tool_neither_streams_nor_remembers(desk, workspace):
     expert = "Expert: {description: E., steps: [agent: {connection: Model, model: e, prompt: Think}]}"
     desk.model.script(asks(call("expert")), says("Inner."), says("Outer."))
@@ -46,6 +49,7 @@ def test_an_agent_that_is_a_tool_neither_streams_nor_remembers(desk, workspace):
     assert [one["operation"] for one in workspace.store.sessions()] == ["Ask"]
 
 
+@pytest.mark.slow
 def test_the_input_is_found_or_named(workspace):
     project = workspace.write("""
         globals: {text: ""}
@@ -60,6 +64,7 @@ def test_the_input_is_found_or_named(workspace):
     assert workspace.cli("chat", project, "None", "--into", "text", input="hi\n").stdout == "HI\n"
 
 
+@pytest.mark.slow
 def test_on_a_terminal_it_asks_in_place_and_outlives_ctrl_c(desk, workspace, service):
     service.on("/keys/stuck", Reply("late", hold=(hold := threading.Event())))
     desk.model.script(asks(call("look_up", {"key": "stuck"})), asks(call("refund", {"amount": 5})), says("Refunded."))

@@ -19,6 +19,7 @@ TYPED = """
 """
 
 
+@pytest.mark.slow
 def test_values_are_converted_to_their_declared_types(workspace):
     values = ["COUNT=4", "code=010", "rate=2", "zip=00501", "dry=True", 'tags=["a=b"]']
     done = workspace.cli(
@@ -27,6 +28,7 @@ def test_values_are_converted_to_their_declared_types(workspace):
     assert (json.loads(done.stdout), done.stderr) == ([4, "010", 2, "00501", True, ["a=b"]], "")
 
 
+@pytest.mark.slow
 def test_values_come_from_a_file_or_stdin_and_set_wins(workspace):
     project = workspace.write(TYPED, files={"in.yaml": "count: 1\ncode: 0042"})
     assert workspace.json("run", project, "--input", project / "in.yaml", "--set", "count=2")["result"][:2] == [
@@ -36,6 +38,7 @@ def test_values_come_from_a_file_or_stdin_and_set_wins(workspace):
     assert workspace.json("run", project, "--input", "-", input='\ufeff{"count": 3}')["result"][0] == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -64,6 +67,7 @@ def test_bad_usage_says_how_to_fix_it_and_runs_nothing(workspace, arguments, wor
     assert workspace.store.runs() == []
 
 
+@pytest.mark.slow
 def test_problems_have_paths_that_open_from_here(workspace):
     workspace.write("operations:\n  A: {steps: [run: B]}")
     assert workspace.cli("check", "project", exit=2).stderr.startswith("project/project.yaml:2:20: error: ")
@@ -71,12 +75,14 @@ def test_problems_have_paths_that_open_from_here(workspace):
     assert [problem[key] for key in ("severity", "file", "line", "column")] == ["error", "project.yaml", 2, 20]
 
 
+@pytest.mark.slow
 def test_warnings_fail_only_a_strict_check(workspace):
     workspace.write("operations: {A: {steps: []}, B: {steps: []}}")
     assert workspace.cli("check", "project").stdout == "0 errors, 1 warning.\n"
     workspace.cli("check", "project", "--strict", exit=2)
 
 
+@pytest.mark.slow
 def test_the_log_shows_the_failing_step_and_with_full_each_exchange(workspace, service):
     service.on("/b", Reply(f"no \x1b[2J{SECRET}", 502))
     text = """
@@ -97,6 +103,7 @@ def test_the_log_shows_the_failing_step_and_with_full_each_exchange(workspace, s
     assert "Main  error" in workspace.cli("logs", "--text", "STARTING").stdout.replace("       ", "  ")
 
 
+@pytest.mark.slow
 def test_follow_prints_a_run_until_it_ends(workspace, service):
     service.on("/a", Reply(delay=2))
     workspace.start(
@@ -114,6 +121,7 @@ def test_eval(workspace):
     assert "<script>:1:3" in workspace.cli("eval", "1 / 0", exit=1).stderr
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_a_drawing(workspace):
     workspace.write("operations: {'A \"<b>\"': {steps: [], on_success: end}, end: {steps: []}}")
     assert workspace.cli("graph", "project").stdout.splitlines()[1:] == [
@@ -124,6 +132,7 @@ def test_names_stay_text_in_a_drawing(workspace):
     assert r'n0 [label="A \"<b>\"", shape=box];' in workspace.cli("graph", "project", "--format", "dot").stdout
 
 
+@pytest.mark.slow
 def test_init_writes_a_project_that_checks_runs_and_tests(workspace):
     (workspace.folder / "new").mkdir()
     (workspace.folder / "new" / ".gitignore").write_text("mine")
@@ -147,6 +156,7 @@ def test_the_schema_accepts_the_examples_and_refuses_mistakes():
         assert not validator.is_valid({"operations": {"A": {"steps": [step]}}})
 
 
+@pytest.mark.slow
 def test_a_run_imports_only_what_it_needs(workspace):
     imported = workspace.cli(
         "run", workspace.write(TYPED), "--set", "count=1", env={"PYTHONPROFILEIMPORTTIME": "1"}

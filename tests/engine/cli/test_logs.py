@@ -4,6 +4,7 @@ import json
 import re
 import threading
 
+import pytest
 from click.testing import CliRunner
 
 from engine.cli.commands.logs import logs
@@ -28,6 +29,7 @@ def show(workspace, *arguments, exit=0):
     return shown.output
 
 
+@pytest.mark.slow
 def test_the_text_has_rows_attempts_and_the_item_that_failed(workspace, service):
     service.on("/x", Reply("busy", 503))
     failed = workspace.cli("run", workspace.write(LOOP, API), exit=1)

@@ -3,6 +3,7 @@
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("template", ["hello", "loop", "agent", "sync"])
 def test_a_template_is_clean_and_has_a_test(workspace, template):
     workspace.cli("init", "--template", template)
@@ -11,6 +12,7 @@ def test_a_template_is_clean_and_has_a_test(workspace, template):
     assert (workspace.folder / ".gitignore").read_text() == ".env\n"
 
 
+@pytest.mark.slow
 def test_the_project_in_the_current_folder(workspace):
     assert "the folder . has no project.yaml" in workspace.cli("run", exit=2).stderr
     workspace.cli("init", "--template", "sync")

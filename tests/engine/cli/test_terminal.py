@@ -5,6 +5,7 @@ import pytest
 from tests.engine.cli.terminal import Terminal
 
 
+@pytest.mark.slow
 def test_a_live_tree_on_stderr_and_the_result_on_stdout(workspace):
     project = workspace.write("""
         operations:
@@ -17,6 +18,7 @@ def test_a_live_tree_on_stderr_and_the_result_on_stdout(workspace):
     assert terminal.process.communicate()[0].split() == ["[", "1,", "2", "]"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "code", "status"), [(["what", "y"], 0, "success"), (["no", "too much"], 1, "error"), ([""], 3, "waiting")]
 )
@@ -29,6 +31,7 @@ def test_an_approval_is_asked_in_place(workspace, typed, code, status):
     assert (terminal.process.wait(60), workspace.store.runs()[0]["status"]) == (code, status)
 
 
+@pytest.mark.slow
 def test_a_secret_that_was_given_lasts_through_an_approval_in_place(workspace):
     main = "Main: {steps: [approval: Go on, script: Length($key)]}"
     project = workspace.write(f"variables: {{key: {{secret: true}}}}\noperations:\n  {main}")

@@ -20,6 +20,7 @@ def in_doubt(workspace, service):
     assert workspace.store.resume("last").waiting[0]["needs_value"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("value", ["null", "false", '"text"', "2345678901.1234567891", f'{{"key":"{SECRET}"}}'])
 def test_it_is_passed_on_as_it_was_typed(workspace, service, value):
     workspace.cli("approve", "last", "--already-done", "--value", value)
@@ -40,6 +41,7 @@ def test_a_wrong_answer_changes_nothing(workspace):
     assert workspace.store.log("last") == before
 
 
+@pytest.mark.slow
 def test_a_terminal_asks_for_it(workspace, service):
     terminal = Terminal(workspace, "resume", "last")
     terminal.wait_for("done / later")

@@ -17,6 +17,7 @@ CLUSTER = (
 )
 
 
+@pytest.mark.slow
 def test_the_embedded_default_imports_nothing_of_the_cluster(workspace):
     program = (
         "import sys, engine, engine.cli.commands.run, engine.cli.commands.resume; project = engine.load(sys.argv[1]);"
@@ -38,6 +39,7 @@ def test_what_needs_a_cluster_says_so_and_nothing_runs(workspace):
     assert workspace.store.runs() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["worker"], ["logs", "--store", "postgresql://postgres.invalid:1/runs"]])
 def test_a_missing_extra_gives_the_install_command(command):
     hidden = "import sys; sys.modules.update(temporalio=None, psycopg=None); from engine.cli import main; main()"

@@ -55,6 +55,7 @@ def test_a_model_gives_it_or_not(workspace, service, given):
     assert sent(service) == [{"fax": None, **given}]
 
 
+@pytest.mark.slow
 @GIVEN
 def test_an_api_caller_gives_it_or_not(workspace, service, given):
     text = f"operations:\n  Main: {{api: {{path: /me, auth: none}}, {INPUTS}, steps: [{SEND}]}}"

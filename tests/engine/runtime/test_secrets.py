@@ -54,6 +54,7 @@ CONNECTIONS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("written", ["{{ value }}", KEY])
 @pytest.mark.parametrize("connection", CONNECTIONS)
 def test_use_as_a_credential_makes_a_secret(workspace, service, monkeypatch, connection, written):
@@ -66,6 +67,7 @@ def test_use_as_a_credential_makes_a_secret(workspace, service, monkeypatch, con
     assert_hidden(workspace, run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "declared, steps",
     [
@@ -279,6 +281,7 @@ def test_names_that_only_look_like_credentials_stay_plain(workspace, service):
     assert workspace.run_steps(steps, prelude).result == ["customer-17", "morning-shift", "second-page", "approved"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "reply, token",
     [

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -36,12 +37,14 @@ expressions = st.recursive(
 )
 
 
+@pytest.mark.slow
 @QUICK
 @given(st.text() | st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_any_text_gives_a_value_or_an_error_with_a_position(text):
     check_any_text(text)
 
 
+@pytest.mark.slow
 @QUICK
 @given(expressions)
 def test_any_expression_gives_a_value_or_an_error_with_a_position(expression):

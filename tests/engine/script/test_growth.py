@@ -42,6 +42,7 @@ def copied(monkeypatch):
     return lengths
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body",
     [

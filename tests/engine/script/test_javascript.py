@@ -77,6 +77,7 @@ def test_syntax_errors_have_their_place(text, place, words):
     assert failure(text).position == problem.position
 
 
+@pytest.mark.slow
 def test_checking_runs_nothing_and_survives_deep_nesting():
     assert compiled("while (true) {}").problems == []
     assert compiled("/[" * 100_000).problems
@@ -406,6 +407,7 @@ def is_running(process_id):
     return state.strip()[:1] not in ("", "Z")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_the_helper_keeps_utc_and_ends_with_its_parent(stop):
     environment = {**os.environ, "TZ": "JST-9"}

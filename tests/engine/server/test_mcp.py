@@ -78,6 +78,7 @@ def statuses(workspace):
     return [run["status"] for run in workspace.store.runs()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_the_official_client_lists_and_calls_tools(talk, workspace, service, mode):
     async def conversation(client):
@@ -109,6 +110,7 @@ def test_the_official_client_lists_and_calls_tools(talk, workspace, service, mod
     talk(conversation, mode=mode)
 
 
+@pytest.mark.slow
 def test_calls_run_side_by_side_up_to_the_bound_and_can_be_cancelled(talk, workspace, service):
     release = threading.Event()
     service.handlers["/contacts"] = lambda hit: Reply("found", hold=release)

@@ -107,6 +107,7 @@ def test_a_full_disk_shows_in_health_and_its_runs_go_on_once_it_is_freed(workspa
     assert len(service.hits["/charge"]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["fingerprint = 'other'", "outcome = x'7bff'"])
 def test_a_run_that_cannot_be_replayed_is_named_once(workspace, service, serve, monkeypatch, caplog, damage):
     monkeypatch.setattr(recovery, "_LOOK_SECONDS", 0)

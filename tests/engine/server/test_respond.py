@@ -55,6 +55,7 @@ LATIN = "text/plain; charset=ISO-8859-1"
 LATIN_XML = '<?xml version="1.0" encoding="ISO-8859-1"?><a>ö</a>'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "content_type", "data"),
     [
@@ -82,6 +83,7 @@ COOKIES = ["a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT", "b=2"]
 FORM = "application/x-www-form-urlencoded"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [
@@ -114,6 +116,7 @@ def test_data_under_a_form_type_is_a_form(serve, steps):
     assert (answer.headers["content-type"], answer.text) == (FORM, "a=b+%26%C3%B6&n=1&n=2&k=%2A%2A%2A")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "words"),
     [

@@ -49,6 +49,7 @@ def times_run(workspace):
     return [run["event"].removeprefix("schedule:") for run in reversed(workspace.store.runs()) if run["event"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cron", "night", "times"),
     [

@@ -29,6 +29,7 @@ scalars = st.one_of(
 values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(texts, inner), max_leaves=8)
 
 
+@pytest.mark.slow
 @QUICK
 @given(values)
 def test_any_value_comes_back_exactly_and_holds_no_secret(value):
@@ -65,6 +66,7 @@ def test_encoded_secrets_are_masked(form):
     assert len(SECRETS.mask(form).replace("***", "")) <= 9
 
 
+@pytest.mark.slow
 @QUICK
 @given(st.lists(st.integers(0, 60)))
 def test_cutting_and_streaming_never_show_part_of_a_secret(cuts):

@@ -9,6 +9,7 @@ from engine.store.tables.deaths import left_behind
 from tests.harness import Workspace
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("either_store", ["postgres"], indirect=True)
 def test_the_runs_of_a_dead_process_are_found_together(either_store, tmp_path):
     with closing(Workspace(tmp_path, either_store)) as workspace:

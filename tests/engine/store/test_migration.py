@@ -122,6 +122,7 @@ def open_at_once(old):
     return [process.join() or process.exitcode for process in processes]
 
 
+@pytest.mark.slow
 def test_a_kill_before_any_statement_loses_nothing(old):
     before = old.rows()
     assert without_threads(kill_everywhere, old).count(1) > 15
@@ -129,6 +130,7 @@ def test_a_kill_before_any_statement_loses_nothing(old):
     assert not old.is_file or old.sql("PRAGMA integrity_check") == [("ok",)]
 
 
+@pytest.mark.slow
 def test_several_processes_upgrade_it_at_once(old):
     before = old.rows()
     assert without_threads(open_at_once, old) == [0] * 4

@@ -1,5 +1,7 @@
 """Files and long lists in project tests."""
 
+import pytest
+
 from tests.fakes.service import Reply
 from tests.harness import API
 
@@ -47,6 +49,7 @@ def test_a_written_test_gives_files_and_names_one_by_its_members(bench):
     assert "outside the project" in bench.problems(test.replace("files/a.pdf,", "../../store/runs.db,"))
 
 
+@pytest.mark.slow
 def test_a_long_list_and_its_rejects_are_recorded(bench, service, short_lists):
     steps = """
         - sql: {connection: Db, query: create table t (n integer primary key)}

@@ -30,6 +30,7 @@ def completion(text=None, *keys):
     return Reply({"choices": [{"message": message, "finish_reason": "tool_calls" if calls else "stop"}]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prompts", [False, True])
 def test_an_agent_with_a_session_and_parallel_calls_to_one_tool(bench, service, prompts):
     service.on("/chat/completions", completion("Hello."), Reply("busy", 429, {"Retry-After": 0}))

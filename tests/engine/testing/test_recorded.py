@@ -21,6 +21,7 @@ def _has_service(service):
     """Every project here has the connection Api."""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "shown"),
     [
@@ -57,6 +58,7 @@ def test_a_model_call_on_a_plain_connection_is_compared_by_its_tool_results(benc
     assert "request.results[0]" in bench.failures()
 
 
+@pytest.mark.slow
 def test_a_large_response_is_kept_as_one_text(bench, service):
     service.on("/a", Reply(list(range(50_000))))
     bench.steps("- http: {connection: Api, path: /a}\n- script: Length(Source)")
@@ -64,6 +66,7 @@ def test_a_large_response_is_kept_as_one_text(bench, service):
     assert bench.record().count("\n") < 30
 
 
+@pytest.mark.slow
 def test_no_form_of_a_secret_is_written_or_needed(bench, service, monkeypatch):
     forms = [SECRET, quote(SECRET, safe=""), base64.b64encode(SECRET.encode()).decode(), SECRET.encode().hex()]
     service.on("/a", Reply({SECRET: forms, "fake": {"$secret": "apiKey"}}, headers={"Set-Cookie": "id=Zq81xT; Path=/"}))
@@ -152,6 +155,7 @@ def test_retries_and_a_resumed_failure(bench, service):
     assert "status: 400" not in bench.record()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "step",
     [
@@ -235,6 +239,7 @@ def test_a_write_in_doubt(bench, service, answer, written):
     assert written in bench.record()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["script: Sleep(600)", "script: 'While(true, i = 0; While(i < 40000, i++))'"])
 def test_a_run_that_was_cancelled_at_work(bench, step):
     bench.steps(f"- {step}")

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, time
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -33,6 +34,7 @@ def read_back(value):
     return without_tags(read_yaml("a.yaml", text)["value"], SECRETS, Position("a.yaml"), None)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=400, deadline=None, database=None)
 @given(values)
 def test_any_value_is_read_back_as_it_was(value):

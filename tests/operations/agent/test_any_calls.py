@@ -48,6 +48,7 @@ def any_exchange(chance, numbers, streams, one_call):
     return [*replies, ending], noted, ending == says("Done.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.usefixtures("no_backoff")
 def test_any_sequence_of_calls(any_desk, workspace, seed):

@@ -21,6 +21,7 @@ def silent(any_desk, monkeypatch):
     return any_desk
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", ["true", "false"])
 def test_the_tokens_are_estimated(silent, workspace, stream):
     silent.model.script(*[asks(call("ping"))] * 10)

@@ -11,6 +11,7 @@ from tests.fakes.providers import asks, call, fails, raw, says
 
 PRICES = "prices: {m: {input: 1000, output: 5000, cached_input: 100}}"
 ASKER = "Asker: {description: Ask., steps: [agent: {connection: Model, model: m, prompt: Hi}]}"
+ALL = "usage if usage.cost != -1 and usage.cached_tokens != -1"
 COUNTS = {
     "openai": {
         "usage": {"prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 60}}
@@ -28,7 +29,7 @@ def own_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("STUDIOLO_CACHE", str(tmp_path / "cache"))
 
 
-def run(desk, settings="", model="m", prices=PRICES, result="usage", **parts):
+def run(desk, settings="", model="m", prices=PRICES, result=ALL, **parts):
     text = desk.text(settings, **parts).replace("api_key:", f"{prices}, api_key:" if prices else "api_key:")
     text = text.replace("model: m,", f"model: {model},").replace(
         "  Ask:\n", f'  Ask:\n    result: "{{{{ {result} }}}}"\n'
@@ -62,6 +63,13 @@ def test_a_published_price(any_desk, workspace, model, result):
     cost = float(calc_price(Usage(input_tokens=100, output_tokens=10), model).total_price)
     assert run(any_desk, model=model, prices="", result=result).result == (cost if "cost" in result else 100)
     assert workspace.store.log("last")["totals"]["cost"] == workspace.store.usage()[0]["cost"] == cost
+
+
+@pytest.mark.parametrize("step", ["script: '$usage[\"cost\"]'", "javascript: $usage.cost"])
+def test_scripts_read_the_cost(desk, step):
+    desk.model.script(says("Hi."))
+    text = desk.text().replace("model: m", "model: gpt-4o").replace("]\n  Look Up", f", {step}]\n  Look Up")
+    assert desk.workspace.run(text).globals["usage"]["cost"] > 0
 
 
 def test_prices_are_not_loaded_unless_they_are_needed(desk, monkeypatch):

@@ -48,6 +48,7 @@ def test_a_wrong_answer_says_what_is_right(desk, workspace, answer, words):
         run_tests(workspace.project)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_backoff")
 @pytest.mark.parametrize("ending", [says("Done."), cut_off("Do")], ids=["answer", "cut off"])
 def test_a_recording_ignores_wording_and_notices_data(any_desk, workspace, service, ending):

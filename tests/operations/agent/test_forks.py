@@ -22,6 +22,7 @@ def edit(desk, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["set", "latest"])
 def test_a_prompt_changes_at_a_round_and_the_earlier_ones_are_not_paid_again(any_desk, service, how):
     desk, store = any_desk, any_desk.workspace.store

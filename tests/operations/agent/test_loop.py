@@ -172,6 +172,7 @@ def test_a_killed_loop_goes_on_without_repeating_finished_work(desk, workspace, 
     assert workspace.store.sessions()[0]["exchanges"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [20, 1000, 5000])
 def test_the_store_grows_with_the_conversation_and_not_with_its_square(desk, workspace, size):
     rounds = 200

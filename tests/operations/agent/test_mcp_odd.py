@@ -14,6 +14,7 @@ def connections(tmp_path_factory):
         yield "".join(f'  {name}: {{type: mcp, url: "{url}"}}\n' for name in ("Odd", "Twin"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", ["false", "true"])
 def test_all_parameters_and_results_reach_every_provider(any_desk, connections, stream):
     any_desk.connections += connections
@@ -43,6 +44,7 @@ def test_an_unusable_schema_is_named(desk, workspace, connections):
     assert "cannot be used" in desk.run(tools="[{mcp: Odd, allow: [echo, bad_type]}]").error["message"]
 
 
+@pytest.mark.slow
 def test_each_tool_has_a_name_of_its_own(desk, connections):
     desk.connections += connections
     project = desk.load(tools="[mcp: Odd, Ping, {mcp: Twin, allow: [ping]}]")

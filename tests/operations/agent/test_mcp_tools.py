@@ -19,6 +19,7 @@ def folder(desk, server):
     return server[0]
 
 
+@pytest.mark.slow
 def test_a_servers_tools_stand_beside_operations(desk):
     desk.connections += f"  Files: {{type: mcp, command: {json.dumps(COMMAND)}}}\n"
     calls = [
@@ -37,6 +38,7 @@ def test_a_servers_tools_stand_beside_operations(desk):
     assert 'no tool named "crash"' in not_allowed
 
 
+@pytest.mark.slow
 def test_every_provider_takes_the_servers_schemas(any_desk, server):
     any_desk.connections += f'  Files: {{type: mcp, url: "{server[1]}"}}\n'
     any_desk.model.script(asks(call("math_add", {"a": 1, "b": 1})), says("Two."))

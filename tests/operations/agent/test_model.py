@@ -26,6 +26,7 @@ class Streamed(engine.Observer):
         self.pieces.append(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cause", FAILURES)
 def test_a_failure_names_its_cause_and_harms_neither_log_nor_session(any_desk, workspace, service, cause):
     project, model = any_desk.load("session: s, stream: true"), any_desk.model
@@ -48,6 +49,7 @@ def test_the_model_is_retried_after_the_servers_delay_and_the_tool_is_not(desk, 
     assert len(service.hits["/charge"]) == 1
 
 
+@pytest.mark.slow
 def test_a_delay_beyond_the_time_out_keeps_the_cause(desk):
     desk.model.script(fails(429, headers={"retry-after": 100}))
     message = desk.run(options="timeout: 2").error["message"]

@@ -101,6 +101,7 @@ def test_a_time_out_goes_to_the_model(desk):
     assert desk.model.results()[1] == "pong guest"
 
 
+@pytest.mark.slow
 def test_the_steps_own_time_out_ends_the_loop(desk):
     slow = "Slow: {description: S., steps: [script: Sleep(60)]}"
     desk.model.script(asks(call("slow")), says("Never."))

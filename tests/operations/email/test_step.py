@@ -13,6 +13,7 @@ def email(options=None, **settings):
     return {"email": {"connection": "Mail", "to": "ada@example.com", **settings}, **(options or {})}
 
 
+@pytest.mark.slow
 def test_a_mail_with_all_its_parts(mailbox, run_with):
     step = email(
         to='Zoë <zoe@example.com>; "King, Ada" <ada@bücher.example>',
@@ -116,6 +117,7 @@ def test_encryption_and_login(start_mailbox, run_with, login, served, asked, exc
     assert mailbox.was_encrypted == [True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("server", "settings", "message"),
     [
@@ -166,6 +168,7 @@ def test_only_a_failure_that_may_pass_is_retried(mailbox, run_with, workspace, s
     assert mailbox.envelopes == []
 
 
+@pytest.mark.slow
 def test_a_timeout_before_the_message_has_sent_nothing(mailbox, run_with):
     run = run_with(mailbox, email({"timeout": 0.5}, to="slow@example.com"))
     assert run.error["message"].endswith("timed out after 0.5 s (the step's timeout)")
@@ -215,6 +218,7 @@ def test_a_stored_mail_to_the_older_spelling_is_recognised():
     assert target({"to": ["a@strasse.example"]}) == target({"to": ["a@xn--strae-oqa.example"]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drip", [b"", b"2", b"220-wait\r\n"])
 def test_a_server_that_never_ends_its_greeting_is_left_at_the_timeout(run_with, drip):
     with Stalling(drip) as server:

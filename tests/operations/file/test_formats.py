@@ -225,6 +225,7 @@ def test_the_header_has_the_fields_of_all_rows_or_the_given_columns():
 CELLS = st.text(',;\t|"\r\n aé', max_size=5).map(lambda text: f"x{text}y")
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.lists(CELLS, min_size=1, max_size=3, unique=True), st.sampled_from(",;\t"), st.data())
 def test_written_csv_reads_back(names, delimiter, data):

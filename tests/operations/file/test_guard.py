@@ -80,6 +80,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and "runs.db" not in str(path)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("action", ACTIONS)
 def test_guarded_files_are_refused(workspace, project, action):
     before = contents(workspace.project)

@@ -100,6 +100,7 @@ def test_a_write_with_a_damaged_response_is_not_repeated(workspace, service, rep
     assert len(service.hits["/a"]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reply", [BROKEN_JSON, NOT_UTF_8])
 def test_a_handled_failure_replays_and_is_recorded(workspace, service, reply):
     service.on("/a", reply)

@@ -35,6 +35,7 @@ def test_a_rate_limit_spaces_all_runs(workspace, service):
     assert time.monotonic() - began >= 7 / 20
 
 
+@pytest.mark.slow
 def test_a_429_holds_other_runs(workspace, service):
     times = []
     service.handlers["/a"] = lambda hit: times.append(time.monotonic()) or Reply("", 429, {"Retry-After": "1"})
@@ -54,6 +55,7 @@ def test_a_replay_does_not_wait_for_its_turn(workspace, service):
     assert workspace.store.approve(run.id).status == "success"
 
 
+@pytest.mark.slow
 def test_a_model_connection_has_a_rate_limit(workspace, service):
     with Desk(workspace) as desk:
         desk.connections = desk.connections.replace("type: openai", "type: openai, rate_limit: 1/h")

@@ -110,6 +110,7 @@ def test_a_file_is_never_sent_as_its_description(workspace, service, setting, wo
     assert words in run.error["message"] and not service.hits["/up"]
 
 
+@pytest.mark.slow
 def test_a_download_is_never_whole_in_memory(workspace, service):
     offer(service, DATA * 200)
     steps = GET + "- file: {write: a.pdf, content: '{{ doc }}'}"

@@ -103,6 +103,7 @@ def test_a_large_response_is_refused(workspace, service):
     assert "limits.response_bytes" in run.error["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reply", [Reply(delay=2), Reply(drop=True)], ids=["timeout", "dropped"])
 @pytest.mark.parametrize("step", ["http: {connection: Api, method: POST, path: /a}", "run: Post"])
 def test_a_write_with_an_unknown_outcome_is_not_retried(workspace, service, reply, step):

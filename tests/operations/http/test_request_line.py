@@ -10,6 +10,7 @@ HOSTS = ["example.com", "EXAMPLE.com:80", "bücher.example:8080", "faß.de", "12
 PIECES = st.sampled_from([*"/?#%. '\"<>`{}|^[]\\é€+&=:@~", "..", "%2e", "%41", "a"])
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=500, deadline=None)
 @given(st.sampled_from(["http", "https"]), st.sampled_from(HOSTS), st.lists(PIECES, max_size=8))
 def test_an_address_is_sent_as_httpx_sends_it(scheme, host, pieces):

@@ -48,6 +48,7 @@ def tls(tmp_path, monkeypatch):
     return context
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("serve", [PROCESSING, HEADERS, BODY, CHUNK_SIZE])
 @pytest.mark.parametrize("method", ["GET", "POST"])
 def test_a_time_out_ends_a_response_that_drips(workspace, serve, method):
@@ -57,6 +58,7 @@ def test_a_time_out_ends_a_response_that_drips(workspace, serve, method):
     assert ("outcome is unknown" in run.error["message"]) == (method == "POST")
 
 
+@pytest.mark.slow
 def test_a_time_out_ends_a_write_that_is_read_slowly(workspace):
     def sip(peer, server):
         while peer.recv(20_000) and not server.closed.wait(0.02):
@@ -76,6 +78,7 @@ def test_a_handshake_that_drips_leaves_no_write_in_doubt(workspace, tls):
     assert "unknown" not in run.error["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("connection", "step"),
     [
@@ -98,6 +101,7 @@ def test_a_connections_time_out_covers_the_whole_head(workspace, serve):
         assert "the connection's timeout" in workspace.run_steps("- http: {connection: Slow}", prelude).error["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["GET", "POST"])
 def test_cancel_ends_a_request_that_drips(workspace, monkeypatch, method):
     monkeypatch.setattr("operations.http.sockets._READ_GRACE_SECONDS", 0)
@@ -120,6 +124,7 @@ def test_sigterm_ends_a_read_that_drips(workspace):
         assert workspace.store.log("last")["status"] == "interrupted"
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_waits_for_its_write(workspace, service, monkeypatch):
     monkeypatch.setattr("operations.http.sockets._WRITE_GRACE_SECONDS", 0)
     service.on("/a", Reply("made", delay=1.5))
@@ -297,6 +302,7 @@ def test_a_write_whose_head_has_arrived_is_in_doubt(workspace, reached, size):
     assert "outcome is unknown" in workspace.run_steps(post(url, size)).error["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 200_000])
 def test_a_write_of_which_no_byte_has_left_is_not_in_doubt(workspace, reached, monkeypatch, size):
     url = reached(answering())

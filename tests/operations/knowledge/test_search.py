@@ -167,6 +167,7 @@ def test_a_damaged_or_missing_cache_is_no_error(search, cache, monkeypatch, work
     ]
 
 
+@pytest.mark.slow
 def test_runs_build_one_index_side_by_side(workspace):
     project = workspace.load(PROJECT, files={f"docs/{number}.txt": f"word{number % 10}" for number in range(300)})
     with ThreadPoolExecutor(6) as threads:

@@ -3,6 +3,8 @@
 import json
 import sys
 
+import pytest
+
 from tests.fakes.providers import FakeProvider, asks, call, says
 
 INNER = """
@@ -15,6 +17,7 @@ operations:
 """
 
 
+@pytest.mark.slow
 def test_an_agent_calls_another_project_and_a_test_replays_it_without_the_server(workspace):
     command = [sys.executable, "-m", "engine", "mcp", "inner.yaml", "--store", str(workspace.folder / "inner.db")]
     with FakeProvider("openai") as model:

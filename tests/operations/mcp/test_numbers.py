@@ -24,6 +24,7 @@ operations:
 """
 
 
+@pytest.mark.slow
 def test_over_standard_input_and_output(workspace):
     command = [sys.executable, "-m", "engine", "mcp", "bank.yaml", "--store", str(workspace.folder / "bank.db")]
     prelude = f"connections:\n  Files: {json.dumps({'type': 'mcp', 'command': command})}\n"
@@ -56,6 +57,7 @@ def test_over_http(workspace, service, form):
     assert any(f'"amount":{AMOUNT},' in hit.text for hit in service.hits["/mcp"])
 
 
+@pytest.mark.slow
 def test_an_operation_answers_through_function_resp(workspace):
     command = [sys.executable, "-m", "engine", "mcp", "bank.yaml", "--store", str(workspace.folder / "bank.db")]
     prelude = f"connections:\n  Files: {json.dumps({'type': 'mcp', 'command': command})}\n"

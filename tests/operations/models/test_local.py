@@ -82,6 +82,7 @@ def test_a_bad_model_file_is_named(tmp_path, capfd, content, cause):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_a_failed_download_gives_its_cause_and_leaves_nothing(empty_cache, refusing_hub, capfd):
     message = refusal()
     assert "403" in message and "model_file" in message
@@ -183,6 +184,7 @@ def test_the_server_is_silent_offline_and_ends_with_its_parent(request, ending):
     pytest.fail("the server outlived its parent")
 
 
+@pytest.mark.slow
 def test_a_killed_parent_leaves_no_half_download(empty_cache, monkeypatch):
     def downloads():
         return list(empty_cache.glob("*.download"))

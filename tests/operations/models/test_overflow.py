@@ -49,6 +49,7 @@ def test_half_of_the_text_goes_and_the_latest_exchange_last(sizes, count):
     assert exchanges_to_drop([[user_message("x" * size)] for size in sizes]) == count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", ["false", "true"])
 def test_the_oldest_exchanges_stay_out_for_the_step_and_its_replay(any_desk, workspace, service, stream):
     project, model = talk(any_desk, f"stream: {stream}", "alpha", "bravo", "gamma", "delta"), any_desk.model

@@ -353,6 +353,7 @@ any_exchange = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=80, database=None)
 @given(st.lists(any_exchange, min_size=1, max_size=4))
 def test_any_calls_give_valid_requests_and_only_valid_calls_run(servers, exchanges):

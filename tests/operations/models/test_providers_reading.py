@@ -241,6 +241,7 @@ def damaged(value):
             yield from ([*value[:index], variant, *value[index + 1 :]] for variant in damaged(item))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PROVIDERS)
 def test_damage_anywhere_gives_a_turn_or_a_provider_error(name):
     def use(body):

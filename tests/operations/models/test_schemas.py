@@ -57,6 +57,7 @@ def test_names_are_changed_at_any_depth_but_not_in_free_form_data():
     assert parameters.from_wire(wire) == own and json.loads(parameters.to_wire(json.dumps(own))) == wire
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", ["false", "true"])
 def test_a_tool_gets_its_own_names_and_no_provider_sees_them(any_desk, workspace, stream):
     tool = 'Größe: {description: Size., inputs: {größe: {type: array}}, steps: [log: "{{ größe }}"]}'

@@ -61,6 +61,7 @@ def test_max_rows_caps_the_rows_with_a_warning(database, workspace):
     assert ["more rows than the 1 given" in message for message in workspace.messages()] == [True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", ["DBExecute", "DBLookupAll", "Jitterbit.DbExecute"])
 def test_more_rows_than_the_default_are_an_error(database, call):
     many = "with recursive n as (select 1 as i union all select i + 1 from n where i < {}) select i from n"
@@ -114,6 +115,7 @@ def test_a_lookup_of_the_first_of_many_rows_leaves_the_transaction_intact(databa
     assert (run.result, database.names()[-1]) == ("1", "new")
 
 
+@pytest.mark.slow
 def test_a_timeout_in_a_transaction_rolls_it_back(database):
     endless = "with recursive n as (select 1 as i union all select i + 1 from n) select count(*) from n"
     script = {"script": f'{BEGIN} {add(3)} DBLookup({CRM}, "{endless}")', "timeout": 1, "on_error": "continue"}

@@ -90,6 +90,7 @@ def test_a_server_that_stalls_is_left_at_the_timeout(served, drips, recwarn):
     assert not [one for one in recwarn if "invalidate" in str(one.message)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["postgresql", "mysql+pymysql"])
 def test_a_server_that_never_greets_is_left(sqlite, scheme):
     with Stalling() as server:

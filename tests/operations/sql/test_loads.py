@@ -55,6 +55,7 @@ def test_wrong_sql_is_no_bad_record(any_database):
     assert any_database.run(step).error["kind"] == "error"
 
 
+@pytest.mark.slow
 def test_a_lock_is_no_bad_record(sqlite):
     step = sqlite.step(INSERT, people(2), timeout=0.2)
     step["sql"]["rejects"] = "bad"

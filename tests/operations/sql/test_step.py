@@ -35,6 +35,7 @@ def test_a_list_after_in(database, test, ids, found):
     assert [row["id"] for row in run.result] == found
 
 
+@pytest.mark.slow
 def test_a_list_of_params_is_one_transaction_and_its_error_names_the_row(database):
     rows = [{"id": number, "name": "n", "unused": 0} for number in range(3, 5003)]
     for index in (0, 1, 2001, 4321):
@@ -89,6 +90,7 @@ def test_too_many_rows_are_refused_and_their_write_is_undone(database):
     assert len(database.run(database.step("select * from people"), max_rows=2).result) == 2
 
 
+@pytest.mark.slow
 def test_the_timeout_stops_the_statement_and_frees_its_locks(database):
     slow = database.step(f"delete from people; {ENDLESS.format('count(*)')}", timeout=0.5, on_error="continue")
     run = database.run(slow, database.step("update people set name = 'new' where id = 1", timeout=30))

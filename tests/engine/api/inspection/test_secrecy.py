@@ -84,6 +84,7 @@ def test_a_header_that_a_connection_computes_names_its_secret(workspace, monkeyp
     assert workspace.store.inspect("last")["globals"]["n"] == 18
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", COMPUTING)
 def test_a_secret_that_was_computed_with_is_named_and_its_result_masked(workspace, monkeypatch, steps):
     run = workspace.run_steps(f"{steps}\n- script: $after = 77", API)
@@ -163,6 +164,7 @@ def test_tokens_and_their_parts_are_masked(workspace, monkeypatch):
     assert TOKEN[:6] not in json.dumps(answer)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "result"),
     [

@@ -247,6 +247,7 @@ def test_each_command_that_starts_runs_refuses(workspace, command):
     assert "project.yaml:5:31" in done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_the_checks_before_a_run_import_nothing_heavy(workspace):
     problems(workspace, "log: It costs $5 [net]\n- script: Set($customer, 1); $ada")
     code = "import engine, json, sys; engine.load(*sys.argv[1:]); print(json.dumps(list(sys.modules)))"

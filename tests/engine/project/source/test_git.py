@@ -34,6 +34,7 @@ def test_there_is_none_before_the_first_commit(workspace):
     assert version(workspace) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("packing", ["status", "gc", "-c repack.useDeltaBaseOffset=false gc"])
 def test_loose_and_packed_commits_and_worktrees(workspace, packing):
     first, _, last = (commit(workspace, str(number)) for number in range(3))

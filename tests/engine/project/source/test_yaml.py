@@ -98,6 +98,7 @@ def test_a_place_inside_text_is_found_in_the_file(text, line, column):
     assert value.locate(value.index("HERE")) == ("f.yaml", line, column)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=500, deadline=None, database=None)
 @given(
     st.lists(st.sampled_from([*"\n\n  \t:-[]{},'\"#&*!|>?%\\é\x85", "a", ": ", "- ", "<<", "---", "1"])).map("".join)

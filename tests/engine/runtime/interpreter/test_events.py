@@ -74,6 +74,7 @@ def test_an_event_after_the_time_out_is_left_for_the_next_wait(orders, workspace
     assert orders.store.resume(late.id).result == "late"
 
 
+@pytest.mark.slow
 def test_an_event_in_time_counts_however_late_its_run_is_continued(orders):
     run = orders.run(None, {"patience": 1})
     orders.run("Pay")
@@ -209,6 +210,7 @@ def test_check_names_an_event_that_nothing_waits_for(workspace, emitted, found):
     assert problem.startswith("project.yaml:3:") and found in problem
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["arrives", "times out", "waits", "is cancelled"])
 def test_a_run_becomes_a_test(workspace, service, ending):
     text = f"""

@@ -70,6 +70,7 @@ def test_a_resume_tries_again_only_a_failure_that_was_passed_on(workspace, servi
     assert (workspace.store.resume("last").status, counts(service)["/ship"]) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", PASSED_ON + NOT_PASSED_ON[:1])
 def test_retry_does_not_repeat_a_refused_write_whose_failure_was_passed_on(workspace, service, steps):
     service.on("/ship", *[Reply("refused", 400)] * 3)

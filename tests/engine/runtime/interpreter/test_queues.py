@@ -82,6 +82,7 @@ def test_held_calls_never_overlap_and_all_finish_in_their_process(workspace, ser
     assert (most[0], counts(service)) == (1, {"/work": 12})
 
 
+@pytest.mark.slow
 def test_items_of_one_run_take_turns_across_their_approvals(workspace, service):
     text = """
         operations:

@@ -69,6 +69,7 @@ def test_a_computed_time_without_a_zone_fails_the_step(workspace):
     assert (run.error["kind"], run.error["line"]) == ("data", 5) and "with a zone" in run.error["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loop", ["", "concurrency: 1, ", "concurrency: 2, "])
 def test_a_held_timer_counts_against_no_time_out(workspace, loop):
     waits = f"for_each: {{items: [1, 2, 3, 4], {loop}steps: [wait: 0.3, script: 1]}}" if loop else "wait: 0.7"
@@ -76,6 +77,7 @@ def test_a_held_timer_counts_against_no_time_out(workspace, loop):
     assert (run.error, run.result) == (None, 5)
 
 
+@pytest.mark.slow
 def test_a_timer_that_comes_near_while_another_branch_works_is_held(workspace):
     steps = "[{wait: 0.5, if: $item == 1}, {script: Sleep(1), if: $item == 2}]"
     run = workspace.run_steps(

@@ -33,6 +33,7 @@ def short(paths):
     return " ".join(path.replace("/do/", "+").replace("/undo/", "-") for path in paths)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("operations", "status", "expected"),
     [
@@ -176,6 +177,7 @@ def test_cancel_undoes_a_waiting_run_and_does_nothing_else(workspace, paths, eit
     assert workspace.store.inspect(run.id, undone[0]["id"] + 1)["globals"]["item"] == "y"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("undo", "expected"), [(True, "+a -a"), (False, "+a")])
 @pytest.mark.parametrize("busy", ["script: 'While(true, 0)'", "wait: 50", "while: {condition: true, steps: [log: a]}"])
 def test_cancel_undoes_a_running_run_in_its_own_process(workspace, service, paths, busy, undo, expected):

@@ -41,6 +41,7 @@ def test_a_branch_that_has_ended_gets_no_further_effect(workspace, service):
     assert counts(service) == {"/a": 2}
 
 
+@pytest.mark.slow
 def test_a_branch_that_started_late_does_not_time_out_on_replay(workspace, service):
     # No item starts once another waits, so the last two meet before they ask.
     both = threading.Barrier(2, timeout=60)
@@ -162,6 +163,7 @@ def test_a_secret_that_another_program_cut_short_is_masked(workspace, service, m
     assert "Zq81xT" not in workspace.messages()[0]
 
 
+@pytest.mark.slow
 def test_a_change_whose_commit_failed_is_never_recorded_as_made(workspace, service, monkeypatch):
     """Another branch commits after the disk has room again."""
     real, failed = SqliteDatabase.transaction, []

@@ -42,6 +42,7 @@ STOPPED = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("step", "seconds"), STOPPED)
 def test_a_stopped_script_is_stopped_again_with_the_same_random_numbers(workspace, service, step, seconds):
     assert workspace.run(project(step, seconds), API).status == "waiting"
@@ -57,6 +58,7 @@ def test_a_script_that_was_stopped_at_once_is_not_run_again(workspace, service, 
     assert workspace.store.approve("last").result == ". late"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("step", "seconds"), [STOPPED[2], STOPPED[4]])
 def test_a_recorded_test_stops_it_too(workspace, service, step, seconds):
     workspace.run(project(step, seconds), API)
@@ -66,6 +68,7 @@ def test_a_recorded_test_stops_it_too(workspace, service, step, seconds):
     workspace.cli("test", workspace.project)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slow", [f"javascript: '{SLOW_SCRIPT}'", f"script: '{SLOW_PATTERN}'"])
 def test_a_script_that_finished_finishes_again(workspace, service, slow):
     workspace.run(project(f"{{{slow}, {LATE}}}", 60), API)
@@ -82,6 +85,7 @@ def test_so_does_one_in_a_branch_whose_changes_the_next_has_used(workspace):
     assert workspace.store.approve("last", latest=True).result == ".12"
 
 
+@pytest.mark.slow
 def test_a_pattern_that_finished_just_before_a_time_out_finishes_again(workspace, service):
     step = f"{{script: '{SLOW_PATTERN}; $seen += \" matched\"; {ENDLESS_PATTERN}', timeout: 1, {LATE}}}"
     workspace.run(project(step.replace("a" * 25 + "!", "a" * 20 + "!", 1), 60), API)
@@ -115,6 +119,7 @@ def test_resume_tries_a_script_again_whose_time_out_ended_the_run(workspace, ser
 START = 'RunOperation("<TAG>operation:{}</TAG>", false); '
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "operations",
     [
@@ -149,6 +154,7 @@ def doubled(times, brackets="[]"):
     return f"{{% set ns = namespace(a=1, b=1) %}}{{% for n in range({times}) %}}{both}{{% endfor %}}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "template",
     [
@@ -186,6 +192,7 @@ def test_what_nothing_could_stop_is_refused_before_it_begins(workspace, template
     assert "limits.value_size" in workspace.run_steps(f'- log: "{template}"').error["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("comparison", ["$a == $a", "$a < 2", "Equal($a, $a)", "Exist($a, $both)"])
 def test_a_comparison_in_a_script_ends_at_its_timeout(workspace, comparison):
     steps = "- set: {a: [1, 1]}\n" + '- set: {a: "{{ [a, a] }}"}\n' * 19 + '- set: {both: "{{ [a] }}"}\n'

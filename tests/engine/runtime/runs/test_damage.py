@@ -43,6 +43,7 @@ def refusal(workspace, database, run):
     return refused
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", ROWS)
 def test_any_junk_in_any_column_is_named_or_does_no_harm(workspace, service, database, table):
     (where, words, columns), run = ROWS[table], workspace.store.runs()[0]["run"]

@@ -218,6 +218,7 @@ def test_a_kept_write_in_doubt_is_asked_about_as_it_was(workspace, service, fork
     assert (sent(service), len(workspace.store.log(run.id)["waiting"])) == (["/r/1/new"], 1)
 
 
+@pytest.mark.slow
 def test_a_kept_failure_is_tried_again_with_the_forks_values(workspace, service, fork):
     service.handlers["/1/first"] = service.handlers["/2/first"] = lambda hit: Reply("no", 404)
     loop = f"for_each: {{items: [1, 2], concurrency: 2, steps: [{get('/{{ item }}/{{ word }}')}]}}"

@@ -154,6 +154,7 @@ def test_a_live_run_is_replayed_up_to_its_open_request(workspace, service):
     assert (workspace.store.log("last")["status"], hits(service)) == ("success", {"/a": 1, "/b": 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loop", ["- script: While(true, $n = 1)", '- while: {condition: "true", steps: [{script: $n = 1}]}']
 )
@@ -165,6 +166,7 @@ def test_a_run_that_was_stopped_in_an_endless_loop_ends(workspace, loop):
     assert (again.status, seen) == ("interrupted", logged_steps(workspace))
 
 
+@pytest.mark.slow
 def test_it_does_not_sleep_and_a_slow_hook_causes_no_time_out(workspace, monkeypatch):
     limited = "- {timeout: 0.3, for_each: {items: [1], steps: [{script: $n = 1}, {script: $n = 2}]}}"
     workspace.run(steps(f"- script: Sleep(1)\n{limited}"))

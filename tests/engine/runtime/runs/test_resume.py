@@ -131,6 +131,7 @@ def test_all_that_varies_is_the_same_on_replay(workspace):
     assert workspace.store.approve("last").globals == first.globals
 
 
+@pytest.mark.slow
 def test_waiting_does_not_count_against_a_timeout(workspace):
     workspace.run("operations: {Main: {timeout: 0.5, steps: [approval: Go, log: done]}}")
     time.sleep(0.6)

@@ -213,6 +213,7 @@ def test_other_settings_leave_stdout_and_the_run_alone(workspace, collector, var
     assert expected in done.stderr
 
 
+@pytest.mark.slow
 def test_the_sdk_is_imported_only_on_request_and_a_missing_one_is_one_warning(workspace):
     program = f"""
 import os, sys, engine

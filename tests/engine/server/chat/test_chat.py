@@ -162,6 +162,7 @@ def test_a_chat_with_an_image_becomes_a_test(chat, workspace):
     assert "data:image/png" in json.dumps(chat.model.requests[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "origin", "is_allowed"),
     [

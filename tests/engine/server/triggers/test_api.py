@@ -161,6 +161,7 @@ def test_studios_response_variables(serve):
         assert "set-cookie" not in answer.headers
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "text", "kind"),
     [
@@ -196,6 +197,7 @@ NAMED = """
 LATIN_XML = '<?xml version="1.0" encoding="ISO-8859-1"?><a>ö</a>'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content_type", "body", "text"),
     [

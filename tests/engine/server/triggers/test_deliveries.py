@@ -33,6 +33,7 @@ def seen(answer):
     return answer.status_code, headers, answer.content
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "header", ["Idempotency-Key", "webhook-id", "X-GitHub-Delivery", "X-Shopify-Webhook-Id", "X-Shopify-Event-Id"]
 )
@@ -42,6 +43,7 @@ def test_each_senders_id_counts(serve, service, header):
     assert len(service.hits["/ship"]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("last", "status", "content"),
     [
@@ -78,6 +80,7 @@ def test_only_a_caller_with_the_key_gets_an_earlier_result(serve, service, auth,
     assert len(runs) == len(service.hits["/ship"]) == writes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_failed", [False, True])
 def test_deliveries_at_the_same_moment_share_one_run(serve, service, workspace, has_failed):
     hold = threading.Event()
@@ -111,6 +114,7 @@ def test_a_waiting_run_gives_its_answer_once_it_has_one(serve, workspace):
     assert deliver(client).text == "done"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("more", "status"), [("", 500), (", on_failure: Sorry", 503)])
 def test_a_failed_run_is_resumed_and_keeps_its_writes(serve, service, workspace, more, status):
     service.on("/check", Reply("", 503), Reply("", 503), Reply("fine"))

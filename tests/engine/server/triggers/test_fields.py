@@ -39,6 +39,7 @@ def given(answer):
     )
 
 
+@pytest.mark.slow
 def test_fields_become_their_declared_types(serve):
     client = serve(PROJECT)
     for fields, inputs in [
@@ -58,6 +59,7 @@ def test_fields_become_their_declared_types(serve):
     assert given(client.post("/api/go", files={"ok": (None, "on"), "tag[]": (None, "a")})) == {"ok": True, "tag": ["a"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "words"),
     [("go?ok=2", "ok: 2"), ("go?n=on", 'n: "on"'), ("go?n[]=1", "n: ["), ("needs?n=", "n: a value is required")],

@@ -39,6 +39,7 @@ def test_respond_sends_a_file_with_its_type(serve):
     assert answer.headers["content-security-policy"] == "sandbox"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sent", "status"),
     [

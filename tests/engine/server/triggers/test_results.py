@@ -27,6 +27,7 @@ def final(client, place):
     return eventually(lambda: (reply := client.get(place, headers=CALLER)).status_code != 202 and [reply])[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after", "status", "text"),
     [

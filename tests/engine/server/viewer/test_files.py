@@ -28,6 +28,7 @@ def test_a_file_is_chosen_kept_through_a_reload_and_downloaded(page, visit, serv
     assert (download.value.suggested_filename, download.value.path().read_bytes()) == ("Köln.pdf", b"\xff" * 300_000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "data", "kind", "how"),
     [

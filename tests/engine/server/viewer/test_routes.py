@@ -54,6 +54,7 @@ def sign_in(client, token=TOKEN):
     return client.post("/", data={"token": token}, headers=OWN_PAGE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("headers", [{}, CALLER, {"Authorization": "Bearer"}, {"Authorization": b"Bearer \xe9"}])
 def test_no_route_answers_without_the_token(client, workspace, headers):
     run = start(client, order=1)
@@ -105,6 +106,7 @@ def test_a_cookie_is_good_for_one_server_and_until_it_expires(serve, monkeypatch
     assert status(first, sign_in(first).headers["set-cookie"].partition(";")[0]) == 401
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "headers",
     [{}, {"Sec-Fetch-Site": "same-site"}, {"Sec-Fetch-Site": "cross-site"}, {"Origin": "null"}, {"Origin": "{host}"}],
@@ -172,6 +174,7 @@ def test_the_project_is_described_without_its_variables(client):
     assert SECRET not in answer.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "said"),
     [

@@ -51,6 +51,7 @@ def least_role(method, path):
     return "approver" if path.endswith(("/approve", "/reject")) else "admin"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["token", "cookie"])
 @pytest.mark.parametrize("role", ROLES)
 def test_every_route_with_every_role(serve, workspace, role, way):
@@ -80,6 +81,7 @@ def test_the_caller_learns_its_name_and_role(serve, workspace):
     assert client.get("/user", headers=signed_in(client, ADMIN)).json() == {"name": None, "role": "admin"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("caller", "typed", "logged"),
     [
@@ -155,6 +157,7 @@ def test_removing_a_user_ends_all_on_every_server_for_good(serve, workspace, eit
         assert [status(server, way) for server in (first, second) for way in ways] == [401, 401, 200, 200] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["kim", None])
 def test_signing_out_ends_that_cookie_also_after_a_restart(workspace, service, name):
     project, token = workspace.load(PROJECT, API), bearer(workspace, name) if name else ADMIN
@@ -169,6 +172,7 @@ def test_signing_out_ends_that_cookie_also_after_a_restart(workspace, service, n
             assert status(client, other) == (200 if name else 401)
 
 
+@pytest.mark.slow
 def test_a_user_is_of_the_whole_store_or_of_one_project(workspace, tmp_path):
     """The first two are both called "app", after their folders."""
     folders = [tmp_path / "a" / "app", tmp_path / "b" / "app", tmp_path / "c"]

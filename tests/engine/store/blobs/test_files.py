@@ -65,6 +65,7 @@ def test_it_is_kept_once_and_until_nothing_refers_to_it(workspace, either_store)
     assert stored(workspace) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offset", [0, 2**20 - 5])
 def test_a_secret_in_it_is_not_stored_but_is_written_out(workspace, service, offset):
     data = DATA[:offset] + SECRET.encode() + DATA

@@ -30,6 +30,7 @@ def both_ways(workspace, request, steps):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "template",
     [
@@ -50,6 +51,7 @@ def test_templates(workspace, request, template):
     assert both_ways(workspace, request, f'- set: {{seen: "{{{{ {template} }}}}"}}').error is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "step",
     [
@@ -71,6 +73,7 @@ def test_steps(workspace, request, step):
     assert both_ways(workspace, request, f"- {step}").error is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "script",
     [

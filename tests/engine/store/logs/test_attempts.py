@@ -45,6 +45,7 @@ def test_the_last_attempt_has_its_own_failure(workspace, service, handler):
     assert "404" in attempts(workspace)[-1]["error"]
 
 
+@pytest.mark.slow
 def test_no_attempt_follows_a_wait_that_ran_out_of_time(workspace, service):
     service.on("/x", BUSY)
     step = "{http: {connection: Api, path: /x}, retry: {attempts: 3, delay: 60}}"
@@ -79,6 +80,7 @@ def test_an_attempt_that_waits_for_a_person_says_so(workspace, service):
     assert statuses(workspace) == [(1, "error"), (2, "success")]
 
 
+@pytest.mark.slow
 def test_a_model_call_has_attempts_too(workspace, service):
     with Desk(workspace) as desk:
         desk.model.script(asks(call("ping")), fails(503), says("Done."), *[fails(503, "down")] * 3)

@@ -48,6 +48,7 @@ def change(workspace, sql, *values):
         statements.execute(sql, values)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("either_store")
 def test_a_long_log_is_never_in_memory_as_a_whole(workspace, service):
     project = workspace.load(GROWING, API)
@@ -84,6 +85,7 @@ def test_the_pieces_are_the_json_of_the_whole_log_with_secrets_masked(workspace,
         assert '"***"' in text and TOKEN not in text and SECRET not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_requests_resolve_in_any_order_of_ids_and_of_reading(workspace, seed):
     random, database = Random(seed), backend_of(workspace.store).database

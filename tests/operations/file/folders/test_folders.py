@@ -117,6 +117,7 @@ def test_a_missing_file_is_named_with_the_nearest(workspace, folder):
     assert 'did you mean "orders.csv"' in run(workspace, folder, there(read="order.csv")).error["message"]
 
 
+@pytest.mark.slow
 @everywhere
 def test_a_write_that_fails_halfway_leaves_the_old_file(workspace, folder):
     folder.put("a.csv", b"old")
