@@ -72,6 +72,7 @@ def looped(workspace, steps, start, concurrency):
     """)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "start", "end"),
     [

@@ -40,6 +40,7 @@ def test_a_small_number_has_no_exponent_in_text():
     assert texts == ["0.00000001"] * 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [
@@ -77,6 +78,7 @@ def test_a_number_from_the_command_line(workspace, service, given):
     workspace.cli("test", project)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", ["true", "false"])
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_number_as_the_argument_of_a_tool(workspace, service, monkeypatch, provider, stream):
@@ -116,6 +118,7 @@ def next_day(moment):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wait", ["approval: Go on?", "log: no wait"])
 @pytest.mark.parametrize(
     ("step", "expected"),

@@ -22,6 +22,7 @@ def test_a_refusal_of_the_record_rejects_it(workspace, service, status):
     assert workspace.statuses(run) == [("Main", "success_with_warning")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "reply", [*(Reply("no", status) for status in (401, 403, 408, 429, 500, 503, 504)), Reply(drop=True)]
 )

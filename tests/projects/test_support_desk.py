@@ -54,6 +54,7 @@ def test_by_default_only_the_first_call_of_a_turn_is_kept(workspace, model, ask)
     assert (len(model.results()), tickets(workspace)) == (1, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bad_call", "words"),
     [

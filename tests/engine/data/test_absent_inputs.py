@@ -17,6 +17,7 @@ def sent(service):
     return [hit.json for hit in service.hits["/me"]]
 
 
+@pytest.mark.slow
 @GIVEN
 @pytest.mark.parametrize(
     "rest",

@@ -217,6 +217,7 @@ def test_a_short_secret_is_not_searched_for_in_other_text(workspace, service, mo
     assert json.loads(operation["steps"][2]["effects"][0]["request"]["body"]) == {"order": order, "pin": "***"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "step",
     [

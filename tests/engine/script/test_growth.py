@@ -138,6 +138,7 @@ def test_a_text_that_is_gone_takes_its_parse_along():
     assert sum(map(len, host.globals.documents._by_size.values())) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [
@@ -250,6 +251,7 @@ STATEMENTS = """$rows.push({id: N}); $rows[N] = N; $rows[$rows.length + 2] = 1; 
     for (var i = 0; i < 50; i++) seen.push($data.items[i])"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_javascript_cannot_tell_a_lent_value_from_a_copy(monkeypatch, seed):
     random = Random(seed)

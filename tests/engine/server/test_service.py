@@ -9,6 +9,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import pytest
+
 import engine
 from tests.engine.server.serving import hold_open, interrupted_run, read_until, run_statuses, start_serve
 from tests.fakes.service import eventually
@@ -153,6 +155,7 @@ def test_what_stops_it_at_the_start_is_explained(workspace, service, tmp_path):
     assert 'or "off"' in workspace.cli("serve", project, "--retention", "0", exit=2).stderr
 
 
+@pytest.mark.slow
 def test_without_the_extra_it_says_how_to_install_it(workspace):
     hidden = "import sys; sys.modules.update(starlette=None, uvicorn=None); from engine.cli import main; main()"
     command = [sys.executable, "-c", hidden, "serve", workspace.write(PROJECT, API)]

@@ -79,6 +79,7 @@ def test_cutting_and_streaming_never_show_part_of_a_secret(cuts):
     assert shown + SECRETS.mask(held) == "a *** pa ****** z"
 
 
+@pytest.mark.slow
 @QUICK
 @given(*[st.text("ab", max_size=80).map(str.encode)] * 4)
 def test_a_delta_gives_the_request_back(head, old, new, tail):

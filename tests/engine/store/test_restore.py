@@ -65,6 +65,7 @@ def in_a_cleared_folder(source, target):
     shutil.copy(source, target)
 
 
+@pytest.mark.slow
 @COPIES
 @pytest.mark.parametrize("restore", [shutil.copy2, os.replace, in_a_cleared_folder])
 def test_a_copy_that_is_put_back_asks(waiting, service, tmp_path, copy, restore):

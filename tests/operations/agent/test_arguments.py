@@ -80,6 +80,7 @@ SAVE = f"""Save: {
 }"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", ["false", "true"])
 def test_an_operation_and_its_approval_get_what_was_meant(any_desk, workspace, stream):
     any_desk.model.script(asks(call("save", {"ids": '[1, "2"]', "to": {"city": "7", "zip": None}})), says("Saved."))

@@ -3,6 +3,7 @@ import pytest
 EXTRA = "LookUp: {description: Another., entry: true, steps: []}\nBare: {entry: true, steps: []}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "tools", "words"),
     [

@@ -14,6 +14,7 @@ def look_ups(count):
     return [asks(call("look_up", {"key": f"k{number}"})) for number in range(count)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", ["false", "true"])
 def test_the_loop_and_its_globals_are_the_same_for_every_provider(any_desk, service, stream):
     service.on("/keys/a", Reply({"city": "Zürich 大阪"}))

@@ -34,6 +34,7 @@ def test_all_parameters_and_results_reach_every_provider(any_desk, connections, 
     assert quoted == '{"total":41}\nWithout tax.\n(a link to shop://quotes/7: Quote 7)'
 
 
+@pytest.mark.slow
 def test_an_unusable_schema_is_named(desk, workspace, connections):
     desk.connections += connections
     desk.model.script(says("Hi."))

@@ -45,6 +45,7 @@ def test_every_provider_takes_the_servers_schemas(any_desk, server):
     assert any_desk.run(tools="[mcp: Files]").result == "Two."
 
 
+@pytest.mark.slow
 def test_an_approved_call_runs_once(desk, workspace, folder):
     desk.model.script(asks(call("append_line", {"path": "approved.txt", "line": "hello"})), says("Added."))
     run = desk.run(tools="[{mcp: Files, approval: true}]")

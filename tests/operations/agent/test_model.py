@@ -74,6 +74,7 @@ def test_on_error_gets_the_status(desk):
     assert desk.run(options="on_error: [script: $error.status]").result == 403
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", PROVIDERS)
 def test_the_fallback_takes_over_the_conversation(any_desk, workspace, service, other):
     spare = any_desk.connect("Spare", other)

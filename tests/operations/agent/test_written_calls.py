@@ -115,6 +115,7 @@ def test_prose_does_not_wait_for_the_end():
     assert streamed(text, 3) == (text, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", ["false", "true"])
 def test_the_model_is_told_once_and_the_session_keeps_none_of_it(any_desk, service, stream):
     project, model = any_desk.load(f"session: s, stream: {stream}"), any_desk.model
@@ -160,6 +161,7 @@ def test_data_that_fits_the_output_is_an_answer_and_text_is_not(desk):
     assert desk.run("output: {type: string}").result == "Five."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["{type: object}", "{type: object, required: [name]}"])
 @pytest.mark.parametrize("stream", ["false", "true"])
 def test_a_loose_output_does_not_make_a_call_the_answer(any_desk, output, stream):

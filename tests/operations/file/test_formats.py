@@ -233,6 +233,7 @@ def test_written_csv_reads_back(names, delimiter, data):
     assert read("csv", written("csv", rows, delimiter=delimiter)) == rows
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=400, deadline=None, database=None)
 @given(st.sampled_from(["csv", "json", "jsonl", "xml"]), st.text(',;\t"\r\n a1=<>/&[]{}:', max_size=30) | st.binary())
 def test_any_file_gives_data_or_a_message(name, content):

@@ -22,6 +22,7 @@ def packed(body, coding, status=200):
     return Reply(body, status, {"Content-Encoding": coding})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "value"),
     [
@@ -67,6 +68,7 @@ NOT_UTF_8 = typed(b"K\xf6ln", "text/plain")
 BROTLI = packed(b"\x0b\x01\x80[1]\x03", "br")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "words"),
     [

@@ -118,6 +118,7 @@ def private():
         yield server.url, {f"{name}.pem": pem.bytes() for name, pem in pems.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tls", "words"),
     [

@@ -296,6 +296,7 @@ def post(url, size):
     return f"- http: {{url: '{url}', method: POST, body: \"{{{{ 'a' * {size} }}}}\"}}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 200_000])
 def test_a_write_whose_head_has_arrived_is_in_doubt(workspace, reached, size):
     url = reached(lambda peer, server: server.head(peer))

@@ -55,6 +55,7 @@ def test_thinking_is_split_off_wherever_the_chunks_end(text, thinking, answer):
     }
 
 
+@pytest.mark.slow
 @STREAMS
 def test_thinking_is_in_the_log_alone(any_desk, workspace, stream):
     any_desk.model.script(

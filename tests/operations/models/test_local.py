@@ -91,6 +91,7 @@ def test_a_failed_download_gives_its_cause_and_leaves_nothing(empty_cache, refus
     assert (output.out, output.err.count("\n")) == ("", 1)
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written(empty_cache):
     empty_cache.write_text("a file where the folder belongs")
     assert "STUDIOLO_CACHE" in refusal()

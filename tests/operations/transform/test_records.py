@@ -15,6 +15,7 @@ def map_row(workspace, leaf, settings="", prelude=""):
     return workspace.run_steps(steps, prelude, {"in.csv": CSV})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("leaf", "cause"),
     [
@@ -105,6 +106,7 @@ def test_two_columns_that_fit_are_an_error_unless_one_is_exact(workspace):
     assert 'could be the column "Email" or "e-mail"' in run.error["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source", ["file: in.csv", """sql: {connection: Db, query: 'select ''ada@example.com'' as "E-Mail"'}"""]
 )

@@ -32,6 +32,7 @@ def render(workspace, template):
     return workspace.run(project(template), GLOBALS, **VALUES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expression", "expected"),
     [
@@ -82,6 +83,7 @@ def test_the_right_value(workspace, expression, expected):
     assert (run.error, repr(run.result)) == (None, repr(expected))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expression", "cure"),
     [

@@ -21,6 +21,7 @@ def render(workspace, template):
     return workspace.run(f"operations:\n  Main:\n    steps: []\n    result: {json.dumps(template)}\n{other}", GLOBALS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("template", "expected"),
     [
@@ -69,6 +70,7 @@ def test_rendering(workspace, template, expected):
     assert (run.error, run.result, type(run.result)) == (None, expected, type(expected))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("template", "words"),
     [
@@ -114,6 +116,7 @@ def doubled(start, doubling):
 HUGE = 10**15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "template",
     [

@@ -62,6 +62,7 @@ NOT_PASSED_ON = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", PASSED_ON + NOT_PASSED_ON)
 def test_a_resume_tries_again_only_a_failure_that_was_passed_on(workspace, service, steps):
     service.on("/ship", Reply("down", 503))

@@ -319,6 +319,7 @@ def test_state_is_not_counted_up_twice_unasked(workspace, service):
     assert "set state n with 2" in question_of(run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("statuses", "replies", "sent", "status"),
     [
@@ -402,6 +403,7 @@ def left_in_doubt(workspace, service, steps):
     return workspace.store.resume("last")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "expected"),
     [

@@ -48,6 +48,7 @@ def chat(workspace, service, monkeypatch):
         yield Chat(workspace, stack)
 
 
+@pytest.mark.slow
 def test_the_clients_messages_are_the_history_of_the_operations_own_agent(chat, workspace):
     chat.serve("session: s, history: 1", tools="[Asker]", operations=ASKER)
     chat.model.script(asks(call("asker")), says("Inner."), says("Kim."))

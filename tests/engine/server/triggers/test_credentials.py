@@ -149,6 +149,7 @@ def test_a_command_gets_its_response_or_an_empty_one_in_time(serve, service, wor
     assert b"made-up-verification" not in workspace.stored_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["GET", "POST"])
 def test_a_page_of_another_origin_starts_no_run(serve, workspace, method):
     client = serve(guarded("none", method))

@@ -73,6 +73,7 @@ def test_anything_else_is_another_request(serve, service):
     assert len(service.hits["/ship"]) == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("auth", "writes"), [("{bearer: '{{ apiKey }}'}", 1), ("none", 2)])
 def test_only_a_caller_with_the_key_gets_an_earlier_result(serve, service, auth, writes):
     client = serve(hook(SHIP, auth=auth))

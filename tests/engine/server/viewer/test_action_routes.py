@@ -43,6 +43,7 @@ def test_a_number_may_be_written_as_people_write_it(workspace, text, number):
     assert workspace.load(BOOK).operations["Book"].inputs["share"].from_text(text) == number
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("inputs", "fault"),
     [({"share": "."}, 'share: "." is not of type'), ({"stay": {"from": "2026-02-30T09:00:00Z"}}, "stay.from: ")],

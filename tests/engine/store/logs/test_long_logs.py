@@ -117,6 +117,7 @@ def test_a_base_with_a_higher_id_is_shown(workspace, service):
         assert workspace.store.effects(run.id, step["id"]) == step["effects"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "damage"),
     [

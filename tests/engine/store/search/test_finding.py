@@ -143,6 +143,7 @@ def test_prune_leaves_nothing_in_the_index(workspace, either_store):
     assert (found(workspace, "order-"), found(workspace, "later")) == ([], [later])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most_terms", [400_000, 20])
 def test_the_index_gives_what_reading_every_run_would(workspace, monkeypatch, most_terms):
     monkeypatch.setattr(terms, "_MOST_TERMS", most_terms)

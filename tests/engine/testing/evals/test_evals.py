@@ -33,6 +33,7 @@ def reasons(report):
     return [failure["message"] for case in report["cases"] for failure in case["failures"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expect", "reason"),
     [

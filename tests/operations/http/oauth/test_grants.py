@@ -112,6 +112,7 @@ def test_a_revoked_token_says_what_to_do_and_a_new_one_works(workspace, server, 
     assert run_anew(workspace).result == {"user": "lee"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("client", [CLIENT, CLIENT + ", send_as: basic", "client_id: public"])
 def test_signing_in(workspace, server, client):
     project = workspace.load(PROJECT % (client + BROWSER))
@@ -159,6 +160,7 @@ def test_only_a_connection_with_an_authorize_url_signs_in(workspace, server):
 JWT = PROJECT % 'client_id: sync, private_key: "{{ key }}", subject: lee, scope: read'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [lambda: RSAKey.generate_key(2048), lambda: ECKey.generate_key("P-256")])
 @pytest.mark.parametrize("line_break", ["\n", "\\n"])
 def test_a_jwt(workspace, server, monkeypatch, make, line_break):

@@ -75,6 +75,7 @@ def files(url, monkeypatch):
     return {"api.json": json.dumps(json.load(urlopen(f"{url}/openapi.json"))), "a.pdf": b"%PDF\xff\x00"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("operation", "values", "result"),
     [

@@ -19,6 +19,7 @@ def sent(workspace, service):
     return send
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("place", "style", "explode", "value", "target"),
     [
