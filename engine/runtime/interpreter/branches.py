@@ -145,6 +145,9 @@ class _Branches:
         self._raised: dict[int, BaseException] = {}
         # For each global, the last in order of the ended tasks that changed it, and its spelling there.
         self._last_change: dict[str, tuple[int, str]] = {}
+        # Most tasks of a loop read and change the same names, so one copy serves them all.
+        self._names: dict[tuple[str, ...], tuple[str, ...]] = {}
+        self._blanks: dict[tuple[str, ...], dict[str, Value]] = {}
         # How many tasks start before a failure stops the rest is a matter of timing, so it is journaled.
         joined = frame.run.journal.peek(frame.strand)
         self._recorded: int | None = frame.run.journal.value(joined) if joined and joined.kind == _JOIN else None
@@ -284,9 +287,9 @@ class _Branches:
         carried = {} if in_sequence else {name: value for name, value in changes.items() if not is_per_step(name)}
         differing, strand, reads = self._frame.variables.differing(carried), branch.strand, branch.variables.reads()
         left = (strand if strand.leaves_something else None, None if branch.operation.is_blank else branch.operation)
-        ended = _Ended(*left, tuple(reads), changes, tuple(differing), strand.clock(), strand.held_seconds > 0)
         with self._lock:
-            self._ended[index] = ended
+            names = self._shared(tuple(reads)), changes, self._shared(tuple(differing))
+            self._ended[index] = _Ended(*left, *names, strand.clock(), strand.held_seconds > 0)
             self._drop_overwritten(index)
 
     def _drop_overwritten(self, index: int) -> None:
@@ -299,3 +302,9 @@ class _Branches:
                 changes = self._ended[earlier].changes
                 if not isinstance(changes[spelling], Gap):
                     changes[spelling] = None
+                if all(value is None for value in changes.values()):
+                    blank = self._blanks.setdefault(tuple(changes), changes)
+                    self._ended[earlier] = self._ended[earlier]._replace(changes=blank)
+
+    def _shared(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        return self._names.setdefault(names, names)
