@@ -49,12 +49,11 @@ def _pricing_provider(model: str, provider: str, host: str) -> str | None:
     from genai_prices.data_snapshot import get_snapshot
 
     prices = get_snapshot()
-    try:
-        found = prices.find_provider(None, None, f"https://{host}/v1")
-    except LookupError:
-        found = prices.find_provider(None, _PROVIDER_IDS.get(provider, provider), None)
+    chosen = _PROVIDER_IDS.get(provider, provider)
     with suppress(LookupError):
-        return str(prices.find_provider_model(model, None, found.id, None)[0].id)
+        chosen = prices.find_provider(None, None, f"https://{host}/v1").id
+    with suppress(LookupError):
+        return str(prices.find_provider_model(model, None, chosen, None)[0].id)
     with suppress(OSError):
         unpriced.parent.mkdir(parents=True, exist_ok=True)
         unpriced.touch()

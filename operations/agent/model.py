@@ -137,7 +137,10 @@ class Model:
             # Its published prices depend on this.
             about["host"] = host
         if with_prompts:
-            about["prompt"] = conversation.history[sum(map(len, self._exchanges))]["text"]
+            prompt: Any = conversation.history[sum(map(len, self._exchanges))]
+            about["prompt"] = prompt["text"]
+            if "attachments" in prompt:
+                about["attachments"] = [one["file"].name for one in prompt["attachments"]]
             if settings.system:
                 about["system"] = self._step.output.preview(settings.system)
         return about

@@ -288,8 +288,8 @@ class _Branches:
         differing, strand, reads = self._frame.variables.differing(carried), branch.strand, branch.variables.reads()
         left = (strand if strand.leaves_something else None, None if branch.operation.is_blank else branch.operation)
         with self._lock:
-            names = self._shared(tuple(reads)), changes, self._shared(tuple(differing))
-            self._ended[index] = _Ended(*left, *names, strand.clock(), strand.held_seconds > 0)
+            read, unequal = self._shared(tuple(reads)), self._shared(tuple(differing))
+            self._ended[index] = _Ended(*left, read, changes, unequal, strand.clock(), strand.held_seconds > 0)
             self._drop_overwritten(index)
 
     def _drop_overwritten(self, index: int) -> None:
