@@ -106,7 +106,8 @@ class _Tree:
             # The third operation of a chain and those after it stand beside the second, so a cycle stays narrow.
             place = _Place(self._chain_siblings.get(parent, place.siblings()))
             self._chain_siblings[row["id"]] = place.siblings()
-        if self._full or "kind" not in row or row["status"] != "success" or row["id"] in self._attempts:
+        is_plain_step = "kind" in row and row.get("role") != "undo" and row["id"] not in self._attempts
+        if self._full or not is_plain_step or row["status"] != "success":
             branch = Branch(partial(self._text, row), parent if row.get("role") == "attempt" else row["id"])
             place.siblings().append(branch)
             place = _Place(branch.children)
@@ -114,7 +115,7 @@ class _Tree:
             colour = "yellow" if message["level"] == "warning" else None
             place.siblings().append(Branch(_styled(harmless(message["text"]), colour), message["id"]))
         for effect in self._effects(row):
-            if effect.kind not in ("fork", "join"):
+            if effect.kind not in ("fork", "join", "undo", "undone"):
                 place.siblings().append(Branch(partial(_effect_text, effect.read), row["id"]))
         return list(self._placed(row, place))
 
@@ -136,7 +137,7 @@ class _Tree:
         return [one for one in own if one.attempt_row is None]
 
     def _text(self, row: Json) -> str:
-        name = f"step {row['name']}" if "kind" in row else row["name"]
+        name = f"step {row['name']}" if "kind" in row and row.get("role") != "undo" else row["name"]
         where = f"{row['file']}:{row['line']}" if "file" in row else row.get("model", "")
         notes = [harmless(where), _totals(row.get("totals", {})), self._row_note(row)]
         if "delay" in row:

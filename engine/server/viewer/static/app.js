@@ -79,7 +79,7 @@ function signOutFailure() {
 
 function whoIsSignedIn() {
   const { name, role } = user() ?? {};
-  return name && h("span.user", { title: `Signed in as ${name}, ${role}` }, h("bdi", null, name), h("small", null, role));
+  return name && h("span.account", { title: `Signed in as ${name}, ${role}` }, h("bdi", null, name), h("small", null, role));
 }
 
 function topBar() {

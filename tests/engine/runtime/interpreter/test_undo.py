@@ -247,3 +247,8 @@ def test_an_undo_inside_an_undo_is_an_error(workspace):
 def test_the_graph_shows_what_an_undo_calls(workspace):
     graph = workspace.load(project(Main="{log: a, undo: [run: Back]}", Back="log: b")).graph()
     assert [(edge["to"], edge["kind"]) for edge in graph["edges"]] == [("Back", "undo")]
+
+
+def test_the_log_shows_what_was_undone(workspace, service):
+    workspace.run_steps(f"- {undoable('a', name='book')}\n- {FAIL}", API)
+    assert "─ undo book  success" in workspace.cli("logs", "last").stdout

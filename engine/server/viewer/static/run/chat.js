@@ -13,7 +13,7 @@ const GIST_CHARS = 160;
 
 export function conversation(step, log, rowLink) {
   const turns = step.children.filter(({ row }) => row.role === "model" || row.role === "tool");
-  const { prompt, system } = turns[0].row;
+  const { prompt, system, attachments } = turns[0].row;
   const turn = (node) => (node.row.role === "model" ? modelTurn(node, rowLink) : toolCall(node, log, rowLink));
   const wholeSystem = () => {
     const { row, offer } = wholeRow(turns[0], log, { atOnce: true });
@@ -22,7 +22,8 @@ export function conversation(step, log, rowLink) {
   return h("section.chat", { "aria-label": "Conversation" },
     system && fold(`system ${step.id}`, ["System prompt", h("span.gist", null, shortened(asText(system), GIST_CHARS))],
       wholeSystem, { look: "system" }),
-    prompt !== undefined && h("div.turn.user", null, h("h3", null, "User"), bubble(`prompt ${step.id}`, prompt)),
+    prompt !== undefined && h("div.turn.user", null, h("h3", null, "User"), bubble(`prompt ${step.id}`, prompt),
+      attachments && h("p.muted", null, `Attached: ${attachments.join(", ")}`)),
     batched(`turns ${step.id}`, turns, turn, 200));
 }
 
