@@ -79,7 +79,8 @@ class _Loop:
         if self._concurrency == 1:
             return (self._run_item(index, item, step) for index, item in group)
         at_once = 1 if step.passes.carried([settings.steps] * 2, [str(settings.as_)]) else self._concurrency
-        tasks = [partial(self._run_item, index, item) for index, item in group]
+        run_item = self._run_item
+        tasks = [partial(run_item, index, item) for index, item in group]
         return (outcome.value for outcome in step.branches(tasks, at_once, advice='write "concurrency: 1"'))
 
     def _run_item(self, index: int, item: Value, step: StepContext) -> Value:

@@ -22,7 +22,8 @@ _JOIN = "join"
 # When branches end in different ways, the first of these decides. Anything else, such as a store error, comes first.
 _PRECEDENCE = (Cancelled, Interrupted, Waiting, TimedOut, StepError)
 
-Task = Callable[[Frame], Value]
+# Runs the task with this index. A loop may have too many to keep a function for each.
+Tasks = Callable[[int, Frame], Value]
 
 
 class Outcome(NamedTuple):
@@ -59,24 +60,24 @@ def fork(frame: Frame, entry: Entry, count: int, kind: str = _FORK) -> Callable[
 
 
 def run_branches(
-    frame: Frame, entry: Entry, tasks: Sequence[Task], concurrency: int, *, fail: bool, advice: str
+    frame: Frame, entry: Entry, tasks: Tasks, count: int, concurrency: int, *, fail: bool, advice: str
 ) -> list[Outcome]:
     """With `fail`, a failure keeps further tasks from starting, and is raised once the started ones have ended.
 
     With a `concurrency` of 1 each task sees the changes of those before it. `advice` says how a user asks for that.
     """
-    if len(tasks) == 1:
-        return [_run_alone(frame, tasks[0], fail)]
-    outcomes = _Branches(frame, entry, tasks, concurrency, fail).run(advice)
+    if count == 1:
+        return [_run_alone(frame, tasks, fail)]
+    outcomes = _Branches(frame, entry, tasks, count, concurrency, fail).run(advice)
     if frame.run.amendments:
         frame.run.amendments.reach(frame)
     return outcomes
 
 
-def _run_alone(frame: Frame, task: Task, fail: bool) -> Outcome:
+def _run_alone(frame: Frame, tasks: Tasks, fail: bool) -> Outcome:
     branch = frame.branch(frame.strand)
     try:
-        value = task(branch)
+        value = tasks(0, branch)
     except StepError as error:
         if fail:
             raise
@@ -122,10 +123,10 @@ class _Ended(NamedTuple):
 
 
 class _Branches:
-    def __init__(self, frame: Frame, entry: Entry, tasks: Sequence[Task], concurrency: int, fail: bool) -> None:
+    def __init__(self, frame: Frame, entry: Entry, tasks: Tasks, count: int, concurrency: int, fail: bool) -> None:
         self._frame = frame
         self._entry = entry
-        self._tasks = tasks
+        self._tasks, self._count = tasks, count
         self._concurrency = concurrency
         self._fail = fail
         # A task that an earlier owner started may have left an effect in doubt, so it starts again in any case.
@@ -135,8 +136,8 @@ class _Branches:
             self._due = max(self._due, self._amendments.branches_due(frame.strand))
         if frame.run.is_cancelling:
             # Each task that had begun may have left an undo. The others stop at their first step.
-            self._due = len(tasks)
-        self._make_strand = fork(frame, entry, len(tasks))
+            self._due = count
+        self._make_strand = fork(frame, entry, count)
         self._lock = threading.Lock()
         self._started = 0
         self._stopped = False
@@ -168,7 +169,7 @@ class _Branches:
                 reason = "so running them at once would lose a change or miss one"
                 message = f'one branch changes the global "{clash}" and a later one reads it, {reason}; {advice}'
                 raise StepError(message, retryable=False)
-            return [self._outcomes[index] for index in range(len(self._tasks))]
+            return [self._outcomes[index] for index in range(self._count)]
         frame.run.journal.note(frame.strand, self._entry, _JOIN, self._started)
         errors = [one.error if isinstance(one, TimedOut) else one for one in raised]
         first = decisive.error if isinstance(decisive, TimedOut) else decisive
@@ -194,7 +195,7 @@ class _Branches:
     def _run_at_once(self) -> None:
         if not self._stopped:
             self._due = max(self._due, self._started + self._concurrency)
-        count = min(self._concurrency, len(self._tasks) - self._started)
+        count = min(self._concurrency, self._count - self._started)
         threads = [self._frame.run.threads.start(self._work) for _ in range(count - 1)]
         self._work()
         for thread in filter(None, threads):
@@ -245,7 +246,7 @@ class _Branches:
         """A task that runs in sequence shares the `attempts` of the strand that it forks from."""
         with self._lock:
             index, outer = self._started, self._frame.strand
-            if index >= (len(self._tasks) if self._recorded is None else self._recorded):
+            if index >= (self._count if self._recorded is None else self._recorded):
                 return None
             if self._stopped and self._recorded is None and index >= self._due:
                 return None
@@ -271,7 +272,7 @@ class _Branches:
         try:
             if self._amendments:
                 self._amendments.begin_branch(branch)
-            self._outcomes[index] = Outcome(self._tasks[index](branch))
+            self._outcomes[index] = Outcome(self._tasks(index, branch))
             changes = branch.variables.changes()
         except BaseException as raised:
             if isinstance(raised, StepError) and not self._fail:

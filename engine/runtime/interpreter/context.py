@@ -350,15 +350,14 @@ class StepContext:
         The step fails if a task has read a global that an earlier one changed; that error ends with `advice`.
         """
 
-        def on_frame(task: Callable[[Self], Value], frame: Frame) -> Value:
+        def on_frame(index: int, frame: Frame) -> Value:
             with type(self)(self._interpreter, frame, self._step, self._entry) as branch:
                 branch._is_branch = True
-                value = task(branch)
+                value = tasks[index](branch)
                 self._gap = self._gap or branch._gap
                 return value
 
-        on_frames = [partial(on_frame, task) for task in tasks]
-        return run_branches(self._frame, self._entry, on_frames, concurrency, fail=fail, advice=advice)
+        return run_branches(self._frame, self._entry, on_frame, len(tasks), concurrency, fail=fail, advice=advice)
 
     def ask(
         self,
