@@ -30,13 +30,19 @@ def _rounds(database: Database, condition: str, values: list[Any], since: float 
     numbers = [one for (one,) in database.query(f"SELECT number FROM runs WHERE {condition}", values)]
     for first in range(0, len(numbers), _RUNS_AT_A_TIME):
         sql = (
-            "SELECT number, operation, entries.started, detail FROM runs JOIN entries ON run = number"
+            "SELECT number, operation, entries.started, runs.started, detail FROM runs JOIN entries ON run = number"
             f" WHERE number IN ({', '.join(map(str, numbers[first : first + _RUNS_AT_A_TIME]))})"
-            " AND type = 'section' AND name LIKE ? AND entries.started >= runs.started AND entries.started >= ?"
+            " AND (parent IS NULL OR (type = 'section' AND name LIKE ? AND entries.started >= ?))"
+            " ORDER BY number, entries.id"
         )
-        for *place, detail in database.query(sql, ("round %", since)):
-            if detail and "totals" in (row := decode(detail)):
-                yield _Round(*place, row)  # type: ignore[call-arg]
+        forks = set[int]()
+        for run, operation, started, run_started, detail in database.query(sql, ("round %", since)):
+            row = decode(detail) if detail else {}
+            if "forked_from" in row:
+                forks.add(run)
+            # In another run, a worker's clock may merely be behind.
+            if "totals" in row and not (run in forks and started < run_started):
+                yield _Round(run, operation, started, row)
 
 
 def tokens_of(backend: Backend, run_id: str) -> dict[str, int]:

@@ -10,6 +10,8 @@ from operations.models.providers.messages import Message
 
 FULL_CONTEXT = "model_context_window_exceeded"
 _CONTEXT_ENDINGS = (FULL_CONTEXT, "model_length")
+# An image or a page takes about as many tokens as this much text.
+_IMAGE_CHARS = 5000
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "n_predict")
 
 
@@ -21,7 +23,9 @@ def exchanges_to_drop(exchanges: Sequence[Sequence[Message]]) -> int:
 
 def _size(message: Message) -> int:
     calls = message["calls"] if message["role"] == "assistant" else []
-    return len(message["text"]) + sum(len(call["arguments"]) for call in calls)
+    attachments = message.get("attachments", ()) if message["role"] != "assistant" else ()
+    attached = sum(len(one["text"]) if "text" in one else _IMAGE_CHARS for one in attachments)
+    return len(message["text"]) + attached + sum(len(call["arguments"]) for call in calls)
 
 
 def filled_context(reading: Reading, body: Value, settings: Settings) -> bool:

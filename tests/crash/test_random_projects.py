@@ -7,7 +7,7 @@ from tests.crash.trials import trials
 
 pytestmark = pytest.mark.slow
 
-SEEDS = range(1, 31)
+SEEDS = range(1, 39)
 
 
 @pytest.fixture(scope="module")

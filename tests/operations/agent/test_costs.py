@@ -1,7 +1,9 @@
 """`$usage.cost`, `max_cost`, `usage` and the providers' caches."""
 
 import json
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 from genai_prices import Usage, calc_price
@@ -115,3 +117,11 @@ def test_usage(desk, workspace, either_store, no_backoff):
     assert [(row["name"], row["runs"]) for row in workspace.store.usage(by="operation", project="desk")] == [("Ask", 3)]
     assert workspace.store.usage(days=1e-9) == []
     assert "$0.4500" in workspace.cli("usage").stdout and "$0.3000" in workspace.cli("logs", first.id).stdout
+
+
+def test_a_clock_that_is_behind_loses_no_round(desk, workspace):
+    desk.model.script(says("Hi."))
+    run(desk)
+    with closing(sqlite3.connect(workspace.store_path)) as database, database:
+        database.execute("UPDATE entries SET started = started - 60")
+    assert workspace.store.usage()[0]["input_tokens"] == 100

@@ -58,6 +58,8 @@ export function relative(timestamp) {
 export function totals({ input_tokens, output_tokens, cost, ...others }) {
   const tokens = input_tokens === undefined ? [] : [`${number(input_tokens)} in`, `${number(output_tokens ?? 0)} out`];
   const more = Object.entries(others).map(([name, value]) => `${asText(value)} ${words(name)}`);
-  const dollars = cost ? [`$${cost.toFixed(cost >= 1 ? 2 : cost >= 0.001 ? 4 : 6)}`] : [];
+  // A number such as 0.0 or 5e-05 arrives as it is written.
+  const amount = Number(asText(cost ?? 0));
+  const dollars = amount ? [`$${amount.toFixed(amount >= 1 ? 2 : amount >= 0.001 ? 4 : 6)}`] : [];
   return [...tokens, ...more, ...dollars].join(" · ");
 }

@@ -8,6 +8,7 @@ import pytest
 import engine
 from tests.fakes.desk import Desk
 from tests.fakes.providers import asks, call, fails, says
+from tests.harness import ROOT
 
 
 @pytest.fixture
@@ -161,3 +162,11 @@ def test_mistakes_come_before_any_call(desk, text, words):
         evaluate(desk, text)
     (problem,) = map(str, raised.value.problems)
     assert problem.startswith("evals/desk.yaml:") and words in problem
+
+
+def test_the_manuals_example(desk, workspace):
+    text = (ROOT / "docs/evaluations.md").read_text("utf-8").split("```")[1].partition("\n")[2]
+    tools = desk.text().replace("key: {type: string, description: The key}", "number: {}").replace("{{ key }}", "7")
+    verdict = says('{"reason": "Fine.", "passed": true}')
+    desk.model.script(*[asks(call("look_up", {"number": 7})), says("It has shipped."), verdict] * 3)
+    assert engine.run_evals(workspace.write(tools, files={"evals/support.yaml": text}), concurrency=1)["pass_rate"] == 1
