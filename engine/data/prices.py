@@ -64,7 +64,6 @@ def with_cost(row: Mapping[str, Any], at: float) -> dict[str, Any]:
     """The row's totals. A run works out a published price only if it needs one, so readers do it here."""
     totals = dict(row["totals"])
     if "cost" not in totals and row.get("role") == "model":
-        # A request that has failed has no tokens, and neither has a reply from a server that counts none.
         totals["cost"] = published_cost(row, at)
     return totals
 

@@ -15,7 +15,7 @@ from operations.http.api_requests import request_for, supplied_by
 from operations.http.connection import HttpSettings
 from operations.http.openapi.calls import Endpoint
 from operations.http.openapi.checks import check_values
-from operations.http.sending import exchange
+from operations.http.sending import exchange, request_name
 from operations.http.transport import READS
 from operations.models.providers.base import Tool
 from operations.models.providers.messages import Call, Json
@@ -115,7 +115,7 @@ class ApiTool(OfferedTool):
         values, name = self._values(arguments), self._connection
         request = request_for(name, self._endpoint.name, values, step)
         if self._needs_approval:
-            about = f"{self.source} ({request.method} {request.url.partition('?')[0]})"
+            about = f"{self.source} ({request_name(request.method, request.url)})"
             step.ask(f"Run {about} with {to_json(shown(values))}?", headline=f"Run {about}?", fields=values)
         return step.retrying(
             partial(exchange, request, step.connection(name), step), step.project.connection(name).retry

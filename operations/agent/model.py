@@ -79,6 +79,9 @@ class Model:
         settings = settings._replace(
             base_url=connection.base_url, api_version=connection.api_version, media_types=connection.media_types
         )
+        host = settings.host.rpartition("@")[2].partition(":")[0]
+        # Its published prices depend on this.
+        self._host = host if "." in host and not host[-1].isdigit() else ""
         self._price = connection.price_of(settings.model)
         self._name, self._connection, self._url = name, connection, ""
         self._dropped = 0
@@ -133,9 +136,8 @@ class Model:
     def _about(self, with_prompts: bool) -> dict[str, Value]:
         conversation, settings = self.conversation, self.conversation.settings
         about: dict[str, Value] = {"role": "model", "model": settings.model, "provider": conversation.provider.vendor}
-        if (host := settings.host.rpartition("@")[2].partition(":")[0]) and "." in host and not host[-1].isdigit():
-            # Its published prices depend on this.
-            about["host"] = host
+        if self._host:
+            about["host"] = self._host
         if with_prompts:
             prompt: Any = conversation.history[sum(map(len, self._exchanges))]
             about["prompt"] = prompt["text"]

@@ -14,7 +14,7 @@ from engine import File, StepContext, StepError, Value, describe, from_json, is_
 from operations.http import addresses
 from operations.http.connection import header_texts
 from operations.http.links import HEADERS, URL
-from operations.http.sending import Request
+from operations.http.sending import Request, request_name
 from operations.http.settings import PAGE, Into, Paginate
 
 _LINK = re.compile(r'<([^>]*)>((?:\s*;\s*[\w*-]+\s*(?:=\s*(?:"[^"]*"|[^;,]*))?)*)')
@@ -34,6 +34,7 @@ def next_link(header: str) -> str | None:
 class Pager:
     def __init__(self, settings: Paginate, first: Request, step: StepContext) -> None:
         self._settings, self._step, self._first = settings, step, first
+        self._name = request_name(first.method, first.url)
         self._max_pages = step.render(settings.max_pages)
         self._max_items = step.render(settings.max_items) if settings.max_items else None
         self._counter = settings.page or settings.offset
@@ -72,12 +73,12 @@ class Pager:
                                 "the next request is the same as an earlier one, so the list would never end"
                             )
                     except StepError as error:
-                        error.message = f"page {number} of {request_name(self._first)}: {error.message}"
+                        error.message = f"page {number} of {self._name}: {error.message}"
                         # A resume asks for this page again.
                         error.causes, error.retryable = [place._replace(until=step.place.slot)], False
                         raise
                 if request and number >= self._max_pages:
-                    problem = f"{request_name(self._first)} has more than {number:,} pages (max_pages)"
+                    problem = f"{self._name} has more than {number:,} pages (max_pages)"
                     advice = 'raise that, or set "max_items" if a part of the list is enough'
                     raise StepError(f"{problem}; {advice}", retryable=False, kind="limit")
         raise AssertionError
@@ -158,10 +159,6 @@ def _similar_path(holder: Value, name: str, path: str) -> str | None:
         if inner := _similar_path(value, name, f"{path}.{key}"):
             return inner
     return None
-
-
-def request_name(request: Request) -> str:
-    return f"{request.method} {request.url.partition('?')[0]}"
 
 
 def _digest(request: Request) -> bytes:

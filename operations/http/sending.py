@@ -143,8 +143,13 @@ def _value(response: Response) -> Value:
     return None if is_empty else value_of(response)
 
 
+def request_name(method: str, url: str) -> str:
+    """For a message. The query is left out, because it may hold a key."""
+    return f"{method} {url.partition('?')[0]}"
+
+
 def _name(sent: dict[str, Value]) -> str:
-    return f"{sent['method']} {sent['url'].partition('?')[0]}"
+    return request_name(sent["method"], sent["url"])
 
 
 def _set_globals(response: Response, step: StepContext) -> None:
