@@ -1,9 +1,12 @@
 """Real processes against each other: on SQLite, on PostgreSQL, and with Temporal's workers."""
 
+import asyncio
 import multiprocessing
 import os
 import signal
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
@@ -12,6 +15,8 @@ import pytest
 
 import engine
 from engine.api.store import backend_of
+from engine.cluster.temporal import Settings
+from engine.cluster.worker import RunWorker
 from tests.engine.runtime.interpreter.orders import trail, undoable
 from tests.engine.runtime.posts import counts, post
 from tests.engine.server.serving import hold_open
@@ -22,7 +27,7 @@ pytestmark = pytest.mark.slow
 
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["engine.api.project", "engine.runtime.runs.reload", "operations.http.step", __name__]
+    ["engine.api.project", "engine.runtime.runs.reload", "engine.cluster.worker", "operations.http.step", __name__]
 )
 PROJECT = """
     name: races
@@ -53,10 +58,13 @@ class Arena:
     def __init__(self, workspace):
         self.workspace, self.store = workspace, workspace.store
         self.project = workspace.load(PROJECT, API)
+        self.environment = {}
 
     def start(self, action, barrier=None):
         place = (str(self.workspace.project), self.workspace.store_url or str(self.workspace.store_path))
-        process = _PROCESSES.Process(target=_act, args=(*place, dict(os.environ), barrier, action))
+        process = _PROCESSES.Process(
+            target=_act, args=(*place, os.environ | self.environment, barrier, action), daemon=True
+        )
         process.start()
         return process
 
@@ -210,13 +218,13 @@ SAGA = f"""
 """
 
 
-def dying(moment, action, project):
+def dying(moment, action, project, is_counted=lambda: True):
     """Does the action, and dies just before or just after one of its commits."""
     database = backend_of(project.store).database
     transaction, moments = database.transaction, count(1)
 
     def passed():
-        if next(moments) == moment:
+        if is_counted() and next(moments) == moment:
             os.kill(os.getpid(), signal.SIGKILL)
 
     @contextmanager
@@ -268,6 +276,68 @@ def test_a_kill_at_every_commit_while_undoing_skips_and_repeats_nothing(arena, s
         if process.exitcode == 0:
             break
     assert moment > 15
+
+
+def work(project):
+    asyncio.run(RunWorker(project.store, Settings.read(), 4).work(lambda: None))
+
+
+def work_until(moment, is_armed, project):
+    dying(moment, work, project, lambda: is_armed.is_set() and threading.current_thread().name.startswith("run"))
+
+
+def undo_on_a_dying_worker(arena, service, cause, moment):
+    """Gives whether the worker came to the moment. A second one then takes its runs."""
+    store, is_armed, own = arena.store, _PROCESSES.Event(), f"/{moment}"
+    workers = [arena.start(partial(work_until, moment, is_armed))]
+
+    def ending(run):
+        if len(workers) == 1 and not workers[0].is_alive():
+            workers.append(arena.start(work))
+        log = store.log(run)
+        for wait in [one for one in log["waiting"] if one["kind"] == "in_doubt" and log["status"] == "waiting"]:
+            path = wait["question"].split()[1].removeprefix(service.url)
+            store.reopen(run, answer="already_done" if service.hits[path] else "approved")
+        return log if log["status"] in ("success", "error", "cancelled") else time.sleep(0.2)
+
+    try:
+        run = arena.project.run().id
+        (child,) = (one["run"] for one in store.runs(project=arena.project.name) if one["operation"] == "Child")
+        eventually(lambda: [wait["kind"] for wait in store.log(child)["waiting"]] == ["event"] or time.sleep(0.2))
+        is_armed.set()
+        trigger = arena.start(go if cause == "error" else partial(cancel, run))
+        assert eventually(partial(ending, run))["status"] == cause, moment
+        assert eventually(partial(ending, child))["result"] == 0, moment
+        trigger.join()
+        sent = [path.removeprefix(own) for path in arena.paths if path.startswith(f"{own}/")]
+        assert sent == ["/do/a", "/do/b", "/undo/b", "/undo/a", *["/tell"] * (cause == "error")], moment
+        return len(workers) == 2
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.join()
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("cause", ["error", "cancelled"])
+def test_a_kill_at_every_commit_of_a_worker_that_undoes(pool, service, monkeypatch, cause):
+    """Each kill costs a lease, so many are made side by side: each with a project and a queue of its own."""
+    paths, deaths = trail(service), []
+    while all(deaths):
+        moments, arenas = range(len(deaths) + 1, len(deaths) + 14), []
+        for moment in moments:
+            monkeypatch.setenv("STUDIOLO_TEMPORAL_QUEUE", queue := f"{pool.queue}-{moment}")
+            arena = Arena(Workspace(pool.folder / queue, pool.store_url))
+            arena.environment, arena.paths = {"STUDIOLO_TEMPORAL_QUEUE": queue}, paths
+            prelude = API.replace("{{ service }}", f"{{{{ service }}}}/{moment}")
+            arena.project = arena.workspace.load(SAGA.replace("name: saga", f"name: {queue}"), prelude)
+            assert backend_of(arena.store).workers
+            arenas.append(arena)
+        with ThreadPoolExecutor(len(arenas)) as threads:
+            deaths += threads.map(lambda arena, at: undo_on_a_dying_worker(arena, service, cause, at), arenas, moments)
+        for arena in arenas:
+            arena.workspace.close()
+    assert sum(deaths) > 15
 
 
 @pytest.mark.parametrize("arena", [pytest.param("workers", marks=pytest.mark.cluster)], indirect=True)
