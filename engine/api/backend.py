@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from engine.data.values import Value
 from engine.errors import UsageError
 from engine.runtime.connections import Connections
 from engine.store.database import Database
 from engine.store.opening import is_shared, open_database
-from engine.store.records import RunRecord
+from engine.store.records import RunRecord, split_key
 from engine.store.tables import runs
 from engine.store.tables.homes import Home, Scope
 
@@ -41,11 +43,15 @@ class Backend:
     """The database and the workers of a store, each opened on first use, and the connections of its runs' steps.
 
     `project` decides which run is "last". It is a `Home` in a project's own store, and else a name or a path.
+    `environment` narrows lists and "last". It is empty for the runs that have none, and None for all.
     """
 
-    def __init__(self, location: Location | None, project: Location | Home | None) -> None:
+    def __init__(self, location: Location | None, project: Location | Home | None, environment: str | None) -> None:
         self.location = location
         self.project = project
+        self.environment = environment
+        # What `serve --set` has given, for the runs that need a secret again.
+        self.given: Mapping[str, Value] = {}
         self.connections = Connections()
         self.has_workers = bool(os.environ.get(ADDRESS, "").strip())
         self._opened = _Opened()
@@ -91,8 +97,19 @@ class Backend:
         if run == "last":
             from engine.api.last import find_last
 
-            return find_last(self.database, self.project, to_change=to_change)
+            return find_last(self.database, self.project, self.environment, to_change=to_change)
         return self.within(runs.find_run(self.database, run), None if isinstance(self.project, Home) else self.project)
+
+    def given_to(self, run: RunRecord) -> dict[str, Value]:
+        """The secrets that the run had from `serve --set`. One that a person gave may be for another account."""
+        if not self.given:
+            return {}
+        from engine.runtime.runs.reload import masked_start
+
+        sources = masked_start(self.database, run).secrets
+        return {
+            name: value for name, value in self.given.items() if name in sources and "is_from_server" in sources[name]
+        }
 
     def suggest_run(self, run: str, project: Location) -> str:
         """The end of a message about a run that `project` does not have. It names only that project's runs."""
@@ -100,16 +117,22 @@ class Backend:
 
     def within(self, run: RunRecord, project: Location | None) -> RunRecord:
         """Gives `run`, or raises UsageError if it belongs to another project."""
-        if (scope := self.scope(project)) and not runs.is_in(self.database, run, scope):
-            other = "another project called" if run.project == scope.project else "the project"
-            raise UsageError(f'the run {run.id} belongs to {other} "{run.project}", not to "{project}"')
+        if project and (scope := self.scope(project)) and not runs.is_in(self.database, run, scope):
+            name, environment = split_key(run.project)
+            if self.environment not in (None, environment or ""):
+                its = f'the environment "{environment}"' if environment else "no environment"
+                raise UsageError(f"the run {run.id} belongs to {its}; add --env {environment or repr('')}")
+            other = "another project called" if run.project in scope.projects else "the project"
+            raise UsageError(f'the run {run.id} belongs to {other} "{name}", not to "{project}"')
         return run
 
     def scope(self, project: Location | None) -> Scope | None:
         """Which runs are those of `project`. In a project's own store, its name excludes others of that name."""
-        if not project:
+        if not project and self.environment is None:
             return None
         from engine.api.last import find_scope
 
         own = self.project
-        return find_scope(self.database, own if isinstance(own, Home) and project == own.project else project)
+        return find_scope(
+            self.database, own if isinstance(own, Home) and project == own.name else project, self.environment
+        )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from engine.project.source.files import ProjectFiles
+from engine.project.source.files import ENVIRONMENT as ENVIRONMENT
+from engine.project.source.files import ProjectFiles, chosen_environment
 
 if TYPE_CHECKING:
     from engine.api.backend import Location
@@ -12,15 +13,15 @@ if TYPE_CHECKING:
     from engine.project.findings import Findings
 
 
-def check(path: Location) -> list[Problem]:
+def check(path: Location, *, environment: str | None = None) -> list[Problem]:
     """All errors and warnings of a project, in the order of its files."""
-    return examine_project(path).problems
+    return examine_project(path, environment).problems
 
 
-def examine_project(path: Location) -> Findings:
+def examine_project(path: Location, environment: str | None = None) -> Findings:
     from engine.project.findings import examine
 
-    return examine(ProjectFiles.find(path))
+    return examine(ProjectFiles.find(path, chosen_environment(environment)))
 
 
 def editor_schema(*, operations_only: bool = False) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from engine.data.values import Value, from_json
 from engine.errors import UsageError
 from engine.limits import MIN_SECRET_LENGTH, Limits
-from engine.project.source.files import read_text
+from engine.project.source.files import ProjectFiles, read_text
 
 
 def read_values(file: str) -> dict[str, Value]:
@@ -34,11 +34,11 @@ def read_piped_script() -> str:
         raise UsageError(f"the script {error}") from None
 
 
-def read_viewer_token(folder: Path, name: str) -> str:
-    """The variable `name` of the environment or of the folder's .env file. Empty if it is not set."""
-    from engine.project.model.variables import read_environment
+def read_viewer_token(files: ProjectFiles, name: str) -> str:
+    """The variable `name` of the process or of the project's .env file. Empty if it is not set."""
+    from engine.project.model.variables import read_environ
 
-    token = read_environment(folder).get(name, "").strip()
+    token = read_environ(files).get(name, "").strip()
     if 0 < len(token) < MIN_SECRET_LENGTH:
         advice = f"use at least {MIN_SECRET_LENGTH} characters, or unset it to get a random one"
         raise UsageError(f"{name} is short enough to guess, and it opens every log; {advice}")

@@ -170,7 +170,9 @@ class ContinuingMethods:
             answers[chosen.id] = given._replace(value=stored_value)
         decided = list(answers.values())
         try:
-            locally = partial(reopen, database, self._backend.connections, given=secrets or {})
+            locally = partial(
+                reopen, database, self._backend.connections, given=self._backend.given_to(record) | dict(secrets or {})
+            )
             begin = workers.reopen if workers else locally
             return begin(record, decided, latest=latest, force=force, amendment=amendment, observer=observer)
         except RunBusy:

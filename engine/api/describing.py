@@ -36,7 +36,7 @@ def describe_operations(definition: Definition, only: str | None) -> Json:
         operation, at = definition.operations[name], definition.nodes[Node("operation", name)]
         uses = [use for node in parts[name] for use in definition.facts.uses_by_node.get(node, ())]
         # Declaring an input counts as setting it.
-        for key in operation.inputs:
+        for key in () if name in definition.owners else operation.inputs:
             uses.remove(Use("will set", key))
         inputs = {str(key): one.schema | {"required": one.required} for key, one in operation.inputs.items()}
         return {

@@ -77,7 +77,9 @@ def begin_fork(
     secrets, plain = sort_values(database, parent, values, latest=latest)
     if workers and secrets:
         raise reload.cannot_travel(next(iter(secrets)))
-    load = partial(reload.reload, database, parent, given=secrets, to_rehearse=workers is not None)
+    load = partial(
+        reload.reload, database, parent, given=backend.given_to(parent) | secrets, to_rehearse=workers is not None
+    )
     old = load()
     new = _noting_given(load(latest=True) if latest else old, secrets)
     if latest:

@@ -14,7 +14,7 @@ from engine.data.values import Value
 from engine.project.loader import load_definition
 from engine.project.model.definition import Definition
 from engine.project.model.project_file import Operation
-from engine.project.source.files import ProjectFiles
+from engine.project.source.files import ProjectFiles, chosen_environment
 from engine.runtime.log import Observer
 from engine.runtime.runs import launch
 from engine.runtime.runs.execution import Execution, Run
@@ -26,10 +26,13 @@ from engine.store.tables.runs import Snapshot
 from engine.store.tables.triggers import KEYED_START
 
 
-def load(path: Location, store: Location | Store | None = None) -> Project:
-    """Read and check a project, given as a folder or a file. Raises ProjectError with all its errors."""
+def load(path: Location, store: Location | Store | None = None, *, environment: str | None = None) -> Project:
+    """Read and check a project, given as a folder or a file. Raises ProjectError with all its errors.
+
+    `environment` is one of the project's: by default that of STUDIOLO_ENV, and "" for none.
+    """
     with collector_paused():
-        definition = load_definition(ProjectFiles.find(path))
+        definition = load_definition(ProjectFiles.find(path, chosen_environment(environment)))
     return Project(definition, store if isinstance(store, Store) else Store(store))
 
 
@@ -41,9 +44,10 @@ class Project:
         # The secrets of the latest run, and the snapshot of the files in which they are masked.
         self._snapshot: tuple[dict[str, str], Snapshot] | None = None
         self.name = definition.name
+        self.environment = definition.environment
         self.folder = definition.files.folder
         self.operations: Mapping[str, Operation] = definition.operations
-        self.store = for_project(store, home_of(definition))
+        self.store = for_project(store, home_of(definition), definition.given)
         self._admitted: set[tuple[Database, bool]] = set()
 
     def run(
@@ -142,6 +146,11 @@ def definition_of(project: Project) -> Definition:
     return project._definition
 
 
+def key_of(project: Project) -> str:
+    """What the store calls the project in its environment."""
+    return home_of(project._definition).project
+
+
 def send(project: Project, event: str, key: object, data: object, id: object) -> tuple[bool, list[Run]]:
     """As `Project.emit`, after whether the event was a duplicate."""
     from engine.api.waking import Waker, emit
@@ -178,7 +187,7 @@ def refuse_lost_session(project: Project, operation: str, key: str) -> None:
     """
     holders = [one["operation"] for one in project.store.sessions(project=project.name) if one["key"] == key]
     if holders and project.operations.keys().isdisjoint(holders):
-        raise forgotten_sessions(project.name, holders[0], operation)
+        raise forgotten_sessions(home_of(project._definition), holders[0], operation)
 
 
 def values_from_text(project: Project, operation: str | None, texts: Mapping[str, str]) -> dict[str, Value]:

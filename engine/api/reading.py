@@ -77,7 +77,7 @@ class ReadingMethods:
     def questions(self, *, project: Location | None = None) -> list[dict[str, Any]]:
         """The open questions of all waiting runs, oldest first, each with its run, project and operation."""
         scope = self._backend.scope(project)
-        questions = logs.read_inbox(self._backend.database, scope.project if scope else None)
+        questions = logs.read_inbox(self._backend.database)
         if not (questions and scope):
             return questions
         waiting = runs.waiting_ids(self._backend.database, scope)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from pathlib import Path
 from typing import NoReturn
 
 from engine.api.last import find_last
@@ -28,7 +29,7 @@ from engine.runtime.runs.start import Start
 from engine.store.blobs.sources import source_in
 from engine.store.codec import decode, listed_tokens
 from engine.store.database import Database
-from engine.store.records import EffectRecord
+from engine.store.records import EffectRecord, split_key
 from engine.store.secrets.forms import form_of
 from engine.store.secrets.secrets import MASK, Secrets
 from engine.store.secrets.tokens import Tokens
@@ -43,9 +44,12 @@ class RecordedRun:
     ) -> None:
         """`stand_in` makes up a secret from its name, its environment variable and the project's texts."""
         database = self._database = backend_of(store).database
-        run = find_last(database, home_of(today), to_change=False) if name == "last" else runs.find_run(database, name)
-        if run.project != today.name:
-            raise UsageError(f'the run {run.id} belongs to the project "{run.project}", not to "{today.name}"')
+        if name == "last":
+            run = find_last(database, Path(home_of(today).path), backend_of(store).environment, to_change=False)
+        else:
+            run = runs.find_run(database, name)
+        if (project := split_key(run.project)[0]) != today.name:
+            raise UsageError(f'the run {run.id} belongs to the project "{project}", not to "{today.name}"')
         if run.status == "running":
             raise UsageError(f"the run {run.id} is still running; try again when it waits or has ended")
         self._run, self.id, self.status = run, run.id, run.status
@@ -55,9 +59,16 @@ class RecordedRun:
         secrets = Secrets({name: stand_in(name, source["env"], texts) for name, source in masked.secrets.items()})
         self._stand_ins = secrets.values
         texts_with_stand_ins = decode(snapshot.files, secrets, ignore_seals=True)
-        files = masked._replace(folder=str(today.files.folder)).files(texts_with_stand_ins)
-        self.definition = load_definition(files, environment={})
-        self.definition.name = run.project
+        here = masked._replace(folder=str(today.files.folder))
+        self.definition = load_definition(here.files(texts_with_stand_ins), environ={})
+        self.definition.name = project
+        # A test runs in any environment, so it has to give the variables that the run's environment has changed.
+        self.varying = {
+            one.prefix + name
+            for one in self.definition.with_includes()
+            for names in one.environments.values()
+            for name in names
+        }
         start = Start(**decode(stored, secrets, ignore_seals=True, source=_source(database, secrets)))
         tokens = self._tokens = _TokenStandIns(self._find_tokens(start))
         amendments = [one | {"values": tokens.replace(one["values"])} for one in start.amendments]

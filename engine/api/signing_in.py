@@ -28,8 +28,11 @@ from engine.store.records import RunRecord
 
 def sign_in(backend: Backend, definition: Definition, name: str, show: Callable[[str], None]) -> None:
     """Raises UsageError."""
-    if (connection := definition.connections.get(name)) is None:
-        raise UsageError(f'the project has no connection "{name}"{suggest(name, definition.connections)}')
+    known = {one.prefix + own: (one, own) for one in definition.with_includes() for own in one.connections}
+    if name not in known:
+        raise UsageError(f'the project has no connection "{name}"{suggest(name, known)}')
+    project, own = known[name]
+    connection = project.connections[own]
     if connection.type.sign_in is None:
         raise UsageError(f'nobody signs in to a connection of the type "{connection.type_name}"')
     files, secrets, operation = definition.files, secrets_of(definition, {}), find_operation(definition, None)
@@ -41,7 +44,7 @@ def sign_in(backend: Backend, definition: Definition, name: str, show: Callable[
     state = assemble(writer, World(), Clock, NoThreads(), plan, backend.connections, Observer()).state
     strand = Strand("", start.seed, start.seed, 0.0)
     frame = Frame(state, strand, start.variables(definition, secrets), Activation(operation, None), 0, {})
-    step = stand_in_step("login", definition.nodes[Node("connection", name)])
+    frame, step = frame.inside(project), stand_in_step("login", project.nodes[Node("connection", own)])
     host = ScriptHost(Interpreter(state, {}), frame, step, state.log.begin(None, "", "operation", operation, {}))
     try:
         with time_limit(strand, definition.limits.operation_seconds, "limits.operation_seconds"), host:

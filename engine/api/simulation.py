@@ -13,6 +13,7 @@ from engine.errors import StepError
 from engine.project.model.definition import Definition
 from engine.runtime.interpreter.approvals import ANSWER, QUESTION
 from engine.runtime.interpreter.context import CLOCK
+from engine.runtime.interpreter.variables import OTHER_MODEL as OTHER_MODEL
 from engine.runtime.interpreter.waits import EVENT, no_event
 from engine.runtime.journal.signals import Signal
 from engine.runtime.journal.strand import Strand

@@ -13,6 +13,8 @@ from engine.api.forking import ForkingMethods
 from engine.api.logs import LogMethods
 from engine.api.reading import ReadingMethods
 from engine.api.sessions import SessionMethods
+from engine.data.values import Value
+from engine.project.source.files import chosen_environment
 from engine.store.tables.homes import Home
 
 DEFAULT_AGE_DAYS = 30
@@ -23,11 +25,14 @@ class Store(LogMethods, ReadingMethods, ContinuingMethods, ForkingMethods, Sessi
 
     With STUDIOLO_TEMPORAL set, the store `has_workers`, and its runs work there instead of in this process.
     A `run` argument is an id, a unique prefix or "last": the newest of `project` (a name or a path), or else of the
-    project whose folder is the working directory. Every method is safe from many threads.
+    project whose folder is the working directory. With an `environment` (by default STUDIOLO_ENV, and "" for
+    none), "last" and all lists are that environment's. Every method is safe from many threads.
     """
 
-    def __init__(self, location: Location | None = None, *, project: Location | None = None) -> None:
-        self._backend = Backend(location, project)
+    def __init__(
+        self, location: Location | None = None, *, project: Location | None = None, environment: str | None = None
+    ) -> None:
+        self._backend = Backend(location, project, chosen_environment(environment))
         self.has_workers = self._backend.has_workers
 
     def inspect(
@@ -114,9 +119,9 @@ def backend_of(store: Store) -> Backend:
     return store._backend
 
 
-def for_project(store: Store, home: Home) -> Store:
+def for_project(store: Store, home: Home, given: Mapping[str, Value]) -> Store:
     """The same store, in which "last" is this project's newest run."""
     view = copy.copy(store)
     view._backend = copy.copy(store._backend)
-    view._backend.project = home
+    view._backend.project, view._backend.environment, view._backend.given = home, home.environment or "", given
     return view

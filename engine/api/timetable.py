@@ -50,7 +50,7 @@ def forget_removed(database: Database, definition: Definition) -> None:
         return
     kept = {storable(name) for name, operation in definition.operations.items() if operation.schedule}
     for key, _, _ in memory.list_keys(database, _SPACE):
-        if (key.project, key.space) == (storable(definition.name), _SPACE) and key.key not in kept:
+        if (key.project, key.space) == (storable(home_of(definition).project), _SPACE) and key.key not in kept:
             with database.transaction() as statements:
                 _write(statements, key, Progress("", "", False, 0, 0))
 

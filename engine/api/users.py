@@ -14,8 +14,8 @@ from engine.api.backend import Backend, Location
 from engine.errors import UsageError, suggest
 from engine.runtime.runs.homes import read_home
 from engine.store.codec import storable
-from engine.store.database import Database
 from engine.store.logs.exchanges import timestamp
+from engine.store.records import describe_key, project_key, split_key
 from engine.store.tables import homes, users
 from engine.store.tables.users import UserRecord
 
@@ -59,7 +59,9 @@ def add_user(backend: Backend, name: str, role: str, project: Location | None) -
         raise UsageError(f'there is no role "{role}"{suggest(role, ROLES)}')
     # The prefix lets a scanner recognise a token that has leaked.
     token = f"studiolo_{secrets.token_urlsafe(32)}"
-    its_project, home = (None, None) if project is None else _find_project(backend.database, project)
+    if project is None and backend.environment:
+        raise UsageError(f'a user of only the environment "{backend.environment}" needs a project; add --project')
+    its_project, home = (None, None) if project is None else _find_project(backend, project)
     user = UserRecord(name, role, its_project, time.time(), home, digest_of(token.encode()))
     if taken := users.add_user(backend.database, user):
         advice = f"for a new token or another role, first run `studiolo users remove {taken}`"
@@ -70,10 +72,12 @@ def add_user(backend: Backend, name: str, role: str, project: Location | None) -
 def list_users(backend: Backend, project: Location | None) -> list[dict[str, Any]]:
     found = users.list_users(backend.database)
     if project is not None:
-        place = _find_project(backend.database, project)
+        place = _find_project(backend, project)
         found = [user for user in found if is_user_of(user, *place)]
     return [
-        {"name": user.name, "role": user.role, "project": user.project, "added": timestamp(user.added)}
+        {"name": user.name, "role": user.role, "project": None, "environment": None}
+        | (describe_key(user.project) if user.project else {})
+        | {"added": timestamp(user.added)}
         for user in found
     ]
 
@@ -86,17 +90,20 @@ def remove_user(backend: Backend, name: str) -> None:
 
 
 def is_user_of(user: UserRecord, project: str, home: str | None) -> bool:
-    """Without `home`, any project of that name is meant."""
-    return user.project is None or (user.project == project and (home is None or user.home in (None, home)))
+    """Without `home`, any project of that name is meant. A user who has no environment has all."""
+    is_its = user.project in (project, split_key(project)[0])
+    return user.project is None or (is_its and (home is None or user.home in (None, home)))
 
 
-def _find_project(database: Database, project: Location) -> tuple[str, str | None]:
-    """Its name, and its main file if it is called after its folder, as others may be too."""
-    names = {*homes.project_names(database), *(user.project for user in users.list_users(database) if user.project)}
+def _find_project(backend: Backend, project: Location) -> tuple[str, str | None]:
+    """Its key, and its main file if it is called after its folder, as others may be too."""
+    database = backend.database
+    keys = [*homes.project_keys(database), *(user.project for user in users.list_users(database) if user.project)]
+    names = {split_key(key)[0] for key in keys}
     if isinstance(project, str) and storable(project) in names:
-        return storable(project), None
+        return project_key(storable(project), backend.environment), None
     if not os.path.exists(project):  # noqa: PTH110
         hint = suggest(str(project), names) or "; give the folder of one that has not run yet"
         raise UsageError(f'the store {database.location} knows no project "{project}"{hint}')
     home = read_home(Path(project))
-    return storable(home.project), None if home.is_named else storable(home.path)
+    return project_key(storable(home.name), backend.environment), None if home.is_named else storable(home.path)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from engine.data.values import Value
 from engine.store.database import Database
@@ -24,7 +23,6 @@ def sort_values(
     """The values for the run's secrets, and the others, checked. Raises UsageError."""
     from engine.api.files import Intake, with_paths
     from engine.project.loader import load_definition
-    from engine.project.source.files import ProjectFiles
     from engine.runtime.runs.amending import checked_values
     from engine.runtime.runs.reload import masked_start
     from engine.runtime.runs.start import find_operation, from_text
@@ -38,7 +36,7 @@ def sort_values(
     if not plain:
         return secrets, {}
     stored = start.files(decode(read_start(database, run)[1].files))
-    files = ProjectFiles.find(Path(start.folder, start.main)) if latest else stored
+    files = start.todays_files() if latest else stored
     definition = load_definition(files, stored=stored)
     operation = find_operation(definition, start.operation)
     if isinstance(values, Typed):

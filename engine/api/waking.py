@@ -14,6 +14,7 @@ from engine.runtime.interpreter.waits import send_event
 from engine.runtime.journal.strand import Strand
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.execution import Execution, Run
+from engine.runtime.runs.homes import home_of
 from engine.store.blobs.sources import blobs_in
 from engine.store.codec import keep
 from engine.store.database import first_value
@@ -85,6 +86,8 @@ def emit(backend: Backend, definition: Definition, event: str, key: object, data
         secrets.receive(value)
         stored = keep(value, secrets, Strand("", "", "", 0.0))
         with database.transaction(synced=True) as statements:
-            return send_event(statements, definition.name, event, key_text, id_text, stored, definition.limits)
+            return send_event(
+                statements, home_of(definition).project, event, key_text, id_text, stored, definition.limits
+            )
     except ValueError as error:
         raise UsageError(f'the event "{event}" cannot be sent: {error}') from None

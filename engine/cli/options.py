@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
 import engine
+from engine.api.checking import ENVIRONMENT
 from engine.cli.display.output import USAGE, print_problems
 from engine.data.values import Value, from_json
 from engine.errors import ProjectError, UsageError
+
+Decorator = Callable[[Any], Any]
 
 
 def _project_here(context: click.Context, argument: click.Parameter, path: str) -> str:
@@ -33,8 +37,22 @@ def _writable(context: click.Context, option: click.Parameter, place: str | None
     return place
 
 
-project_argument = click.argument("path", metavar="PROJECT")
-project_or_here = click.argument("path", metavar="[PROJECT]", default=".", callback=_project_here)
+def _choose_environment(context: click.Context, option: click.Parameter, name: str | None) -> None:
+    """Whatever loads a project or opens a store looks there."""
+    if name is not None:
+        os.environ[ENVIRONMENT] = name
+
+
+def _with_env(first: Decorator, help: str) -> Decorator:
+    second = click.option("--env", metavar="NAME", expose_value=False, callback=_choose_environment, help=help)
+    return lambda command: first(second(command))
+
+
+_TO_LOAD = f"One of the project's environments. By default {ENVIRONMENT}."
+_TO_FILTER = f'Only this environment, or "" for none. By default {ENVIRONMENT}, or else all.'
+env_option = _with_env(lambda command: command, f"The environment. By default {ENVIRONMENT}.")
+project_argument = _with_env(click.argument("path", metavar="PROJECT"), _TO_LOAD)
+project_or_here = _with_env(click.argument("path", metavar="[PROJECT]", default=".", callback=_project_here), _TO_LOAD)
 input_option = click.option(
     "--input", "input_file", metavar="FILE", help="Such values from a JSON or YAML file. - is stdin."
 )
@@ -43,11 +61,15 @@ store_option = click.option(
     metavar="PATH|URL",
     help="A SQLite file or a postgresql:// URL. By default STUDIOLO_STORE, or a file in your data folder.",
 )
-project_option = click.option(
-    "--project", metavar="PROJECT", help='The project that is meant, as by "last": its name, folder or file.'
+project_option = _with_env(
+    click.option(
+        "--project", metavar="PROJECT", help='The project that is meant, as by "last": its name, folder or file.'
+    ),
+    _TO_FILTER,
 )
-project_filter = click.option(
-    "--project", metavar="PROJECT", help="Only runs of this project: its name, folder or file."
+project_filter = _with_env(
+    click.option("--project", metavar="PROJECT", help="Only those of this project: its name, folder or file."),
+    _TO_FILTER,
 )
 set_option = click.option(
     "--set", "assignments", multiple=True, metavar="NAME=VALUE", help="An input, variable or declared global."

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from engine.data.values import Value, as_text
-from engine.project.model.definition import Definition
+from engine.project.model.definition import Definition, Included
 from engine.project.templates.template import Template
 
 Path = tuple[str, ...]
@@ -104,13 +104,32 @@ class Credentials:
             for key, written in _given(getattr(step.settings, "with_", None)):
                 if is_certain(key) and isinstance(written, str):
                     self._credential(written, (key,), literal=False)
+        for self._owner, included in definition.includes.items():
+            self._include(included)
         self._template = 0
         self._follow_copies()
 
     @property
     def member_names(self) -> set[str]:
         """The member names under which a run's data holds credentials."""
-        return {path[-1] for path in self.all_paths if is_likely(path[-1]) and path[-1].lower() != "key"}
+        own = {path[-1] for path in self.all_paths if is_likely(path[-1]) and path[-1].lower() != "key"}
+        return own.union(*(credentials_of(one.definition).member_names for one in self._definition.includes.values()))
+
+    def _include(self, included: Included) -> None:
+        """What an included project uses as a credential is one here too, and so is what gives it its value."""
+        inner, prefix = credentials_of(included.definition), f"{self._owner}."
+        self.paths |= {template: [*paths] for template, paths in inner.paths.items()}
+        self.literals |= {prefix + name: literal for name, literal in inner.literals.items()}
+        self.variables |= {prefix + name: members for name, members in inner.variables.items()}
+        self.addresses |= {prefix + name for name in inner.addresses}
+        for name, template in included.given.items():
+            self._template, written = id(template), template.written
+            if isinstance(written, dict | list):
+                self._walk(written, (name,), guarded=True)
+            elif included.definition.variables[name].secret or name in inner.variables:
+                self._credential(written, (name,))
+            elif name in inner.addresses:
+                self._inside(as_text(written), name, ("url",), guarded=True)
 
     def _walk(self, node: Any, keys: Path, *, guarded: bool) -> None:
         """In `guarded` settings (connections, headers) a likely name is enough. Elsewhere it must be certain."""

@@ -32,20 +32,23 @@ class Guard:
         files, folder = definition.files, definition.files.folder
         self._folder = _place(folder)
         private = {entry: _CREDENTIALS for entry in folder.glob(".*") if _is_private(entry.name.casefold())}
-        for name, variable in definition.variables.items():
-            if variable.file and (variable.secret or name in credentials_of(definition).variables):
-                private[folder / variable.file] = _SECRET
+        secret = {one.name for one in definition.declarations if one.variable.secret}
+        for name, _, variable, position, _ in definition.declarations:
+            if variable.file and (name in secret or name in credentials_of(definition).variables):
+                private[(folder / position.file).parent / variable.file] = _SECRET
         if "://" not in store:
             private |= {Path(f"{Path(store).expanduser().resolve()}{ending}"): _STORE for ending in _STORE_ENDINGS}
         own = [folder / name.replace("\\", "/") for name in (files.main, *files.texts, *files.programs)]
         self._private = _Files(private)
         self._own = _Files(dict.fromkeys(own, _OWN))
+        projects = [files, *files.includes]
+        self._project_folders = _places(one.folder for one in projects)
         self._yaml_folders = _places(
-            [folder / "tests", folder / "evals", *[folder / "operations"] * files.whole_folder]
+            one.folder / name for one in projects for name in ("tests", "evals", *["operations"] * one.whole_folder)
         )
         # Python imports from beside its file and from the project's folder, at any depth.
         homes = [path.parent for path in own if path.suffix == ".py"]
-        self._python_folders = _places([folder, *homes] if homes else [])
+        self._python_folders = _places([*(one.folder for one in projects), *homes] if homes else [])
         self._environment = _places([Path(sys.prefix)] if sys.prefix != sys.base_prefix else [])
 
     def refusal(self, path: Path, *, changes: bool) -> str | None:
@@ -69,7 +72,7 @@ class Guard:
         name = place[-1]
         if name == MAIN_FILE or (name.endswith((".yaml", ".yml")) and _is_in(place, self._yaml_folders)):
             return _OWN
-        if name.endswith(".py") and (place[:-1] == self._folder or _is_in(place, self._python_folders)):
+        if name.endswith(".py") and (place[:-1] in self._project_folders or _is_in(place, self._python_folders)):
             return _CODE
         is_installed = _is_in(place, self._environment) and not _is_in(self._folder, self._environment)
         return _CODE if is_installed else None

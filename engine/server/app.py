@@ -24,7 +24,12 @@ log = logging.getLogger(__name__)
 
 
 def create_app(
-    project: Project, pool: RunPool, token: str, max_body_bytes: int, max_upload_bytes: int | None
+    project: Project,
+    pool: RunPool,
+    token: str,
+    max_body_bytes: int,
+    max_upload_bytes: int | None,
+    reloads: dict[str, int] | None = None,
 ) -> Starlette:
     """Raises UsageError if a trigger has no key."""
     health = Health(project.store)
@@ -43,7 +48,7 @@ def create_app(
         Route("/healthz", healthz),
         Route("/api{path:path}", triggers),
         *chats.routes(),
-        *viewer_routes(project, pool, token),
+        *viewer_routes(project, pool, token, reloads),
     ]
     handlers = {HTTPException: _refused, Busy: _busy, StoreError: _unable, UsageError: _unable, Exception: _failed}
     app = Starlette(routes=routes, middleware=[Middleware(Cors, origins_for)], exception_handlers=handlers)

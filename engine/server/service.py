@@ -8,15 +8,19 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from types import FrameType
+from typing import Any
 
 import uvicorn
+from starlette.types import Receive, Scope, Send
 
 from engine import Project
 from engine.api.serving.indexing import PAUSE_SECONDS, index_some_runs
+from engine.api.serving.reloading import Loader
 from engine.api.serving.schedules import hand_over_schedules
 from engine.api.serving.suspects import excuse_runs
-from engine.errors import StoreError, StudioloError
+from engine.errors import StoreError, StudioloError, UsageError
 from engine.server.app import create_app
 from engine.server.pool import RunPool
 from engine.server.recovery import Recovery
@@ -32,6 +36,7 @@ class Service(uvicorn.Server):
     """The constructor raises for what would stop it: a missing key, a broken store, or a cluster that is out of reach.
 
     It starts nothing in this process yet, but it gives a cluster the project's schedules.
+    With a `loader`, it takes changed files for new runs.
     """
 
     def __init__(
@@ -43,10 +48,16 @@ class Service(uvicorn.Server):
         max_body_bytes: int,
         retention_days: float | None,
         max_upload_bytes: int | None = None,
+        loader: Loader | None = None,
     ) -> None:
-        app = create_app(project, pool, token, max_body_bytes, max_upload_bytes)
-        config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, lifespan="off", ws="none")
-        super().__init__(config)
+        self._loader = loader
+        self._create_app = partial(
+            create_app, pool=pool, token=token, max_body_bytes=max_body_bytes, max_upload_bytes=max_upload_bytes
+        )
+        self._reloads = {"count": 0, "has_failed": False}
+        self._app = self._create_app(project, reloads=self._reloads if loader else None)
+        options: dict[str, Any] = {"log_config": None, "access_log": False, "server_header": False, "lifespan": "off"}
+        super().__init__(uvicorn.Config(self._answer, interface="asgi3", ws="none", **options))
         self.stopped_by: int | None = None
         self._project = project
         self._pool = pool
@@ -54,8 +65,38 @@ class Service(uvicorn.Server):
         self._recovery = Recovery(project, pool)
         self._stopping = threading.Event()
         self._jobs: list[threading.Thread] = []
+        self._scheduling = threading.Lock()
+        self._scheduler = self._schedule(project)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A request stays with the files that it arrived at."""
+        await self._app(scope, receive, send)
+
+    def _schedule(self, project: Project) -> Scheduler | None:
         will_resume = self._recovery.backlog.runs.__contains__
-        self._scheduler = None if hand_over_schedules(project) else Scheduler(project, pool, will_resume)
+        return None if hand_over_schedules(project) else Scheduler(project, self._pool, will_resume)
+
+    def _start_due(self) -> None:
+        with self._scheduling:
+            if self._scheduler:
+                self._scheduler.start_due()
+
+    def _reload(self) -> None:
+        if not (self._loader and self._loader.has_news()):
+            return
+        try:
+            project, reloads = self._loader.load(), {"count": self._reloads["count"] + 1, "has_failed": False}
+            if project.name != self._project.name:
+                raise UsageError(f'a new "name" needs a restart, as the runs so far belong to "{self._project.name}"')
+            app = self._create_app(project, reloads=reloads)
+            # A time that is due just now would count as missed for the new scheduler.
+            self._start_due()
+            with self._scheduling:
+                self._scheduler, self._app, self._reloads = self._schedule(project), app, reloads
+            log.info("New runs use the changed files.")
+        except StudioloError as error:
+            self._reloads["has_failed"] = True
+            log.error("the changed files cannot be used, so the last good ones stay:\n%s", error)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -64,7 +105,9 @@ class Service(uvicorn.Server):
         self._repeat(self._recovery.work, 0.2)
         self._repeat(self._index, PAUSE_SECONDS)
         if self._scheduler:
-            self._repeat(self._scheduler.start_due, 0.5)
+            self._repeat(self._start_due, 0.5)
+        if self._loader:
+            self._repeat(self._reload, 0.3)
         if self._retention_days is not None:
             self._repeat(self._prune, _PRUNE_SECONDS)
 

@@ -18,6 +18,7 @@ RUN_STATUSES = ("success", "error", "cancelled", *UNFINISHED)
 # The kinds of wait that are questions to a person, and those that are not.
 QUESTIONS = ("approval", "in_doubt")
 WAIT_KINDS = (*QUESTIONS, "timer", "event", "queue")
+_IN_ENVIRONMENT = " [environment "
 
 
 class Undo(IntEnum):
@@ -36,6 +37,21 @@ class Cancel(IntEnum):
     NO = 0
     WITH_UNDO = 1
     WITHOUT_UNDO = 2
+
+
+def project_key(name: str, environment: str | None) -> str:
+    """What the `project` columns hold. To the store each environment is another project, so they share nothing."""
+    return f"{name}{_IN_ENVIRONMENT}{environment}]" if environment else name
+
+
+def split_key(key: str) -> tuple[str, str | None]:
+    """The project's name, and the environment."""
+    name, found, environment = key.rpartition(_IN_ENVIRONMENT)
+    return (name, environment[:-1]) if found and key.endswith("]") else (key, None)
+
+
+def describe_key(key: str) -> dict[str, Value]:
+    return dict(zip(("project", "environment"), split_key(key), strict=True))
 
 
 class RunRecord(NamedTuple):

@@ -66,7 +66,7 @@ def record_test(
             return record_test(path, run, opened, name=name, prompts=prompts)
     files = ProjectFiles.find(path)
     # No run starts on today's files, so the checks that would refuse a new run are left out.
-    today = load_definition(files, environment={}, stored=files)
+    today = load_definition(files, environ={}, stored=files)
     record = RecordedRun(store, run, today, stand_in)
     closest = closest_simulation(record, prompts)
     if strayed := closest.recorder.strayed:
@@ -108,10 +108,11 @@ def _variables_of(record: RecordedRun) -> dict[str, Value]:
     """The variables and declared globals that the test must give to start as the run did."""
     definition, start = record.definition, record.start
     declared = definition.globals | definition.values
+    varying = {name: one for name, one in definition.values.items() if name in record.varying - start.secrets.keys()}
     variables = {
         name: _PASSWORD_IN_ADDRESS.sub(r"\1stand-in@", value) if isinstance(value, str) else value
-        for name, value in start.values.items()
-        if name in declared and repr(value) != repr(declared[name])
+        for name, value in (varying | start.values).items()
+        if name in varying or (name in declared and repr(value) != repr(declared[name]))
     }
     for name, value in with_values(definition, {}).values.items():
         if value is not definition.values[name] and name not in start.values and name not in start.secrets:

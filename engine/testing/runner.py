@@ -13,7 +13,7 @@ from engine.api.simulation import Trace, simulations
 from engine.errors import Position, Problem, ProjectError, UsageError, suggest
 from engine.project.loader import load_definition
 from engine.project.model.definition import Definition
-from engine.project.source.files import ProjectFiles, read_text
+from engine.project.source.files import ProjectFiles, chosen_environment, read_text
 from engine.testing.answer_sheet import AnswerSheet, Finding
 from engine.testing.cases import Case, read_cases
 from engine.testing.expectations import unmet
@@ -47,13 +47,14 @@ def run_tests(
     *,
     report: Callable[[Verdict], None] | None = None,
     update: bool = False,
+    environment: str | None = None,
 ) -> list[Verdict]:
     """Run a project's tests, or those with these names. `report` gets each verdict as soon as it is there.
 
     A failed test is returned, not raised. An invalid project or a malformed test raises ProjectError.
     With `update`, a test that fails only by its expected values gets the actual ones written into its file.
     """
-    definition = load_definition(ProjectFiles.find(path), environment={})
+    definition = load_definition(ProjectFiles.find(path, chosen_environment(environment)), environ={})
     verdicts = []
     files = find_files(definition.files.folder / FOLDER, list(names), "test", "test")
     for text, cases in read_each(definition, files, read_cases):

@@ -113,7 +113,11 @@ class Dispatcher:
 
         def on_edit(operation: str, changes: dict[str, Value], variables: Any) -> None:
             edits.append(f'A person changed the inputs of "{operation}" before it ran: {to_json(shown(changes))}.')
-            if isinstance(tool, OperationTool) and operation == tool.operation_name:
+            if (
+                isinstance(tool, OperationTool)
+                and operation == tool.operation_name
+                and variables.has("function_arguments")
+            ):
                 arguments, changed = from_json(variables.get("function_arguments")), set(map(str.lower, changes))
                 kept = {name: value for name, value in arguments.items() if name.lower() not in changed}
                 variables.set("function_arguments", to_json(shown(kept | changes)))

@@ -16,7 +16,7 @@ from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.start import Start
 from engine.store.codec import encode
 from engine.store.database import Database, Ownership, lease_seconds
-from engine.store.records import UNFINISHED, RunRecord, Wait
+from engine.store.records import UNFINISHED, RunRecord, Wait, split_key
 from engine.store.secrets.secrets import Secrets
 from engine.store.tables import runs, schedules, waits
 from engine.store.tables.handovers import Note, hand_over, journal_mark, read_handover, take_back
@@ -41,12 +41,17 @@ class Dispatcher(Protocol):
     def tell_cancelled(self, run_id: str) -> None:
         """Never raises."""
 
-    def put_schedule(self, schedule_id: str, cron: str, timezone: str, missed: datetime | None) -> None:
+    def put_schedule(self, queue: str, schedule_id: str, cron: str, timezone: str, missed: datetime | None) -> None:
         """Create or update a schedule. A new one also fires for the due time `missed`."""
 
     def delete_schedule(self, schedule_id: str) -> None: ...
 
     def close(self) -> None: ...
+
+
+def queue_for(queue: str, environment: str | None) -> str:
+    """Each environment has workers of its own, because a worker's secrets are those of its process."""
+    return f"{queue}-{environment}" if environment else queue
 
 
 class Workers:
@@ -67,15 +72,16 @@ class Workers:
         observer: Observer | None,
         handed_down: Mapping[str, object] | None,
     ) -> RemoteExecution:
-        for name, _ in secrets.values.items() - secrets_of(definition, {}).values.items():
-            raise reload.cannot_travel(name)
+        _refuse_given_secrets(definition, secrets)
         self.dispatcher.connect()
         stored, caller = start.stored(secrets), (handed_down or {}).get("caller")
-        home = home_of(definition).path
+        home = home_of(definition)
         run, ownership = runs.create_run(
-            self._database, definition.name, start.operation, snapshot, stored, event, home=home
+            self._database, home.project, start.operation, snapshot, stored, event, home=home.path
         )
-        self._hand_over(run, ownership, self.dispatcher.queue, Note(has_caller=caller is not None))
+        self._hand_over(
+            run, ownership, queue_for(self.dispatcher.queue, home.environment), Note(has_caller=caller is not None)
+        )
         return RemoteExecution(self._database, run, start.folder, observer, caller=caller)
 
     def begin_fork(
@@ -118,7 +124,7 @@ class Workers:
     def _queue_of(self, run: RunRecord) -> str:
         """The workers of another queue may have other secrets or code, so a run and its forks stay with its queue."""
         handover = read_handover(self._database, run.id)
-        return (handover and handover.queue) or self.dispatcher.queue
+        return (handover and handover.queue) or queue_for(self.dispatcher.queue, split_key(run.project)[1])
 
     def rejoin(self, found: RunRecord, observer: Observer | None) -> RemoteExecution | None:
         """Remind the workers of a running run, and follow it. None if it has not been handed to them."""
@@ -148,10 +154,17 @@ class Workers:
 
         Each is stored before the dispatcher gets it, and removed only after, so the store knows all that may fire.
         """
-        saved = set()
-        for record, missed in save_schedules(self._database, definition, self.dispatcher.queue):
-            self.dispatcher.put_schedule(record.id, record.cron, record.timezone, missed)
+        _refuse_given_secrets(definition, secrets_of(definition, {}))
+        saved, queue = set(), queue_for(self.dispatcher.queue, definition.environment)
+        for record, missed in save_schedules(self._database, definition, queue):
+            self.dispatcher.put_schedule(queue, record.id, record.cron, record.timezone, missed)
             saved.add(record.id)
-        for schedule_id in schedules.schedule_ids(self._database, definition.name) - saved:
+        for schedule_id in schedules.schedule_ids(self._database, home_of(definition).project) - saved:
             self.dispatcher.delete_schedule(schedule_id)
             schedules.delete_schedule(self._database, schedule_id)
+
+
+def _refuse_given_secrets(definition: Definition, secrets: Secrets) -> None:
+    # The project's own values take the place of those that `serve --set` gives.
+    for name, _ in secrets.values.items() - secrets_of(definition, definition.values).values.items():
+        raise reload.cannot_travel(name)

@@ -11,6 +11,7 @@ from engine.api.timetable import Timetable, forget_removed, is_late
 from engine.errors import DuplicateEvent
 from engine.project.model.definition import Definition
 from engine.project.model.schedule import Schedule
+from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.snapshot import snapshot_of
 from engine.runtime.runs.start import plan_start
 from engine.store.database import Database
@@ -28,7 +29,7 @@ def save_schedules(
     database: Database, definition: Definition, queue: str
 ) -> Iterator[tuple[ScheduleRecord, datetime | None]]:
     """Store the project's schedules, and give each with the latest due time that it has missed."""
-    project, planned = definition.name, {}
+    project, planned = home_of(definition).project, {}
     for name, operation in definition.operations.items():
         if schedule := operation.schedule:
             start, secrets = plan_start(definition, name, {}, from_globals=True, extra_globals={})

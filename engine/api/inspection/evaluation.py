@@ -75,7 +75,7 @@ class _Host(StandaloneHost):
 
     def __init__(self, moment: Moment, look: Look, row: int | None) -> None:
         super().__init__()
-        self.globals, self.last_error = moment.variables, moment.last_error
+        self.globals, self.last_error, self._scripts = moment.variables, moment.last_error, moment.project.scripts
         self.limits = replace(Limits(), value_size=VALUE_SIZE, regex_seconds=SECONDS, javascript_seconds=SECONDS)
         self.random = Random(f"{look.run.id} {row}")
         self.messages: list[str] = []
@@ -130,7 +130,7 @@ class _Host(StandaloneHost):
         return datetime.fromtimestamp(self._now, UTC)
 
     def run_script(self, name: str, arguments: list[Value]) -> Value:
-        script = find("script", name, self._look.plan.definition.scripts)
+        script = find("script", name, self._scripts)
         if self._depth >= self.limits.call_depth:
             raise ScriptError(f"calls are nested deeper than {self.limits.call_depth}", retryable=False)
         code = cast("Code", script.program)

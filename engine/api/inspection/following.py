@@ -70,6 +70,12 @@ class FollowedVariables(BranchVariables):
         copy.watched = self.watched
         return copy
 
+    def anew(self, values: Mapping[str, Value]) -> FollowedVariables:
+        variables = FollowedVariables(super().anew(values), self._follower)
+        # The follower learns from the writes which of them hold secrets.
+        variables.apply(variables.changes())
+        return variables
+
     def unknown(self) -> list[str]:
         """The globals whose writes were marked as already done without a value."""
         return [key for key, why in self._without_value.items() if isinstance(why, Gap) and key not in self._values]

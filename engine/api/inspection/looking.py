@@ -198,7 +198,7 @@ class Look:
     def may_set(self, name: str) -> bool:
         """Whether the project declares this global, or sets it anywhere."""
         definition = self.plan.definition
-        return name.lower() in map(str.lower, (*definition.facts.writes, *definition.variables, *definition.globals))
+        return any(name.lower() in one.facts.times_written for one in definition.with_includes())
 
     def _owners(self, secrets: Iterable[str]) -> set[str]:
         return {owner_of(name, self.plan.start) for name in secrets}

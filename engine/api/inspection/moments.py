@@ -25,6 +25,7 @@ class Moment:
         values = own.all()
         self.globals = {tracker.mask_name(name): tracker.mask(value, name) for name, value in values.items()}
         self.variables, self.unknown = own.with_values(self.globals), own.unknown()
+        self.project = frame.project if frame else look.plan.definition
         self.source = tracker.mask_given(frame.source) if frame else None
         self.source_gap = frame.source_gap if frame else None
         self.last_error: str = tracker.mask(frame.last_error) if frame else ""

@@ -3,9 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from engine.api.project import Project, definition_of
 from engine.errors import ProjectError
-from engine.project.model.variables import DOTENV
 from engine.project.source.files import ProjectFiles, read_text
 
 _Stamp = tuple[int, int] | None
@@ -14,11 +12,11 @@ _Stamp = tuple[int, int] | None
 class Changes:
     """Make it just after loading the project. It reads a file only if its time or size is new."""
 
-    def __init__(self, project: Project) -> None:
-        self._files = files = definition_of(project).files
+    def __init__(self, files: ProjectFiles) -> None:
+        self._files = files
         self._listed = self._operation_files()
         # The project holds no text of these, so any edit counts.
-        self._others = {name: _stamp(self._path(name)) for name in (DOTENV, *files.programs)}
+        self._others = {name: _stamp(self._path(name)) for name in (*files.others, *files.programs)}
         self._compared: dict[str, tuple[_Stamp, bool]] = {}
 
     def files(self) -> list[str]:
@@ -27,9 +25,12 @@ class Changes:
         touched = {name for name, stamp in self._others.items() if _stamp(self._path(name)) != stamp}
         return sorted(added | edited | touched)
 
+    def stamps(self) -> dict[str, _Stamp]:
+        return {name: _stamp(self._path(name)) for name in self.files()}
+
     def _operation_files(self) -> set[str]:
         with suppress(ProjectError):
-            return set(ProjectFiles(self._files.folder, self._files.main).operation_files())
+            return {one.name_of(name) for one in (self._files, *self._files.includes) for name in one.operation_files()}
         return set()
 
     def _differs(self, name: str) -> bool:

@@ -8,7 +8,7 @@ from engine.api.store import Store, backend_of
 from engine.store.codec import decode
 from engine.store.logs.exchanges import timestamp
 from engine.store.logs.logs import describe_wait
-from engine.store.records import QUESTIONS, UNFINISHED, Wait, in_item_order
+from engine.store.records import QUESTIONS, UNFINISHED, Wait, describe_key, in_item_order
 from engine.store.tables import waits
 from engine.store.tables.handovers import read_problem
 
@@ -23,14 +23,14 @@ def inbox(store: Store, project: str) -> list[Json]:
     its, values = scope.condition()
     columns = ", ".join(f"questions.{name}" for name in Wait._fields)
     rows = backend.database.query(
-        f"SELECT runs.id, operation, {columns} FROM runs JOIN questions ON questions.run = runs.number"
+        f"SELECT runs.id, project, operation, {columns} FROM runs JOIN questions ON questions.run = runs.number"
         f" WHERE status IN {UNFINISHED} AND answer IS NULL AND kind IN {QUESTIONS} AND {its} ORDER BY asked",
         values,
     )
-    by_run: dict[tuple[str, str], list[Wait]] = {}
-    for run, operation, *question in rows:
-        by_run.setdefault((run, operation), []).append(Wait(*question))
-    return [one for (run, operation), its in by_run.items() for one in _described(run, project, operation, its)]
+    by_run: dict[tuple[str, str, str], list[Wait]] = {}
+    for run, key, operation, *question in rows:
+        by_run.setdefault((run, key, operation), []).append(Wait(*question))
+    return [one for named, its in by_run.items() for one in _described(*named, its)]
 
 
 def questions_of(store: Store, run_id: str) -> Json:
@@ -56,7 +56,7 @@ def _described(run: str, project: str, operation: str, questions: list[Wait]) ->
     except (ValueError, TypeError, ArithmeticError, OSError):
         text = f"A question of this run is damaged; `studiolo resume {run}` says which"
         described = [describe_wait(Wait(str(questions[0].id), "approval", text, asked=1))]
-    return [{"run": run, "project": project, "operation": operation} | one for one in described]
+    return [{"run": run, **describe_key(project), "operation": operation} | one for one in described]
 
 
 def _with_answer(question: Wait) -> Json:

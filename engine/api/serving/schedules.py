@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from engine.api.project import Project, admit_project, definition_of
+from engine.api.project import Project, admit_project, definition_of, key_of
 from engine.api.store import backend_of
 from engine.api.timetable import Timetable, forget_removed, is_late, owns_schedules
 from engine.project.model.project_file import Operation
@@ -34,7 +34,7 @@ class Cursor:
 
     def __init__(self, project: Project, operation: str, schedule: Schedule, now: datetime) -> None:
         self.operation = operation
-        self.timetable = Timetable(backend_of(project.store).database, project.name, operation, schedule)
+        self.timetable = Timetable(backend_of(project.store).database, key_of(project), operation, schedule)
         self.catch_up = schedule.catch_up
         # The due time that has passed and has not been dealt with, and the event of its run.
         self.due: datetime | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hmac
 import secrets
 
-from engine.api.project import Project, definition_of
+from engine.api.project import Project, definition_of, key_of
 from engine.api.store import backend_of
 from engine.api.users import ROLES, User, digest_of, is_user_of
 from engine.runtime.runs.homes import home_of
@@ -20,7 +20,7 @@ class SignIns:
 
     def __init__(self, project: Project, shared_token: str) -> None:
         self._backend = backend_of(project.store)
-        self._place = storable(project.name), storable(home_of(definition_of(project)).path)
+        self._place = storable(key_of(project)), storable(home_of(definition_of(project)).path)
         self._shared_token = shared_token.strip().encode()
 
     def has_users(self) -> bool:

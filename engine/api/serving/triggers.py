@@ -38,7 +38,7 @@ def model_name(operation: str, chat: Chat) -> str:
 def _render(project: Project, setting: Template[T]) -> T:
     """The value of a setting outside any run. Raises StepError if it reads a variable that has no value."""
     definition, host = definition_of(project), StandaloneHost()
-    host.globals = Variables.starting_with(definition.globals | definition.values)
+    host.globals = Variables.starting_with(definition.globals | definition.values | definition.given)
     return setting.render(host)
 
 

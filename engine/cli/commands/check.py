@@ -18,7 +18,7 @@ _TIMES_SHOWN = 3
 @json_option
 def check(path: str, strict: bool, as_json: bool) -> int:
     """Report all errors and warnings of a project and the next times of its schedules, and run nothing."""
-    problems, schedules = examine_project(path)
+    problems, schedules, _ = examine_project(path)
     errors = sum(problem.severity == "error" for problem in problems)
     coming = {name: list(islice(one.due_times(datetime.now(UTC)), _TIMES_SHOWN)) for name, one in schedules.items()}
     if as_json:

@@ -10,6 +10,7 @@ import click
 
 from engine import Store
 from engine.api.log_json import in_chunks, json_pieces
+from engine.api.store import backend_of
 from engine.cli.commands.run_list import POLL_SECONDS, filter_options, follow_list, index_progress, print_list
 from engine.cli.display.log_view import log_lines
 from engine.cli.display.output import (
@@ -67,6 +68,7 @@ def logs(
         advice = "name it, as in `studiolo logs last --full`, or use --json without --follow for all that match"
         raise click.UsageError(f"--full shows one run; {advice}")
     opened, is_filtered = open_store(store, filters["project"]), any(filters.values())
+    is_filtered |= backend_of(opened).environment is not None
     filters["progress"] = index_progress()
     if full and not run:
         _stream_logs(opened, filters, limit)

@@ -10,7 +10,18 @@ import click
 
 from engine import Store
 from engine.api.reading import RUN_STATUSES
-from engine.cli.display.output import coloured, dim, duration, harmless, local_time, notice, say, shortened, table
+from engine.cli.display.output import (
+    coloured,
+    dim,
+    duration,
+    harmless,
+    local_time,
+    notice,
+    project_label,
+    say,
+    shortened,
+    table,
+)
 from engine.cli.options import project_filter
 from engine.data.values import as_text, to_json
 
@@ -92,7 +103,7 @@ def follow_list(store: Store, filters: Json, as_json: bool) -> None:
 
 
 def _cells(run: Json) -> list[str]:
-    names = [harmless(run["project"]), harmless(run["operation"])]
+    names = [project_label(run), harmless(run["operation"])]
     return [run["run"], local_time(run["started"]), *names, coloured(run["status"]), duration(run["duration_ms"])]
 
 

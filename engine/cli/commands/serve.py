@@ -10,12 +10,13 @@ import click
 
 from engine import Project
 from engine.api.command_input import read_viewer_token
+from engine.api.serving.reloading import Loader
 from engine.api.serving.sign_ins import SignIns
 from engine.api.serving.triggers import enabled_apis, enabled_chats, model_name
 from engine.api.store import DEFAULT_AGE_DAYS
 from engine.cli.display.output import INTERRUPTED, harmless, notice, table
 from engine.cli.display.service_log import ServiceLog
-from engine.cli.options import load_project, project_or_here, store_option
+from engine.cli.options import exit_on_problems, open_store, project_or_here, split_assignments, store_option
 from engine.errors import UsageError, needs_extra
 from engine.server.listening import allow_open_files, listen
 from engine.server.pool import DEFAULT_QUEUE, DEFAULT_WORKERS, RunPool
@@ -53,6 +54,8 @@ def _days(context: click.Context, option: click.Parameter, text: str) -> float |
     callback=_days,
     help='How long the project\'s finished runs are kept, or "off" to keep all.',
 )
+@click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="A variable or declared global.")
+@click.option("--reload", is_flag=True, help="Take changed files for new runs, if they are valid.")
 @store_option
 def serve(
     path: str,
@@ -62,6 +65,8 @@ def serve(
     queued: int,
     max_body: int | None,
     retention: float | None,
+    assignments: list[str],
+    reload: bool,
     store: str | None,
 ) -> int:
     """Offer a project's API triggers, chats, schedules and log viewer, and resume its interrupted runs."""
@@ -69,14 +74,22 @@ def serve(
         raise UsageError(f"`serve` {needs_extra('server')}")
     from engine.server.service import Service
 
-    project, pool = load_project(path, store), RunPool(workers, queued)
-    given = read_viewer_token(project.folder, _TOKEN)
+    loader = Loader(path, open_store(store), split_assignments(assignments))
+    with exit_on_problems(path):
+        project, pool = loader.load(), RunPool(workers, queued)
+    given = read_viewer_token(loader.files, _TOKEN)
     allow_open_files(workers + queued)
     with listen(host, port) as listener, ServiceLog("engine.server", "uvicorn"):
         # A token that is made up for a project with users would be an admin whom nobody added, in the server's log.
         token = given or ("" if SignIns(project, given).has_users() else secrets.token_urlsafe(24))
         service = Service(
-            project, pool, token, max_body_bytes=max_body or 2**20, max_upload_bytes=max_body, retention_days=retention
+            project,
+            pool,
+            token,
+            max_body_bytes=max_body or 2**20,
+            max_upload_bytes=max_body,
+            retention_days=retention,
+            loader=loader if reload else None,
         )
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         _announce(project, address, None if given else token)
@@ -95,7 +108,8 @@ def _announce(project: Project, address: str, new_token: str | None) -> None:
             rows.append([harmless(name), f'the model "{harmless(model_name(name, chat))}" at /v1{note}'])
         if schedule := operation.schedule:
             rows.append([harmless(name), f"{schedule.cron}  ({schedule.timezone})"])
-    notice(f'Serving "{harmless(project.name)}" at {address}')
+    environment = f' in the environment "{project.environment}"' if project.environment else ""
+    notice(f'Serving "{harmless(project.name)}"{environment} at {address}')
     for line in table(rows):
         notice(f"  {line}")
     if new_token:

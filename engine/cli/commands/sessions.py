@@ -8,6 +8,7 @@ import click
 
 from engine import Store
 from engine.api.last import project_here
+from engine.api.store import backend_of
 from engine.cli.display.output import (
     count,
     dim,
@@ -16,11 +17,12 @@ from engine.cli.display.output import (
     notice,
     print_json,
     print_outcome,
+    project_label,
     say,
     shortened,
     table,
 )
-from engine.cli.options import json_option, open_store, store_option
+from engine.cli.options import json_option, open_store, project_filter, store_option
 from engine.errors import UsageError, suggest
 
 Json = dict[str, Any]
@@ -29,9 +31,8 @@ _RESULT_CHARS = 200
 
 
 def _options(command: Callable[..., None]) -> Callable[..., None]:
-    project = click.option("--project", metavar="PROJECT", help="Only those of this project: its name, folder or file.")
     operation = click.option("--operation", metavar="NAME", help="Only sessions of this operation.")
-    return project(operation(store_option(json_option(command))))
+    return project_filter(operation(store_option(json_option(command))))  # type: ignore[no-any-return]
 
 
 def _merged(options: Json) -> Json:
@@ -44,9 +45,11 @@ def _select(options: Json) -> tuple[Store, list[Json], bool]:
     """Gives the store, the sessions and --json. In a project's folder, a subcommand touches only that project's."""
     options = _merged(options)
     store, project = open_store(options["store"]), options["project"]
-    if not project and click.get_current_context().command is not sessions:
-        project = project_here()
-    found = store.sessions(project=project)
+    is_list = click.get_current_context().command is sessions
+    found = store.sessions(project=project if project or is_list else project_here())
+    if not is_list:
+        # A list may span environments, but nothing reads or changes a session of one that is not named.
+        found = [one for one in found if one["environment"] == (backend_of(store).environment or None)]
     found = [session for session in found if options["operation"] in (None, session["operation"])]
     return store, found, bool(options["as_json"])
 
@@ -148,7 +151,8 @@ def _one_project(operation: str, found: list[Json]) -> str:
 
 
 def _cells(session: Json) -> list[str]:
-    names = [" ".join(harmless(session[name]).split("\n")) for name in ("key", "project", "operation")]
+    names = [" ".join(harmless(session[name]).split("\n")) for name in ("key", "operation")]
+    names.insert(1, project_label(session))
     return [*names, f"{session['exchanges']:,}", local_time(session["updated"])]
 
 

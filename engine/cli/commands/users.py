@@ -5,8 +5,18 @@ from typing import Any
 import click
 
 from engine.api.users import ROLES
-from engine.cli.display.output import dim, harmless, local_time, notice, print_json, print_outcome, say, table
-from engine.cli.options import json_option, open_store, store_option
+from engine.cli.display.output import (
+    dim,
+    harmless,
+    local_time,
+    notice,
+    print_json,
+    print_outcome,
+    project_label,
+    say,
+    table,
+)
+from engine.cli.options import env_option, json_option, open_store, store_option
 
 
 def _option(name: str) -> Any:
@@ -29,7 +39,7 @@ def users(project: str | None, store: str | None, as_json: bool) -> None:
         print_json({"users": found})
     elif found:
         rows = [
-            [user["name"], user["role"], harmless(user["project"] or "(all)"), local_time(user["added"])]
+            [user["name"], user["role"], project_label(user) if user["project"] else "(all)", local_time(user["added"])]
             for user in found
         ]
         say("\n".join(table([[dim(title) for title in ("NAME", "ROLE", "PROJECT", "ADDED")], *rows])))
@@ -51,6 +61,7 @@ def users(project: str | None, store: str | None, as_json: bool) -> None:
     metavar="PROJECT",
     help="The only project that the token opens: its name, folder or file. By default, every project in the store.",
 )
+@env_option
 @store_option
 @json_option
 def add(name: str, role: str, **options: Any) -> None:

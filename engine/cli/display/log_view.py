@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from engine.api.log_json import read_value
-from engine.cli.display.output import at_items, dim, dollars, harmless, item_name, local_time, shortened
+from engine.cli.display.output import at_items, dim, dollars, harmless, item_name, local_time, project_label, shortened
 from engine.cli.display.tree import Branch, draw, heading
 from engine.data.values import Value, to_json
 
@@ -26,7 +26,7 @@ _COMMON = {
 def log_lines(log: Json, full: bool) -> Iterator[str]:
     """`log` comes from `Store.log(lazy=True)`."""
     status = "cancelling" if log.get("cancelling") else log["status"]
-    yield heading(f"run {log['run']}", status, log["duration_ms"], harmless(log["project"]), local_time(log["started"]))
+    yield heading(f"run {log['run']}", status, log["duration_ms"], project_label(log), local_time(log["started"]))
     yield from map(dim, _about(log))
     yield ""
     yield from draw(_Tree(log, full).roots)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import click
 
@@ -151,3 +151,9 @@ def table(rows: list[list[str]]) -> Iterator[str]:
     for row in rows:
         cells = (cell + " " * (width - len(click.unstyle(cell))) for cell, width in zip(row, widths, strict=True))
         yield "  ".join(cells).rstrip()
+
+
+def project_label(described: Mapping[str, Any]) -> str:
+    """The `project` of a run, a session or a user, with its `environment` if it has one."""
+    environment = f" ({described['environment']})" if described.get("environment") else ""
+    return " ".join(harmless(described["project"] + environment).split("\n"))

@@ -17,6 +17,8 @@ def build_graph(definition: Definition) -> networkx.MultiDiGraph[Node]:
     for reference in definition.facts.references:
         if reference.source and reference.source in graph and reference.target in graph:
             graph.add_edge(reference.source, reference.target, key=reference.edge)
+    for name, included in definition.includes.items():
+        _add_included(graph, name, build_graph(included.definition))
     for source, (kind, start) in definition.facts.computed_references:
         if source is None or source not in graph or kind == "connection":
             continue
@@ -30,6 +32,18 @@ def build_graph(definition: Definition) -> networkx.MultiDiGraph[Node]:
     return graph
 
 
+def _add_included(graph: networkx.MultiDiGraph[Node], name: str, inner: networkx.MultiDiGraph[Node]) -> None:
+    """Only its operations are shown. What one calls through a named script counts as its own call."""
+    scripts = [node for node in inner if node.kind == "script"]
+    for source in [node for node in inner if node.kind == "operation"]:
+        parts = [source, *networkx.descendants(inner.subgraph([source, *scripts]), source)]
+        for _, target, kind in inner.out_edges(parts, keys=True):
+            if target.kind == "operation":
+                graph.add_edge(
+                    Node("operation", f"{name}.{source.name}"), Node("operation", f"{name}.{target.name}"), kind
+                )
+
+
 def unreached(definition: Definition) -> list[Node]:
     """The nodes to which no path leads from the first operation or from another that can be started."""
     graph = build_graph(definition)
@@ -41,7 +55,7 @@ def unreached(definition: Definition) -> list[Node]:
     ]
     layers = networkx.bfs_layers(graph, list({Node("operation", name) for name in starts}))
     reached = {node for layer in layers for node in layer}
-    return [node for node in graph if node not in reached]
+    return [node for node in graph if node not in reached and node.name not in definition.owners]
 
 
 def describe_graph(definition: Definition) -> dict[str, list[dict[str, Any]]]:

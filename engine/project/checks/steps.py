@@ -72,9 +72,10 @@ class StepCheck:
         if called is None or facts.computed_writes:
             return
         names = {name.lower() for name in given}
+        # The input's own declaration counts as one write, unless that is in an included project.
+        own = operation not in self._definition.owners
         for name, declared in called.inputs.items():
-            # The input's own declaration counts as one write.
-            if declared.required and name.lower() not in names and facts.times_written[name.lower()] < 2:
+            if declared.required and name.lower() not in names and facts.times_written[name.lower()] <= own:
                 self.warn(f'nothing gives "{operation}" its input "{name}"; add "with: {{{name}: ...}}"', operation)
 
     def event(self, name: str, *, has_key: bool, at: Any = None) -> None:

@@ -36,7 +36,7 @@ class Loading:
         self.problems: list[Problem] = []
         self.facts = Facts()
         # Stands in for the position of a value that has none, such as a number.
-        self.position = Position(files.main)
+        self.position = Position(files.name_of(files.main))
         # Whether the step that is being loaded has a `save`.
         self.value_is_saved = False
         # The values of unknown keys that are read as those of the nearest known key.
@@ -77,7 +77,8 @@ class Loading:
 
         `make` gives the text, and the names of the files that it comes from. It may raise ValueError.
         """
-        files, key = self.files, EXCERPT + name
+        files = self.files
+        key = EXCERPT + files.name_of(files.main).removesuffix(files.main) + name
         if key not in files.excerpts:
             if files.is_snapshot:
                 raise ValueError(f"the run has not kept {name}")

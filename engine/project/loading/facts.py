@@ -1,5 +1,7 @@
 """What the parts of a project refer to, read and set. Field types note it while they load, and the checks read it."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from collections.abc import Set as AbstractSet
@@ -37,6 +39,10 @@ class Mention(NamedTuple):
     name: str
     locate: Locator
     in_template: bool = False
+
+
+def named(name: str, position: Position) -> Mention:
+    return Mention(name, lambda: position)
 
 
 class Use(NamedTuple):
@@ -84,6 +90,8 @@ class Facts:
         self.writes: list[str] = []
         # The known start and end of each global's name that a script computes.
         self.computed_writes: set[tuple[str, str]] = set()
+        # The places outside scripts and templates that name a global, such as its declaration or a `save`.
+        self.namings: list[Mention] = []
         self.dotted_writes: list[Mention] = []
         # The globals that a script sets from their own earlier value, as with +=.
         self.updates: list[Mention] = []
@@ -111,6 +119,14 @@ class Facts:
         if (name, not has_key) in self.events:
             return f'the project waits for "{name}" only {"without" if has_key else "with"} a key'
         return f'no step of the project waits for "{name}"{suggest(name, sorted(one for one, _ in self.events if one))}'
+
+    def take_in(self, other: Facts) -> None:
+        """Adds the facts of a file that was read by itself."""
+        for name, found in vars(other).items():
+            if isinstance(found, set | dict):
+                getattr(self, name).update(found)
+            elif isinstance(found, list) and name != "uses":
+                getattr(self, name).extend(found)
 
     def refer(self, target: Node, locate: Locator, edge: str = "call", purposes: tuple[str, ...] = ()) -> None:
         self.references.append(Reference(self.owner, target, edge, locate, purposes))

@@ -68,7 +68,9 @@ def compile_file(name: Any, loading: Loading, language: Language, *, value_used:
         loading.error(loading.where(name), f'the file "{name}" {error}')
         text = "0"
     is_javascript = name.lower().endswith(".js") or _is_javascript(text, language)
-    return _compile(ScriptText(text, Document(str(name), text).locate, is_javascript, ()), loading, value_used)
+    return _compile(
+        ScriptText(text, Document(loading.files.name_of(name), text).locate, is_javascript, ()), loading, value_used
+    )
 
 
 def _is_javascript(text: str, language: Language) -> bool:

@@ -11,7 +11,7 @@ from pydantic_core import core_schema
 
 from engine.project.loading.context import Loading
 from engine.project.loading.explain import show
-from engine.project.loading.facts import Mention, Node, Use
+from engine.project.loading.facts import Node, Use, named
 
 _GLOBAL_NAME = re.compile(r"[^\s${}]+")
 
@@ -66,8 +66,9 @@ class _SetsGlobal(_Name):
         if _GLOBAL_NAME.fullmatch(name):
             facts.writes.append(name)
             facts.uses.append(Use("will set", name))
+            facts.namings.append(named(name, position))
             if "." in name:
-                facts.dotted_writes.append(Mention(name, lambda: position))
+                facts.dotted_writes.append(facts.namings[-1])
         else:
             plain_name = re.sub(r"\s+", "_", name.strip("${} ")) or "name"
             loading.error(position, f'"{name}" is not a name for a global; write "{plain_name}"')

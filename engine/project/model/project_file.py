@@ -19,7 +19,7 @@ from engine.project.model.inputs import Input, InputFault, bind_inputs, object_s
 from engine.project.model.names import GlobalName, InputName, OperationReference
 from engine.project.model.schedule import Schedule
 from engine.project.model.steps import Retry, Steps
-from engine.project.model.variables import Variable
+from engine.project.model.variables import Environment, Variable
 from engine.project.source.yaml_nodes import part_of
 from engine.project.templates.template import Template, templates_in
 
@@ -176,6 +176,14 @@ class Connection(FieldType):
         return cls(str(name), connection_type, settings, to_json(raw))
 
 
+class Include(Settings):
+    shorthand = "path"
+    path: str = Field(min_length=1, description="The other project's folder or file.")
+    variables: dict[InputName, Template[Any]] = Field(
+        {}, description="Values for its variables, as templates over this project's."
+    )
+
+
 class ProjectFile(Settings):
     """The whole file, for editors and the reference. The loader reads each entry apart, to report on all of them."""
 
@@ -183,6 +191,8 @@ class ProjectFile(Settings):
     name: str | None = Field(None, description="The project's name. By default it is the folder's.")
     description: str | None = Field(None, description="What the project is for.")
     variables: dict[str, Variable] = Field({}, description="Configuration. A run starts with these values.")
+    environments: dict[str, Environment] = Field({}, description="Other values for the variables, chosen by `--env`.")
+    include: dict[str, Include] = Field({}, description="Other projects, whose operations are `name.Operation` here.")
     globals: dict[str, Any] = Field({}, description="The starting values of a run's state.")
     connections: dict[str, Connection] = Field({}, description="Services and their credentials.")
     scripts: dict[str, NamedScript] = Field({}, description="Named scripts, for `RunScript` and `script: {name}`.")

@@ -1,10 +1,11 @@
 """Project variables: their declarations, and their values from the environment, `.env` and files."""
 
+from __future__ import annotations
+
 import io
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -13,10 +14,8 @@ from engine.data.values import Value, as_text, describe
 from engine.errors import Position
 from engine.project.loading.settings import Settings
 from engine.project.model.inputs import text_as_data
-from engine.project.source.files import file_error, read_text
+from engine.project.source.files import ProjectFiles, file_error, read_text
 from engine.project.source.yaml_nodes import Fraction, plain
-
-DOTENV = ".env"
 
 
 class Variable(Settings):
@@ -50,6 +49,13 @@ class Variable(Settings):
             raise ValueError('takes "file" or "default", not both')
         return self
 
+    def replaced_by(self, other: Variable) -> Variable:
+        """As an environment has it. Its `default` or `file` is never the project's, which may be one for tests."""
+        if other is self:
+            return self
+        kept = {"env": other.env or self.env, "description": other.description or self.description}
+        return other.model_copy(update=kept | {"secret": self.secret or other.secret})
+
     @property
     def has_default(self) -> bool:
         return "default" in self.model_fields_set
@@ -57,6 +63,10 @@ class Variable(Settings):
     @property
     def default_value(self) -> Value:
         return getattr(self.default, "written", as_text(self.default)) if self.secret else plain(self.default)
+
+
+class Environment(Settings):
+    variables: dict[str, Variable] = Field({}, description="The project's variables that are different here.")
 
 
 class Unset(NamedTuple):
@@ -81,23 +91,25 @@ def like(example: Value, text: str) -> Value:
     return value
 
 
-def read_environment(folder: Path) -> Mapping[str, str]:
-    """The process's environment on top of the project's `.env`. Raises ProjectError."""
-    if not (folder / DOTENV).is_file():
+def read_environ(files: ProjectFiles) -> Mapping[str, str]:
+    """The process's environment variables on top of the project's `.env`, or its environment's. Raises ProjectError."""
+    if not os.path.isfile(files.folder / files.dotenv):  # noqa: PTH113
         return os.environ
     from dotenv.parser import parse_stream
 
     try:
-        text = read_text(folder / DOTENV)
+        text = read_text(files.folder / files.dotenv)
     except ValueError as error:
-        raise file_error(Position(DOTENV), f"the file {error}") from None
+        raise file_error(Position(files.dotenv), f"the file {error}") from None
     values: dict[str, str] = {}
     for binding in parse_stream(io.StringIO(text)):
         # The line itself is never shown, because it may hold a secret.
         if binding.error or (binding.key and (binding.value is None or not binding.key.isprintable())):
             written = binding.original.string
             line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
-            raise file_error(Position(DOTENV, line), "this line should be NAME=value, in UTF-8, with any quote closed")
+            raise file_error(
+                Position(files.dotenv, line), "this line should be NAME=value, in UTF-8, with any quote closed"
+            )
         if binding.key and binding.value is not None:
             is_literal = binding.original.string.partition("=")[2].lstrip().startswith("'")
             values[binding.key] = binding.value if is_literal else _expanded(binding.value, values)
@@ -109,9 +121,9 @@ def _expanded(text: str, earlier: Mapping[str, str]) -> str:
     return re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], earlier.get(name[1], name[0])), text)
 
 
-def value_of(name: str, variable: Variable, environment: Mapping[str, str], file_text: str | None) -> Value:
+def value_of(name: str, variable: Variable, environ: Mapping[str, str], file_text: str | None, dotenv: str) -> Value:
     """The variable's value, or Unset. Raises ValueError if the environment's text has the wrong type."""
-    text = environment.get(variable.env) if variable.env else None
+    text = environ.get(variable.env) if variable.env else None
     # `NAME=` is how a copied .env.example leaves a variable alone.
     if text or (text is not None and not variable.has_default and file_text is None):
         return text.strip("\r\n") if variable.secret else like(variable.default_value, text)
@@ -120,7 +132,7 @@ def value_of(name: str, variable: Variable, environment: Mapping[str, str], file
     if variable.has_default:
         return variable.default_value
     if variable.env:
-        advice = f"set the environment variable {variable.env}, or add it to the project's {DOTENV}"
+        advice = f"set the environment variable {variable.env}, or add it to the project's {dotenv}"
     else:
         advice = f"write it to the file {variable.file}" if variable.file else f"give it with --set {name}=..."
     return Unset(f'the variable "{name}" has no value', advice)

@@ -134,8 +134,8 @@ class StepContext:
 
     @property
     def folder(self) -> Path:
-        """The project's folder."""
-        return self._run.definition.files.folder
+        """The folder of the step's project."""
+        return self._frame.project.files.folder
 
     def refusal(self, path: Path, *, changes: bool) -> str | None:
         """Why a step may not read a file, or with `changes` write, move or delete it. None if it may.
@@ -146,8 +146,8 @@ class StepContext:
 
     @property
     def operation(self) -> str:
-        """The name of the operation that this step is in."""
-        return self._frame.operation.name
+        """The name of the operation that this step is in, as its own project has it."""
+        return self._frame.own_name
 
     @property
     def idempotent(self) -> bool:
@@ -263,7 +263,10 @@ class StepContext:
     def give_failure(self, error: StepError) -> None:
         """For a script function whose result tells of a failure. If the script throws that away, the run fails."""
         error.message = self._run.secrets.at(self._frame.strand).mask_error(error.message)
-        error.operation, error.position = error.operation or self.operation, error.position or self._step.position
+        error.operation, error.position = (
+            error.operation or self._frame.operation.name,
+            error.position or self._step.position,
+        )
         error.causes = error.causes or [self.place]
         self._frame.strand.unseen[error] = self._frame.strand.attempts.place
         self._result_failure = error
@@ -279,9 +282,10 @@ class StepContext:
 
     def connection(self, name: str) -> Any:
         """What the connection's type has opened. Runs share it while its settings render to the same values."""
-        connection = find("connection", name, self._run.definition.connections)
+        project = self._frame.project
+        connection = find("connection", name, project.connections)
         rendered = to_json([self.render(template) for template in connection.templates])
-        key = (self.folder, connection.written, rendered, *self._run.definition.files.excerpts.values())
+        key = (self.folder, project.environment, connection.written, rendered, *project.files.excerpts.values())
         return self._run.connections.get(key, lambda: connection.type.open(connection.settings, self), self.resource)
 
     def resource(self, key: object, open: Callable[[], AbstractContextManager[T]]) -> T:
@@ -297,7 +301,7 @@ class StepContext:
         return self._frame.strand.since(self._frame.strand.slot)
 
     def memory(self, space: str) -> Memory:
-        return Memory(self._frame, space, self.effect)
+        return Memory(self._frame, self._frame.project.own_space(space), self.effect)
 
     def call(
         self,
@@ -435,24 +439,34 @@ class _Project(_Group):
     def folders(self) -> list[Path]:
         """The folders that steps may use: the project's, and those that it declares. Links are resolved."""
         step = self._context
-        declared = (step.folder / Path(step.render(name)).expanduser() for name in step._run.definition.folders)
+        declared = (step.folder / Path(step.render(name)).expanduser() for name in step._frame.project.folders)
         return [step.folder, *(folder.resolve() for folder in declared)]
 
     @property
     def operations(self) -> Mapping[str, Operation]:
-        return self._context._run.definition.operations
+        return self._context._frame.project.operations
 
     @property
     def name(self) -> str:
-        return self._context._run.definition.name
+        return self._context._frame.project.name
 
     def connection(self, name: str) -> Any:
         """Its settings, as this run's project has them."""
-        return find("connection", name, self._context._run.definition.connections).settings
+        return find("connection", name, self._context._frame.project.connections).settings
+
+    def login_command(self, connection: str) -> str:
+        """What a person types to sign in to the connection."""
+        from shlex import join
+
+        frame = self._context._frame
+        files = frame.run.definition.files
+        project = str(files.folder if files.whole_folder else files.folder / files.main)
+        environment = ["--env", files.environment] if files.environment else []
+        return join(["studiolo", "login", project, frame.project.prefix + connection, *environment])
 
     def connections_for(self, purpose: str) -> list[str]:
         """The names of the project's connections that serve a purpose, in the order in which they are written."""
-        return [name for name, one in self._context._run.definition.connections.items() if purpose in one.type.serves]
+        return [name for name, one in self._context._frame.project.connections.items() if purpose in one.type.serves]
 
 
 class _Passes(_Group):
@@ -500,7 +514,7 @@ class _Passes(_Group):
     def carried(self, tasks: Sequence[Steps | str], bound: Collection[str] = ()) -> list[str]:
         """The globals that the checks see one of these steps or operations change, and a later one read."""
         step = self._context
-        return carried([footprint_of(task, step._run.definition) for task in tasks], bound, step.globals)
+        return carried([footprint_of(task, step._frame.project) for task in tasks], bound, step.globals)
 
     def calling(self, call: Value) -> AbstractContextManager[None]:
         """If the block fails, or leaves a write in doubt, the next one for an equal `call` is another attempt at it."""
@@ -582,7 +596,10 @@ class _Stored(_Group):
         step, database = self._context, self._context._run.writer.database
         if not step._run.world.has_people:
             raise StepError("an evaluation has a throwaway store, and so cannot use stored tokens", retryable=False)
-        kept = Kept(database, name, secret)
+        # Environments, and the projects that include one project, each have their own.
+        project = step._frame.project
+        owner = f" {step._run.home.project} {project.prefix}" if project.environment or project.prefix else ""
+        kept = Kept(database, name + owner, secret)
         while (ownership := database.own(f"vault-{kept.id}")) is None:
             if step.seconds_left() <= 0:
                 raise StepError(f"{step.waits.timed_out()} while another process renewed the token", kind="timeout")
@@ -609,11 +626,11 @@ class _Waits(_Group):
 
     def event(self, name: str, key: Template[str] | None = None, timeout: float | None = None) -> Value:
         """Make the run wait for an event, and give its data. Fails after `timeout` seconds."""
-        return self._waits().event(name, self._key(key), timeout)
+        return self._waits().event(self._context._frame.project.prefix + name, self._key(key), timeout)
 
     def emit(self, name: str, key: Template[str] | None = None, data: Value = None, id: str | None = None) -> bool:
         """Send an event. False if it is dropped, because one with this name, key and `id` has been sent before."""
-        return self._waits().emit(name, self._key(key), data, id)
+        return self._waits().emit(self._context._frame.project.prefix + name, self._key(key), data, id)
 
     def _key(self, key: Template[str] | None) -> str:
         from engine.runtime.interpreter.waits import key_from

@@ -31,7 +31,8 @@ DETACH = _Detach("detach", "store")
 
 def detach(frame: Frame, effect: Callable[..., Value], name: str, given: Mapping[str, Value]) -> str:
     run, strand = frame.run, frame.strand
-    bound, faults = bind_inputs(find("operation", name, run.definition.operations).inputs, given, frame.variables.offer)
+    bound, faults = bind_inputs(find("operation", name, frame.project.operations).inputs, given, frame.variables.offer)
+    name = frame.project.prefix + name
     if faults:
         raise StepError(f'the inputs of "{name}" are wrong: {"; ".join(faults)}', retryable=False, kind="data")
     # An input that was not given is left out, so that the new run can tell it from a null that was.
@@ -41,7 +42,7 @@ def detach(frame: Frame, effect: Callable[..., Value], name: str, given: Mapping
     run_id = strand.name_write(encode(request, run.secrets.at(strand)))[:_ID_CHARS]
 
     def perform(statements: Statements) -> str:
-        start = run.start_of(name, request["inputs"], frame.variables.amended)
+        start = run.start_of(name, request["inputs"], frame.amended)
         create_detached(statements, run.writer.run, run_id, name, start, run.writer.new_snapshot)
         return run_id
 

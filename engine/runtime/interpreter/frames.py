@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from engine.data.values import Value
 from engine.errors import RaisedError, StepError, suggest
+from engine.project.model.definition import Definition
 from engine.runtime.interpreter.variables import Variables
 from engine.runtime.journal.run_state import RunState
 from engine.runtime.journal.strand import Strand
@@ -78,7 +79,7 @@ class Activation:
 
 class Frame:
     __slots__ = (
-        *("handed_down", "depth", "gap", "last_error", "last_failure", "operation", "run"),
+        *("handed_down", "depth", "gap", "last_error", "last_failure", "operation", "project", "run"),
         *("source", "source_gap", "strand", "unseen", "value", "variables"),
     )
 
@@ -90,8 +91,11 @@ class Frame:
         operation: Activation,
         depth: int,
         handed_down: Mapping[str, object],
+        project: Definition | None = None,
     ) -> None:
         self.run = run
+        # Whose names, connections and folder the steps use: the run's project, or one that it includes.
+        self.project = project or run.definition
         self.strand = strand
         self.variables = variables
         self.operation = operation
@@ -112,9 +116,8 @@ class Frame:
     def branch(self, strand: Strand, *, notes_reads: bool = False) -> Frame:
         """The same place, on a copy of the globals."""
         operation = self.operation if strand is self.strand else self.operation.branch()
-        frame = Frame(
-            self.run, strand, self.variables.copy(notes_reads=notes_reads), operation, self.depth, self.handed_down
-        )
+        variables = self.variables.copy(notes_reads=notes_reads)
+        frame = Frame(self.run, strand, variables, operation, self.depth, self.handed_down, self.project)
         frame.source, frame.value, frame.last_error = self.source, self.value, self.last_error
         frame.source_gap, frame.variables.system = self.source_gap, frame.system_variable
         return frame
@@ -126,9 +129,43 @@ class Frame:
         return frame
 
     def callee(self, name: str, handed_down: Mapping[str, object]) -> Frame:
-        find("operation", name, self.run.definition.operations)
+        find("operation", name, self.project.operations)
         handed_down = {**self.handed_down, **handed_down} if handed_down else self.handed_down
-        return Frame(self.run, self.strand, self.variables, Activation(name, None), self.depth + 1, handed_down)
+        operation = Activation(self.project.prefix + name, None)
+        return Frame(self.run, self.strand, self.variables, operation, self.depth + 1, handed_down, self.project)
+
+    def next_in_chain(self, name: str) -> Frame:
+        operation = Activation(self.project.prefix + name, self.operation)
+        return Frame(self.run, self.strand, self.variables, operation, self.depth, self.handed_down, self.project)
+
+    def inside(self, project: Definition) -> Frame:
+        """The same place with the variables of an included project, or this frame if it is in that one already."""
+        if project.prefix == self.project.prefix:
+            return self
+        from engine.runtime.interpreter.includes import values_in
+
+        variables = self.variables.anew(values_in(project, self.run, self.amended, self.variables))
+        return Frame(self.run, self.strand, variables, self.operation, self.depth, self.handed_down, project)
+
+    @property
+    def own_name(self) -> str:
+        """The operation's name in its own project."""
+        return self.operation.name.removeprefix(self.project.prefix)
+
+    @property
+    def amended(self) -> Sequence[Mapping[str, Value]]:
+        """As `Variables.amended`, but by the names of the run's project, also inside an included one."""
+        if not (self.project.prefix and self.run.amendments):
+            return self.variables.amended
+        indexes = self.strand.amended[: len(self.variables.amended)]
+        return [self.run.amendments.stored[index]["values"] for index in indexes]
+
+    def amend(self, values: Mapping[str, Value]) -> None:
+        if self.project.prefix:
+            from engine.runtime.interpreter.includes import amendment_in
+
+            values = amendment_in(self.project, self.run, [*self.amended, values], self.variables)
+        self.variables.amend(values)
 
     def check_depth(self) -> None:
         limit = self.variables.keep("jitterbit.scripting.nesting.max")
@@ -179,7 +216,7 @@ class Frame:
             self.look_at(self.unseen)
         previous = "\n".join(operation.previous_messages["error" if operation.previous_failed else "info"])
         values = {level: "\n".join(operation.messages_so_far(level)) for level in operation.messages} | {
-            "name": operation.name,
+            "name": self.own_name,
             "guid": str(uuid5(NAMESPACE_URL, f"studiolo:{self.run.definition.name}/{operation.name}")),
             "instance_guid": self.run.id_at(self.strand),
             "last_error": self.last_error,

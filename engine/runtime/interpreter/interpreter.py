@@ -16,7 +16,7 @@ from engine.project.model.steps import Retry, Step, Steps, stand_in_step
 from engine.runtime.interpreter.approvals import question_about
 from engine.runtime.interpreter.branches import Outcome, fork
 from engine.runtime.interpreter.footprints import footprint_of
-from engine.runtime.interpreter.frames import Activation, Frame, find
+from engine.runtime.interpreter.frames import Frame, find
 from engine.runtime.interpreter.retries import with_retries
 from engine.runtime.interpreter.script_host import ScriptHost
 from engine.runtime.journal.clock import time_limit
@@ -69,7 +69,7 @@ class Interpreter:
 
     def start(self, caller: Frame, parent: Entry, step: Step, name: str, given: Mapping[str, Value]) -> None:
         caller.check_depth()
-        find("operation", name, self._definition.operations)
+        find("operation", name, caller.project.operations)
         was_started = caller.strand.attempts.depth and self._was_started(caller, parent, step, name, given)
         is_due = not was_started or self._run.journal.branches_started(caller.strand)
         strand = fork(caller, parent, 1)(0)
@@ -96,14 +96,14 @@ class Interpreter:
                     strand.unseen[failure] = ()
             except TimedOut as signal:
                 signal.error.position = signal.error.position or step.position
-                self._run.late[strand] = self._complete(signal.error, branch, name)
+                self._run.late[strand] = self._complete(signal.error, branch, caller.project.prefix + name)
 
         self._run.threads.submit(work)
 
     def _was_started(self, caller: Frame, parent: Entry, step: Step, name: str, given: Mapping[str, Value]) -> bool:
         """Starting an operation counts as a write, because nothing tells an attempt what that operation has done."""
-        attempts, inputs = caller.strand.attempts, self._definition.operations[name].inputs
-        needs = {*footprint_of(name, self._definition).needs, *(one for one in inputs if one not in given)}
+        attempts, inputs = caller.strand.attempts, caller.project.operations[name].inputs
+        needs = {*footprint_of(name, caller.project).needs, *(one for one in inputs if one not in given)}
         identity = digest_of([name, dict(given), {need: caller.variables.keep(need) for need in needs}])
         earlier = attempts.earlier_write((id(step), name), identity)
         is_same = earlier is not None and earlier.identity == identity and not earlier.doubt
@@ -121,7 +121,7 @@ class Interpreter:
     def run_chain(self, frame: Frame, parent: Entry | None, given: Mapping[str, Value], from_globals: bool) -> Outcome:
         """Runs an operation and those that follow it, in a loop, so a cycle uses no stack. The first failure counts."""
         variables, first_error, length = frame.variables, None, self._run.limits.chain_length
-        outer_system, attempts = variables.system, frame.strand.attempts
+        owners, outer_system, attempts = self._definition.owners, variables.system, frame.strand.attempts
         first_undo, is_root = len(frame.strand.undos), parent is None
         try:
             with variables.bound({}) as binding:
@@ -130,10 +130,15 @@ class Interpreter:
                     operation = self._definition.operations[activation.name]
                     if self._amendments:
                         given = _amended_inputs(frame, operation, given)
-                    inputs, fault = _bind(activation.name, operation, given, variables.offer if from_globals else None)
-                    # A run's own inputs stay in its globals.
-                    (variables.apply if parent is None else binding.add)(inputs)
-                    variables.system = frame.system_variable
+                    inputs, fault = _bind(
+                        activation.name, operation, given, frame.variables.offer if from_globals else None
+                    )
+                    if activation.name in owners:
+                        frame = frame.inside(owners[activation.name])
+                    # A run's own inputs stay in its globals, and an included project's globals end with the chain.
+                    is_bound = parent is not None and frame.variables is variables
+                    (binding.add if is_bound else frame.variables.apply)(inputs)
+                    frame.variables.system = frame.system_variable
                     first_write = len(attempts.made)
                     entry, outcome = self._run_operation(
                         frame, parent, operation, with_nulls(inputs), fault, first_undo
@@ -147,8 +152,7 @@ class Interpreter:
                             # What `on_failure` has done about the run's failure is meant to stay.
                             frame.strand.undos.clear()
                         return Outcome(outcome.value, first_error, outcome.gap, outcome.error)
-                    after = Activation(str(following), activation)
-                    frame = Frame(self._run, frame.strand, variables, after, frame.depth, frame.handed_down)
+                    frame = frame.next_in_chain(following)
                     parent, given, from_globals = entry, {}, True
         finally:
             variables.system = outer_system
@@ -167,6 +171,7 @@ class Interpreter:
         """Runs one step of the frame's operation, and no chain. The operation's approval and time-out still hold."""
         from engine.project.model.step_names import find_step
 
+        frame = frame.inside(self._definition.owner_of(frame.operation.name))
         name, variables = frame.operation.name, frame.variables
         step, operation = find_step(self._definition, name, step_name), self._definition.operations[name]
         inputs = bind_inputs(operation.inputs, given)[0]
@@ -267,7 +272,7 @@ class Interpreter:
         changes = {key: value for key, value in values.items() if value != inputs[key]}
         frame.variables.apply(changes)
         if changes and callable(tell := frame.handed_down.get("on_edit")):
-            tell(name, changes, frame.variables)
+            tell(frame.own_name, changes, frame.variables)
         return bool(changes)
 
     def _operation_result(self, frame: Frame, entry: Entry, operation: Operation) -> Value:

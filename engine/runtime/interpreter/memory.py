@@ -60,7 +60,7 @@ class Memory:
         self._frame, self._run = frame, frame.run
         self._strand = frame.strand
         self._secrets = frame.run.secrets
-        self._project = storable(frame.run.definition.name)
+        self._project = storable(frame.run.home.project)
         self._space = space
 
     def read(self, key: str, last: int | None = None, *, pending: bool = False) -> list[Value]:

@@ -75,11 +75,11 @@ class ScriptHost(StepContext):
         self._result_failure = None
 
     def connection_settings(self) -> str:
-        return " ".join(connection.written for connection in self._run.definition.connections.values())
+        return " ".join(connection.written for connection in self._frame.project.connections.values())
 
     def run_script(self, name: str, arguments: list[Value]) -> Value:
         frame = self._frame
-        script = find("script", name, self._run.definition.scripts)
+        script = find("script", name, self._frame.project.scripts)
         frame.check_depth()
         frame.depth += 1
         self._result_failure = None
@@ -115,6 +115,7 @@ class ScriptHost(StepContext):
         from datetime import UTC, datetime
 
         writer = self._run.writer
-        find("operation", operation, self._run.definition.operations)
+        find("operation", operation, self._frame.project.operations)
+        operation = self._frame.project.prefix + operation
         started = self.observe(f"start of {operation}", lambda: runs.last_start(writer.database, writer.run, operation))
         return None if started is None else datetime.fromtimestamp(started, UTC)

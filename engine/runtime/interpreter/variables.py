@@ -19,6 +19,8 @@ from engine.store.secrets.secrets import Secrets
 _ABSENT = object()
 # No global has this key, as theirs are in lower case.
 _AMENDED = "AMENDED"
+# For an evaluation: the model that each agent asks in place of its own, in included projects too.
+OTHER_MODEL = "studiolo.model"
 
 
 class Variables(Globals):
@@ -45,6 +47,12 @@ class Variables(Globals):
                 variables._without_value[name.lower()] = value
             else:
                 variables.set(name, Blank.DECLARED if value is None else value)
+        return variables
+
+    def anew(self, values: Mapping[str, Value]) -> Variables:
+        """Another namespace for the same run, with nothing but these values."""
+        variables = Variables.starting_with(values)
+        variables.amended = self.amended
         return variables
 
     def _unset(self, key: str) -> Value:

@@ -26,8 +26,6 @@ class Point(NamedTuple):
 class _Variables(Protocol):
     amended: tuple[Mapping[str, Value], ...]
 
-    def amend(self, values: Mapping[str, Value]) -> None: ...
-
 
 class _Frame(Protocol):
     @property
@@ -35,6 +33,8 @@ class _Frame(Protocol):
 
     @property
     def variables(self) -> _Variables: ...
+
+    def amend(self, values: Mapping[str, Value]) -> None: ...
 
 
 def fork_key(strand: str, slot: int) -> str:
@@ -99,4 +99,4 @@ class Amendments:
     def _catch_up(self, frame: _Frame) -> None:
         """A strand has several copies of the globals if it runs a single task as a branch."""
         for index in frame.strand.amended[len(frame.variables.amended) :]:
-            frame.variables.amend(self.stored[index]["values"])
+            frame.amend(self.stored[index]["values"])

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 class RunState:
     # Gives the stored start of a detached run, from its operation, its inputs and the amended values.
     start_of: Callable[[str, dict[str, Value], Sequence[Mapping[str, Value]]], bytes]
+    # Gives the variables and globals that the run began with.
+    start_values: Callable[[], dict[str, Value]]
 
     def __init__(
         self,

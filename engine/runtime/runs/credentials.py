@@ -20,7 +20,7 @@ def secrets_of(
     definition: Definition, given: Mapping[str, Value], but: Collection[str] = (), also: Mapping[str, str] | None = None
 ) -> Secrets:
     """`but` names plain values and `also` adds secrets, so that a stored run keeps the secrets it began with."""
-    credentials, values = credentials_of(definition), definition.values | dict(given)
+    credentials, values = credentials_of(definition), definition.values | definition.given | dict(given)
     found = {
         name: as_text(values[name])
         for name, variable in definition.variables.items()
@@ -47,12 +47,16 @@ def secrets_of(
 @lru_cache(maxsize=32)
 def _usage(definition: Definition, names: tuple[str, ...]) -> Usage:
     reads = {
-        f"{use.target}.".lower()
-        for node, uses in definition.facts.uses_by_node.items()
+        f"{project.prefix}{use.target}.".lower()
+        for project in definition.with_includes()
+        for node, uses in project.facts.uses_by_node.items()
         for use in uses
         if use.kind == "read" and node.kind != "connection"
     }
     reads |= {f"{name}.".lower() for operation in definition.operations.values() for name in operation.inputs}
+    for project in definition.with_includes() if definition.includes else ():
+        # Where an included project puts what it is given is not followed, so that counts as anywhere.
+        reads |= {f"{project.prefix}{name}.".lower() for one in project.includes.values() for name in one.reads}
     placed = {name for name in names if any(read.startswith(f"{name}.".lower()) for read in reads)}
     keys = {key_of(name) for name in credentials_of(definition).member_names}
     salt = sha256(bytes(definition.files.folder)).hexdigest()[:16]

@@ -74,9 +74,9 @@ def create_fork(
         entries.append(note(plan, entries, warning, {}, "warning"))
     snapshot = new.new_snapshot or runs.read_start(database, parent)[1]
     fill = forks.copier(database, parent, amendment["id"], kept.effects, kept.waits, entries)
-    start, home = plan.start.stored(plan.secrets), home_of(plan.definition).path
-    create = partial(runs.create_run, database, plan.definition.name, parent.operation, snapshot, start)
-    return Fork(*create(None, amendment["id"], home=home, fill=fill), plan._replace(new_snapshot=None))
+    start, home = plan.start.stored(plan.secrets), home_of(plan.definition)
+    create = partial(runs.create_run, database, home.project, parent.operation, snapshot, start)
+    return Fork(*create(None, amendment["id"], home=home.path, fill=fill), plan._replace(new_snapshot=None))
 
 
 def warning_about(parent: RunRecord) -> str | None:

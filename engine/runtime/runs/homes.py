@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -16,13 +17,15 @@ from engine.store.tables.restores import notice_restore
 
 if TYPE_CHECKING:
     from engine.project.model.definition import Definition
+    from engine.project.model.steps import Step
     from engine.store.database import Database
 
 
 @lru_cache(maxsize=32)
 def home_of(definition: Definition) -> Home:
     files = definition.files
-    return Home(definition.name, definition.is_named, str(files.folder / files.main), files.texts.get(files.main, ""))
+    path, text = str(files.folder / files.main), files.texts.get(files.main, "")
+    return Home(definition.name, definition.is_named, path, text, definition.environment)
 
 
 def read_home(path: str | Path) -> Home:
@@ -61,17 +64,22 @@ def admit(database: Database, definition: Definition, *, uses_events: bool) -> N
             homes.settle(statements, home, keeps, set(definition.operations))
     for space, kind in spaces.items():
         if space.startswith(sessions.SESSION):
-            able = {step.owner.name for step in definition.steps if step.kind is kind and step.owner}
+            able = {project.prefix + name for project, step, name in _steps(definition) if step.kind is kind}
             _refuse_to_forget(database, home, space.removeprefix(sessions.SESSION), able)
 
 
 def _spaces(definition: Definition) -> dict[str, object]:
     """The spaces of memory that the project's steps are known to use, each with the kind of step that does."""
     return {
-        space: step.kind
-        for step in definition.steps
-        if step.kind.keeps and step.owner and (space := step.kind.keeps(step.settings, step.owner.name))
+        project.own_space(space): step.kind
+        for project, step, operation in _steps(definition)
+        if step.kind.keeps and (space := step.kind.keeps(step.settings, operation))
     }
+
+
+def _steps(definition: Definition) -> Iterator[tuple[Definition, Step, str]]:
+    """Each step, with its project and the name of its operation there."""
+    return ((one, step, step.owner.name) for one in definition.with_includes() for step in one.steps if step.owner)
 
 
 def _refuse_to_forget(database: Database, home: Home, operation: str, able: set[str]) -> None:
@@ -81,13 +89,13 @@ def _refuse_to_forget(database: Database, home: Home, operation: str, able: set[
     for old in sessions.operations_with_sessions(database.query, home.project):
         paths = [] if old in able else sessions.last_homes(database.query, home.project, old)
         if old not in able and (home.path in paths or not any(Path(path).exists() for path in paths)):
-            raise forgotten_sessions(home.project, old, operation)
+            raise forgotten_sessions(home, old, operation)
 
 
-def forgotten_sessions(project: str, old: str, new: str) -> UsageError:
+def forgotten_sessions(home: Home, old: str, new: str) -> UsageError:
     from shlex import join
 
-    which = ["--project", project]
+    which = ["--project", home.name, *(["--env", home.environment] if home.environment else [])]
     return UsageError(
         f'the store has the conversations of an agent in the operation "{old}", which this project no longer has,'
         f' and "{new}" would start without them.'

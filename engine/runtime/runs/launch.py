@@ -19,7 +19,7 @@ from engine.runtime.runs.local import LocalExecution
 from engine.runtime.runs.start import Plan, Start
 from engine.store.database import Database, Ownership
 from engine.store.logs.logs import each_entry, last_entry, read_entries
-from engine.store.records import UNFINISHED, RunRecord, Undo, Wait
+from engine.store.records import UNFINISHED, RunRecord, Undo, Wait, split_key
 from engine.store.secrets.secrets import Secrets
 from engine.store.tables import runs, waits
 from engine.store.tables.writer import RunWriter
@@ -38,8 +38,10 @@ def begin(
     handed_down: Mapping[str, object] | None = None,
 ) -> LocalExecution:
     stored = start.stored(secrets)
-    home = home_of(definition).path
-    record, ownership = runs.create_run(database, definition.name, start.operation, snapshot, stored, event, home=home)
+    home = home_of(definition)
+    record, ownership = runs.create_run(
+        database, home.project, start.operation, snapshot, stored, event, home=home.path
+    )
     writer, plan = RunWriter(database, record, ownership), Plan(definition, start, secrets)
     return _as_owner(writer, plan, connections, _traced(observer, record), History(), handed_down, is_new=True)
 
@@ -169,4 +171,4 @@ def _traced(observer: Observer | None, run: RunRecord) -> Observer:
     observer = observer or Observer()
     if not tracing.is_requested():
         return observer
-    return tracing.traced(observer, run_id=run.id, project=run.project, operation=run.operation)
+    return tracing.traced(observer, run_id=run.id, project=split_key(run.project)[0], operation=run.operation)

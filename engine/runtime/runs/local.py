@@ -51,6 +51,7 @@ class LocalExecution(Execution):
         self._variables = start.variables(state.definition, state.secrets)
         # The timers for which the run has been replayed, because they had come near.
         self._held_timers: set[str] = set()
+        state.start_values = partial(start.all_values, definition, secrets)
         state.start_of = lambda *parts: start.detached(definition, *parts).stored(secrets)
 
     def interrupt(self) -> None:

@@ -15,8 +15,7 @@ from engine.project.model.definition import Definition
 from engine.project.model.project_file import FORMAT
 from engine.project.model.stand_ins import stand_in
 from engine.project.model.step_names import find_step
-from engine.project.model.variables import Unset, read_environment
-from engine.project.source.files import ProjectFiles
+from engine.project.model.variables import Unset, read_environ
 from engine.runtime.journal.rewind import rewind, rewind_undos
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.snapshot import read_snapshot, snapshot_of
@@ -191,7 +190,7 @@ def _masked(stored: bytes, run: RunRecord) -> Start:
 
 def _todays_project(start: Start, replaced: bytes) -> Definition:
     stored = start.files(decode(replaced))
-    definition = load_definition(ProjectFiles.find(Path(start.folder, start.main)), stored=stored)
+    definition = load_definition(start.todays_files(), stored=stored)
     find_operation(definition, start.operation)
     if start.step is not None:
         find_step(definition, start.operation, start.step)
@@ -208,7 +207,7 @@ def _given_secrets(start: Start, run: RunRecord, given: Mapping[str, Value]) -> 
 
 def _look_for_secrets(start: Start, files: bytes | None, but: Container[str] = ()) -> dict[str, str | None]:
     """The values that this machine has for the run's secrets, with None for each that it lacks."""
-    environment, values = read_environment(Path(start.folder)), dict[str, str | None]()
+    environ, values = read_environ(start.files({})), dict[str, str | None]()
     today = cache(lambda: _read_today(start, files))
     for name, source in start.secrets.items():
         if name in but:
@@ -217,7 +216,7 @@ def _look_for_secrets(start: Start, files: bytes | None, but: Container[str] = (
             # The project's own value must not replace one that was given: it may be for another account.
             values[name] = "" if source["was_empty"] else None
         else:
-            value: str | None = environment.get(source["env"] or "", "").strip("\r\n")
+            value: str | None = environ.get(source["env"] or "", "").strip("\r\n")
             # Nor may a default replace a value from the environment.
             if not value and not source.get("overrides_default") and (definition := today()):
                 value = _value_in(definition, name)
@@ -230,10 +229,9 @@ def _read_today(start: Start, files: bytes | None = None) -> Definition | None:
 
     Without that project, the snapshot still names a secret's file, and one of format 1 holds a short default.
     """
-    path = Path(start.folder, start.main)
     try:
-        if not files or path.exists():
-            return read_definition(ProjectFiles.find(path))
+        if not files or Path(start.folder, start.main).exists():
+            return read_definition(start.todays_files())
         return read_definition(start.files({name: text for name, text in decode(files).items() if text != MASK}))
     except (ProjectError, UsageError):
         return None

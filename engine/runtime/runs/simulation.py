@@ -23,6 +23,7 @@ from engine.runtime.journal.world import World
 from engine.runtime.log import Observer
 from engine.runtime.runs.assembly import History
 from engine.runtime.runs.execution import Run
+from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.replay import DiscardingWriter, run_unowned
 from engine.runtime.runs.start import Plan
 from engine.script.values import in_utc
@@ -162,7 +163,7 @@ class _ScratchWriter(DiscardingWriter):
 
 def scratch_store(plan: Plan, run_id: str, state: Mapping[str, Value]) -> ScratchDatabase:
     """`state` is the project's state at the start."""
-    project = plan.definition.name
+    project = home_of(plan.definition).project
     database = ScratchDatabase(run_id, project, plan.start.operation)
     state = blobs_in(database, plan.secrets, plan.definition.limits).adopted(dict(state)) if state else state
     with database.transaction() as statements:

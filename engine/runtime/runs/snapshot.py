@@ -11,8 +11,8 @@ import yaml
 
 from engine.data.values import as_text
 from engine.errors import UsageError
-from engine.project.credentials import Literal, credentials_of
-from engine.project.model.definition import Definition
+from engine.project.credentials import Literal, credentials_of, holds_credential
+from engine.project.model.definition import Declaration, Definition
 from engine.store.codec import TAG, SecretChanged, decode, dump, seal, tagged
 from engine.store.secrets.secrets import MASK, Secrets
 from engine.store.tables.runs import Snapshot
@@ -29,25 +29,32 @@ class Holes:
     def __init__(self, definition: Definition, names: Collection[str]) -> None:
         credentials, files = credentials_of(definition), definition.files
         self._texts = files.texts
-        self._yaml_files = {files.main, *files.operation_files()}
+        self._yaml_files = files.documents
         self._literals = {name: one for name, one in credentials.literals.items() if name in names}
-        self._defaults: dict[str, list[Literal]] = {}
-        self._files: set[str] = set()
-        for name, variable in definition.variables.items():
-            if name in names:
-                self._files.add(variable.file or "")
-                self._defaults[name] = list(_written_in(variable.default, (name, "default")))
+        self._files = {variable.file for name, variable in definition.variables.items() if name in names}
+        # By file. The defaults of other environments are hidden too, although this run does not know them as secrets.
+        self._defaults: dict[str, list[tuple[Declaration, list[Literal]]]] = {}
+        secret = {one.name for one in definition.declarations if one.variable.secret} | credentials.variables.keys()
+        kept = {
+            one.name: one.variable.default for one in definition.declarations if one.is_used and one.name not in names
+        }
+        for one in definition.declarations:
+            default = one.variable.default
+            is_secret = one.name in secret or (one.name in credentials.addresses and holds_credential(as_text(default)))
+            if (one.name in names or is_secret) and (one.name not in kept or kept[one.name] != default):
+                literals = list(_written_in(default, (one.key, "default")))
+                self._defaults.setdefault(one.position.file, []).extend([(one, literals)] if literals else [])
 
     def pieces(self, file: str) -> list[Piece]:
         text = self._texts[file]
         if file in self._files:
             return [MASK]
-        if file not in self._yaml_files or not (self._literals or any(self._defaults.values())):
+        if file not in self._yaml_files or not (self._literals or self._defaults.get(file)):
             return [text]
         pieces: list[Piece] = []
         done = 0
         for event, keys in _scalars(text):
-            if inner := self._within(event.value, keys, is_shared=bool(event.anchor)):
+            if inner := self._within(file, event.value, keys, is_shared=bool(event.anchor)):
                 start, end = event.start_mark.index, event.end_mark.index
                 start = anchor.end() if event.anchor and (anchor := _ANCHOR.match(text, start)) else start
                 # The scalar is put in quotes, so that any secret fits. It keeps its number of lines, for errors.
@@ -58,11 +65,17 @@ class Holes:
                 done = end
         return [*pieces, text[done:]]
 
-    def _within(self, value: str, keys: list[str], *, is_shared: bool) -> list[Piece] | None:
-        for name, literals in self._defaults.items():
-            if any(value == one.text and (is_shared or _is_default(keys, name, one)) for one in literals):
+    def _within(self, file: str, value: str, keys: list[str], *, is_shared: bool) -> list[Piece] | None:
+        defaults = [
+            (declared, literals)
+            for declared, literals in self._defaults.get(file, ())
+            if any(value == one.text and (is_shared or _is_default(keys, declared.key, one)) for one in literals)
+        ]
+        for declared, literals in defaults:
+            if declared.is_used:
                 # The run gets the variable's value elsewhere, so the default matters only to an alias of it.
-                return [(name,)] if is_shared and len(literals) == 1 and literals[0].keys[-1] == "default" else [MASK]
+                is_whole = len(literals) == 1 and literals[0].keys[-1] == "default"
+                return [(declared.name,)] if is_shared and is_whole else [MASK]
         pieces: list[Piece] = [value]
         for name, one in self._literals.items():
             if not one.before and value == one.text and (is_shared or keys[-1] in one.keys):
@@ -70,7 +83,7 @@ class Holes:
             if one.before or (f"--{one.keys[-1]} {one.text}" in value):
                 before = one.before or f"--{one.keys[-1]} "
                 pieces = [part for piece in pieces for part in _split(piece, before, one.text, name)]
-        return pieces if len(pieces) > 1 else None
+        return [MASK] if defaults else pieces if len(pieces) > 1 else None
 
     def filled(self, file: str, fill: Callable[[str], str]) -> str:
         return "".join(piece if isinstance(piece, str) else fill(piece[0]) for piece in self.pieces(file))
@@ -90,7 +103,8 @@ def _written_in(default: Any, keys: tuple[str, ...]) -> Iterator[Literal]:
 
 def _is_default(keys: list[str], name: str, default: Literal) -> bool:
     # Outside "variables", it is in an anchor that a variable merges.
-    return keys[-1] in default.keys and (keys[:2] == ["variables", name] or keys[0].startswith("x-"))
+    own = keys[2:] if keys[0] == "environments" else keys
+    return keys[-1] in default.keys and (own[:2] == ["variables", name] or keys[0].startswith("x-"))
 
 
 def _split(piece: Piece, before: str, text: str, name: str) -> list[Piece]:

@@ -36,6 +36,8 @@ class SecretSource(TypedDict):
     is_data: NotRequired[bool]
     # The environment gave a value other than the default, so the default must not stand in for it later.
     overrides_default: NotRequired[bool]
+    # It is from `serve --set`, so a server may give it again.
+    is_from_server: NotRequired[bool]
 
 
 class Start(NamedTuple):
@@ -56,18 +58,28 @@ class Start(NamedTuple):
     step: str | None = None
     # The variables in `values` that have an `env`, and that the caller gave in its place.
     given: Sequence[str] = ()
+    environment: str | None = None
 
-    def variables(self, definition: Definition, secrets: Secrets) -> Variables:
+    def all_values(self, definition: Definition, secrets: Secrets) -> dict[str, Value]:
+        """Of the variables and globals, with those of included projects."""
         fallbacks = {name: value for name, value in _fallbacks(definition).items() if name in self.not_in_environment}
         own = {name: self.typed(name, text) for name, text in secrets.values.items() if name in definition.variables}
-        values = definition.globals | definition.values | fallbacks | self.values | own
+        return definition.globals | definition.values | fallbacks | self.values | own
+
+    def variables(self, definition: Definition, secrets: Secrets) -> Variables:
+        values = self.all_values(definition, secrets)
+        for name in definition.included_variables:
+            del values[name]
         self.show_data_to(secrets)
         if paths := credentials_of(definition).all_paths:
             learn_used(paths, Variables.starting_with(values | self.inputs), None, secrets, START)
         return Variables.starting_with(values)
 
     def files(self, snapshot: dict[str, str]) -> ProjectFiles:
-        return ProjectFiles(Path(self.folder), self.main, snapshot=snapshot)
+        return ProjectFiles(Path(self.folder), self.main, self.environment, snapshot=snapshot)
+
+    def todays_files(self) -> ProjectFiles:
+        return ProjectFiles.find(Path(self.folder, self.main), self.environment)
 
     def typed(self, name: str, text: str) -> Value:
         """The value of the secret variable `name`, from its text."""
@@ -133,8 +145,9 @@ class Plan(NamedTuple):
 
 def _fallbacks(definition: Definition) -> dict[str, Value]:
     """For each plain variable with an `env`, the value that it has in an empty environment."""
+    files = definition.files
     return {
-        name: value_of(name, variable, {}, definition.files.texts.get(variable.file or ""))
+        name: value_of(name, variable, {}, files.texts.get(variable.file or ""), files.dotenv)
         for name, variable in definition.variables.items()
         if variable.env and not variable.secret
     }
@@ -152,6 +165,8 @@ def sources_of(definition: Definition, secrets: Secrets, given: Mapping[str, Val
                 source["is_data"] = True
             if variable.has_default and own != variable.default_value:
                 source["overrides_default"] = True
+            if name in definition.given and text == as_text(definition.given[name]):
+                source["is_from_server"] = True
         elif name in literals:
             sources[name] = SecretSource(env=None, was_given=False, was_empty=False)
     return sources
@@ -165,9 +180,10 @@ def find_operation(definition: Definition, name: str | None) -> str:
     return name
 
 
-def from_text(definition: Definition, operation: str, texts: Mapping[str, str]) -> dict[str, Value]:
+def from_text(definition: Definition, operation: str | None, texts: Mapping[str, str]) -> dict[str, Value]:
     """Text from a command line, converted to the declared types. That of an undeclared name may be JSON."""
-    inputs = {name.lower(): declared for name, declared in definition.operations[operation].inputs.items()}
+    own = definition.operations[operation].inputs if operation else {}
+    inputs = {name.lower(): declared for name, declared in own.items()}
     examples = {name: variable.default_value for name, variable in definition.variables.items()} | definition.globals
     examples = {name.lower(): example for name, example in examples.items()}
     values = {}
@@ -204,7 +220,7 @@ def plan_start(
         find_step(definition, operation, step)
     spellings = {name.lower(): name for name in (*definition.globals, *definition.variables)}
     input_names = {name.lower() for name in declared}
-    inputs, overrides = {}, {}
+    inputs, overrides = {}, dict(definition.given)
     for name, raw in given.items():
         try:
             value = to_value(raw, as_file)
@@ -225,7 +241,7 @@ def plan_start(
     files, seed = definition.files, os.urandom(16).hex()
     chosen = [name for name, variable in definition.variables.items() if variable.env and name in values]
     start = Start(FORMAT, str(files.folder), files.main, operation, {}, values, [], sources, seed, (), step, chosen)
-    start = start.completed(definition)
+    start = start._replace(environment=definition.environment).completed(definition)
     start._replace(inputs=inputs).show_data_to(secrets)
     fallback = start.variables(definition, secrets).keep if from_globals and len(inputs) < len(declared) else None
     named = {name.lower() for name in inputs}

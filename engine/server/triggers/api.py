@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from engine import DuplicateEvent, InputError, Project, StoreError
+from engine.api.project import key_of
 from engine.api.serving.results import operation_with_ticket, ticket_for
 from engine.api.serving.triggers import Trigger, enabled_apis
 from engine.data.values import to_json
@@ -89,7 +90,7 @@ class Triggers:
 
     async def _result(self, request: Request, run_id: str, ticket: str) -> Response:
         project = self._project
-        operation = await asyncio.to_thread(operation_with_ticket, project.store, project.name, run_id, ticket)
+        operation = await asyncio.to_thread(operation_with_ticket, project.store, key_of(project), run_id, ticket)
         trigger = next((one for one in self._triggers if one.operation == operation), None)
         if trigger is None:
             raise HTTPException(404, "no run has this address")

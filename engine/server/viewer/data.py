@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from engine import InputError, Project, Run, RunBusy, suggest
 from engine.api.continuing import begin_cancel
-from engine.api.project import values_from_text
+from engine.api.project import definition_of, values_from_text
 from engine.api.serving.changes import Changes
 from engine.api.serving.deliveries import start_event
 from engine.api.serving.inbox import inbox, problem_of, questions_of
@@ -27,11 +27,15 @@ _TYPE_NAMES = {str: "text", bool: "true or false", dict: "an object"}
 
 
 class ProjectData:
-    def __init__(self, project: Project, pool: RunPool) -> None:
+    """With `serve --reload`, `reloads` has their `count` and whether the latest `has_failed`."""
+
+    def __init__(self, project: Project, pool: RunPool, reloads: Json | None = None) -> None:
+        self._reloads = reloads
+        self._as_loaded = {"reloads": dict(reloads)} if reloads else {}
         self._project = project
         self._store = project.store
         self._pool = pool
-        self._changes = Changes(project)
+        self._changes = Changes(definition_of(project).files)
 
     def project(self, query: Mapping[str, str]) -> Json:
         return self._description
@@ -49,7 +53,8 @@ class ProjectData:
             }
             for name, operation in self._project.operations.items()
         ]
-        return {"name": self._project.name, "operations": operations, "graph": self._project.graph()}
+        named = {"name": self._project.name, "environment": self._project.environment}
+        return named | {"operations": operations, "graph": self._project.graph()} | self._as_loaded
 
     def log(self, query: Mapping[str, str], run: str) -> Json:
         full = query.get("full", "false").lower() not in ("false", "0")
@@ -70,12 +75,13 @@ class ProjectData:
         return {"questions": inbox(self._store, self._project.name)}
 
     def changes(self, query: Mapping[str, str]) -> Json:
-        return {"files": self._changes.files()}
+        return {"files": self._changes.files()} | ({"reloads": self._reloads} if self._reloads else {})
 
     def start(self, body: Json) -> Json | Response:
         _check_fields(body, operation=str, inputs=dict, key=str, only_current=bool)
         if body.pop("only_current", False) and (changed := self._changes.files()):
-            error = f"the server has older files; restart it, so that it reads {', '.join(changed)} again"
+            advice = "see its log, or wait until it reads" if self._reloads else "restart it, so that it reads"
+            error = f"the server has older files; {advice} {', '.join(changed)} again"
             return json_response({"error": error, "changed_files": changed}, 409)
         project, name = self._project, body.get("operation", "")
         inputs, event = self._inputs(name, body.get("inputs", {})), start_event(body)

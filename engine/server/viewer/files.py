@@ -9,7 +9,7 @@ from starlette.responses import Response, StreamingResponse
 
 from engine import File, Project
 from engine.api.files import replace_file_inputs, stored_file
-from engine.api.project import definition_of
+from engine.api.project import definition_of, key_of
 from engine.api.store import backend_of
 from engine.api.users import User
 from engine.data.stored import UNKNOWN_TYPE, disposition
@@ -63,7 +63,7 @@ class Files:
 
     def _find(self, name: str, type: str, sha256: str, *, run: int | None) -> File | None:
         database = backend_of(self._project.store).database
-        return stored_file(database, name, type, sha256, run=run, project=self._project.name)
+        return stored_file(database, name, type, sha256, run=run, project=key_of(self._project))
 
 
 _NAMING = ("name", "type", "sha256")

@@ -51,9 +51,11 @@ _HEADERS = {
 }
 
 
-def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[str, Role, Handler]]:
+def route_table(
+    project: Project, pool: RunPool, access: Access, reloads: Json | None = None
+) -> list[tuple[str, Role, Handler]]:
     """Each route, with the least role that it needs. A function that has a parameter `user` is given the caller."""
-    data, logged = ProjectData(project, pool), partial(_logged, project)
+    data, logged = ProjectData(project, pool, reloads), partial(_logged, project)
     variables, files = RunVariables(project), Files(project)
     return [
         ("GET /static/{name:path}", "viewer", _static),
@@ -82,7 +84,7 @@ def route_table(project: Project, pool: RunPool, access: Access) -> list[tuple[s
     ]
 
 
-def viewer_routes(project: Project, pool: RunPool, token: str) -> list[BaseRoute]:
+def viewer_routes(project: Project, pool: RunPool, token: str, reloads: Json | None) -> list[BaseRoute]:
     access = Access(project, token)
 
     async def home(request: Request) -> Response:
@@ -91,7 +93,7 @@ def viewer_routes(project: Project, pool: RunPool, token: str) -> list[BaseRoute
         return pages.static_file("index.html") if await access.user_of(request) else pages.ask_to_sign_in(request)
 
     routes: list[BaseRoute] = [Route("/", _with_headers(home), methods=["GET", "POST"])]
-    for line, role, handler in route_table(project, pool, access):
+    for line, role, handler in route_table(project, pool, access, reloads):
         method, path = line.split()
         routes.append(Route(path, _with_headers(_guarded(handler, role, access)), methods=[method]))
     return routes

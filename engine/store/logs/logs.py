@@ -12,7 +12,17 @@ from engine.store.database import Database, first_value
 from engine.store.logs.attempts import read_attempts, rows_with_attempts
 from engine.store.logs.exchanges import Exchange, Exchanges, Json, reading, times, timestamp
 from engine.store.logs.rows import Rows
-from engine.store.records import ENTRY_COLUMNS, QUESTIONS, UNFINISHED, Entry, RunRecord, Undo, Wait, in_item_order
+from engine.store.records import (
+    ENTRY_COLUMNS,
+    QUESTIONS,
+    UNFINISHED,
+    Entry,
+    RunRecord,
+    Undo,
+    Wait,
+    describe_key,
+    in_item_order,
+)
 from engine.store.tables.effect_columns import rows_of
 from engine.store.tables.runs import read_outcome
 from engine.store.tables.waits import read_waits
@@ -22,7 +32,7 @@ _MODIFIED = {"+": True, "?": None}
 
 
 def describe_run(run: RunRecord) -> Json:
-    named = {"run": run.id, "project": run.project, "operation": run.operation, "status": run.status}
+    named = {"run": run.id, **describe_key(run.project), "operation": run.operation, "status": run.status}
     with reading(run, run.number, "runs"):
         return named | {"event": run.event} | times(run.started, run.ended)
 
@@ -42,7 +52,7 @@ def open_waits(database: Database, run: RunRecord) -> list[Wait]:
     return [wait for wait in read_waits(database, run) if wait.answer is None]
 
 
-def read_inbox(database: Database, project: str | None) -> list[Json]:
+def read_inbox(database: Database) -> list[Json]:
     columns = ", ".join(f"questions.{name}" for name in Wait._fields)
     rows = database.query(
         f"SELECT runs.id, project, operation, {columns} FROM runs JOIN questions ON questions.run = runs.number"
@@ -52,9 +62,8 @@ def read_inbox(database: Database, project: str | None) -> list[Json]:
     for row in rows:
         by_run.setdefault(row[:3], []).append(Wait(*row[3:]))
     return [
-        {"run": run, "project": name, "operation": operation} | question
-        for (run, name, operation), questions in by_run.items()
-        if project in (None, name)
+        {"run": run, **describe_key(project), "operation": operation} | question
+        for (run, project, operation), questions in by_run.items()
         for question in _described(run, questions)
     ]
 

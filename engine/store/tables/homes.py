@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import time
+from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from engine.errors import UsageError
 from engine.store.codec import decode, encode, storable
 from engine.store.creation_time import creation_time_ns
 from engine.store.database import Database, Read, Statements, lock
+from engine.store.records import project_key, split_key
 from engine.store.secrets.secrets import Secrets
 
 # A main file at a new path counts as a moved project's if at least this share of its lines is unchanged.
@@ -38,24 +40,36 @@ class Keeps(IntEnum):
 class Home(NamedTuple):
     """A project as it is found today. `text` is that of its main file, at `path`."""
 
-    project: str
+    name: str
     is_named: bool
     path: str
     text: str
+    environment: str | None = None
+
+    @property
+    def project(self) -> str:
+        return project_key(self.name, self.environment)
 
 
 class Scope(NamedTuple):
-    """The runs of one project. Without `lineages`, all runs under that project name."""
+    """The runs under some values of `project_key`. Without `lineages`, all of them."""
 
-    project: str
+    projects: tuple[str, ...]
     lineages: tuple[str, ...] | None = None
 
     def condition(self) -> tuple[str, list[str]]:
         """A WHERE condition for the table `runs`, and its parameters."""
+        projects = list(map(storable, self.projects))
         if self.lineages is None:
-            return "project = ?", [storable(self.project)]
-        marks = ", ".join("?" * len(self.lineages)) or "NULL"
-        return f"project = ? AND lineage IN ({marks})", [storable(self.project), *self.lineages]
+            return _is_one_of("project", projects), projects
+        return f"{_is_one_of('project', projects)} AND {_is_one_of('lineage', self.lineages)}", [
+            *projects,
+            *self.lineages,
+        ]
+
+
+def _is_one_of(column: str, values: Sequence[str]) -> str:
+    return f"{column} IN ({', '.join('?' * len(values)) or 'NULL'})"
 
 
 class _Row(NamedTuple):
@@ -78,10 +92,10 @@ _ROWS = f"SELECT {', '.join(_Row._fields)} FROM homes"
 
 def scope_of(database: Database, home: Home) -> Scope:
     if home.is_named:
-        return Scope(home.project)
+        return Scope((home.project,))
     rows = _namesakes(database.query, home)
     own = [row] if (row := _settled(rows, home)) else _own(database.query, rows, home)
-    return Scope(home.project, tuple({row.lineage for row in own}))
+    return Scope((home.project,), tuple({row.lineage for row in own}))
 
 
 def scopes_in(database: Database, folder: Path) -> list[Scope]:
@@ -89,20 +103,16 @@ def scopes_in(database: Database, folder: Path) -> list[Scope]:
     start = storable(os.path.join(folder, ""))  # noqa: PTH118
     rows = (_Row(*row) for row in database.query(f"{_ROWS} WHERE SUBSTR(path, 1, ?) = ?", (len(start), start)))
     here = (row for row in rows if Path(row.path).parent == folder and _lives(row))
-    return list(dict.fromkeys(Scope(row.project, None if row.named else (row.lineage,)) for row in here))
+    return list(dict.fromkeys(Scope((row.project,), None if row.named else (row.lineage,)) for row in here))
 
 
-def knows(database: Database, project: str) -> bool:
-    return bool(database.query("SELECT 1 FROM homes WHERE project = ? LIMIT 1", (storable(project),)))
+def project_keys(database: Database) -> list[str]:
+    return [key for (key,) in database.query("SELECT DISTINCT project FROM homes")]
 
 
-def project_names(database: Database) -> list[str]:
-    return [name for (name,) in database.query("SELECT DISTINCT project FROM homes")]
-
-
-def is_a_namesake(database: Database, scope: Scope) -> bool:
-    """Whether the data under the project's name belongs to another project with the same name."""
-    keepers = database.query("SELECT lineage FROM homes WHERE project = ? AND keeps > 0", (storable(scope.project),))
+def is_a_namesake(database: Database, scope: Scope, project: str) -> bool:
+    """Whether the data under this key of the scope belongs to another project with the same name."""
+    keepers = database.query("SELECT lineage FROM homes WHERE project = ? AND keeps > 0", (storable(project),))
     return scope.lineages is not None and bool(keepers) and all(one not in scope.lineages for (one,) in keepers)
 
 
@@ -240,9 +250,9 @@ def name_line(name: str) -> str:
 
 def _sharing(home: Home, other: str) -> UsageError:
     return UsageError(
-        f'this project has no "name", so it goes by its folder\'s, "{home.project}". The store keeps the state,'
+        f'this project has no "name", so it goes by its folder\'s, "{home.name}". The store keeps the state,'
         f" sessions and events of {other} under that name. Add a `name` of its own to {home.path},"
-        f" or `{name_line(home.project)}` if that data is meant for it"
+        f" or `{name_line(home.name)}` if that data is meant for it"
     )
 
 
@@ -263,11 +273,12 @@ def _refuse_a_stranger(read: Read, home: Home, operations: set[str]) -> None:
 def _refuse_to_start_again(read: Read, home: Home) -> None:
     sql = f"{_ROWS} WHERE project != ? AND keeps > 0 ORDER BY seen DESC, path"
     for row in [_Row(*row) for row in read(sql, (storable(home.project),))]:
-        if _has_moved(read, row, home) and _has_data(read, row):
+        name, environment = split_key(row.project)
+        if environment == home.environment and _has_moved(read, row, home) and _has_data(read, row):
             raise UsageError(
-                f'this project was called "{row.project}" when it ran from {row.path}, and the store keeps its state,'
-                f" sessions and events under that name. Add `{name_line(row.project)}` to {home.path} to go on with"
-                f" them, or `{name_line(home.project)}` to start from nothing"
+                f'this project was called "{name}" when it ran from {row.path}, and the store keeps its state,'
+                f" sessions and events under that name. Add `{name_line(name)}` to {home.path} to go on with"
+                f" them, or `{name_line(home.name)}` to start from nothing"
             )
 
 

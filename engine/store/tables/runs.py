@@ -126,7 +126,7 @@ def choose(
         ("status IN ('running', ?)" if status == "interrupted" else "status = ?", status),
     ]
     used = [(sql, storable(value) if isinstance(value, str) else value) for sql, value in tests if value is not None]
-    scope = Scope(project) if isinstance(project, str) else project
+    scope = Scope((project,)) if isinstance(project, str) else project
     its, values = scope.condition() if scope else ("TRUE", [])
     return Choice(" AND ".join([its, *(sql for sql, _ in used)]), [*values, *(value for _, value in used)], status)
 
@@ -321,7 +321,7 @@ def last_start(database: Database, run: RunRecord, operation: str) -> float | No
     """When the operation last started in an earlier run of the same project. One step that ran alone is no start."""
     sql = "SELECT lineage, MAX(named) FROM runs JOIN homes USING (project, lineage) WHERE number = ? GROUP BY lineage"
     unnamed = tuple(lineage for lineage, named in database.query(sql, (run.number,)) if not named)
-    its, values = Scope(run.project, unnamed or None).condition()
+    its, values = Scope((run.project,), unnamed or None).condition()
     sql = (
         "SELECT number, entries.started, detail FROM runs JOIN entries ON entries.run = runs.number"
         f" WHERE {its} AND number < ? AND type = 'operation' AND name = ? ORDER BY number DESC, entries.id DESC LIMIT 1"

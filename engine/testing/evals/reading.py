@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from engine.api.sessions import OTHER_MODEL
-from engine.api.simulation import typed_values
+from engine.api.simulation import OTHER_MODEL, typed_values
 from engine.errors import Position, ProjectError, UsageError, suggest
 from engine.project.loader import in_order
 from engine.project.loading.context import Loading

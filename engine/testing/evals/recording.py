@@ -25,7 +25,7 @@ from engine.testing.yaml_writer import write_yaml
 def record_case(path: str | os.PathLike[str], run: str, store: Store, name: str | None) -> Path:
     """The case has the run's inputs, the tools that it called and what they got. Gives the file."""
     files = ProjectFiles.find(path)
-    today = load_definition(files, environment={}, stored=files)
+    today = load_definition(files, environ={}, stored=files)
     record = RecordedRun(store, run, today, stand_in)
     simulation, operation = closest_simulation(record, prompts=False), record.start.operation
     if strayed := simulation.recorder.strayed:

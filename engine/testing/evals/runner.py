@@ -10,7 +10,7 @@ from typing import Any
 
 from engine.data.prices import added_up
 from engine.project.loader import load_definition
-from engine.project.source.files import ProjectFiles
+from engine.project.source.files import ProjectFiles, chosen_environment
 from engine.testing.evals.reading import FOLDER, Evaluation, Trial, read_evaluation
 from engine.testing.evals.tries import NO_USAGE, Try, attempt
 from engine.testing.runner import find_files, read_each
@@ -27,12 +27,13 @@ def run_evals(
     variants: Sequence[Mapping[str, str]] = (),
     concurrency: int = AT_ONCE,
     progress: Callable[[int, int], None] | None = None,
+    environment: str | None = None,
 ) -> Json:
     """The shape of `evals --json`. `values` and each of the `variants` are texts, as after `--set`.
 
     A failed try is returned, not raised. An invalid project or a malformed file raises ProjectError.
     """
-    definition = load_definition(ProjectFiles.find(path))
+    definition = load_definition(ProjectFiles.find(path, chosen_environment(environment)))
     files = find_files(definition.files.folder / FOLDER, list(names), "evaluation", "evals")
     planned: list[tuple[str, Evaluation]] = []
     for variant in variants or [{}]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 import time
 from contextlib import AbstractContextManager
-from shlex import quote
 from typing import Any
 
 from engine import StepContext, StepError
@@ -82,7 +81,7 @@ class Tokens(Credentials):
     def _advice(self, step: StepContext) -> str:
         if "authorize_url" not in self._client.given:
             return 'give the connection a new "refresh_token"'
-        return f"sign in with: studiolo login {quote(str(step.folder))} {quote(self._client.connection)}"
+        return f"sign in with: {step.project.login_command(self._client.connection)}"
 
     def forget(self, signed: Outgoing) -> bool:
         # The lock may be held for as long as a fetch takes. Without it, a token is at worst fetched once too often.

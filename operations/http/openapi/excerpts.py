@@ -38,7 +38,7 @@ class ApiDocument(FieldType):
         except Broken as error:
             path = loading.files.folder / document.name
             if path.exists():
-                loading.error(error.position, str(error))
+                loading.error(error.position._replace(file=loading.files.name_of(error.position.file)), str(error))
             else:
                 beside = [one.name for one in path.parent.glob("*") if one.suffix in (".json", ".yaml", ".yml")]
                 loading.error(position, f'the file "{raw}" does not exist{suggest(path.name, beside)}')

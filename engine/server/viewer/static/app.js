@@ -16,11 +16,13 @@ import { loadUser, may, user } from "./user.js";
 
 const SECTIONS = new Map(Object.entries({ runs: runsPage, inbox: inboxPage, graph: graphPage, start: startPage }));
 const INBOX_PAUSE_MS = 2000;
+const RELOAD_PAUSE_MS = 1000;
 
 // A page is made from these, and has `title()` and `view()`, and perhaps `show(address)` and `stop()`.
 const shared = {};
 let current = null;
 let signOutError = null;
+let wantedCount = null;
 
 function navigate() {
   const address = currentAddress();
@@ -36,6 +38,26 @@ function navigate() {
   }
   current.page.show?.(address);
   redraw();
+}
+
+/** With `serve --reload`: once the server has taken new files, the project and the page are read again. */
+function followReloads() {
+  const shown = shared.project.data?.reloads;
+  if (!shown) return;
+  shared.changes ??= new Live("project/changes", () => RELOAD_PAUSE_MS);
+  const count = shared.changes.data?.reloads?.count ?? shown.count;
+  if (count === shown.count || count === wantedCount) return;
+  wantedCount = count;
+  shared.project.follow("project").then(() => {
+    if (current.section !== "graph") return;
+    current.key = null;
+    navigate();
+  });
+}
+
+function reloadFailure() {
+  return shared.changes?.data?.reloads?.has_failed && h("p.offline", null, icon("warning"),
+    "The changed files cannot be used, so the server keeps the last good ones. Its log says why.");
 }
 
 function arrive() {
@@ -93,7 +115,8 @@ function topBar() {
     h("a.brand", { href: link(["runs"]) },
       h("svg.logo", { viewBox: "0 0 26 26", "aria-hidden": true },
         h("rect", { width: 26, height: 26, rx: 7 }), h("path", { d: "M7 8h8M10 13h9M8 18h6" })),
-      h("span", null, shared.project.data?.name ?? "Studiolo")),
+      h("span", null, shared.project.data?.name ?? "Studiolo"),
+      shared.project.data?.environment && h("small.environment", { title: "Environment" }, shared.project.data.environment)),
     h("nav.tabs", { "aria-label": "Sections" },
       tab("runs", "Runs"),
       tab("inbox", "Inbox", waiting > 0 && h("span.count", null, waiting)),
@@ -107,6 +130,7 @@ function topBar() {
 
 function view() {
   const { project, questions } = shared;
+  followReloads();
   const trouble = project.data && questions.error;
   const title = `${project.data ? `${current.page.title()} · ${project.data.name} · ` : ""}Studiolo`;
   if (document.title !== title) document.title = title;
@@ -115,7 +139,8 @@ function view() {
     h("main", { key: current.key, tabindex: -1 },
       whenLoaded(project, () => whenLoaded(shared.user, () => current.page.view()))),
     h("div", { role: "status" },
-      signOutError ? signOutFailure() : trouble && h("p.offline", null, icon("warning"), `${trouble.message} Trying again…`)),
+      signOutError ? signOutFailure() :
+        trouble ? h("p.offline", null, icon("warning"), `${trouble.message} Trying again…`) : reloadFailure()),
   ];
 }
 

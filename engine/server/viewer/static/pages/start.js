@@ -59,8 +59,9 @@ export function startPage({ project }, wanted) {
     return h("div.notice.is-warning", { role: "alert" }, icon("warning"),
       h("p.prose", null,
         h("strong", null, `${wasRefused ? "Nothing was started. " : ""}The server has older files. `),
-        h("code", null, files.slice(0, NAMED_FILES).join(", ")), `${more} changed after it began. Restart `,
-        h("code", null, "studiolo serve"), " to run the current ones."));
+        h("code", null, files.slice(0, NAMED_FILES).join(", ")), `${more} changed after it read them. `,
+        project.data.reloads ? "It takes them once they are valid." :
+          ["Restart ", h("code", null, "studiolo serve"), " to run the current ones."]));
   }
 
   function form(operation) {
