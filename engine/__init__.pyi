@@ -48,6 +48,7 @@ from engine.errors import StoreError as StoreError
 from engine.errors import StudioloError as StudioloError
 from engine.errors import UsageError as UsageError
 from engine.errors import WouldRepeat as WouldRepeat
+from engine.errors import did_you_mean as did_you_mean
 from engine.errors import nearest as nearest
 from engine.errors import needs_extra as needs_extra
 from engine.errors import suggest as suggest
@@ -56,6 +57,7 @@ from engine.project.checks.steps import StepCheck as StepCheck
 from engine.project.checks.steps import StepKind as StepKind
 from engine.project.loading.context import Loading as Loading
 from engine.project.loading.kinds import ConnectionType as ConnectionType
+from engine.project.loading.kinds import ServiceOperation as ServiceOperation
 from engine.project.loading.settings import Duration as Duration
 from engine.project.loading.settings import FieldType as FieldType
 from engine.project.loading.settings import Settings as Settings
@@ -70,6 +72,7 @@ from engine.project.model.names import GlobalName as GlobalName
 from engine.project.model.names import InputName as InputName
 from engine.project.model.names import OperationName as OperationName
 from engine.project.model.names import OperationReference as OperationReference
+from engine.project.model.names import ServiceOperationName as ServiceOperationName
 from engine.project.model.names import tool_name as tool_name
 from engine.project.model.project_file import Approval as Approval
 from engine.project.model.project_file import Operation as Operation

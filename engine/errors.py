@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import Literal, NamedTuple
 
 ErrorKind = Literal["timeout", "connection", "http", "data", "rejected", "limit", "unknown_outcome", "error"]
+# While an editor has a project checked, this gathers each misspelt name with the one that was meant.
+SUGGESTIONS: ContextVar[set[tuple[str, str]] | None] = ContextVar("suggestions", default=None)
 
 
 class Position(NamedTuple):
@@ -154,13 +157,20 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
     return names_of(tuple(known)).closest(name)
 
 
+def did_you_mean(name: str, meant: str) -> str:
+    """The end of a message about a misspelt name. An editor offers to put `meant` in its place."""
+    if (listener := SUGGESTIONS.get()) is not None:
+        listener.add((str(name), str(meant)))
+    return f'; did you mean "{meant}"?'
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or the choices if they are few."""
     from engine.spelling import names_of
 
     names = names_of(tuple(known))
     if closest := names.closest(name):
-        return f'; did you mean "{closest}"?'
+        return did_you_mean(name, closest)
     by_folded = names.by_folded
     if 0 < len(by_folded) <= 20:
         return "; use one of: " + ", ".join(sorted(by_folded.values()))

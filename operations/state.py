@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
-from engine import Settings, StepContext, StepError, StepKind, Template, Value
+from engine import Settings, StepContext, StepError, StepKind, Template, Value, did_you_mean
 
 
 class StateSettings(Settings):
@@ -23,7 +23,7 @@ class StateSettings(Settings):
             raise ValueError('needs a "value" to set')
         if not (self.set or self.add) and "value" in self.model_fields_set:
             raise ValueError(
-                'takes "value" only with "set" or "add"' + ('; did you mean "default"?' if self.get else "")
+                'takes "value" only with "set" or "add"' + (did_you_mean("value", "default") if self.get else "")
             )
         if self.default and not self.get:
             raise ValueError('takes "default" only with "get"')

@@ -42,6 +42,7 @@ _COMMANDS = {
     "graph": "check:graph",
     "eval": "evaluate:evaluate",
     "schema": "check:schema",
+    "lsp": "lsp:lsp",
 }
 
 

@@ -38,7 +38,7 @@ def read_includes(top: Any, definition: Definition, read: Reader) -> bool:
         inner = include and _read(include, f"{definition.prefix}{name}.", loading.where(raw), definition, read)
         if include and inner:
             given = _given(name, include, inner, loading)
-            definition.includes[str(name)] = Included(inner, given, reads)
+            definition.includes[str(name)] = Included(inner, given, reads, list(include.variables))
             _take_variables(str(name), position, definition)
             _take_operations(str(name), inner, definition)
         is_complete = is_complete and bool(inner and inner.is_complete)
@@ -82,7 +82,7 @@ def _given(name: str, include: Include, inner: Definition, loading: Loading) -> 
 
 def _take_variables(name: str, at: Position, definition: Definition) -> None:
     """Those that the include does not give become `name.variable` here, so a run keeps and hides them like its own."""
-    loading, (inner, given, _) = definition.loading, definition.includes[name]
+    loading, (inner, given, *_) = definition.loading, definition.includes[name]
     for one in inner.declarations:
         definition.declarations.append(
             one._replace(name=f"{name}.{one.name}", is_used=one.is_used and one.name not in given)

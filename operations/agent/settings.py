@@ -17,6 +17,7 @@ from engine import (
     Loading,
     OperationReference,
     Schema,
+    ServiceOperationName,
     Settings,
     Template,
     tool_name,
@@ -67,7 +68,9 @@ class McpEntry(_Entry):
 
 class ApiEntry(_Entry):
     api: Annotated[str, ConnectionReference("http")] = Field(description="A connection with `openapi`.")
-    allow: list[str] | None = Field(None, description="Its operations that the model gets, with `*` for any text.")
+    allow: list[ServiceOperationName] | None = Field(
+        None, description="Its operations that the model gets, with `*` for any text."
+    )
     approval: Literal["writes", "all", "none"] = Field("writes", description="The calls that a person approves.")
     with_: dict[InputName, Template[Any]] = Field(
         {}, alias="with", description="Fixed parameters, which the model can neither see nor set."

@@ -14,6 +14,7 @@ from engine import (
     EffectKind,
     File,
     Retry,
+    ServiceOperation,
     Settings,
     StepContext,
     StepError,
@@ -208,4 +209,10 @@ def open_connection(settings: HttpSettings, step: StepContext) -> HttpConnection
 
 
 NO_CONNECTION = HttpConnection()
-HTTP = ConnectionType(HttpSettings, open_connection, serves=("http",), sign_in=sign_in)
+
+
+def _operations(settings: HttpSettings) -> dict[str, ServiceOperation]:
+    return settings.openapi.listed() if settings.openapi else {}
+
+
+HTTP = ConnectionType(HttpSettings, open_connection, serves=("http",), sign_in=sign_in, operations=_operations)

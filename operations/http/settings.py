@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 from engine import (
     ConnectionReference,
     Expression,
-    InputName,
     Loading,
+    ServiceOperationName,
     Settings,
     StepCheck,
     StepError,
@@ -109,7 +109,7 @@ class HttpStep(Settings):
     connection: Annotated[str, ConnectionReference("http")] | None = Field(None, description="The connection to use.")
     path: Template[str] | None = Field(None, description="Added to the connection's `base_url`. Values are encoded.")
     url: Template[str] | None = Field(None, description="An address or link. It must be on a connection's host.")
-    operation: InputName | None = Field(
+    operation: ServiceOperationName | None = Field(
         None, description="One of the connection's `openapi`: its id, or `METHOD /path`."
     )
     with_: Template[dict[str, Any]] = Field(

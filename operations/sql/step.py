@@ -22,6 +22,7 @@ from engine import (
     Template,
     Value,
     describe,
+    did_you_mean,
     nearest,
     whole,
 )
@@ -174,7 +175,7 @@ def _fault(query: Statement, params: Value, start: int = 0) -> str | None:
         missing = next(name for name in query.names if name not in given)
         unused = [name for name in given if name not in needed]
         has = f"; it has: {', '.join(unused[:20])}" if unused else ""
-        hint = f'; did you mean "{meant}"?' if (meant := nearest(missing, unused)) else has
+        hint = did_you_mean(missing, meant) if (meant := nearest(missing, unused)) else has
         return f'the query uses :{missing}, but {where} has no "{missing}"{hint}'
     return None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, ClassVar, Self
 
-from engine import Condition, Expression, FieldType, Loading, Value, describe, nearest
+from engine import Condition, Expression, FieldType, Loading, Value, describe, did_you_mean, nearest
 from operations.transform.nodes import UNMAPPED, Conditional, Constant, Elements, Fields, Leaf, Loop, Node
 from operations.transform.state import Transformation
 
@@ -19,7 +19,7 @@ _LONGEST_SOURCE = 60
 
 
 class Mapping(FieldType):
-    json_schema: ClassVar[dict[str, Any]] = {"type": ["object", "array", "string"]}
+    json_schema: ClassVar[dict[str, Any]] = {"type": ["object", "array", "string"], "x-holds": "script"}
 
     def __init__(self, root: Node, loop_names: list[str]) -> None:
         self._root = root
@@ -93,7 +93,7 @@ class _Reader:
         unknown = [key for key in raw if key not in _LOOP_KEYS]
         for key in unknown:
             meant = nearest(key, _LOOP_KEYS)
-            advice = f'; did you mean "{meant}"?' if meant else f'; the fields of a loop go under "map"; {escape}'
+            advice = did_you_mean(key, meant) if meant else f'; the fields of a loop go under "map"; {escape}'
             self._error(key, f'unknown key "{key}" beside "each"{advice}')
         if "map" not in raw and not unknown:
             self._error(_key(raw, "each"), f'a loop needs "map", which says what each record becomes; {escape}')

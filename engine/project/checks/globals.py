@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from engine.errors import Position, nearest
+from engine.errors import Position, did_you_mean, nearest
 from engine.project.checks.system_names import SYSTEM_NAMES, is_settable, nearest_system_name
 from engine.project.loading.context import Loading
 from engine.project.loading.facts import Mention, Use, is_among, starts_of
@@ -82,7 +82,10 @@ def _advice(name: str, meant: str | None, own: list[str]) -> str:
         return "; for the latest step's data, write Source, with a capital and without $"
     meant = meant or nearest_system_name(name, 0.6) or nearest(name, own)
     declare = 'declare it under "variables", "globals" or "inputs"'
-    return f'; did you mean "{meant}"? If not, {declare}' if meant else f"; {declare}"
+    if meant is None:
+        return f"; {declare}"
+    # The name may go on with members.
+    return f"{did_you_mean(starts_of(name)[: meant.count('.') + 1][-1], meant)} If not, {declare}"
 
 
 class _Spellings:
@@ -128,7 +131,7 @@ def _misspelt_settings(definition: Definition) -> None:
     for name, locate, _ in definition.facts.dotted_writes:
         is_own = name.lower() in definition.global_places or name[0] not in "jJ" or is_settable(name)
         if not is_own and (meant := nearest_system_name(name, 0.85)):
-            message = f'setting "{name}" has no effect of its own; did you mean "{meant}"?'
+            message = f'setting "{name}" has no effect of its own{did_you_mean(name, meant)}'
             definition.loading.mistake(locate(), f'{message} If not, declare it under "globals"')
 
 

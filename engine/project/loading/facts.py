@@ -101,6 +101,8 @@ class Facts:
         self.retries: dict[str, Any] = {}
         # The events that steps wait for, each with whether it has a key.
         self.events: set[tuple[str | None, bool]] = set()
+        # Each template's text, with the place of an offset in it and what it reads.
+        self.templates: list[tuple[str, Callable[[int], Position], list[Mention]]] = []
         # These four may hold a global's name in another language's syntax: see checks/placeholders.py.
         self.template_texts: list[TemplateText] = []
         self.bracketed_names: list[Text] = []

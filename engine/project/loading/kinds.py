@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from engine.data.values import Value
 
@@ -30,12 +30,23 @@ class Kind(Generic[S]):
     retries_parts: Callable[[S], bool] | None = None
 
 
+class ServiceOperation(NamedTuple):
+    """What an editor shows of one operation of a service. `inputs` gives the JSON Schema of a step's `with`."""
+
+    address: str
+    summary: str
+    # The project's file that describes it.
+    file: str
+    inputs: Callable[[], dict[str, Any]]
+
+
 class ConnectionType(Generic[S]):
     """A settings model and `open(settings, step)`, which makes the object that steps get from `step.connection`.
 
     That object is shared between runs and threads for as long as the settings render to the same values.
     `serves` lists the purposes that a `ConnectionReference` may ask for. `sign_in(settings, step, show)` is what
-    `studiolo login` calls. It gives `show` an address for the person to open.
+    `studiolo login` calls. It gives `show` an address for the person to open. `operations(settings)` lists the
+    service's operations by name, for editors, and may raise ValueError.
     """
 
     def __init__(
@@ -45,7 +56,9 @@ class ConnectionType(Generic[S]):
         *,
         serves: tuple[str, ...],
         sign_in: Callable[[S, Any, Callable[[str], None]], None] | None = None,
+        operations: Callable[[S], Mapping[str, ServiceOperation]] | None = None,
     ) -> None:
+        self.operations = operations
         self.sign_in = sign_in
         self.settings = settings
         self.open = open

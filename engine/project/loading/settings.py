@@ -20,6 +20,8 @@ from engine.errors import nearest, suggest
 from engine.project.loading.context import Loading, note_guess
 from engine.project.loading.explain import show
 
+# In the JSON Schema, this says what kind of name or code a text is, so that an editor can complete it.
+HOLDS = "x-holds"
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 _LONGEST_SECONDS = 10 * 365 * 86_400
 

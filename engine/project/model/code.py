@@ -13,7 +13,7 @@ from engine.mistakes import fatal
 from engine.project.loading.context import Loading, wrapper_of
 from engine.project.loading.explain import LONGEST_SHOWN, show
 from engine.project.loading.facts import Mention, Node, ScriptText, Use
-from engine.project.loading.settings import FieldType, known_keys
+from engine.project.loading.settings import HOLDS, FieldType, known_keys
 from engine.project.source.yaml_nodes import Document, Text
 from engine.script import compile_script, to_bool
 from engine.script.host import Host
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from engine.data.batches import Batch
 
 Language = Literal["jitterbit", "javascript"]
-_SCALAR = {"type": ["string", "number", "boolean"]}
-_SOURCES = {"file": {"type": "string"}, "name": {"type": "string"}}
+_SCALAR = {"type": ["string", "number", "boolean"], HOLDS: "script"}
+_SOURCES = {"file": {"type": "string"}, "name": {"type": "string", HOLDS: "named script"}}
 _FILE_OR_NAME = {"type": "object", "properties": _SOURCES, "additionalProperties": False, "maxProperties": 1}
 
 
@@ -144,6 +144,7 @@ class Script(FieldType):
 class JavaScript(Script):
     """JavaScript text, `{file}`, or `{name}` of a named script."""
 
+    json_schema: ClassVar[dict[str, Any]] = {"anyOf": [_SCALAR | {HOLDS: "javascript"}, _FILE_OR_NAME]}
     _language = "javascript"
 
 
@@ -174,7 +175,7 @@ def _by_column(program: Program, item: str) -> Callable[[Any, Batch], Sequence[V
 class Condition(FieldType):
     """Jitterbit Script that gives true or false."""
 
-    json_schema: ClassVar[dict[str, Any]] = {"type": ["string", "boolean"]}
+    json_schema: ClassVar[dict[str, Any]] = {"type": ["string", "boolean"], HOLDS: "script"}
     _if_empty = ""
 
     def __init__(self, program: Program, position: Position) -> None:

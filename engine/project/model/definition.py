@@ -31,6 +31,8 @@ class Included(NamedTuple):
     # The variables that the including project gives it, and those of its own that it reads for them.
     given: dict[str, Template[Any]]
     reads: list[str]
+    # The names in `given` as they are written.
+    keys: list[str]
 
 
 class Definition:

@@ -12,12 +12,15 @@ from pydantic_core import core_schema
 from engine.project.loading.context import Loading
 from engine.project.loading.explain import show
 from engine.project.loading.facts import Node, Use, named
+from engine.project.loading.settings import HOLDS
 
 _GLOBAL_NAME = re.compile(r"[^\s${}]+")
 
 
 class _Name:
     """Goes in `Annotated[str, ...]`. The name keeps its position."""
+
+    _holds = "input"
 
     def _declare(self, name: str, loading: Loading) -> None:
         """Note the facts that follow from the name."""
@@ -33,11 +36,13 @@ class _Name:
         return core_schema.with_info_plain_validator_function(self._read)
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
-        return {"type": "string"}
+        return {"type": "string", HOLDS: self._holds}
 
 
 class OperationReference(_Name):
     """The name of an operation, drawn in the graph as an edge of this kind."""
+
+    _holds = "operation"
 
     def __init__(self, edge: str = "call") -> None:
         self._edge = edge
@@ -50,6 +55,8 @@ class OperationReference(_Name):
 class ConnectionReference(_Name):
     """The name of a connection whose type serves this purpose, such as "http"."""
 
+    _holds = "connection"
+
     def __init__(self, *purposes: str) -> None:
         self._purposes = purposes
 
@@ -57,8 +64,17 @@ class ConnectionReference(_Name):
         position = loading.where(name)
         loading.facts.refer(Node("connection", str(name)), lambda: position, purposes=self._purposes)
 
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return super().__get_pydantic_json_schema__(schema, handler) | {"x-purposes": list(self._purposes)}
+
+
+class _OfService(_Name):
+    _holds = "service operation"
+
 
 class _SetsGlobal(_Name):
+    _holds = "global"
+
     def _declare(self, name: str, loading: Loading) -> None:
         facts, position = loading.facts, loading.where(name)
         if name == "Source":
@@ -85,5 +101,6 @@ def tool_name(name: str) -> str:
 
 
 InputName = Annotated[str, _Name()]
+ServiceOperationName = Annotated[str, _OfService()]
 OperationName = Annotated[str, OperationReference()]
 GlobalName = Annotated[str, _SetsGlobal()]

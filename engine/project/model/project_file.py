@@ -12,7 +12,7 @@ from engine.project.loading.context import Loading
 from engine.project.loading.explain import show
 from engine.project.loading.hints import OPERATION_KEYS
 from engine.project.loading.kinds import CONNECTIONS, ConnectionType, installed, load_kind
-from engine.project.loading.settings import Duration, FieldType, Settings, known_keys
+from engine.project.loading.settings import HOLDS, Duration, FieldType, Settings, known_keys
 from engine.project.model.api import Api, Chat
 from engine.project.model.code import Language, Script, compile_file, compile_text
 from engine.project.model.inputs import Input, InputFault, bind_inputs, object_schema
@@ -127,10 +127,11 @@ class NamedScript(Script):
 
     json_schema: ClassVar[dict[str, Any]] = {
         "type": ["object", "string"],
+        HOLDS: "script",
         "additionalProperties": False,
         "properties": {
             "file": {"type": "string", "description": "A file with the script. `.js` is JavaScript."},
-            "source": {"type": "string", "description": "The script itself."},
+            "source": {"type": "string", "description": "The script itself.", HOLDS: "script"},
             "language": {"enum": ["jitterbit", "javascript"]},
         },
     }

@@ -106,12 +106,14 @@ def _compile_text(raw: Any, loading: Loading) -> CompiledText | None:
     position = loading.where(raw)
     locate = raw.locate if isinstance(raw, Text) else lambda offset: position
     text: CompiledText
+    first = len(loading.facts.reads)
     if not _MARKUP.search(_PATH.sub(" ", raw)) and "{{{" not in raw:
         text = _PathsOnly(str(raw), locate, loading)
     else:
         from engine.project.templates.jinja import JinjaText
 
         text = JinjaText(str(raw), locate, loading)
+    loading.facts.templates.append((raw, locate, loading.facts.reads[first:]))
     return wrapper.template(text, str(raw), loading.facts.owner) if (wrapper := wrapper_of(loading)) else text
 
 

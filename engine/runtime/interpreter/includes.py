@@ -23,7 +23,7 @@ def values_in(project: Definition, run: RunState, amended: Sequence[Values], var
     )
     model = {OTHER_MODEL: values[OTHER_MODEL]} if OTHER_MODEL in values else {}
     for name in project.prefix.split(".")[:-1]:
-        (inner, given, _), host = outer.includes[name], StandaloneHost()
+        (inner, given, *_), host = outer.includes[name], StandaloneHost()
         host.globals, host.limits = variables.anew(values), run.limits
         own = {key.lower(): values[f"{name}.{key}".lower()] for key in inner.variables if key not in given}
         for key, template in given.items():

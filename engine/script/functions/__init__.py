@@ -71,6 +71,11 @@ def find_function(name: str) -> ScriptFunction | None:
     return function
 
 
+def all_functions() -> list[ScriptFunction]:
+    found = (find_function(name) for name in (*_BUILT_IN, *installed()))
+    return list(dict.fromkeys(filter(None, found)))
+
+
 def explain_unknown(name: str) -> str:
     from engine.script.functions.not_offered import ALTERNATIVES
 

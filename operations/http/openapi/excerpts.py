@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from engine import FieldType, Loading, suggest
+from engine import FieldType, Loading, ServiceOperation, suggest
 from operations.http.addresses import is_whole_address
 
 if TYPE_CHECKING:
@@ -63,6 +63,18 @@ class ApiDocument(FieldType):
 
             self._operations[name] = Endpoint(self._kept(f"operation {name}", lambda catalog: catalog.operation(name)))
         return self._operations[name]
+
+    def listed(self) -> dict[str, ServiceOperation]:
+        """For an editor. Raises ValueError."""
+        from operations.http.openapi.operations import address_of
+
+        def inputs(name: str) -> dict[str, Any]:
+            return self.operation(name).schema
+
+        return {
+            one["name"]: ServiceOperation(address_of(one), one["summary"], self.name, partial(inputs, one["name"]))
+            for one in (self._catalog.listed if self.server is not None else ())
+        }
 
     def matching(self, patterns: Sequence[str]) -> list[str]:
         """As `operation`, for the names that fit the patterns."""
