@@ -19,6 +19,7 @@ _NOT_QUICK = {"browser", "cluster", "mariadb", "model", "postgres", "proxy", "re
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="leave out the tests that need a service or take long")
+    parser.addoption("--every-prefix", action="store_true", help="give the language server each prefix of the examples")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -97,6 +98,7 @@ def own_store(tmp_path, monkeypatch):
     """No test touches the store or the workers of the person who runs it."""
     monkeypatch.setenv("STUDIOLO_STORE", str(tmp_path / "default.db"))
     monkeypatch.delenv("STUDIOLO_TEMPORAL", raising=False)
+    monkeypatch.delenv("STUDIOLO_ENV", raising=False)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     # Nor does any look for the AWS credentials of this machine.
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")

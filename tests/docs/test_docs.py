@@ -92,7 +92,7 @@ def follow(page, folder, env):
     [
         *(
             f"docs/{name}.md"
-            for name in ("python-api", "users", "logs", "inspecting", "processes", "apis", "assistants")
+            for name in ("python-api", "users", "logs", "inspecting", "processes", "apis", "assistants", "teams")
         ),
         pytest.param("docs/tutorial.md", marks=pytest.mark.model),
     ],

@@ -1,6 +1,6 @@
 """The runs that a release leaves in its stores. To add some for an old release, add a set."""
 
-from tests.releases.cases import agents, amended, apis, assistants, changed, control, effects, files, processes
+from tests.releases.cases import agents, amended, apis, assistants, changed, control, effects, files, processes, teams
 
 SETS = {
     "effects": effects.CASES,
@@ -12,5 +12,6 @@ SETS = {
     "processes": processes.CASES,
     "apis": apis.CASES,
     "assistants": assistants.CASES,
+    "teams": teams.CASES,
     "forms": apis.FORMS,
 }

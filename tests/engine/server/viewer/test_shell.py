@@ -6,7 +6,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from tests.engine.server.serving import TOKEN, serving
+from tests.engine.server.serving import TOKEN, serving, start_serve
 from tests.engine.server.viewer.browsing import BIG_ID, MARKUP, SHOP, button, open_row, region, row
 from tests.fakes.service import Reply
 from tests.harness import API
@@ -151,3 +151,17 @@ def test_the_page_names_its_user_and_leaves_when_that_is_removed(page, visit, se
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     workspace.store.remove_user(name)
     expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_an_open_viewer_follows_a_reload_and_names_its_environment(page, visit, workspace):
+    text = "environments: {prod: {}}\noperations: {%s: {steps: []}}"
+    workspace.write(text % "First")
+    visit(start_serve(workspace, "--reload", "--env", "prod")[1], "graph")
+    expect(page.get_by_title("Environment")).to_have_text("prod")
+    expect(page.get_by_role("main")).to_contain_text("First")
+    workspace.write("operations: [")
+    expect(page.get_by_role("status")).to_contain_text("keeps the last good ones")
+    page.screenshot(path="/tmp/reload.png")
+    workspace.write(text % "Second")
+    expect(page.get_by_role("main")).to_contain_text("Second")
+    expect(page.get_by_text("keeps the last good ones")).to_have_count(0)
