@@ -139,7 +139,7 @@ def test_a_mistake_has_its_line(workspace, environments, problem):
     assert problem in found
 
 
-def test_the_commands(workspace):
+def test_the_commands(workspace, service):
     project = workspace.write(PROJECT)
     for command in (["run"], ["check"], ["graph"], ["describe"], ["serve"], ["test"], ["evals"], ["mcp"], ["chat"]):
         said = workspace.cli(*command, project, env={"STUDIOLO_ENV": "prdo"}, exit=2)

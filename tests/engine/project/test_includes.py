@@ -160,7 +160,7 @@ def test_it_survives_a_kill_and_becomes_a_test_and_can_be_inspected(shop, servic
     row = workspace.operations()[1]["steps"][1]["id"]
     seen = workspace.store.inspect("last", row)["globals"]
     assert (seen["mine"], seen["amount"], seen["key"], "second" in seen) == ("changed", 5, "***", False)
-    assert workspace.store.inspect("last", row, script='RunScript("<TAG>script:Name</TAG>")[2]')["value"] == 1
+    assert workspace.store.inspect("last", row, script='RunScript("<TAG>script:Name</TAG>")[2]')["result"] == 1
     assert record_test(workspace.project, "last", workspace.store).notes == []
     assert [verdict.failures for verdict in run_tests(workspace.project)] == [[]]
     assert workspace.store.fork("last", row, values={"billing.fee": 2}, force=True).status == "success"

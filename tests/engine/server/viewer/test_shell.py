@@ -161,7 +161,6 @@ def test_an_open_viewer_follows_a_reload_and_names_its_environment(page, visit, 
     expect(page.get_by_role("main")).to_contain_text("First")
     workspace.write("operations: [")
     expect(page.get_by_role("status")).to_contain_text("keeps the last good ones")
-    page.screenshot(path="/tmp/reload.png")
     workspace.write(text % "Second")
     expect(page.get_by_role("main")).to_contain_text("Second")
     expect(page.get_by_text("keeps the last good ones")).to_have_count(0)

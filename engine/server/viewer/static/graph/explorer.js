@@ -16,13 +16,14 @@ import { FEW_NODES, viewport } from "./viewport.js";
 
 const MANY_NODES = 60;
 const narrow = matchMedia("(max-width: 900px)");
-let [outline, model] = [null, null];
+let [outline, model, describedBy] = [null, null, null];
 
 /** Whether the whole project, fitted, is too small to read. */
 const isCrowded = () => model.nodes.size > (narrow.matches ? FEW_NODES : MANY_NODES);
 
 /** Gives the view. It takes, for a run, the `rowLink` to its timeline and a function from the model to its path. */
 export function graphExplorer(project) {
+  if (describedBy !== project.data) [outline, model, describedBy] = [null, null, project.data];
   const canvas = viewport();
   const search = searchBox((part) => go(linkTo(part), true));
   let [scene, geometry] = [{}, null];
