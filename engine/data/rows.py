@@ -4,6 +4,7 @@ A row is a plain dictionary whose keys are of the class `Column`, so a copy of i
 from an effect's outcome, and not inside the effect, so that a replay gives rows too.
 """
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -45,7 +46,9 @@ def no_column(row: dict[str, Value], name: str) -> str:
 @lru_cache(maxsize=256)
 def _fitting(columns: tuple[str, ...], name: str) -> tuple[str, ...]:
     letters = _letters(name)
-    return tuple(column for column in columns if _letters(column) == letters)
+    # An underscore may also stand for one sign, so that `Price__net_` reads "Price (net)".
+    with_signs = re.compile(re.escape(name).replace("_", r"[\W_]"), re.IGNORECASE)
+    return tuple(column for column in columns if _letters(column) == letters or with_signs.fullmatch(column))
 
 
 def _letters(name: str) -> str:

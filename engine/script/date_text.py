@@ -155,6 +155,15 @@ _MEANINGS: dict[str, tuple[str, str, Callable[[datetime], object]]] = {
     "zzz": ("fraction", "[0-9]{1,9}", lambda moment: f"{moment.microsecond // 1000:03}"),
     "AP %p": ("half", "[AaPp][Mm]", lambda moment: "AM" if moment.hour < 12 else "PM"),
 }
+_NAMED_FORMATS = {
+    "generaldate": "mm/dd/yyyy hh:MM:SS AP",
+    "longdate": "dddd, mmmm dd, yyyy",
+    "mediumdate": "dd-mmm-yy",
+    "shortdate": "mm/dd/yy",
+    "longtime": "hh:MM:SS AP",
+    "mediumtime": "hh:MM AP",
+    "shorttime": "HH:MM",
+}
 _CODES = {code: meaning for codes, meaning in _MEANINGS.items() for code in codes.split()}
 _CODE = "|".join(sorted(_CODES, key=len, reverse=True))
 
@@ -186,15 +195,22 @@ def _refuse_other_convention(pattern: str, parts: list[tuple[bool, str]]) -> Non
 
 
 def write_date(moment: datetime, pattern: str) -> str:
+    pattern = _NAMED_FORMATS.get(pattern.lower(), pattern)
     return "".join([str(_CODES[part][2](moment)) if is_code else part for is_code, part in _split_format(pattern)])
 
 
 def read_formatted(text: str, pattern: str) -> datetime:
+    # Real projects misspell GeneralDate, and Jitterbit takes that too.
+    if pattern.lower() in _NAMED_FORMATS or re.fullmatch(r"(?i)general\w*date", pattern):
+        return read_date(text)
     parts = _split_format(pattern)
     fields = [_CODES[part][0] for is_code, part in parts if is_code]
     if len(set(fields)) < len(fields):
         raise ScriptError(f"the format {quoted(pattern)} has a field twice; mm is the month and MM the minute")
     expression = "".join(f"({_CODES[part][1]})" if is_code else re.escape(part) for is_code, part in parts)
+    if re.search(r"[md][/.-]yyyy", pattern):
+        # As in CVTDate(ShortDate(...), "mm/dd/yyyy", ...). After day and month, two digits can only be a year.
+        expression = expression.replace("([0-9]{4})", "([0-9]{4}|[0-9]{2})")
     # A format for the date alone also reads text that goes on with a time.
     match = re.fullmatch(expression + "(?:[ T][0-9]{1,2}:.*)?", text.strip())
     try:
@@ -206,7 +222,8 @@ def read_formatted(text: str, pattern: str) -> datetime:
 
 
 def _assemble(found: dict[str, str]) -> datetime:
-    year = _full_year(int(found["short_year"])) if "short_year" in found else int(found.get("year", 1970))
+    digits = found.get("short_year") or found.get("year", "1970")
+    year = _full_year(int(digits)) if len(digits) == 2 else int(digits)
     month, hour = int(found.get("month", 1)), int(found.get("hour", 0))
     if name := found.get("month_name"):
         month = next((number for number, full in enumerate(_MONTHS, 1) if name.title() in (full, full[:3])), 0)

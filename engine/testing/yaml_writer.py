@@ -20,32 +20,39 @@ class _Dumper(yaml.SafeDumper):
         """Lists are indented under their key, as in project files."""
         super().increase_indent(flow, False)
 
+    def choose_scalar_style(self) -> str:
+        is_block = self.event.style == "|" and not self.simple_key_context  # type: ignore[union-attr]
+        return "|" if is_block else super().choose_scalar_style()
 
-def write_yaml(data: Any, *, open_levels: int = 1) -> str:
-    """`data` has only what JSON has. Below the first `open_levels`, what is short goes on one line."""
+
+def write_yaml(data: Any, *, open_levels: int = 1, is_code: bool = False) -> str:
+    """`data` has only what JSON has. Below the first `open_levels`, what is short goes on one line.
+
+    An editor may change tabs, and spaces at the end of a line. So text with those is quoted, unless it `is_code`.
+    """
     start = [yaml.StreamStartEvent(), yaml.DocumentStartEvent(explicit=False)]
     end = [yaml.DocumentEndEvent(explicit=False), yaml.StreamEndEvent()]
     text: str = yaml.emit(
-        [*start, *_events(data, open_levels), *end], Dumper=_Dumper, allow_unicode=True, width=_NEVER_FOLD
+        [*start, *_events(data, open_levels, is_code), *end], Dumper=_Dumper, allow_unicode=True, width=_NEVER_FOLD
     )
     return text[:-4] if text.endswith("\n...\n") else text
 
 
-def _events(data: Any, open_levels: int) -> Iterator[yaml.Event]:
+def _events(data: Any, open_levels: int, is_code: bool) -> Iterator[yaml.Event]:
     if not isinstance(data, list | dict):
-        yield _scalar(data)
+        yield _scalar(data, is_code)
         return
     one_line = open_levels <= 0 and _room_after(data, _ONE_LINE_CHARS) >= 0
     if isinstance(data, list):
         yield yaml.SequenceStartEvent(None, None, True, flow_style=one_line)
         for item in data:
-            yield from _events(item, open_levels - 1)
+            yield from _events(item, open_levels - 1, is_code)
         yield yaml.SequenceEndEvent()
     else:
         yield yaml.MappingStartEvent(None, None, True, flow_style=one_line)
         for key, item in data.items():
-            yield _scalar(key)
-            yield from _events(item, open_levels - 1)
+            yield _scalar(key, False)
+            yield from _events(item, open_levels - 1, is_code)
         yield yaml.MappingEndEvent()
 
 
@@ -59,14 +66,15 @@ def _room_after(data: Any, room: int) -> int:
     return room - 2
 
 
-def _scalar(value: Any) -> yaml.ScalarEvent:
+def _scalar(value: Any, is_code: bool) -> yaml.ScalarEvent:
     if not isinstance(value, str):
         return yaml.ScalarEvent(None, None, (True, True), to_json(value))
     style, standard_tag = None, _STANDARD.resolve(yaml.ScalarNode, value, (True, False))  # type: ignore[no-untyped-call]
-    if not value.replace("\n", "").isprintable() or value.startswith(("\n", " ")):
+    shown = value.replace("\t", " ") if is_code and "\n" in value else value
+    if not shown.replace("\n", "").isprintable() or shown.startswith(("\n", " ")):
         style = '"'
     elif "\n" in value:
-        style = "|"
+        style = "|" if is_code or not (" \n" in value or value.endswith(" ")) else '"'
     elif not isinstance(implicit_value(value), str) or not standard_tag.endswith(":str"):
         style = '"'
     return yaml.ScalarEvent(None, None, (style is None, True), value, style=style)

@@ -21,6 +21,14 @@ _FTP_TLS_PORT = 990
 class _Files(Settings):
     file: Template[str] = Field(Template(""), description="The name, or filter with `*` and `?`, if a call gives none.")
     encoding: Template[Encoding] = Field(Template(DEFAULT_ENCODING), description="The encoding of its text files.")
+    overwrite: bool = Field(False, description="`WriteFile` and `ArchiveFile` replace a file that exists already.")
+    append: bool = Field(False, description="`WriteFile` adds to a file that exists already.")
+
+    @model_validator(mode="after")
+    def _has_one_way(self) -> Self:
+        if self.overwrite and self.append:
+            raise ValueError('takes "overwrite" or "append", not both')
+        return self
 
 
 class FolderSettings(_Files):

@@ -111,8 +111,9 @@ def base64_encode_file(host: StepContext, source: ConnectionName, filter: str = 
 
 @script_function("WriteFile")
 def write_file(host: StepContext, target: ConnectionName, content: Value, name: str = "") -> None:
-    """Creates a file, and further calls add to it until it is flushed. A file that exists already is an error.
+    """Creates a file, and further calls add to it until it is flushed.
 
+    A file that exists already is an error, unless the connection has `overwrite` or `append`.
     Binary data and a file are written as they are. On an `http` connection, each call posts its content to the path.
 
     WriteFile("<TAG>Targets/Outbox</TAG>", "done", "status.txt")
@@ -127,7 +128,9 @@ def write_file(host: StepContext, target: ConnectionName, content: Value, name: 
     name = _name(name, folder, target)
     if is_filter(name):
         raise StepError("WriteFile needs the name of one file, without * or ?", retryable=False)
-    is_begun = name in _unflushed(host).get(target, ())
+    settings = host.project.connection(target)
+    is_begun = settings.append or name in _unflushed(host).get(target, ())
+    advice = None if settings.overwrite else 'delete it first with DeleteFile, or give the connection "overwrite: true"'
 
     def perform() -> None:
         with folder.session(host) as session:
@@ -142,7 +145,7 @@ def write_file(host: StepContext, target: ConnectionName, content: Value, name: 
             if is_begun:
                 session.append(name, lambda file: chunks)
             else:
-                session.write(name, chunks, if_exists="delete it first with DeleteFile, or replace it with a file step")
+                session.write(name, chunks, if_exists=advice)
 
     request = {"append" if is_begun else "create": join(folder.path, name), "content": data}
     change(host, request, perform, repeatable=False)
@@ -254,15 +257,17 @@ def delete_files(host: StepContext, source: ConnectionName, filter: str = "") ->
 
 @script_function("ArchiveFile")
 def archive_file(host: StepContext, source: ConnectionName, target: ConnectionName, delete: bool = False) -> None:
-    """Copies the first file that matches the source's `file`, and deletes the original if asked. It never overwrites.
+    """Copies the first file that matches the source's `file`, and deletes the original if asked.
 
     After `ReadFile` has used that `file`, it is the file that was read, whatever has arrived since.
-    The copy keeps its name, unless the target's `file` is the name of one file.
+    The copy keeps its name, unless the target's `file` is the name of one file. It replaces none, unless the target
+    has `overwrite`.
 
     ArchiveFile("<TAG>Sources/Inbox</TAG>", "<TAG>Targets/Outbox</TAG>", true)
     """
     origin, archive = _folder(host, source), _folder(host, target)
     filter, name = origin.file or "*", "" if is_filter(archive.file) else archive.file
+    advice = None if host.project.connection(target).overwrite else "move the earlier copy away"
     digest = host.globals.get(_LAST_READ + source) if host.globals.has(_LAST_READ + source) else None
 
     def perform() -> None:
@@ -272,7 +277,7 @@ def archive_file(host: StepContext, source: ConnectionName, target: ConnectionNa
                 reading.refuse_change(original)
             with reading.read(original) as content, archive.session(host) as writing:
                 chunks = bounded(content, "stream_bytes", host).chunks
-                writing.write(name or basename(original), chunks, if_exists="move the earlier copy away")
+                writing.write(name or basename(original), chunks, if_exists=advice)
             if delete:
                 reading.delete(original)
 

@@ -9,7 +9,7 @@ from engine import Condition, Expression, FieldType, Loading, Value, describe, d
 from operations.transform.nodes import UNMAPPED, Conditional, Constant, Elements, Fields, Leaf, Loop, Node
 from operations.transform.state import Transformation
 
-_LOOP_KEYS = ("each", "as", "where", "map")
+_LOOP_KEYS = ("each", "as", "index", "where", "map", "flatten")
 _ESCAPED_KEY = re.compile(r"\\+(each|where)")
 _LOCAL_NAME = re.compile(r"(?!(?i:source|true|false)$)[A-Za-z_][A-Za-z0-9_]*")
 # As a script, 2026-01-02 is a subtraction and 01234 loses its zero.
@@ -98,14 +98,20 @@ class _Reader:
         if "map" not in raw and not unknown:
             self._error(_key(raw, "each"), f'a loop needs "map", which says what each record becomes; {escape}')
         item_name, each = raw.get("as", "item"), raw["each"]
-        if not isinstance(item_name, str) or not _LOCAL_NAME.fullmatch(item_name):
-            self._error(_key(raw, "as"), '"as" should be a name of letters, digits and _, such as item, but not Source')
-            return Constant(None)
+        for key in ("as", "index"):
+            if key in raw and not (isinstance(raw[key], str) and _LOCAL_NAME.fullmatch(raw[key])):
+                advice = "should be a name of letters, digits and _, such as item, but not Source"
+                self._error(_key(raw, key), f'"{key}" {advice}')
+                return Constant(None)
+        if (index := raw.get("index")) == item_name:
+            self._error(_key(raw, "index"), '"index" needs another name than the item')
+        if not isinstance(flatten := raw.get("flatten", False), bool):
+            self._error(_key(raw, "flatten"), '"flatten" should be true or false')
         if not isinstance(each, str | list | dict):
             found = "empty" if each is None else describe(each)
             self._error(_key(raw, "each"), f'"each" should be a script that gives a list, not {found}')
         self.loop_names.append(name)
-        inner = (*bound, str(item_name))
+        inner = (*bound, *([str(index)] if index else []), str(item_name))
         items = self.node(each, field, name, bound)
         outer, members = self._members, set[str]()
         self._members = outer | {inner[-1]: members}
@@ -115,7 +121,9 @@ class _Reader:
         is_short = isinstance(each, str) and len(each) <= _LONGEST_SOURCE and "\n" not in each
         source = str(each) if is_short else f'"{name}"' if name else "the list"
         position = self._loading.where(_key(raw, "each"))
-        return Loop(field, name, items, source, position, inner[-1], frozenset(members), condition, node)
+        return Loop(
+            field, name, items, source, position, inner[-1], frozenset(members), condition, node, index, flatten
+        )
 
 
 def _key(raw: dict[str, Any], name: str) -> str:

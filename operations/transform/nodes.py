@@ -18,6 +18,7 @@ from engine import (
     describe,
     is_element,
     is_row,
+    to_text,
     whole,
 )
 from operations.transform.by_column import BatchCode, ColumnCode, as_batch, as_column, fields_code, filtered
@@ -54,7 +55,7 @@ class Leaf:
         if state.is_unmapped:
             state.is_unmapped = False
             return UNMAPPED
-        return value
+        return to_text(value) if state.as_text and state.part == "field" and value is not None else value
 
 
 class Fields(NamedTuple):
@@ -112,9 +113,17 @@ class Loop(NamedTuple):
     members: frozenset[str]
     condition: Conditional | None
     map: Node
+    # The local that has the item's number.
+    index_name: str | None
+    flatten: bool
 
     def build(self, state: Transformation) -> Value:
-        cursor = Cursor(self._items(state), self.source)
+        cursor, outer = Cursor(self._items(state), self.source), state.cursors[-1]
+        # Its records join those of a loop that flattens, so they are counted on from there.
+        cursor.flattened, cursor.built = (
+            self.map if self.flatten else None,
+            outer.built - 1 if outer.flattened is self else 0,
+        )
         if cursor.items and self.position not in state.loops_begun:
             state.loops_begun.add(self.position)
             self._warn_of_near_misses(cursor.items, state)
@@ -139,6 +148,8 @@ class Loop(NamedTuple):
             bound[item_name] = item
             state.arguments = item if type(item) is list else [item]
             cursor.read += 1
+            if self.index_name:
+                bound[self.index_name] = cursor.read
             if cursor.instances or cursor.orderings:
                 cursor.instances, cursor.orderings = {}, {}
             built, judge = cursor.built, rejects and state.step.passes.begin_record()
@@ -147,6 +158,9 @@ class Loop(NamedTuple):
                     cursor.built += 1
                     if (record := build(state)) is UNMAPPED:
                         cursor.built = built
+                    elif self.flatten and isinstance(record, list | Records):
+                        records += whole(record)
+                        cursor.built = built + len(record)
                     else:
                         records.append(record)
             except StepError as error:
@@ -173,6 +187,8 @@ class Loop(NamedTuple):
             return writer.finish()
 
     def _by_batch(self, state: Transformation) -> BatchCode | None:
+        if self.index_name or self.flatten or state.as_text:
+            return None
         if isinstance(self.map, Fields):
             code = _fields_code(self.map, self.item_name, state)
         else:

@@ -21,6 +21,8 @@ class Cursor:
         self.source = source
         self.read = 0
         self.built = 0
+        # The loop's `map`, if its lists are joined.
+        self.flattened: object = None
         # What `SetInstances` and `SortInstances` have set for the loops inside the current record, by loop name.
         self.instances: dict[str, list[Value]] = {}
         self.orderings: dict[str, list[Ordering]] = {}
@@ -39,6 +41,7 @@ class Transformation:
         self.arguments: list[Value] = []
         self.part: Literal["script", "each", "where", "field"] = "script"
         self.is_unmapped = False
+        self.as_text = False
         self.loops_begun: set[Position] = set()
 
     def locate(self, error: StepError, field: str) -> None:

@@ -20,6 +20,9 @@ class TransformSettings(Rejecting):
         description="In the mapping, text that is not wholly a number is an error where one is needed. With `studio` it"
         " counts as the number that it starts with, or 0, as in a script.",
     )
+    fields: Literal["typed", "text"] = Field(
+        "typed", description="With `text`, each script's value becomes text as `String` gives it. Null stays."
+    )
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
@@ -37,6 +40,7 @@ def transform(settings: TransformSettings, step: StepContext) -> Value:
     field out unless the condition holds.
     """
     state = Transformation(step, settings.mapping.loop_names if settings.mapping else (), Rejects.of(settings, step))
+    state.as_text = settings.fields == "text"
     token = RUNNING.set(state if settings.mapping else None)
     try:
         if settings.script:

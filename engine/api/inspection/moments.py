@@ -12,7 +12,7 @@ from engine.project.model.steps import Step
 from engine.runtime.interpreter.frames import Frame
 from engine.runtime.runs.replay import EndOfReplay
 
-_SYSTEM_NAMES = ("name", "guid", "instance_guid", "last_error", "error", "info", "warning")
+_SYSTEM_NAMES = ("name", "project_name", "failed", "guid", "instance_guid", "last_error", "error", "info", "warning")
 _SYSTEM_KEYS = [f"jitterbit.operation.{name}" for name in (*_SYSTEM_NAMES, "previous.error", "previous.success")]
 
 

@@ -4,7 +4,8 @@ from engine.project.loading.facts import starts_of
 
 _GROUPS = {
     "": "response chunk base64.encoded.string.no.wrap target.file.unflushed",
-    "operation.": "name guid instance_guid info warning error last_error previous.error previous.success",
+    "operation.": "name project_name failed guid instance_guid info warning error last_error",
+    "operation.previous.": "error success",
     "api.": "response response.status_code response.headers",
     "api.request.": "method body headers parameters mvparameters",
     "api.request.enum.": "body headers parameters mvparameters",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -51,6 +51,14 @@ CLOCK = EffectKind("clock", "process")
 SLEEP = EffectKind("sleep", "wait")
 SLEEP.needs_answer = False
 _VAULT_PAUSE_SECONDS = 0.05
+
+
+class _Look(EffectKind):
+    def target(self, request: Value) -> Value:
+        return request
+
+
+_LOOK = _Look("look", "process")
 
 
 class Runner(Protocol):
@@ -240,6 +248,10 @@ class StepContext:
         for name in () if self._is_branch else self._step.kind.sets:
             self.globals.set_unknown(name, value)
         return None
+
+    def observe(self, what: str, read: Callable[[], Value]) -> Value:
+        """An effect for a harmless look at this machine, such as for its name. A test needs no mock for it."""
+        return self.effect(_LOOK, what, read, repeatable=True)
 
     @property
     def took_older_outcome(self) -> bool:
@@ -438,9 +450,12 @@ class _Project(_Group):
     @property
     def folders(self) -> list[Path]:
         """The folders that steps may use: the project's, and those that it declares. Links are resolved."""
-        step = self._context
-        declared = (step.folder / Path(step.render(name)).expanduser() for name in step._frame.project.folders)
-        return [step.folder, *(folder.resolve() for folder in declared)]
+        step, folders = self._context, [self._context.folder]
+        for name in step._frame.project.folders:
+            # A variable without a value fails the steps that use it, and not those that use another folder.
+            with suppress(StepError):
+                folders.append((step.folder / Path(step.render(name)).expanduser()).resolve())
+        return folders
 
     @property
     def operations(self) -> Mapping[str, Operation]:
@@ -449,6 +464,10 @@ class _Project(_Group):
     @property
     def name(self) -> str:
         return self._context._frame.project.name
+
+    @property
+    def environment(self) -> str | None:
+        return self._context._frame.project.environment
 
     def connection(self, name: str) -> Any:
         """Its settings, as this run's project has them."""

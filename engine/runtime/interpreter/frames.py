@@ -42,6 +42,8 @@ class Activation:
         self.previous_messages = previous.messages if previous else self.messages.fromkeys(self.messages, [])
         self.previous_failed = previous is not None and previous.failed
         self.failed: bool = False
+        # The operation whose failure this one handles: as its `on_failure`, or by following that or being called by it.
+        self.handles: Activation | None = previous and (previous if previous.failed else previous.handles)
         self.child_failed = False
         self.handled_failure = False
         self.ends_chain = False
@@ -50,7 +52,7 @@ class Activation:
         """A branch sees no message of its siblings, because timing would decide which there are."""
         branch = Activation(self.name, None)
         branch.previous_messages, branch.previous_failed = self.previous_messages, self.previous_failed
-        branch._forked_from = self
+        branch._forked_from, branch.handles = self, self.handles
         return branch
 
     def merge(self, branch: Activation) -> None:
@@ -132,11 +134,14 @@ class Frame:
         find("operation", name, self.project.operations)
         handed_down = {**self.handed_down, **handed_down} if handed_down else self.handed_down
         operation = Activation(self.project.prefix + name, None)
+        operation.handles = self.operation.handles
         return Frame(self.run, self.strand, self.variables, operation, self.depth + 1, handed_down, self.project)
 
     def next_in_chain(self, name: str) -> Frame:
         operation = Activation(self.project.prefix + name, self.operation)
-        return Frame(self.run, self.strand, self.variables, operation, self.depth, self.handed_down, self.project)
+        frame = Frame(self.run, self.strand, self.variables, operation, self.depth, self.handed_down, self.project)
+        frame.last_error = self.operation.messages["error"][-1] if self.operation.failed else ""
+        return frame
 
     def inside(self, project: Definition) -> Frame:
         """The same place with the variables of an included project, or this frame if it is in that one already."""
@@ -145,7 +150,9 @@ class Frame:
         from engine.runtime.interpreter.includes import values_in
 
         variables = self.variables.anew(values_in(project, self.run, self.amended, self.variables))
-        return Frame(self.run, self.strand, variables, self.operation, self.depth, self.handed_down, project)
+        frame = Frame(self.run, self.strand, variables, self.operation, self.depth, self.handed_down, project)
+        frame.last_error = self.last_error
+        return frame
 
     @property
     def own_name(self) -> str:
@@ -215,13 +222,16 @@ class Frame:
         if name in ("error", "last_error"):
             self.look_at(self.unseen)
         previous = "\n".join(operation.previous_messages["error" if operation.previous_failed else "info"])
+        handled = operation.handles.messages["error"] if operation.handles else []
         values = {level: "\n".join(operation.messages_so_far(level)) for level in operation.messages} | {
             "name": self.own_name,
             "guid": str(uuid5(NAMESPACE_URL, f"studiolo:{self.run.definition.name}/{operation.name}")),
             "instance_guid": self.run.id_at(self.strand),
-            "last_error": self.last_error,
+            "project_name": self.project.name,
+            "failed": operation.handles.name if operation.handles else "",
+            "last_error": self.last_error or "".join(handled[-1:]),
             "previous.error": previous if operation.previous_failed else "",
             "previous.success": "" if operation.previous_failed else previous,
         }
-        values["error"] = values["error"] or self.last_error
+        values["error"] = values["error"] or self.last_error or "\n".join(handled)
         return values.get(name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
 from engine.data.values import Value
@@ -17,12 +16,6 @@ if TYPE_CHECKING:
     from datetime import datetime
 
 
-class _Look(EffectKind):
-    def target(self, request: Value) -> Value:
-        return request
-
-
-_LOOK = _Look("look", "process")
 CANCEL = EffectKind("cancel")
 CANCEL.needs_answer = False
 
@@ -50,9 +43,6 @@ class ScriptHost(StepContext):
 
     def keep_time(self) -> None:
         self._run.clock.keep_time(self._frame.strand, self._entry)
-
-    def observe(self, what: str, read: Callable[[], Value]) -> Value:
-        return self.effect(_LOOK, what, read, repeatable=True)
 
     def run_operation(self, name: str | None, wait: bool) -> bool:
         name = self.operation if name is None else name

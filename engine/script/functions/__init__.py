@@ -26,8 +26,8 @@ MODULES = {
     "formats": "Format ReadArrayString SplitCSV Validate",
     "patterns": "RegExMatch RegExReplace",
     "urls": "ParseURL URLDecode URLEncode",
-    "arrays": "Array Collection Count Exist FindByPos FindValue Max Min ReduceDimension ResolveOneOf SortArray Sum "
-    "SumCSV SumString",
+    "arrays": "Array Attach Collection Count Exist FindByPos FindValue Max Min Pluck ReduceDimension ResolveOneOf "
+    "SortArray Sum SumCSV SumString",
     "dictionaries": "AddToDict CollectValues Dict GetKeys HasKey Map MapCache RemoveKey",
     "json": "GetJSONString GetJSONStringEx JSONParser JSONStringify",
     "conversions": "BinaryToHex BinaryToUUID Bool Date Double Float HexToBinary HexToString Int IsInteger Long "
@@ -37,8 +37,8 @@ MODULES = {
     "GetUTCFormattedDateTime LastDayOfMonth LongDate LongTime MediumDate MediumTime MonthOfYear Now Now_ ShortDate "
     "ShortTime",
     "crypto": "AESDecryption AESEncryption Base64Decode Base64Encode MD5 MD5AsTwoNumbers SHA256",
-    "xml": "Attribute CreateNode GetNodeName GetNodeValue RunXSLT SelectNodeFromXMLAny SelectNodes "
-    "SelectNodesFromXMLAny SelectSingleNode",
+    "xml": "Attribute CreateNode ElementValue GetNodeName GetNodeValue RunXSLT SelectNodeFromXMLAny "
+    "SelectNodes SelectNodesFromXMLAny SelectSingleNode",
 }
 _BUILT_IN = {name.lower(): module for module, names in MODULES.items() for name in names.split()}
 

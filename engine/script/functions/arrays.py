@@ -13,7 +13,17 @@ from engine.script.host import Host
 from engine.script.operators import add, comparable, equal
 from engine.script.signature import ExistingVariable, script_function
 from engine.script.strict import IS_STRICT, check_order, is_amount, refuse_joined_numbers
-from engine.script.values import CONTAINERS, check_size, csv_quoted, kind_of, to_array, to_bool, to_int, to_text
+from engine.script.values import (
+    CONTAINERS,
+    check_size,
+    csv_quoted,
+    kind_of,
+    to_array,
+    to_bool,
+    to_dictionary,
+    to_int,
+    to_text,
+)
 
 # Stands for a sum of texts, whose size has to be checked before it is made.
 _TEXTS = object()
@@ -223,3 +233,49 @@ def sum_string(host: Host, array: list[Value], delimiter: str = ";", omit_last: 
     """
     texts = list(map(to_text, array))
     return _join(host, texts if omit_last else [*texts, ""], delimiter)
+
+
+@script_function("Pluck")
+def pluck(records: Value, *keys: Value) -> list[Value]:
+    """Each record's member, found by one key after another. A list among the records gives a list. It is our own.
+
+    Pluck(JSONParser('[{"price": {"net": 5}}, {"price": {"net": 7}}, {}]'), "price", "net")  // [5, 7, null]
+    """
+
+    def descend(value: Value) -> Value:
+        if isinstance(value, list):
+            return list(map(descend, value))
+        for key in keys:
+            if isinstance(key, int):
+                value = next(iter(_listed(value)[key : key + 1]), None)
+            else:
+                value = member(value, to_text(key)) if isinstance(value, dict) else None
+        return value
+
+    return list(map(descend, _listed(records)))
+
+
+def _listed(value: Value) -> list[Value]:
+    return [] if value is None else to_array(value)
+
+
+@script_function("Attach")
+def attach(parents: list[Value], name: str, children: list[Value], *keys: str) -> list[Value]:
+    """The parents, each with a list of its children as the member `name`. It is our own.
+
+    The keys come in pairs: a member of the parent, and the child's that has the same text. Null matches nothing.
+
+    Attach(JSONParser('[{"id": 1}]'), "all", JSONParser('[{"of": 1}, {"of": 2}]'), "id", "of")[0].all  // [{"of": 1}]
+    """
+    if not keys or len(keys) % 2:
+        raise ScriptError("Attach takes its keys in pairs: the parent's, and then the child's")
+
+    def link(record: Value, own: tuple[str, ...]) -> tuple[str, ...] | None:
+        values = [member(to_dictionary(record), key) for key in own]
+        return None if None in values else tuple(map(to_text, values))
+
+    groups: dict[object, list[Value]] = {}
+    for child in children:
+        groups.setdefault(link(child, keys[1::2]), []).append(child)
+    groups.pop(None, None)
+    return [{**to_dictionary(parent), name: groups.get(link(parent, keys[::2]), [])} for parent in parents]

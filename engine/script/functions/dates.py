@@ -61,6 +61,9 @@ def format_date(date: datetime, format: str) -> str:
 def convert_date(date: Value, from_format: str, to_format: str) -> str:
     """Reads text in one format and writes it in another, with the codes of `FormatDate`.
 
+    A format may also be the name of a function such as `GeneralDate`. As the first, that reads what `Date` reads.
+
+    CVTDate("2025-07-04", "GeneralDate", "ShortDate")  // "07/04/25"
     CVTDate("20250704", "yyyymmdd", "d mmmm yyyy")  // "4 July 2025"
     """
     is_text = isinstance(date, str | int)
@@ -179,7 +182,7 @@ def general_date(date: datetime) -> str:
 
     GeneralDate("2025-07-04 18:30:00")  // "07/04/2025 06:30:00 PM"
     """
-    return write_date(date, "mm/dd/yyyy hh:MM:SS AP")
+    return write_date(date, "GeneralDate")
 
 
 @script_function("LongDate")
@@ -188,7 +191,7 @@ def long_date(date: datetime) -> str:
 
     LongDate("2025-07-14")  // "Monday, July 14, 2025"
     """
-    return write_date(date, "dddd, mmmm dd, yyyy")
+    return write_date(date, "LongDate")
 
 
 @script_function("MediumDate")
@@ -197,7 +200,7 @@ def medium_date(date: datetime) -> str:
 
     MediumDate("2025-07-04")  // "04-Jul-25"
     """
-    return write_date(date, "dd-mmm-yy")
+    return write_date(date, "MediumDate")
 
 
 @script_function("ShortDate")
@@ -206,7 +209,7 @@ def short_date(date: datetime) -> str:
 
     ShortDate("2025-07-04")  // "07/04/25"
     """
-    return write_date(date, "mm/dd/yy")
+    return write_date(date, "ShortDate")
 
 
 @script_function("LongTime")
@@ -215,7 +218,7 @@ def long_time(date: datetime) -> str:
 
     LongTime("2025-07-04 00:30:15")  // "12:30:15 AM"
     """
-    return write_date(date, "hh:MM:SS AP")
+    return write_date(date, "LongTime")
 
 
 @script_function("MediumTime")
@@ -224,7 +227,7 @@ def medium_time(date: datetime) -> str:
 
     MediumTime("2025-07-04 18:30:15")  // "06:30 PM"
     """
-    return write_date(date, "hh:MM AP")
+    return write_date(date, "MediumTime")
 
 
 @script_function("ShortTime")
@@ -233,4 +236,4 @@ def short_time(date: datetime) -> str:
 
     ShortTime("2025-07-04 18:30:15")  // "18:30"
     """
-    return write_date(date, "HH:MM")
+    return write_date(date, "ShortTime")

@@ -13,8 +13,6 @@ ALTERNATIVES = {
     "SetDBInsert SetDBUpdate": "use a sql step with the statement that you need",
     "DiffAdd DiffComplete DiffDelete DiffKeyList DiffNode DiffUpdate InitializeDiff OrderedDiffKeyList ResetDiff "
     "SetDiffChunkSize": "keep the last snapshot or a high-water mark with a state step",
-    "GetAgentGroupID GetAgentGroupName GetAgentID GetAgentName GetAgentVersionID GetAgentVersionName GetEnvironmentID "
-    "GetEnvironmentName GetOrganizationID GetOrganizationName": "use a project variable, or GetServerName",
     "ArrayToMultipleValues LDAPAdd LDAPConnect LDAPDeleteEntry LDAPExecute LDAPRemove LDAPRename LDAPReplace "
     "LDAPSearch": "use an LDAP library in a python step",
     "NetSuiteGetSelectValue NetSuiteGetServerTime NetSuiteLogin": "call NetSuite's API with an http step",

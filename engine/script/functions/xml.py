@@ -214,3 +214,18 @@ def run_xslt(stylesheet: str, xml: str, *more: str) -> list[str]:
         return [Markup(transform(_parse(document))) for document in (xml, *more)]
     except (etree.XSLTError, LookupError) as error:
         raise ScriptError(f"the XSLT 1.0 stylesheet failed: {error}") from None
+
+
+@script_function("ElementValue")
+def element_value(element: Value, attribute: str = "") -> Value:
+    """The text or an attribute of an element that a step has read, whether it has attributes or not. It is our own.
+
+    An array of elements gives an array, and what is missing gives null.
+
+    ElementValue(JSONParser('[{"@unit": "kg", "#text": "5"}, "7"]'))  // ["5", "7"]
+    """
+    if isinstance(element, list):
+        return [element_value.run(one, attribute) for one in element]
+    if isinstance(element, dict):
+        return element.get(f"@{attribute}") if attribute else element.get("#text", "")
+    return None if attribute else element
