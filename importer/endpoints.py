@@ -124,6 +124,9 @@ class Endpoints:
             )
             return {"type": "folder", "path": setting(entity, "locator", "folder", draft, default=TEMPORARY)}
         parts = [part for part in re.split(r"[/\\]", entity["locator"]) if part.strip(". ")]
+        if re.fullmatch(r"[\w /-]{1,100}", inner := "/".join(parts)):
+            # To list a folder that is not there is an error.
+            draft.files[f"{TEMPORARY}/{inner}/.gitkeep"] = ""
         return {"type": "folder", "path": template("/".join([TEMPORARY, *parts]), draft, entity)}
 
     def _ftp(self, entity: Entity) -> Json:

@@ -84,7 +84,7 @@ class Mapper:
     def _record(self, root: _Target, scope: Scope, columns: dict[str, Column] | None) -> Json:
         formulas = {child.segment.name: child.formula for child in root.children.values()}
         if columns is None:
-            return {_key(name.replace("?", " ")): self._formula(formula, scope) for name, formula in formulas.items()}
+            return {_key(name): self._formula(formula, scope) for name, formula in formulas.items()}
         by_column = {real_name(name, columns): formula for name, formula in formulas.items()}
         if None in by_column:
             stray = next(name for name in formulas if not real_name(name, columns))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ Place = list[str | int]
 def write_files(files: dict[str, str], folder: Path) -> None:
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with (folder / name).open("x", encoding="utf-8", errors="replace", newline="\n") as file:
+        with (folder / name).open("x" if text else "a", encoding="utf-8", errors="replace", newline="\n") as file:
             file.write(text)
 
 
@@ -61,6 +62,8 @@ def _place(node: Any, at: tuple[int, int]) -> Place:
 
 def _mend(draft: Draft, error: Problem, place: Place, mended: set[object]) -> None:
     file, reason = error.position.file, error.message.rstrip(".")
+    # These lines are those of a file that is about to change.
+    reason = reason if file in draft.owners else re.sub(r" at line \d+, column \d+", "", reason)
     steps = max((end for end in range(2, len(place) + 1) if place[end - 2] == "steps"), default=2)
     if (key := (file, *place[:steps])) in mended:
         return

@@ -108,20 +108,11 @@ class Database:
         """What a column is called in the rows of `joined`."""
         if (key := (table, written.lower())) not in self._aliases:
             wanted = identifier(written if table is self.root else f"{table.name} {written}")
-            self._aliases[key] = self._column(table, self._real(written)), self._names.new(wanted)
+            self._aliases[key] = (
+                self._column(table, real_column(written, self._owner, self._draft)),
+                self._names.new(wanted),
+            )
         return self._aliases[key][1]
-
-    def _real(self, written: str) -> str:
-        """The export lists no columns. So a sign in a name is known only if the name stands in some SQL or relation."""
-        if "?" not in written:
-            return written
-        known = self._draft.sql_names
-        if found := real_name(written, known):
-            return "".join(own if letter == "?" else letter for letter, own in zip(written, found, strict=True))
-        signs = Counter(sign for name in known for sign in re.findall(r"(?<=\w)[- ](?=\w)", name))
-        guess = written.replace("?", signs.most_common(1)[0][0] if signs else " ")
-        self._draft.note(self._owner, f"The export spells a column `{written}`. It is taken to be `{guess}`.")
-        return guess
 
     def _on(self, table: Table) -> list[str]:
         assert table.parent
@@ -185,6 +176,19 @@ class Database:
             keys = ", ".join(quoted(name) for link in child.links for name in link)
             script = f"Attach({script}, {quoted(member_for(child))}, {self.attached(child, rows)}, {keys})"
         return script
+
+
+def real_column(written: str, owner: Entity, draft: Draft) -> str:
+    """The export lists no columns. So a sign in a name is known only if the name stands in some SQL or relation."""
+    if "?" not in written:
+        return written
+    known = draft.sql_names
+    if found := real_name(written, known):
+        return "".join(own if letter == "?" else letter for letter, own in zip(written, found, strict=True))
+    signs = Counter(sign for name in known for sign in re.findall(r"(?<=\w)[- ](?=\w)", name))
+    guess = written.replace("?", signs.most_common(1)[0][0] if signs else " ")
+    draft.note(owner, f"The export spells a column `{written}`. It is taken to be `{guess}`.")
+    return guess
 
 
 def member_for(table: Table) -> str:

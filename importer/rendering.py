@@ -11,7 +11,7 @@ from engine.testing.yaml_writer import write_yaml
 from importer.draft import Draft, Json
 from importer.endpoints import TEMPORARY
 
-_IGNORED = f".env\n.env.*\n!.env.example\n{TEMPORARY}/*\n!{TEMPORARY}/.gitkeep\n"
+_IGNORED = f".env\n.env.*\n!.env.example\n{TEMPORARY}/**\n!{TEMPORARY}/**/\n!.gitkeep\n"
 
 
 def unset_globals(draft: Draft) -> list[str]:

@@ -49,7 +49,7 @@ def template(
             expression = own[name.lower()]
         elif not _IN_TEMPLATE.fullmatch(name):
             continue
-        elif default is not None or (lenient and name.lower() not in draft.sets):
+        elif default is not None or (lenient and name not in draft.variables):
             expression = f"{name} | default({to_json(masked(default, draft)) + ', true' if default else to_json('')})"
         else:
             expression = name

@@ -11,7 +11,7 @@ from importer.export import Entity, NeedsWork
 from importer.formats import Format
 from importer.mappings import Mapper, rules_of
 from importer.names import identifier
-from importer.queries import Database, sheet_of, tables_of
+from importer.queries import Database, real_column, sheet_of, tables_of
 from importer.scripts import Scripts
 from importer.settings import template
 from importer.structures import DATABASE, FLAT, JSON, NOTHING, XML, Flat, Join, NeedsTree, Rows, Structure, Tables, Tree
@@ -94,5 +94,5 @@ def _insert(rules: Entity, settings: Json, draft: Draft) -> Json:
     for key, name in columns.items():
         record[key] = record.pop(name)
     quote = tables[0][0] + tables[0][-1] if tables[0][0] in '"`[' else "  "
-    names = ", ".join(f"{quote[0]}{name}{quote[1]}".strip() for name in columns.values())
+    names = ", ".join(f"{quote[0]}{real_column(name, rules, draft)}{quote[1]}".strip() for name in columns.values())
     return {"query": f"INSERT INTO {tables[0]} ({names})\nVALUES ({', '.join(f':{key}' for key in columns)})"}
