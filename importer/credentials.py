@@ -12,7 +12,7 @@ from importer.draft import Draft
 _SHORTEST_SEARCHED = 6
 _HARMLESS = re.compile(
     r"(?i)(host|server|port|path|folder|directory|dir|file_?name|enabled|disabled|debug|sandbox|size|count|limit|timeout"
-    r"|format|subject|recipients?|display_?name|project_?name|content.type|accept|charset|language|version)$"
+    r"|format|subject|recipients?|display_?name|project_?name|content.type|cache.control|accept|charset|language|version)$"
 )
 _VALUE = r"""[^\s"'&;,<>\[\]{}\\$]"""
 # In each, the last group is the credential. A group before it is the name that it is given under.

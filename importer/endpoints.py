@@ -47,6 +47,7 @@ class Endpoints:
                 value for name, _, value in (line.partition(":") for line in lines) if not is_harmless(name.strip())
             ]
             values = [entity[key] for key in ("password", "account_password", "archive_password", "connectstring")]
+            values += re.findall(r"(?i)(?:secret|token|password|key)=([^&\s]+)", entity["http_request_headers"])
             for value in (*values, *headers, *(header.split()[-1] for header in headers if header.strip())):
                 remember(draft, value if "[" not in value else "", "")
 
@@ -64,6 +65,8 @@ class Endpoints:
             )
             self._names[entity.id], draft.connections[name] = name, settings
         settings = draft.connections[self._names[entity.id]]
+        if for_scripts and entity.has("target_target_id"):
+            draft.note(entity, "Where a script writes to it, the response does not go on to another target.")
         # A step names a target's file itself. Here, that name's variables would have to be set for any use.
         if entity.location in FOLDERS and (for_scripts or entity.kind == "Source") and entity.has("file_name"):
             settings.setdefault("file", self.file_name(entity))
@@ -190,7 +193,7 @@ class Endpoints:
             raise NeedsWork(f"the headers of {entity} are encrypted, so not even their names are known")
         lines, _, body = entity["http_request_headers"].replace("\r\n", "\n").strip().partition("\n\n")
         if body.strip():
-            raise NeedsWork(f"{entity} has a body among its headers, which may hold credentials and was not copied")
+            draft.note(entity, "Text after its headers was not copied. The body is the data that it is given.")
         headers, names = {}, Names("{}")
         for line in filter(str.strip, lines.split("\n")):
             name, colon, value = (part.strip() for part in line.partition(":"))

@@ -164,7 +164,7 @@ class Database:
             params[name := name if params.get(name, value) == value else f"{name}_{len(params)}"] = value
             return f":{name}"
 
-        sql = _SQL_PIECE.sub(bind, re.sub(r"[^\S\n]+(?=\n)", "", query).replace("\t", " "))
+        sql = _SQL_PIECE.sub(bind, query)
         if masked(sql, draft) != sql:
             raise NeedsWork(f"the SQL of {self._owner} holds a credential")
         return {"query": sql} | ({"params": params} if params else {})

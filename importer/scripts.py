@@ -11,7 +11,7 @@ from importer.draft import Draft, Json, Part, quoted
 from importer.endpoints import Endpoints
 from importer.export import Entity, NeedsWork, text_of
 from importer.mails import Mails
-from importer.tokens import Call, Token, calls_around, code_of, tokens_of
+from importer.tokens import Call, Token, calls_around, code_of, tidied, tokens_of
 
 _REFERENCE = re.compile(r"\b(op|sc|s|t|m|so)\.([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})")
 _KINDS = {"op": "Operation", "sc": "Script", "s": "Source", "t": "Target", "m": "EmailMessage"}
@@ -93,10 +93,9 @@ class Scripts:
                 self._note_global(written[1:], is_set=[token.text for token in after] == ["="])
         for index, (kind, written) in enumerate(tokens):
             if kind == "comment":
-                texts[index] = masked(_REFERENCE.sub(self._in_comment, written), self._draft).replace("\t", "  ")
-                texts[index] = re.sub(r"(?m) +$", "", texts[index])
+                texts[index] = tidied(masked(_REFERENCE.sub(self._in_comment, written), self._draft)).rstrip()
             elif kind == "space":
-                texts[index] = re.sub(r"\n{3,}", "\n\n", re.sub(r"[^\S\n]+(?=\n)", "", written)).replace("\t", "  ")
+                texts[index] = re.sub(r"\n{3,}", "\n\n", tidied(written))
         whole = "".join(texts)
         has_long_text = any(token.kind == "string" and "\n" in token.text for token in tokens)
         return (whole if has_long_text else textwrap.dedent(whole)).strip(), bool(javascript)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 _TOKEN = re.compile(
     r"""
       (?P<space>   \s+ )
-    | (?P<comment> //[^\n]* | /\*.*?\*/ )
+    | (?P<comment> //[^\n]* | /\*.*?(?:\*/|\Z) )
     | (?P<string>  "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' )
     | (?P<global>  \$[\w.`~@\#$%:?]+ )
     | (?P<number>  [0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?(?![\w?]) )
     | (?P<word>    [\w?][\w?:]* (?: (?:\$|\#[0-9]*\.|\.) [\w?:]* )* )
-    | (?P<sign>    [-+<>=!]= | \+\+ | -- | && | \|\| | . )
+    | (?P<sign>    [-+<>=!]= | \+\+ | -- | && | \|\| | \\?. )
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -39,6 +39,12 @@ class Call(NamedTuple):
 
 def tokens_of(text: str) -> list[Token]:
     return [Token(found.lastgroup or "", found[0]) for found in _TOKEN.finditer(text)]
+
+
+def tidied(text: str) -> str:
+    """Without tabs, and without spaces before a line break."""
+    *lines, last = text.replace("\t", "  ").split("\n")
+    return "\n".join([*map(str.rstrip, lines), last])
 
 
 def code_of(tokens: list[Token]) -> list[int]:

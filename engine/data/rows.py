@@ -48,7 +48,8 @@ def _fitting(columns: tuple[str, ...], name: str) -> tuple[str, ...]:
     letters = _letters(name)
     # An underscore may also stand for one sign, so that `Price__net_` reads "Price (net)".
     with_signs = re.compile(re.escape(name).replace("_", r"[\W_]"), re.IGNORECASE)
-    return tuple(column for column in columns if _letters(column) == letters or with_signs.fullmatch(column))
+    alike = tuple(column for column in columns if _letters(column) == letters)
+    return alike or tuple(filter(with_signs.fullmatch, columns))
 
 
 def _letters(name: str) -> str:

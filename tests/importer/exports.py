@@ -102,16 +102,14 @@ def document(fields, delimiter=",", text_qualifier='"'):
 
 
 def tables(*names, select="", relations=(), filters=(), side="InputStructure"):
-    """A relation is (parent, its column, child, its column, more attributes), and a filter (table, column, SQL, order)."""
+    """A relation is (parent, its column, child, its column), and a filter (table, column, SQL, order)."""
     body = text("DbTables", "".join(f"{name}," for name in names))
     body += f'<SqlScript><Entry type="1">{text("script", select)}</Entry></SqlScript>' if select else ""
     for group, tag, keys, rows in (
         ("Relations", "Relation", ("parentTable", "parentField", "childTable", "childField"), relations),
         ("Filters", "Entry", ("table", "column", "condition", "sortOrder"), filters),
     ):
-        written = (
-            " ".join([*(f"{k}={quoteattr(v)}" for k, v in zip(keys, row, strict=False)), *row[4:]]) for row in rows
-        )
+        written = (" ".join(f"{key}={quoteattr(value)}" for key, value in zip(keys, row, strict=True)) for row in rows)
         body += f"<{group}>{''.join(f'<{tag} {one}/>' for one in written)}</{group}>"
     return f"<{side}>{body}</{side}>"
 

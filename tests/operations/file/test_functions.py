@@ -150,3 +150,25 @@ def test_the_file_that_is_archived_is_the_one_that_was_read(workspace):
     waiting = workspace.run_steps(steps, FOLDERS)
     (workspace.project / "in/arrived.txt").write_text("unread, and more")
     assert "has changed or gone" in workspace.store.approve(waiting.id).error["message"]
+
+
+@pytest.mark.parametrize(("key", "written"), [("overwrite", "ab"), ("append", "helloab")])
+def test_a_connection_says_what_becomes_of_a_file_that_exists(workspace, key, written):
+    prelude = FOLDERS.replace('file: "*.txt"', f"file: hello.txt, {key}: true")
+    assert (
+        run(workspace, f'WriteFile({IN}, "a"); WriteFile({IN}, "b"); ReadFile({IN})', prelude=prelude).result == written
+    )
+
+
+def test_archiving_overwrites_only_if_the_target_says_so(workspace):
+    script, prelude = (
+        f"ArchiveFile({IN}, {OUT}); ArchiveFile({IN}, {OUT})",
+        FOLDERS.replace("out}", "out, overwrite: true}"),
+    )
+    assert "move the earlier copy away" in run(workspace, script).error["message"]
+    assert run(workspace, script, prelude=prelude).error is None
+
+
+def test_a_folder_whose_variable_is_missing_does_not_stop_the_others(workspace):
+    prelude = f'variables: {{share: {{env: NO_SUCH_SHARE}}}}\nfolders: ["{{{{ share }}}}"]\n{FOLDERS}'
+    assert run(workspace, f"ReadFile({IN})", prelude=prelude).result == "hello"

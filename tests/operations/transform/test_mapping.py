@@ -44,6 +44,35 @@ def test_objects_lists_and_constants(mapped):
     }
 
 
+def test_flatten_gives_one_row_for_each_line_and_index_numbers_the_items(mapped):
+    mapping = """
+        each: Source.items
+        index: line
+        flatten: true
+        map:
+          each: item.parts
+          as: part
+          index: place
+          map: [item.sku, line, place, TargetInstanceCount()]
+    """
+    assert mapped(mapping) == [["A", 1, 1, 1], ["A", 1, 2, 2], ["C", 3, 1, 3]]
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [("index: item", "another name than the item"), ("index: 1", "should be a name"), ("flatten: 2", "true or false")],
+)
+def test_check_finds_a_bad_index_or_flatten(workspace, keys, said):
+    (problem,) = workspace.problems(project(f"each: Source.items\n{keys}\nmap: item"), PRELUDE)
+    assert problem.startswith("project.yaml:15:")
+    assert said in problem
+
+
+def test_fields_as_text(workspace):
+    steps = "- transform: {fields: text, mapping: {each: [1], where: item > 0, map: [item > 0, 'Array()', Null()]}}"
+    assert workspace.run_steps(steps).result == [["1", "{}", None]]
+
+
 def test_loops_nest_and_see_the_items_around_them(mapped):
     mapping = """
         each: Source.items

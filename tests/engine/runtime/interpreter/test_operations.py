@@ -236,3 +236,23 @@ def test_a_failing_item_lets_started_ones_finish_and_starts_no_more(workspace, s
 def test_a_number_that_cannot_be_stored_is_refused(workspace):
     with pytest.raises(engine.UsageError, match="too large"):
         workspace.run_steps("- log: never", "globals: {count: 0}\n", count=10**5000)
+
+
+def test_all_that_handles_a_failure_can_read_it(workspace):
+    run = workspace.run("""
+        name: Shop
+        operations:
+          Main:
+            steps: [{run: Read}, script: 'RaiseError("no stock")']
+            on_failure: Handle
+          Handle:
+            steps: [script: $last = GetLastError(), run: Read]
+            on_success: Read
+          Read:
+            steps:
+              - script: |
+                  $seen += $jitterbit.operation.project_name + "," + $jitterbit.operation.failed + ",";
+                  $seen += $jitterbit.operation.error + "," + $jitterbit.operation.last_error + ";"
+    """)
+    assert run.globals["seen"] == "Shop,,,;" + "Shop,Main,no stock,no stock;" * 2
+    assert (run.status, run.globals["last"]) == ("error", "no stock")
