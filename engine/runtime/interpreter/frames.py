@@ -43,7 +43,7 @@ class Activation:
         self.previous_failed = previous is not None and previous.failed
         self.failed: bool = False
         # The operation whose failure this one handles: as its `on_failure`, or by following that or being called by it.
-        self.handles: Activation | None = previous and (previous if previous.failed else previous.handles)
+        self.handles: Activation | None = None
         self.child_failed = False
         self.handled_failure = False
         self.ends_chain = False
@@ -140,7 +140,10 @@ class Frame:
     def next_in_chain(self, name: str) -> Frame:
         operation = Activation(self.project.prefix + name, self.operation)
         frame = Frame(self.run, self.strand, self.variables, operation, self.depth, self.handed_down, self.project)
-        frame.last_error = self.operation.messages["error"][-1] if self.operation.failed else ""
+        operation.handles = self.operation.handles
+        # Earlier releases told a handler nothing, and a run of theirs has to replay as it went.
+        if self.operation.failed and not self.run.journal.has_older_release:
+            operation.handles, frame.last_error = self.operation, self.operation.messages["error"][-1]
         return frame
 
     def inside(self, project: Definition) -> Frame:

@@ -14,4 +14,5 @@ SETS = {
     "assistants": assistants.CASES,
     "teams": teams.CASES,
     "forms": apis.FORMS,
+    "handlers": control.HANDLERS,
 }

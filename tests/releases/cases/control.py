@@ -351,3 +351,23 @@ CASES["forced"] = Case(AUDITED, replies={"/check": [503]}, stop=lambda stage: (f
 CASES["to-be-forced"] = Case(
     AUDITED, replies={"/check": [503]}, stop=fail, go_on=lambda stage: (force(stage), approve_all(stage))
 )
+
+# What a handler reads depends on the release that began its run.
+HANDLERS = {
+    "on_failure": Case(
+        """
+        operations:
+          Main:
+            steps: [script: 'RaiseError("no stock")']
+            on_failure: Report
+          Report:
+            steps:
+              - script: $text = GetLastError() + $jitterbit.operation.error
+              - http: {connection: Api, method: POST, path: /alarms, json: "{{ text }}"}
+              - approval: Seen?
+              - http: {connection: Api, method: POST, path: /seen}
+        """,
+        # A test that expects the empty text has to be updated, as the changelog says.
+        is_recorded=False,
+    ),
+}

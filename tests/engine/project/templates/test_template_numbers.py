@@ -191,8 +191,9 @@ def test_an_input_takes_a_decimal_as_a_number(workspace, schema, given, expected
 def test_a_column_is_read_by_its_near_name_or_the_columns_are_listed(workspace):
     def read(template):
         steps = f"- file: {{read: in.csv}}\n- set: {{row: '{{{{ Source[0] }}}}', x: {json.dumps(template)}}}"
-        return workspace.run_steps(steps, files={"in.csv": "E-Mail,Total\na@example.com,3\n"})
+        return workspace.run_steps(steps, files={"in.csv": "E-Mail,Total,E.Mail,Sum (net)\na@example.com,3,b,2\n"})
 
     for template in ("{{ row.email }}", "{{ row.email | default('') }}", "{{ row.get('email') }}"):
         assert read(template).globals["x"] == "a@example.com"
+    assert read("{{ row.E_Mail }} {{ row.sum__net_ }}").globals["x"] == "a@example.com 2"
     assert 'its columns are "E-Mail", "Total"' in read("{{ row.phone }}").error["message"]
