@@ -1,23 +1,18 @@
-"""The process's one pool of HTTP connections.
-
-It is our own because the speed target of the agent loop needs it: httpcore's pool scans all its connections on each
-request. Measured CPU for a request, alone and with 200 threads: this pool 476 and 735 µs, a stack of `httpx.Client`s
-693 and 885 µs, and one shared `httpx.Client` 789 and over 1,550 µs.
-"""
+"""The process's one pool of HTTP connections. Unlike httpcore's, it takes no longer with more of them."""
 
 from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Iterable
 from ssl import SSLContext
 from time import monotonic
 
-import httpcore
-
 from engine import StepError
 from operations.http.network import proxy_for, tls_context
-from operations.http.request_line import proxy_parts
-from operations.http.sockets import Socket
+from operations.http.request_line import Address, proxy_parts
+from operations.http.sockets import Socket, Stream, Tls
+from operations.http.wire import Answer, Wire
 
 # With the context of a connection that has certificates of its own.
 Origin = tuple[str, str, int, SSLContext | None]
@@ -30,20 +25,44 @@ _IDLE_SECONDS = 5
 class Connection:
     """A connection to one origin, which connects on first use. Only one request uses it at a time."""
 
-    def __init__(self, origin: Origin, url: httpcore.URL) -> None:
+    def __init__(self, origin: Origin) -> None:
         self.origin = origin
-        is_secure = origin[0] == "https"
+        self.wire: Wire | None = None
         try:
-            proxy = None
-            if address := proxy_for(*origin[:3]):
-                via, auth = proxy_parts(address)
-                proxy = httpcore.Proxy(via, auth=auth, ssl_context=tls_context() if via.scheme == b"https" else None)
-            self.socket = Socket(is_secure + bool(proxy and proxy.ssl_context))
-            context = (origin[3] or tls_context()) if is_secure else None
-            maker = httpcore.ConnectionPool(ssl_context=context, proxy=proxy, network_backend=self.socket)
-            self.http = maker.create_connection(url.origin)
+            address = proxy_for(*origin[:3])
+            parts = proxy_parts(address) if address else None
+            self._proxy, self._login = parts and parts[0], parts and parts[1]
+            self._context = (origin[3] or tls_context()) if origin[0] == "https" else None
+            self._proxy_context = tls_context() if self._proxy and self._proxy.scheme == "https" else None
         except (ImportError, OSError, ValueError) as error:
             raise StepError(f"the proxy or certificate settings of this machine are unusable: {error}") from None
+        self._is_socks = bool(self._proxy and self._proxy.scheme.startswith("socks"))
+        self.socket = Socket(bool(self._context) + bool(self._proxy_context) + self._is_socks)
+
+    def exchange(self, method: str, to: Address, headers: dict[bytes, bytes], body: bytes | Iterable[bytes]) -> Answer:
+        """Raises Broken and InvalidRequest."""
+        self.wire = self.wire or Wire(self._open(to))
+        if not self._proxy or self._is_socks or self._context:
+            return self.wire.exchange(method, to.target, headers, body)
+        from operations.http.proxies import login_header
+
+        whole = b"http://" + to.authority + to.target
+        return self.wire.exchange(method, whole, headers | login_header(self._login), body)
+
+    def _open(self, to: Address) -> Stream:
+        first = self._proxy or to
+        stream: Stream = self.socket
+        self.socket.connect(first.host.decode(), first.port)
+        if self._proxy:
+            from operations.http.proxies import socks, tunnel
+
+            stream = Tls(stream, self._proxy_context, first.host) if self._proxy_context else stream
+            if self._is_socks:
+                socks(stream, to, self._login)
+                self.socket.handshakes -= 1
+            elif self._context:
+                tunnel(stream, to, self._login)
+        return Tls(stream, self._context, to.host) if self._context else stream
 
 
 _lock = threading.Lock()
@@ -52,7 +71,7 @@ _by_origin: dict[Origin, list[Connection]] = {}
 _expiry: dict[Connection, float] = {}
 
 
-def borrow(origin: Origin, url: httpcore.URL) -> Connection:
+def borrow(origin: Origin) -> Connection:
     while True:
         with _lock:
             if origin not in _by_origin:
@@ -61,12 +80,12 @@ def borrow(origin: Origin, url: httpcore.URL) -> Connection:
         if monotonic() < expiry and connection.socket.is_quiet():
             return connection
         connection.socket.close()
-    return Connection(origin, url)
+    return Connection(origin)
 
 
 def give_back(connection: Connection) -> None:
     """Call this only once the whole response has been read."""
-    if not connection.http.is_idle():
+    if not (connection.wire and connection.wire.is_idle):
         connection.socket.close()
         return
     now = monotonic()

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 from ipaddress import ip_address
+from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
-
-import httpcore
 
 from engine import StepError
 from operations.http.addresses import origin_of
@@ -20,11 +19,21 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _LIKE_AN_IP_ADDRESS = re.compile(r"[0-9]+(\.[0-9]+){3}|.*:.*")
 # `urlsplit` takes whatever is in brackets as the host, and drops the text around it.
 _IPV6_HOST = re.compile(r"\[[^\]]*:[^\]]*\](:[0-9]*)?")
+_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
+
+
+class Address(NamedTuple):
+    scheme: str
+    host: bytes
+    port: int
+    target: bytes = b"/"
+    # The host and port as the Host header has them.
+    authority: bytes = b""
 
 
 @lru_cache(maxsize=256)
-def as_sent(url: str) -> tuple[tuple[str, str, int], httpcore.URL, bytes]:
-    """The origin, the address for httpcore, and its Host header."""
+def as_sent(url: str) -> tuple[tuple[str, str, int], Address]:
+    """The origin, and the address in ASCII."""
     scheme, host, port = origin = origin_of(url)
     try:
         if len(url) > _MOST_CHARS:
@@ -40,17 +49,16 @@ def as_sent(url: str) -> tuple[tuple[str, str, int], httpcore.URL, bytes]:
     except ValueError as error:
         raise StepError(f"the address is not valid: {error}", retryable=False) from None
     shown = b"[%s]" % name if b":" in name else name
-    is_usual = port == (443 if scheme == "https" else 80)
-    sent = httpcore.URL(scheme=scheme, host=name, port=None if is_usual else port, target=target)
-    return origin, sent, shown if is_usual else b"%s:%d" % (shown, port)
+    authority = shown if port == _PORTS[scheme] else b"%s:%d" % (shown, port)
+    return origin, Address(scheme, name, port, target.encode(), authority)
 
 
-def proxy_parts(address: str) -> tuple[httpcore.URL, tuple[bytes, bytes] | None]:
+def proxy_parts(address: str) -> tuple[Address, tuple[bytes, bytes] | None]:
     """A proxy's address, and its user and password. Raises ValueError."""
     parts = urlsplit(address)
-    if parts.scheme not in ("http", "https", "socks5", "socks5h") or not parts.hostname:
+    if parts.scheme not in _PORTS or not parts.hostname:
         raise ValueError("a proxy's address should start with http://, https:// or socks5:// and a host")
-    url = httpcore.URL(scheme=parts.scheme, host=_ascii_host(parts.hostname), port=parts.port, target=b"/")
+    url = Address(parts.scheme, _ascii_host(parts.hostname), parts.port or _PORTS[parts.scheme])
     user, password = (unquote(part or "").encode() for part in (parts.username, parts.password))
     return url, (user, password) if user or password else None
 

@@ -1,4 +1,4 @@
-"""Our socket under httpcore, whose time-outs start anew with each byte and so never end a slow, steady response."""
+"""TCP and TLS within a time limit. A socket's own starts anew with each byte, and never ends a slow response."""
 
 from __future__ import annotations
 
@@ -9,9 +9,7 @@ import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
-from typing import Any, TypeVar
-
-import httpcore
+from typing import Any, Protocol, TypeVar
 
 from engine import StepContext
 from operations.deadline import Worker
@@ -25,7 +23,18 @@ _POLL_SECONDS = 0.5
 _READ_GRACE_SECONDS = 3
 _WRITE_GRACE_SECONDS = 10
 _TLS_BYTES = 1 << 16
-_HELD_BYTES = 1 << 16
+
+
+class Broken(Exception):
+    """The connection cannot be made, has failed, or does not carry valid HTTP."""
+
+
+class TimedOut(Broken):
+    pass
+
+
+class WriteFailed(Broken):
+    pass
 
 
 class Timer:
@@ -47,13 +56,13 @@ class Timer:
         self.until = monotonic() + min(seconds, self.silence_seconds)
 
     def next_wait(self) -> float:
-        """The seconds for which a call may block. Raises TimeoutException, or the signal that stops the run."""
+        """The seconds for which a call may block. Raises TimedOut, or the signal that stops the run."""
         now = monotonic()
         if now >= self._next_stop_check:
             self._check_stop(now)
         left = min(self.until, self.deadline) - now
         if left <= 0:
-            raise httpcore.TimeoutException("timed out")
+            raise TimedOut("timed out")
         return min(left, _POLL_SECONDS)
 
     def _check_stop(self, now: float) -> None:
@@ -76,43 +85,38 @@ def _is_ready(opened: socket.socket, event: int, seconds: float) -> bool:
     return bool(poller.poll(seconds * 1000))
 
 
-class _Stream(httpcore.NetworkStream):
+class Stream(Protocol):
     root: Socket
 
-    def start_tls(
-        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
-    ) -> httpcore.NetworkStream:
-        return _Tls(self, ssl_context, server_hostname)
+    def read(self, max_bytes: int) -> bytes:
+        """Empty once the other side has closed."""
 
-    def close(self) -> None:
-        self.root.close()
+    def write(self, buffer: bytes) -> None: ...
 
 
-class Socket(_Stream, httpcore.NetworkBackend):
-    """One TCP connection. `handshakes` counts the TLS handshakes still to come: with the host, and its proxy."""
+class Socket:
+    """One TCP connection. `handshakes` counts those still to come before a request: with the host, and its proxy."""
 
     timer: Timer
 
     def __init__(self, handshakes: int) -> None:
         self.root = self
         self.handshakes = handshakes
-        self.layers: list[_Tls] = []
+        self.layers: list[Tls] = []
         self._socket: socket.socket | None = None
-        # httpcore writes a request's head and body apart. Sent together, they cost one system call and one packet less.
-        self._held = b""
 
-    def connect_tcp(self, host: str, port: int, *arguments: Any, **options: Any) -> httpcore.NetworkStream:
+    def connect(self, host: str, port: int) -> None:
         failure: Exception | None = None
         for family, kind, protocol, _, address in self._addresses(host, port):
             self.timer.allow(_CONNECT_SECONDS)
             try:
                 self._socket = socket.socket(family, kind, protocol)
                 self._connect(self._socket, address)
-                return self
-            except (OSError, httpcore.TimeoutException) as error:
+                return
+            except (OSError, TimedOut) as error:
                 self.close()
                 failure = error
-        raise httpcore.ConnectError(str(failure))
+        raise Broken(str(failure))
 
     def _addresses(self, host: str, port: int) -> list[Any]:
         with suppress(OSError):
@@ -123,7 +127,7 @@ class Socket(_Stream, httpcore.NetworkBackend):
         try:
             return lookup.result()
         except OSError as error:
-            raise httpcore.ConnectError(str(error)) from None
+            raise Broken(str(error)) from None
 
     def _connect(self, opened: socket.socket, address: Any) -> None:
         for option in SOCKET_OPTIONS:
@@ -152,33 +156,15 @@ class Socket(_Stream, httpcore.NetworkBackend):
                 if error.errno is not None or not isinstance(error, TimeoutError):
                     raise failure(str(error)) from None
 
-    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        self.finish_request()
+    def read(self, max_bytes: int) -> bytes:
         if (timer := self.timer).has_head:
             timer.until = monotonic() + timer.silence_seconds
-        return self._in_time(socket.socket.recv, max_bytes, httpcore.ReadError)
+        return self._in_time(socket.socket.recv, max_bytes, Broken)
 
-    def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        if self.handshakes or len(self._held) + len(buffer) > _HELD_BYTES:
-            self._send_held()
-            self._send(buffer)
-        else:
-            self._held += buffer
-
-    def finish_request(self) -> None:
-        if self._held:
-            # A server may answer and close before it has read the request, and that answer says more than this error.
-            with suppress(httpcore.WriteError):
-                self._send_held()
-
-    def _send_held(self) -> None:
-        held, self._held = self._held, b""
-        self._send(held)
-
-    def _send(self, data: bytes) -> None:
-        rest, timer = memoryview(data), self.timer
+    def write(self, buffer: bytes) -> None:
+        rest, timer = memoryview(buffer), self.timer
         while rest:
-            rest = rest[self._in_time(socket.socket.send, rest, httpcore.WriteError) :]
+            rest = rest[self._in_time(socket.socket.send, rest, WriteFailed) :]
             if not self.handshakes:
                 timer.has_sent, timer.until = True, monotonic() + timer.silence_seconds
 
@@ -193,18 +179,19 @@ class Socket(_Stream, httpcore.NetworkBackend):
             self._socket.close()
 
 
-class _Tls(_Stream):
+class Tls:
     """TLS on memory buffers, so that only `Socket` ever blocks, and so that it can run inside a proxy's TLS."""
 
-    def __init__(self, below: _Stream, context: ssl.SSLContext, host: str | None) -> None:
+    def __init__(self, below: Stream, context: ssl.SSLContext, host: bytes) -> None:
         self.root, self._below = below.root, below
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self.root.timer.allow(_CONNECT_SECONDS)
         try:
-            self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
+            context.set_alpn_protocols(["http/1.1"])
+            self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host.decode())
             self._pump(self._tls.do_handshake)
         except (OSError, ValueError) as error:
-            raise httpcore.ConnectError(str(error)) from None
+            raise Broken(str(error)) from None
         self.root.handshakes -= 1
         self.root.layers.append(self)
 
@@ -230,23 +217,19 @@ class _Tls(_Stream):
         if self._outgoing.pending:
             self._below.write(self._outgoing.read())
 
-    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+    def read(self, max_bytes: int) -> bytes:
         try:
-            data = self._pump(self._tls.read, max_bytes)
+            return self._pump(self._tls.read, max_bytes)
         except (ssl.SSLEOFError, ssl.SSLZeroReturnError):
             # Many servers close without TLS's close_notify. HTTP's own framing tells whether the response is whole.
             return b""
         except OSError as error:
-            raise httpcore.ReadError(str(error)) from None
-        if data:
-            # An answer that came with the handshake needs no read of the socket, which would have sent the request.
-            self.root.finish_request()
-        return data
+            raise Broken(str(error)) from None
 
-    def write(self, buffer: bytes, timeout: float | None = None) -> None:
+    def write(self, buffer: bytes) -> None:
         rest = memoryview(buffer)
         try:
             while rest:
                 rest = rest[self._pump(self._tls.write, rest[:_TLS_BYTES]) :]
         except OSError as error:
-            raise httpcore.WriteError(str(error)) from None
+            raise WriteFailed(str(error)) from None

@@ -1,4 +1,4 @@
-"""Sends one request with httpcore, within the step's time and the size limit, and says what a failure means."""
+"""Sends one request within the step's time and the size limit, and says what a failure means."""
 
 from __future__ import annotations
 
@@ -13,12 +13,11 @@ from operations.http import bodies, downloads
 from operations.http.addresses import origin_of, with_fields, without_field
 
 if TYPE_CHECKING:
-    import httpcore
-
     from operations.http.certificates import Certificates
     from operations.http.cookies import Cookies
     from operations.http.sockets import Timer
     from operations.http.uploads import Upload
+    from operations.http.wire import Answer
 
 OnChunk = Callable[[bytes], None]
 
@@ -154,48 +153,42 @@ def _redirected(request: Outgoing, status: int, location: str) -> Outgoing:
 
 
 def _exchange(request: Outgoing, step: StepContext, repeatable: bool, on_chunk: OnChunk | None) -> Response:
-    import httpcore
+    from operations.http import pool, request_line, sockets, wire
 
-    from operations.http import pool, request_line, sockets
-
-    origin, url, host = request_line.as_sent(request.url)
+    origin, address = request_line.as_sent(request.url)
     own = request.cookies.added_to(request.headers, request.url) if request.cookies else request.headers
     given = _DEFAULT_HEADERS | dict(own)
-    headers = {b"host": host}
+    headers = {b"host": address.authority}
     headers |= {name.encode(): value.encode() for name, value in given.items() if name not in _FRAMING}
     if request.body or request.method in ("POST", "PUT", "PATCH"):
         headers[b"content-length"] = b"%d" % len(request.body or b"")
-    message = httpcore.Request(request.method, url, content=request.body or ())
-    # Set here, because the constructor would validate each header again.
-    message.headers = list(headers.items())
     timer = sockets.Timer(step, request.silence_seconds, repeatable and not request.must_finish)
     context = request.certificates.context if request.certificates and origin[0] == "https" else None
-    connection = pool.borrow((*origin, context), url)
+    connection = pool.borrow((*origin, context))
     connection.socket.timer = timer
     try:
         try:
-            answer = connection.http.handle_request(message)
+            answer = connection.exchange(request.method, address, headers, request.body or b"")
             timer.has_head = True
             response = _read(answer, request, timer, on_chunk)
-            answer.stream.close()  # type: ignore[union-attr]
         except BaseException:
             connection.socket.close()
             raise
         finally:
             # An idle connection must not keep the run in memory.
             del connection.socket.timer
-    except httpcore.LocalProtocolError as error:
+    except wire.InvalidRequest as error:
         raise StepError(f"the request is not valid HTTP: {error}", retryable=False) from None
     except bodies.Damaged as error:
         raise in_doubt(StepError(str(error)), repeatable) from None
-    except (httpcore.TimeoutException, httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError) as error:
-        kind: ErrorKind = "timeout" if isinstance(error, httpcore.TimeoutException) else "connection"
+    except sockets.Broken as error:
+        kind: ErrorKind = "timeout" if isinstance(error, sockets.TimedOut) else "connection"
         why = step.waits.timed_out() if time.monotonic() >= timer.deadline else ""
-        if not timer.has_sent or isinstance(error, httpcore.ProxyError):
+        if not timer.has_sent:
             raise StepError(
                 f"cannot connect to {origin[1]}:{origin[2]}: {why or error}", kind="timeout" if why else "connection"
             ) from None
-        if not why and isinstance(error, httpcore.TimeoutException):
+        if not why and isinstance(error, sockets.TimedOut):
             why = f"timed out after {request.silence_seconds:g} s of silence (the connection's timeout)"
         raise in_doubt(
             StepError(why or f"the connection broke: {str(error).rstrip('.')}", kind=kind), repeatable
@@ -204,7 +197,7 @@ def _exchange(request: Outgoing, step: StepContext, repeatable: bool, on_chunk: 
     return response
 
 
-def _read(answer: httpcore.Response, request: Outgoing, timer: Timer, on_chunk: OnChunk | None) -> Response:
+def _read(answer: Answer, request: Outgoing, timer: Timer, on_chunk: OnChunk | None) -> Response:
     status, headers = answer.status, _header_texts(answer.headers)
     is_file = request.as_file is not None and status < 300 and status not in (204, 205) and request.method != "HEAD"
     is_file = is_file and (request.as_file == "binary" or downloads.is_file(headers, request.url))
@@ -233,7 +226,7 @@ def _read(answer: httpcore.Response, request: Outgoing, timer: Timer, on_chunk: 
             yield piece
 
     content_type, coding = headers.get("content-type", "").lower(), headers.get("content-encoding", "")
-    chunks = within_size(answer.stream)  # type: ignore[arg-type]
+    chunks = within_size(answer.body)
     if is_file:
         refuse_size(total)
         name, kind = downloads.name_and_type(headers, request.url)
@@ -261,7 +254,7 @@ def _header_texts(fields: Iterable[tuple[bytes, bytes]]) -> dict[str, Any]:
             value = raw_value.decode()
         except UnicodeDecodeError:
             value = raw_value.decode("latin-1")
-        if (name := raw_name.decode().lower()) not in headers:
+        if (name := raw_name.decode()) not in headers:
             headers[name] = value
         elif name != "set-cookie":
             headers[name] += f", {value}"

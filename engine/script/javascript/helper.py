@@ -4,10 +4,17 @@ It is started as a file without `site`, and imports only built-in modules, becau
 Its main thread only waits for the parent to end, so even a script that never returns cannot keep it alive.
 """
 
+from __future__ import annotations
+
 import _thread
 import os
 import sys
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
 
 TICK_SECONDS = 0.1
 THREAD_STACK_BYTES = 32 * 1024 * 1024
@@ -48,14 +55,14 @@ class Parent:
                     self.send(f'["tick",{time.process_time() - started}]')
 
 
-def run_next_script(parent: Parent, prelude: str) -> None:
+def run_next_script(parent: Parent, start: Callable[[Any], Any]) -> None:
     import _quickjs
 
     # The context is made before the request arrives, while nobody waits.
     context = _quickjs.Context()
     context.set_max_stack_size(SCRIPT_STACK_BYTES)
     context.add_callable("__ask", parent.ask)
-    control = context.eval(prelude)
+    control = start(context)
     memory_bytes, has_promises, setup, program = parent.receive().split("\n", 3)
     rejections = None
     if has_promises == "1":
@@ -86,9 +93,20 @@ def run_next_script(parent: Parent, prelude: str) -> None:
 
 
 def serve(parent: Parent, prelude: str) -> None:
+    def from_text(context: Any) -> Any:
+        return context.eval(prelude)
+
     try:
+        # A cold run's first script should not have to wait for the import.
+        run_next_script(parent, from_text)
+        try:
+            from bytecode import compiled  # type: ignore[import-not-found]
+
+            start = compiled(prelude)
+        except (ImportError, AttributeError, OSError):
+            start = from_text
         while True:
-            run_next_script(parent, prelude)
+            run_next_script(parent, start)
     finally:
         os._exit(1)
 

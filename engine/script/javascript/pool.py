@@ -25,7 +25,7 @@ class Helper:
     def __init__(self) -> None:
         quickjs = find_spec("_quickjs")
         assert quickjs and quickjs.origin
-        # The helper imports `_quickjs`, `rejections` and `orphans` from these.
+        # The helper imports `_quickjs`, its own modules and `orphans` from these.
         folders = [Path(quickjs.origin).parent, _FOLDER, _FOLDER.parents[1]]
         self._process = subprocess.Popen(
             [sys.executable, "-I", "-S", _FOLDER / "helper.py", str(os.getpid()), *folders],

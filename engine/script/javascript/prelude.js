@@ -13,7 +13,7 @@
   const CLOCK_READS_PER_MS = 100;
   let limits, failure, result = "null", logs = [], stepErrors;
 
-  // Compiling this file is most of what a short script costs, so rare needs are met by parts that load on first use.
+  // Loading this file is much of what a short script costs, so rare needs are met by parts that load on first use.
   const evaluate = eval, parts = {};
   const part = (name) => (parts[name] ??= evaluate(ask('"part"', stringify(name)))({
     Array, BigInt, Map, Number, Object, Proxy, Reflect, String, WeakMap,

@@ -15,9 +15,10 @@ PIECES = st.sampled_from([*"/?#%. '\"<>`{}|^[]\\é€+&=:@~", "..", "%2e", "%41"
 @given(st.sampled_from(["http", "https"]), st.sampled_from(HOSTS), st.lists(PIECES, max_size=8))
 def test_an_address_is_sent_as_httpx_sends_it(scheme, host, pieces):
     url = f"{scheme}://{host}/{''.join(pieces)}"
-    _, sent, header = as_sent(url)
+    _, sent = as_sent(url)
     theirs = httpx.URL(url)
-    assert (sent.host, sent.port, sent.target, header) == (theirs.raw_host, theirs.port, theirs.raw_path, theirs.netloc)
+    port = theirs.port or (443 if scheme == "https" else 80)
+    assert sent == (scheme, theirs.raw_host, port, theirs.raw_path, theirs.netloc)
 
 
 @pytest.mark.parametrize(
@@ -36,4 +37,4 @@ def test_brackets_hold_a_whole_ipv6_host(host):
 
 def test_a_proxy_has_its_user_and_password_decoded():
     url, auth = proxy_parts("http://me:p%40ss@proxy.test:3128")
-    assert (bytes(url), auth) == (b"http://proxy.test:3128/", (b"me", b"p@ss"))
+    assert (url[:3], auth) == (("http", b"proxy.test", 3128), (b"me", b"p@ss"))

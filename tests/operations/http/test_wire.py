@@ -274,6 +274,24 @@ def test_https_goes_through_a_proxy(workspace, tls, monkeypatch, proxy_has_tls):
     assert [b64encode(b"me:p@ss").decode() in head for head in proxy.heads + server.heads] == [True, False, False]
 
 
+@pytest.mark.parametrize(("password", "result"), [("pw", "ok"), ("wrong", None)])
+def test_a_write_goes_through_socks(workspace, monkeypatch, password, result):
+    def serve(peer, server):
+        for asked, answer in (
+            (b"\5\1\2", b"\5\2"),
+            (b"\1\2me\2pw", b"\1\0"),
+            (b"\5\1\0\3\11shop.test\0P", b"\5\0\0\3\1a\0\0"),
+        ):
+            peer.sendall(answer if peer.recv(100) == asked else b"\1\1")
+        answering()(peer, server)
+
+    with Raw(serve) as proxy:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://me:{password}@127.0.0.1:{proxy.port}")
+        run = workspace.run_steps("- http: {url: http://shop.test/a, method: POST}")
+    assert run.result == result
+    assert result or run.error["message"].endswith("cannot connect to shop.test:80: the SOCKS proxy refused the login")
+
+
 @pytest.fixture(params=["plain", "tls", "forwarded", "tunnel", "tunnel in tls"])
 def reached(request, tls, monkeypatch):
     """Starts a server for `serve`, and gives its address, in each way that a request can travel."""
