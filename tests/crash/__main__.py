@@ -13,12 +13,12 @@ from tests.crash.drill import drill
 from tests.crash.trials import trials
 
 
-def run_trials(seeds, show, forks):
+def run_trials(seeds, show, forks, most):
     failed = []
     with trials(print) if show else trials() as trial:
         for seed in seeds:
             try:
-                (trial.check_fork if forks else trial.check)(seed)
+                trial.check_fork(seed) if forks else trial.check(seed, most)
             except AssertionError as failure:
                 failed.append(seed)
                 print(f"seed {seed}: {failure}", flush=True)
@@ -38,9 +38,11 @@ def main():
     parser.add_argument("--seed", type=int, default=1, help="the drill's seed, or that of the first project")
     parser.add_argument("--show", action="store_true", help="print each project, its turns and its questions")
     parser.add_argument("--forks", action="store_true", help="fork each project's run, and disturb the fork")
+    parser.add_argument("--most", type=int, default=4, help="the most kills and pauses in one project's run")
     arguments = parser.parse_args()
     if arguments.projects is not None:
-        return run_trials(range(arguments.seed, arguments.seed + arguments.projects), arguments.show, arguments.forks)
+        seeds = range(arguments.seed, arguments.seed + arguments.projects)
+        return run_trials(seeds, arguments.show, arguments.forks, arguments.most)
     runs, kills, moments = drill(arguments.kills, arguments.seed, every_commit=True)
     print(f"{moments} moments around commits, {runs} runs, {kills} kills: every run ended like the calm one")
     return 0

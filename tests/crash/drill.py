@@ -28,7 +28,7 @@ TURNS = [
 
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    [__name__, "httpx", "httpcore", "jinja2", "operations.agent.step", "operations.http.step"]
+    [__name__, "engine.api.project", "jinja2", "operations.agent.step", "operations.http.pool", "operations.http.step"]
 )
 
 

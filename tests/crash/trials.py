@@ -23,13 +23,13 @@ class Trials:
         self._outside, self._worker, self._tell = outside, worker, tell
         self.counts = Counter()
 
-    def check(self, seed):
-        """Raises AssertionError."""
+    def check(self, seed, most=4):
+        """Disturbs the run up to `most` times. Raises AssertionError."""
         text, _ = generate(seed)
         self._tell(text)
         calm, turns = self._play(text, [])
         chance = random.Random(f"disturb {seed}")
-        moments = sorted(chance.sample(range(1, sum(turns) + 1), min(chance.randint(1, 4), sum(turns))))
+        moments = sorted(chance.sample(range(1, sum(turns) + 1), min(chance.randint(1, most), sum(turns))))
         gaps = [later - earlier for earlier, later in zip([0, *moments], moments, strict=False)]
         plan = [(chance.choice(("kill", "kill", "kill", "pause")), gap) for gap in gaps]
         disturbed, _ = self._play(text, plan)
