@@ -179,7 +179,16 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def needs_extra(extra: str) -> str:
     """The end of a message about something that an extra of the package provides."""
-    return (
-        f'needs the "{extra}" extra. In a checkout of Studiolo, run `uv sync --extra {extra}`; '
-        f"otherwise `pip install 'studiolo[{extra}] @ git+URL'`, with the URL of Studiolo's repository"
+    import shlex
+    import sys
+    from importlib.metadata import distribution
+
+    # It names the extra's own packages, because Studiolo is not on PyPI, and goes to this very Python.
+    own = distribution("studiolo")
+    marked = (line.partition(";") for line in own.requires or ())
+    packages = [name.strip() for name, _, marker in marked if marker.replace('"', "'").strip() == f"extra == '{extra}'"]
+    by_uv = (own.read_text("INSTALLER") or "").startswith("uv")
+    command = (
+        ["uv", "pip", "install", "--python", sys.executable] if by_uv else [sys.executable, "-m", "pip", "install"]
     )
+    return f'needs the "{extra}" extra. To add it, run `{shlex.join(command + packages)}`'

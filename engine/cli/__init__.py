@@ -44,10 +44,19 @@ _COMMANDS = {
     "schema": "check:schema",
     "lsp": "lsp:lsp",
 }
+# As `--help` shows them. One that another package adds, and that is not named here, comes last.
+_GROUPS = {
+    "Write a project": "init import check describe graph api eval lsp schema",
+    "Run it": "run chat serve mcp worker login",
+    "Test it": "test evals",
+    "Look into runs": "logs inspect usage sessions",
+    "Answer, continue or end a run": "approve reject emit resume fork cancel",
+    "Look after the store": "users backup prune",
+}
 
 
 def _added_commands() -> dict[str, Any]:
-    """Those that belong to a step kind, by entry point."""
+    """Those from outside the engine, by entry point."""
     from importlib.metadata import entry_points
 
     return {entry.name: entry for entry in entry_points(group="studiolo.commands")}
@@ -56,6 +65,17 @@ def _added_commands() -> dict[str, Any]:
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*_COMMANDS, *_added_commands()]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        left = dict.fromkeys(self.list_commands(ctx))
+        width = max(map(len, left))
+        for title, wanted in (*_GROUPS.items(), ("More", "")):
+            names = [name for name in wanted.split() or left if name in left]
+            rows = [(name.ljust(width), self.get_command(ctx, name).get_short_help_str(200)) for name in names]
+            left = {name: None for name in left if name not in names}
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in _COMMANDS:

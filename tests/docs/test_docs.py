@@ -37,7 +37,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_readme_lists_every_page():
+def test_the_index_lists_every_page():
     readme = (ROOT / "README.md").read_text("utf-8")
     assert [page for page in ROOT.glob("docs/**/*.md") if f"({name_of(page)})" not in readme] == []
 

@@ -44,4 +44,4 @@ def test_what_needs_a_cluster_says_so_and_nothing_runs(workspace):
 def test_a_missing_extra_gives_the_install_command(command):
     hidden = "import sys; sys.modules.update(temporalio=None, psycopg=None); from engine.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", hidden, *command], capture_output=True, text=True)
-    assert (done.returncode, "uv sync --extra cluster" in done.stderr) == (2, True)
+    assert (done.returncode, 'needs the "cluster" extra. To add it, run `' in done.stderr) == (2, True)

@@ -160,4 +160,4 @@ def test_without_the_extra_it_says_how_to_install_it(workspace):
     hidden = "import sys; sys.modules.update(starlette=None, uvicorn=None); from engine.cli import main; main()"
     command = [sys.executable, "-c", hidden, "serve", workspace.write(PROJECT, API)]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert (ended.returncode, "uv sync --extra server" in ended.stderr) == (2, True)
+    assert (ended.returncode, 'needs the "server" extra. To add it, run `' in ended.stderr) == (2, True)

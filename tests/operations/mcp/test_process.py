@@ -176,7 +176,7 @@ print(project.run().result["pid"], flush=True)
 def test_a_missing_extra_gives_the_install_command(workspace, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     assert not [problem for problem in workspace.problems(ABOUT, FILES) if "error" in problem]
-    assert "uv sync --extra mcp" in workspace.run(ABOUT, FILES).error["message"]
+    assert 'needs the "mcp" extra. To add it, run `' in workspace.run(ABOUT, FILES).error["message"]
 
 
 def test_loading_a_project_does_not_import_the_sdk():

@@ -67,7 +67,7 @@ def test_importing_loads_none_of_the_extra():
 
 def test_without_the_extra_the_error_gives_the_command(empty_cache, monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
-    assert "uv sync --extra local" in refusal()
+    assert 'needs the "local" extra. To add it, run `' in refusal()
 
 
 @pytest.mark.parametrize(

@@ -167,7 +167,7 @@ def test_a_bad_url_is_explained_and_not_quoted(sqlite, url, message):
 
 def test_a_missing_extra_gives_the_install_command(sqlite, monkeypatch):
     monkeypatch.setattr("operations.sql.connection.find_spec", lambda name: None)
-    assert "uv sync --extra sql" in sqlite.sql("select 1").error["message"]
+    assert 'needs the "sql" extra. To add it, run `' in sqlite.sql("select 1").error["message"]
 
 
 @pytest.mark.parametrize(

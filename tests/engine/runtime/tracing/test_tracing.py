@@ -227,7 +227,7 @@ print(project.run().result, project.run().result)
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "hello hello\n"
     (warning,) = done.stderr.splitlines()
-    assert "uv sync --extra otel" in warning
+    assert 'needs the "otel" extra. To add it, run `' in warning
 
 
 def test_an_embedders_provider_and_current_span_are_used(workspace, embed):
