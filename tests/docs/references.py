@@ -131,7 +131,9 @@ def _commands(group, path):
         command = group.get_command(None, name)
         context = click.Context(command, info_name=f"{path} {name}")
         yield f"## {path.removeprefix('studiolo')} {name}".replace("  ", " ")
-        yield f"`{' '.join([path, name, *command.collect_usage_pieces(context)])}`"
+        # Only newer versions of click show that a group also runs without a command.
+        usage = " ".join([path, name, *command.collect_usage_pieces(context)])
+        yield f"`{usage.replace(' COMMAND ', ' [COMMAND] ')}`"
         yield inspect.cleandoc(command.help).replace("\b\n", "")
         records = [option.get_help_record(context) for option in command.params if isinstance(option, click.Option)]
         rows = [f"| `{_cell(flag)}` | {_cell(text)} |" for flag, text in filter(None, records)]

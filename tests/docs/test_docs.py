@@ -38,8 +38,9 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_index_lists_every_page():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    assert [page for page in ROOT.glob("docs/**/*.md") if f"({name_of(page)})" not in readme] == []
+    index = ROOT / "docs/README.md"
+    pages = [page.relative_to(index.parent) for page in index.parent.rglob("*.md") if page != index]
+    assert [page for page in pages if f"({page})" not in index.read_text("utf-8")] == []
 
 
 def test_every_path_that_the_architecture_names_exists():

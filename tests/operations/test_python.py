@@ -74,7 +74,7 @@ def test_neighbours_are_imported_without_touching_the_process(workspace):
 
         def main():
             from helpers import NAME
-            return [NAME, csv.OWN, lib.shapes is shapes, shapes.SIDES, Point(1).x, datetime.strptime("7", "%d").day]
+            return [NAME, csv.OWN, lib.shapes is shapes, shapes.SIDES, Point(1).x, datetime.strptime("7", "%H").hour]
     """
     path = list(sys.path)
     (workspace.project / "email").mkdir(parents=True)

@@ -76,11 +76,16 @@ class Place:
 
     def _may_move_soon(self) -> bool:
         """Whether a call that has a place is at work, and neither waiting nor interrupted."""
-        run, database = self._run, self._run.writer.database
-        return any(
-            place not in run.idle_places if holder == run.id else database.is_owned(holder)
-            for holder, place in places.holders(database, self.key)
-        )
+        run, database, seen = self._run, self._run.writer.database, None
+        # A holder's run may end just after it was read, and has then passed its place on.
+        while (holders := set(places.holders(database, self.key))) != seen:
+            if any(
+                place not in run.idle_places if holder == run.id else database.is_owned(holder)
+                for holder, place in holders
+            ):
+                return True
+            seen = holders
+        return False
 
     def keep_idle(self) -> None:
         """The call has stopped without ending, so it keeps its place."""

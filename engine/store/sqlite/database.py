@@ -89,7 +89,9 @@ class SqliteDatabase:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
             _remove_foreign_log(path)
-            self._connection = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
             self._prepare()
 
     def _prepare(self) -> None:
@@ -233,7 +235,7 @@ class SqliteDatabase:
     def copy_to(self, file: Path) -> None:
         try:
             # A separate connection keeps the copying from blocking the runs of this process.
-            with closing(sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None)) as source:
+            with closing(sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)) as source:
                 source.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(file),))
             with closing(sqlite3.connect(file, isolation_level=None)) as copy:
                 # An empty token matches no marker files, not even those that a snapshot of the disk brings back.

@@ -4,7 +4,9 @@ import errno
 import fcntl
 import os
 import shutil
+import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from io import FileIO
 from pathlib import Path
@@ -18,8 +20,10 @@ from operations.file.streams import CHUNK_BYTES
 
 def refuse_special(path: Path) -> None:
     # Opening a pipe or a device could block for ever.
-    if path.exists() and not path.is_file():
-        raise FileFault("it is a folder" if path.is_dir() else "it is not an ordinary file")
+    # From Python 3.14 on, `exists` would hide a name that is too long, or a folder that may not be read.
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if not stat.S_ISREG(mode := path.stat().st_mode):
+            raise FileFault("it is a folder" if stat.S_ISDIR(mode) else "it is not an ordinary file")
 
 
 def _prepare(path: Path) -> None:

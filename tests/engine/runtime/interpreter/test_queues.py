@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from engine.store.tables import places
 from tests.engine.runtime.interpreter.orders import NO_HOLD, kinds, refuse, trail, undoable, woken
 from tests.engine.runtime.posts import counts, post
 from tests.fakes.service import Reply
@@ -227,3 +228,25 @@ def test_inspect_works_on_a_run_in_a_queue(workspace, service):
     assert workspace.store.inspect(holder.id)["globals"]["who"] == "a"
     assert workspace.store.inspect(queued.id)["globals"]["who"] == "a"
     assert kinds(workspace.store.resume(queued.id)) == ["queue"]
+
+
+def test_a_call_stays_in_its_process_when_the_holder_ends_just_as_it_looks(workspace, service, monkeypatch):
+    first, holders = threading.Event(), places.holders
+    service.on("/work", Reply(hold=first))
+    project = workspace.load(f"operations: {{One: {{concurrency: 1, steps: [{post('/work')}]}}}}", API)
+    ended = [[("an ended run", "0@0")]]
+
+    def look(database, key):
+        if ended:
+            return ended.pop()
+        found = holders(database, key)
+        first.set()
+        return found
+
+    monkeypatch.setattr(places, "holders", look)
+    with ThreadPoolExecutor(1) as threads:
+        holder = threads.submit(project.run)
+        service.wait_for("/work")
+        status = project.run().status
+        first.set()
+        assert (status, holder.result().status) == ("success", "success")

@@ -96,7 +96,9 @@ def test_retry_stops_at_a_write_in_doubt_whose_error_was_reworded(workspace, ser
     main = "Main: {steps: [{run: Pay, retry: {attempts: 3, delay: 0.001}}]}"
     run = workspace.run(f"operations:\n  {main}\n  Pay: {{steps: [{charge}]}}", API)
     message = f"no luck (not tried again: the outcome of POST {service.url}/charge is unknown)"
-    assert run.error["message"] == message + " (at item 1)" * bool(run.error.get("items"))
+    assert run.error["message"] == message + "".join(
+        f" (at item {one['number']})" for one in run.error.get("items", ())
+    )
     assert [name for name, _ in workspace.statuses()] == ["Main", "Pay"]
 
 
