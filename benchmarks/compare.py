@@ -1,5 +1,7 @@
 """Runs the tool loop on Studiolo and its peers, interleaved, and prints medians as ratios to the bare httpx loop.
 
+Node-RED has to be on the PATH: npm install --global node-red@4
+
 uv run --with-requirements benchmarks/peers.txt python benchmarks/compare.py --chart docs/images/speed.svg
 uv run python benchmarks/compare.py --peers studiolo studiolo-documented
 """
@@ -16,6 +18,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import node_red
 from chart import draw_bars
 
 # Without cached bytecode a cold run would measure the compiler.
@@ -26,6 +29,7 @@ PEERS = {
     BASE: "bare httpx loop",
     "studiolo": "Studiolo, agent step",
     "studiolo-documented": "Studiolo, the guide's loop",
+    "node-red": "Node-RED",
     "openai": "OpenAI SDK loop",
     "agents": "OpenAI Agents",
     "langgraph": "LangGraph",
@@ -72,6 +76,8 @@ def measure(peer, case):
 
 def measure_once(peer, case, stderr=None):
     with model(case.latency) as url:
+        if peer == "node-red":
+            return node_red.measure(url, case.arguments.split())
         command = [sys.executable, HERE / "loop.py", peer, "--url", url, *case.arguments.split()]
         start = time.perf_counter()
         output = subprocess.run(command, stdout=subprocess.PIPE, stderr=stderr, check=True, timeout=300).stdout
@@ -97,7 +103,9 @@ def main():
 
     def cell(peer, name):
         memory = f", {figure(peer, name, 'rss_mib'):.0f} MiB" if name == "cold" else ""
-        return f"{figure(peer, name) / figure(BASE, name):.2f} ({figure(peer, name):.3g} {CASES[name].unit}{memory})"
+        ratios = sorted(sample[CASES[name].figure] / figure(BASE, name) for sample in samples[peer, name])
+        scale = f"; {figure(peer, name):.3g} {CASES[name].unit}" if peer == BASE else ""
+        return f"{median(ratios):.2f} ({ratios[0]:.2f}\u2013{ratios[-1]:.2f}{scale}{memory})"
 
     print("| Engine |", " | ".join(CASES[name].title for name in options.cases), "|")
     print("|---" * (len(options.cases) + 1) + "|")

@@ -16,7 +16,7 @@ def trial():
         yield opened
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, 583])
 def test_a_disturbed_run_ends_like_an_undisturbed_one_and_repeats_no_write(trial, seed):
     trial.check(seed)
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from math import inf
 
 from engine.data.values import Value
 from engine.errors import Cause, UsageError
@@ -33,6 +35,7 @@ def rewind(effects: list[EffectRecord], causes: Iterable[Cause], *, force: bool)
             slot += strand != cause.strand
             first_discarded[strand] = min(slot, first_discarded.get(strand, slot))
     current = [effect for effect in effects if effect.has_place]
+    _drop_moved(first_discarded, current)
     later = [effect for effect in current if _follows(effect, first_discarded)]
     if any(effect.kind == UNDO for effect in later):
         raise UsageError("the run was undone after its failure, so it cannot go on from there; start a new run instead")
@@ -61,7 +64,7 @@ def rewind(effects: list[EffectRecord], causes: Iterable[Cause], *, force: bool)
         if is_cause or effect.state != "finished":
             effect.outcome, effect.ended = None, None
         # Only the first rewound slot of a strand is sure to be reached again, so only that record keeps its slot.
-        is_first = is_cause and effect.slot == first_discarded[effect.strand]
+        is_first = is_cause and effect.slot == first_discarded.get(effect.strand)
         effect.state, effect.question = "started" if is_first else "set_aside", None
         restarted.update([effect.strand] if is_first else [])
     return current
@@ -84,6 +87,17 @@ def _way_up(strand: str, slot: int) -> Iterator[tuple[str, int]]:
     while strand:
         strand, slot, _ = fork_of(strand)
         yield strand, slot
+
+
+def _drop_moved(first_discarded: dict[str, int], effects: list[EffectRecord]) -> None:
+    """A strand that was forked after a discarded effect may not be forked there again, so none of its slots stay."""
+    first_changed: dict[str, float] = {}
+    for effect in effects:
+        if effect.slot >= first_discarded.get(effect.strand, inf):
+            first_changed[effect.strand] = min(effect.slot, first_changed.get(effect.strand, inf))
+    for strand in list(first_discarded):
+        if any(slot > first_changed.get(above, inf) for above, slot in islice(_way_up(strand, 0), 1, None)):
+            del first_discarded[strand]
 
 
 def _follows(effect: EffectRecord, first_discarded: dict[str, int]) -> bool:

@@ -99,7 +99,10 @@ class RunState:
         """The ids of its places in queues."""
         from engine.store.tables.places import of_run
 
-        return of_run(self.writer.database, self.writer.run.number) if self.world.has_people else set()
+        stored = of_run(self.writer.database, self.writer.run.number) if self.world.has_people else set()
+        # From Python 3.12 on, two branches can be in here at once, and have to get the same set.
+        shared: set[str] = vars(self).setdefault("places", stored)
+        return shared
 
     @cached_property
     def guard(self) -> Guard:

@@ -111,3 +111,20 @@ def test_an_idempotency_key_follows_its_request(workspace, service):
     assert workspace.run(f"operations:\n  {main}\n  Try: {{steps: [{steps}]}}", API).status == "success"
     keys = [hit.headers["idempotency-key"] for hit in service.hits["/put"]]
     assert (len(set(keys[:4])), keys[4:]) == (4, keys[2:4])
+
+
+def test_two_failed_calls_alongside_are_resumed_though_their_caller_goes_another_way(workspace, service):
+    service.on("/pause", DOWN)
+    service.on("/ship", DOWN, DOWN)
+    start = "{run: {operation: Ship, wait: false, with: {n: %d}}}"
+    pause = "{http: {connection: Api, path: /pause}, retry: {attempts: 2, delay: 0.001}}"
+    text = f"""
+        operations:
+          Main: {{steps: [{start % 1}, {pause}, {start % 2}]}}
+          Ship:
+            inputs: {{n: {{type: integer}}}}
+            steps: [{post("'/pack/{{ n }}'")}, {post("/ship")}]
+    """
+    assert workspace.run(text, API).status == "error"
+    assert workspace.store.resume("last", force=True).status == "success"
+    assert [counts(service)[path] for path in ("/pack/1", "/pack/2", "/ship")] == [1, 1, 4]

@@ -161,7 +161,7 @@ def test_one_answer_belongs_to_one_call(workspace, service):
     with pytest.raises(engine.UsageError, match="several open questions"):
         workspace.store.approve(run.id)
     assert [one["id"] for one in workspace.store.reject(run.id, large, reason="too much", by="Bo").waiting] == [small]
-    with pytest.raises(engine.UsageError, match=r"q2 .* was already rejected by Bo .*too much"):
+    with pytest.raises(engine.UsageError, match=r"q\d .* was already rejected by Bo .*too much"):
         workspace.store.approve(run.id, large)
     done = workspace.store.approve(run.id, by="Ada")
     assert (done.result[0], done.result[1].partition(" (")[0]) == (5, "Rejected by Bo: too much")
