@@ -15,8 +15,8 @@ studiolo init hello
 studiolo check hello --strict
 studiolo run hello --set name=Ada | grep 'Hello, Ada!'
 studiolo test hello
-(studiolo run hello Ask 2>&1 || true) | grep -F '[local]'
-(studiolo serve hello --port 0 2>&1 || true) | grep -F '[server]'
+(studiolo run hello Ask 2>&1 || true) | grep '"local" extra.*pip install .*xllamacpp'
+(studiolo serve hello --port 0 2>&1 || true) | grep '"server" extra.*pip install .*uvicorn'
 
 uv pip install --quiet "studiolo[local,server] @ $source"
 studiolo run hello Ask

@@ -84,7 +84,7 @@ def route_table(
     ]
 
 
-def viewer_routes(project: Project, pool: RunPool, token: str, reloads: Json | None) -> list[BaseRoute]:
+def viewer_routes(project: Project, pool: RunPool, token: str, reloads: Json | None = None) -> list[BaseRoute]:
     access = Access(project, token)
 
     async def home(request: Request) -> Response:
