@@ -47,8 +47,8 @@ def summary(draft: Draft) -> Json:
 
 
 def report(draft: Draft) -> str:
-    problems, operations = _problems(draft), summary(draft)["operations"]
-    ready = sum(one["status"] == "ready" for one in operations)
+    problems, operations = _problems(draft), list(draft.export.of("Operation"))
+    ready = sum(not problems[one.id] for one in operations)
     parts: dict[str, Part] = draft.operations | draft.scripts
     sections = {
         "What needs work": [

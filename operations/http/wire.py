@@ -69,11 +69,10 @@ class Wire:
     def _send(self, head: bytes, body: bytes | Iterable[bytes]) -> None:
         # Sent together, the two cost one system call and one packet less.
         if isinstance(body, bytes) and len(body) <= _READ_BYTES:
-            return self._stream.write(head + body)
+            head, body = head + body, ()
         self._stream.write(head)
         for piece in [body] if isinstance(body, bytes) else body:
             self._stream.write(piece)
-        return None
 
     def _until(self, end: re.Pattern[bytes], if_closed: str = _CUT) -> bytes:
         """Takes both from the buffer, and gives what comes before the `end`."""

@@ -42,7 +42,7 @@ class Loader:
 
     def has_news(self) -> bool:
         """Whether the files differ from the last load's, and are as at the call before: a half-saved one is not."""
-        if self._changes is None or not self._changes.files():
+        if self._changes is None or not (stamps := self._changes.stamps()):
             return False
-        before, self._stamps = self._stamps, self._changes.stamps()
-        return before == self._stamps
+        before, self._stamps = self._stamps, stamps
+        return before == stamps
