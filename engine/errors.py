@@ -121,8 +121,10 @@ class StepError(StudioloError):
         self.retry_after = retry_after
         self.outcome_unknown = outcome_unknown
         self._kind = kind
-        # The runtime fills in these three.
+        # The runtime fills in the rest.
         self.operation: str | None = None
+        # The row of the log in which it arose.
+        self.row: int | None = None
         self.causes: list[Cause] = []
         # The passes of the loops that it arose in, outermost first.
         self.items: list[dict[str, object]] = []

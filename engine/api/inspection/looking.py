@@ -173,7 +173,7 @@ class Look:
         except DamagedRun:
             raise
         except ReplayMismatch as mismatch:
-            self._depart(str(mismatch).partition("cannot be replayed: ")[2].partition(". It did nothing there")[0])
+            self._depart(mismatch.reason)
         else:
             if ended.status != run.status and run.status not in STOPPED_ANYWHERE:
                 self._depart("today's Studiolo does not take the path that the journal holds")

@@ -83,14 +83,14 @@ class Rows:
         return first.id if first else None
 
     def _failed_step(self, outcome: dict[str, Value]) -> int | None:
-        """The log also has failures that were handled, and those of earlier attempts and of other branches."""
-        message, strands = (outcome.get("error") or {}).get("message", ""), outcome.get("causes") or [[""]]
+        """Without a stored row, it is the last failure that no step around it has handled."""
+        if (row := outcome.get("row")) in self.by_id:
+            return row if self.by_id[row].type == "step" else self.step_around(row)
+        strands = outcome.get("causes") or [[""]]
         failed = [step for step in self.steps if step.status == "error"]
-        unhandled = {
+        causes = [
             step for step in failed if all(one.status == "error" for one in self._around(step) if one.type == "step")
-        }
-        quoted = [step for step in failed if step.text and step.text.rstrip(".") in message]
-        causes = [step for step in quoted if step in unhandled] or quoted or list(unhandled)
+        ] or failed
 
         def rank(step: Entry) -> tuple[bool, float, int]:
             return step.strand == strands[0][0], step.ended or 0, step.id

@@ -38,7 +38,7 @@ class Admission:
     def enter(self) -> None:
         """Call it again after a change of the inputs, which may give another key."""
         frame, strand, operation = self._frame, self._frame.strand, self._frame.operation.name
-        key = key_from(self._concurrency.key, self._step)
+        key = key_from(self._concurrency.key, self._step.render)
         place = Place(frame.run, strand, operation, key, self._concurrency.limit)
         if self._place and self._place.key == place.key:
             return

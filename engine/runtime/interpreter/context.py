@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
@@ -15,42 +13,32 @@ from engine.errors import Cause, StepError
 from engine.limits import Limits
 from engine.project.model.code import Condition, Script
 from engine.project.model.inputs import Input
-from engine.project.model.project_file import Operation
 from engine.project.model.steps import Retry, Step, Steps
 from engine.project.templates.template import Template
 from engine.runtime.interpreter import approvals
 from engine.runtime.interpreter.branches import Outcome, run_branches
-from engine.runtime.interpreter.footprints import carried, footprint_of
 from engine.runtime.interpreter.frames import Frame, find
+from engine.runtime.interpreter.groups import OutputGroup, PassesGroup, ProjectGroup, StoredGroup, Streaming, WaitsGroup
 from engine.runtime.interpreter.memory import Memory
 from engine.runtime.interpreter.variables import Variables, learn_used
-from engine.runtime.journal.attempts import Calling
-from engine.runtime.journal.clock import time_limit
 from engine.runtime.journal.effects import run_effect
-from engine.runtime.journal.leftovers import Item
-from engine.runtime.journal.signals import Interrupted, Signal, TimedOut
+from engine.runtime.journal.signals import Interrupted, Signal
 from engine.runtime.journal.world import Effect, EffectKind, Gap, OnRetry, Site
 from engine.script.host import Level
 from engine.script.members import assign
 from engine.store.codec import encode
 from engine.store.records import Entry
-from engine.store.secrets.secrets import Secrets
 
 if TYPE_CHECKING:
     from datetime import datetime
     from random import Random
 
-    from engine.data.stored import File
-    from engine.runtime.interpreter.waits import Waits
-    from engine.store.blobs.writing import RecordsWriter
-    from engine.store.tables.vault import Kept
 
 T = TypeVar("T")
 
 CLOCK = EffectKind("clock", "process")
 SLEEP = EffectKind("sleep", "wait")
 SLEEP.needs_answer = False
-_VAULT_PAUSE_SECONDS = 0.05
 
 
 class _Look(EffectKind):
@@ -90,9 +78,7 @@ class StepContext:
         self._run = frame.run
         self._step = step
         self._entry = entry
-        # The end of streamed text, held back because it may be the start of a secret.
-        self._unshown = ""
-        self._streamed = ""
+        self._streaming = Streaming()
         self._is_branch = False
         # The failure that the latest function's result tells of, until that result is used or thrown away.
         self._result_failure: StepError | None = None
@@ -115,24 +101,24 @@ class StepContext:
             self._exits.__exit__(*exception)
 
     @property
-    def project(self) -> _Project:
-        return _Project(self)
+    def project(self) -> ProjectGroup:
+        return ProjectGroup(self._frame, self.render)
 
     @property
-    def passes(self) -> _Passes:
-        return _Passes(self)
+    def passes(self) -> PassesGroup:
+        return PassesGroup(self._frame, self._step, self._entry, self.run_steps)
 
     @property
-    def output(self) -> _Output:
-        return _Output(self)
+    def output(self) -> OutputGroup:
+        return OutputGroup(self._frame, self._step, self._entry, self._streaming)
 
     @property
-    def waits(self) -> _Waits:
-        return _Waits(self)
+    def waits(self) -> WaitsGroup:
+        return WaitsGroup(self._frame, self.effect, self.render)
 
     @property
-    def stored(self) -> _Stored:
-        return _Stored(self)
+    def stored(self) -> StoredGroup:
+        return StoredGroup(self._frame)
 
     @property
     def source(self) -> Value:
@@ -279,7 +265,7 @@ class StepContext:
             error.operation or self._frame.operation.name,
             error.position or self._step.position,
         )
-        error.causes = error.causes or [self.place]
+        error.causes, error.row = error.causes or [self.place], error.row or self._entry.id
         self._frame.strand.unseen[error] = self._frame.strand.attempts.place
         self._result_failure = error
 
@@ -437,248 +423,6 @@ class StepContext:
         run, strand = self._run, self._frame.strand
         sleep = partial(run.clock.sleep, strand, seconds, is_resumed=run.journal.peek(strand) is not None)
         self.effect(SLEEP, None, sleep, repeatable=True)
-
-
-class _Group:
-    """Members of a `StepContext` on one subject. A group is made on each use, so other steps pay nothing for it."""
-
-    def __init__(self, step: StepContext) -> None:
-        self._context = step
-
-
-class _Project(_Group):
-    @property
-    def folders(self) -> list[Path]:
-        """The folders that steps may use: the project's, and those that it declares. Links are resolved."""
-        step, folders = self._context, [self._context.folder]
-        for name in step._frame.project.folders:
-            # A variable without a value fails the steps that use it, and not those that use another folder.
-            with suppress(StepError):
-                folders.append((step.folder / Path(step.render(name)).expanduser()).resolve())
-        return folders
-
-    @property
-    def operations(self) -> Mapping[str, Operation]:
-        return self._context._frame.project.operations
-
-    @property
-    def name(self) -> str:
-        return self._context._frame.project.name
-
-    @property
-    def environment(self) -> str | None:
-        return self._context._frame.project.environment
-
-    def connection(self, name: str) -> Any:
-        """Its settings, as this run's project has them."""
-        return find("connection", name, self._context._frame.project.connections).settings
-
-    def login_command(self, connection: str) -> str:
-        """What a person types to sign in to the connection."""
-        from shlex import join
-
-        frame = self._context._frame
-        files = frame.run.definition.files
-        project = str(files.folder if files.whole_folder else files.folder / files.main)
-        environment = ["--env", files.environment] if files.environment else []
-        return join(["studiolo", "login", project, frame.project.prefix + connection, *environment])
-
-    def connections_for(self, purpose: str) -> list[str]:
-        """The names of the project's connections that serve a purpose, in the order in which they are written."""
-        return [name for name, one in self._context._frame.project.connections.items() if purpose in one.type.serves]
-
-
-class _Passes(_Group):
-    def begin_loop(self, items: Sequence[Value] = ()) -> Sequence[Item | None]:
-        """Call this before a loop's first pass, so that a `retry` can begin it again. Gives what `run_item` takes."""
-        attempts = self._context._frame.strand.attempts
-        return attempts.begin_loop(id(self._context._step), items) if attempts.depth else [None] * len(items)
-
-    def run_item(self, steps: Steps, name: str, value: Value, item: Item | None) -> Value:
-        """`run_steps` with the value bound to a global. Its writes are that item's, for a `retry` and in a question."""
-        step, strand = self._context, self._context._frame.strand
-        attempts, outer = strand.attempts, (strand.item, strand.attempts.place)
-        strand.item, attempts.place = (value,), (*attempts.place, item) if item else attempts.place
-        try:
-            with step.globals.bound({name: value}):
-                return step.run_steps(steps)
-        finally:
-            strand.item, attempts.place = outer
-
-    def numbered(self, number: int, *item: Value) -> AbstractContextManager[None]:
-        """A block for one pass, counted from 1. Its rows in the log and its failures name the number and the item."""
-        return _Pass(self._context, number, item)
-
-    def begin_record(self) -> Callable[[StepError], str | None]:
-        """Call this before the work on a record that may be rejected, and pass a failure of that work to what it gives.
-
-        That gives the failure's text if it is the record's fault, and it then counts as handled. An outage gives None.
-        """
-        frame = self._context._frame
-        earlier = frame.last_failure
-
-        def judge(error: StepError) -> str | None:
-            if not frame.blames_record(error, earlier):
-                return None
-            frame.note_failure(error)
-            frame.operation.handled_failure = True
-            return frame.last_error
-
-        return judge
-
-    def receive(self, records: Sequence[Value]) -> None:
-        """Call this for each part of `Records` that steps will get, so that the tokens in it are masked."""
-        self._context._run.secrets.receive(list(records), self._context._frame.strand)
-
-    def carried(self, tasks: Sequence[Steps | str], bound: Collection[str] = ()) -> list[str]:
-        """The globals that the checks see one of these steps or operations change, and a later one read."""
-        step = self._context
-        return carried([footprint_of(task, step._frame.project) for task in tasks], bound, step.globals)
-
-    def calling(self, call: Value) -> AbstractContextManager[None]:
-        """If the block fails, or leaves a write in doubt, the next one for an equal `call` is another attempt at it."""
-        return Calling(self._context._frame.strand.attempts, call)
-
-
-class _Output(_Group):
-    def preview(self, value: Value) -> Value:
-        """The start of a value, small enough for a row of the log."""
-        return self._context._run.log.preview(value)
-
-    def shortened(self, text: str, length: int) -> str:
-        """The start of a text, for a row of the log. `logs --full` shows all of it, as it does for a `preview`."""
-        return self._context._run.log.shortened(text, length)
-
-    def progress(self, done: int, total: int) -> None:
-        self._context._run.observer.progress(self._context._entry, done, total)
-
-    @property
-    def is_result(self) -> bool:
-        """Whether the step's value becomes the run's result as it is, so that a caller may see it as it arrives."""
-        step, frame = self._context, self._context._frame
-        own = step._run.definition.operations[frame.operation.name]
-        is_last = frame.depth == 0 and not frame.strand.key and any(one is step._step for one in own.steps.steps[-1:])
-        return is_last and own.result is None and own.on_success is None
-
-    def stream(self, text: str, *, last: bool = False, reply: int | None = None) -> None:
-        """Show text to whoever is watching, as it arrives. What may be the start of a secret waits for the rest.
-
-        With `reply`, a chat client gets it too. Text that starts again under the same number is not sent twice.
-        """
-        step = self._context
-        secrets, text = step._run.secrets, step._unshown + text
-        shown, step._unshown = (secrets.mask_text(text), "") if last else secrets.split_stream(text)
-        if shown:
-            step._run.observer.text(shown)
-            if reply is not None and (draft := getattr(step.handed_down.get("caller"), "draft", None)):
-                step._streamed += shown
-                draft(reply, step._streamed)
-        if last:
-            step._streamed = ""
-
-    def hide(self, token: str) -> None:
-        """Mask this text from now on, wherever the run shows it. Only the journal holds it as it is."""
-        self._context._run.secrets.learn(token, self._context._frame.strand)
-
-    def mask(self, value: Value, credential: str | None = None, *, tokens: bool = True) -> Value:
-        """A copy without the run's secrets, or without the given credential instead.
-
-        The log, the store and the result are masked anyway. This is for what leaves the run by another way.
-        Without `tokens`, those that the run got from a login stay, for a project that passes them on.
-        """
-        step = self._context
-        secrets = step._run.secrets.at(step._frame.strand) if credential is None else Secrets({"": credential})
-        return (secrets if tokens else secrets.without_tokens()).mask(value)
-
-
-class _Stored(_Group):
-    def file(self, name: str, chunks: Iterable[bytes], type: str | None = None) -> File:
-        """Keeps the bytes in the store, and gives them as a value. Call this inside an effect."""
-        return self._context._run.blobs.writer.file(name, chunks, type)
-
-    def file_from(self, given: object) -> File:
-        """The same for a `Path`, or another object with `open`. Raises ValueError."""
-        return self._context._run.blobs.writer.file_from(given)
-
-    def records(self) -> RecordsWriter:
-        """For a `with` block that makes a list, which may be too long for memory."""
-        return self._context._run.blobs.writer.records()
-
-    @contextmanager
-    def vault(self, name: str, secret: str) -> Iterator[Kept]:
-        """A value that the store keeps encrypted, and no journal holds. Use it inside an effect.
-
-        Only one thread of all processes is inside the block for a name and a secret.
-        """
-        from engine.store.tables.vault import Kept
-
-        step, database = self._context, self._context._run.writer.database
-        if not step._run.world.has_people:
-            raise StepError("an evaluation has a throwaway store, and so cannot use stored tokens", retryable=False)
-        # Environments, and the projects that include one project, each have their own.
-        project = step._frame.project
-        owner = f" {step._run.home.project} {project.prefix}" if project.environment or project.prefix else ""
-        kept = Kept(database, name + owner, secret)
-        while (ownership := database.own(f"vault-{kept.id}")) is None:
-            if step.seconds_left() <= 0:
-                raise StepError(f"{step.waits.timed_out()} while another process renewed the token", kind="timeout")
-            time.sleep(_VAULT_PAUSE_SECONDS)
-            step.check_stop()
-        try:
-            yield kept
-        finally:
-            ownership.release()
-
-
-class _Waits(_Group):
-    def timed_out(self) -> str:
-        """The words for an error when `seconds_left` has run out. They name the limit."""
-        return f"timed out after {self._context._frame.strand.nearest_deadline()}"
-
-    def time_limit(self, seconds: float, name: str) -> AbstractContextManager[None]:
-        """A time-out for the block. `name` is what the error calls the limit."""
-        return time_limit(self._context._frame.strand, seconds, name)
-
-    def timer(self, length: float | datetime) -> None:
-        """Wait for some seconds, or until a time with a zone. The process may end meanwhile, and no time-out runs."""
-        self._waits().timer(length)
-
-    def event(self, name: str, key: Template[str] | None = None, timeout: float | None = None) -> Value:
-        """Make the run wait for an event, and give its data. Fails after `timeout` seconds."""
-        return self._waits().event(self._context._frame.project.prefix + name, self._key(key), timeout)
-
-    def emit(self, name: str, key: Template[str] | None = None, data: Value = None, id: str | None = None) -> bool:
-        """Send an event. False if it is dropped, because one with this name, key and `id` has been sent before."""
-        return self._waits().emit(self._context._frame.project.prefix + name, self._key(key), data, id)
-
-    def _key(self, key: Template[str] | None) -> str:
-        from engine.runtime.interpreter.waits import key_from
-
-        return key_from(key, self._context)
-
-    def _waits(self) -> Waits:
-        from engine.runtime.interpreter.waits import Waits
-
-        return Waits(self._context._frame, self._context.effect)
-
-
-class _Pass:
-    def __init__(self, step: StepContext, number: int, item: tuple[Value, ...]) -> None:
-        self._log, self._loop, self._strand = step._run.log, step._entry, step._frame.strand
-        self._item = self._log.describe_item(number, item)
-        self._unseen = len(self._strand.unseen)
-
-    def __enter__(self) -> None:
-        self._log.begin_pass(self._loop, self._strand.key, self._item)
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._log.begin_pass(self._loop, self._strand.key, None)
-        error, unseen = error.error if isinstance(error, TimedOut) else error, self._strand.unseen
-        if error or len(unseen) > self._unseen:
-            # A failure that nothing has looked at may fail the run long after its pass.
-            for failure in {error, *islice(reversed(unseen), max(len(unseen) - self._unseen, 0))}:
-                if isinstance(failure, StepError):
-                    failure.items.insert(0, self._item)
 
 
 class _Watch:

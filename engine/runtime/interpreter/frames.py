@@ -202,7 +202,7 @@ class Frame:
         if caught and not error.causes and caught.message and caught.message in error.message:
             error.causes, error.status, error.retry_after = caught.causes, caught.status, caught.retry_after
             error.retryable, error.outcome_unknown = caught.retryable, caught.outcome_unknown
-            error._kind = caught.kind
+            error._kind, error.row = caught.kind, caught.row
 
     def blames_record(self, error: StepError, earlier: StepError | None) -> bool:
         """Whether a failure comes from the record that was worked on. `earlier` was `last_failure` before that work."""

@@ -164,7 +164,7 @@ class Interpreter:
         self._log.end(entry, "error", self._complete(error, frame, activation.name).message)
         if first_error:
             error.message = f"{error.message}. Its first failure: {first_error.message}"
-            error.causes = first_error.causes
+            error.causes, error.row = first_error.causes, first_error.row
         return Outcome(None, error, unhandled=error)
 
     def run_alone(self, frame: Frame, step_name: str, given: Mapping[str, Value]) -> Outcome:
@@ -322,7 +322,7 @@ class Interpreter:
                     entry = log.begin(parent, frame.strand.key, "step", step.name, step.detail)
                     if hook:
                         hook.before_step(frame, step, entry)
-                error.position = error.position or step.position
+                error.position, error.row = error.position or step.position, error.row or entry.id
                 self._complete(error, frame, frame.operation.name)
                 if options.on_error is None:
                     raise
@@ -336,6 +336,7 @@ class Interpreter:
         except Signal as signal:
             if isinstance(signal, TimedOut):
                 signal.error.position = signal.error.position or step.position
+                signal.error.row = signal.error.row or (entry.id if entry else None)
                 self._complete(signal.error, frame, frame.operation.name)
             if entry:
                 self._unwind(entry, signal)

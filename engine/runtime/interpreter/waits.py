@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING
 
 from engine.data.stored import replace_stored
 from engine.data.values import Value
@@ -60,13 +60,9 @@ class _Emit(_Event):
 TIMER, EVENT, EMIT = _Timer("timer", "wait"), _Event("event", "wait"), _Emit("emit", "store")
 
 
-class _Renderer(Protocol):
-    def render(self, template: Template[Any]) -> Any: ...
-
-
-def key_from(template: Template[str] | None, step: _Renderer) -> str:
+def key_from(template: Template[str] | None, render: Callable[[Template[str]], str]) -> str:
     """An empty key is refused, because all runs that lack theirs would share it."""
-    key: str = step.render(template) if template else ""
+    key = render(template) if template else ""
     if template and not key.strip():
         raise StepError("the key is empty", position=template.position, retryable=False, kind="data")
     return key

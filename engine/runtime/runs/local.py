@@ -232,7 +232,7 @@ class LocalExecution(Execution):
 
     def _finish(self, status: str, outcome: Outcome) -> Run:
         state, failure = self.state, outcome.error
-        stored: dict[str, Value] = {"causes": failure and failure.causes}
+        stored: dict[str, Value] = {"causes": failure.causes, "row": failure.row} if failure else {"causes": None}
         if status not in UNFINISHED and (state.failed_undos or state.not_undone):
             from engine.runtime.interpreter.undoing import with_what_is_left
 
@@ -271,7 +271,7 @@ def _unseen_error(failures: list[StepError]) -> StepError:
 def _standing_for(failures: list[StepError], message: str) -> StepError:
     """It has the place of the first failure, and a resume goes back to all of them."""
     error = StepError(message, position=failures[0].position)
-    error.items = failures[0].items
+    error.items, error.row = failures[0].items, failures[0].row
     error.operation, error.causes = failures[0].operation, [cause for one in failures for cause in one.causes]
     return error
 

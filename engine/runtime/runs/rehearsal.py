@@ -7,35 +7,24 @@ does not wait comes before what its caller does next.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from contextlib import closing
+from collections.abc import Collection, Iterator
 from copy import copy, deepcopy
-from functools import partial
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
-from engine.data.values import Value
 from engine.errors import Cause
-from engine.limits import Limits
 from engine.project.model.steps import Step
-from engine.runtime.connections import Connections
 from engine.runtime.interpreter.frames import Frame
 from engine.runtime.interpreter.interpreter import step_label
 from engine.runtime.journal.amendments import Amendments, Point, fork_key
-from engine.runtime.journal.clock import CHECKPOINTS_PAST_THE_END, Clock
-from engine.runtime.journal.journal import Journal
 from engine.runtime.journal.strand import Amendment, Strand, fork_of
-from engine.runtime.journal.threads import NoThreads
-from engine.runtime.journal.world import Site, World
+from engine.runtime.journal.world import Site
 from engine.runtime.log import Observer
-from engine.runtime.runs.assembly import History, assemble
+from engine.runtime.runs.assembly import History
 from engine.runtime.runs.execution import Run
-from engine.runtime.runs.replay import DiscardingWriter, EndOfReplay
+from engine.runtime.runs.replay import EndOfReplay, Follower, follow
 from engine.runtime.runs.start import Plan
-from engine.store.database import Database, Statements
+from engine.store.database import Database
 from engine.store.records import Entry, RunRecord, Undo
-from engine.store.tables.writer import RunWriter
-
-T = TypeVar("T")
 
 
 def forks_to(strand: str) -> Iterator[tuple[str, int, int]]:
@@ -45,14 +34,12 @@ def forks_to(strand: str) -> Iterator[tuple[str, int, int]]:
         strand = fork[0]
 
 
-class Rehearsal(Amendments, Observer):
+class Rehearsal(Follower, Amendments, Observer):
     """Follows every event, and stops each strand where its journal and its log end.
 
     It has to come to the strands in `wanted`, whatever happens to their siblings. `causes` are those of a failure
     that a resume goes back to. A write at one of the `pinned` places must be asked for as it was the first time.
     """
-
-    journal: Journal
 
     def __init__(
         self,
@@ -62,7 +49,8 @@ class Rehearsal(Amendments, Observer):
         causes: Collection[Cause] = (),
         pinned: Collection[tuple[str, int]] = (),
     ) -> None:
-        super().__init__(plan.start.amendments)
+        Follower.__init__(self, history.entries)
+        Amendments.__init__(self, plan.start.amendments)
         # For each strand that has not come to its end: where it goes on, and the amendments that it has by then.
         self.frontier: dict[str, tuple[Point, tuple[int, ...]]] = {}
         # The stored rows that it has come to, in order, each as the replay has left it.
@@ -81,9 +69,7 @@ class Rehearsal(Amendments, Observer):
         # The same without sections, which a step may open to log a failure that it has already decided on.
         self._deciding: dict[str, tuple[Point, tuple[int, ...]]] = {}
         self._labels: dict[str, Counter[str]] = {}
-        self._stored = {entry.id: entry for entry in history.entries}
         self._last_rows = {entry.strand: entry.id for entry in history.entries if entry.type == "step"}
-        self._checkpoints = 0
 
     def run(self, database: Database, run: RunRecord) -> Run:
         """Raises ReplayMismatch. It works on copies, so the plan and the history can still be used for real."""
@@ -92,11 +78,9 @@ class Rehearsal(Amendments, Observer):
         for effect in effects:
             effect.clock, effect.state = 0.0, "discarded" if effect.state == "set_aside" else effect.state
         history = History(effects, history.waits, [copy(entry) for entry in history.entries])
-        with closing(Connections()) as connections:
-            # A fork of a cancelled run goes on, and is not undone.
-            writer = _Writer(database, run._replace(undo=min(run.undo, Undo.POSSIBLE)))
-            parts = writer, _World(self), partial(_Clock, self), NoThreads(), plan, connections, self
-            return assemble(*parts, history=history, hook=self, amendments=self).run()
+        # A fork of a cancelled run goes on, and is not undone.
+        run = run._replace(undo=min(run.undo, Undo.POSSIBLE))
+        return follow(database, run, plan, history, self, self, amendments=self)
 
     def anchored(self, amendment: Amendment, index: int) -> Amendment:
         """The amendment with a point on each strand that would go on without it."""
@@ -116,12 +100,7 @@ class Rehearsal(Amendments, Observer):
     def latest(self, strand: str) -> Point:
         return self._latest[strand][0]
 
-    def may_stop(self, strand: str) -> bool:
-        """Whether the stored run may have stopped on this strand between two effects."""
-        return True
-
     def stop(self, strand: Strand, slot: int) -> NoReturn:
-        """The strand goes on for real from this slot."""
         point, applied = self._latest[strand.key]
         if (strand.key, slot) in self._pinned and slot < strand.slot:
             point = Point(slot + 1)
@@ -129,10 +108,6 @@ class Rehearsal(Amendments, Observer):
             point = Point(slot)
         self.frontier.setdefault(strand.key, (point, applied))
         raise EndOfReplay
-
-    def ask(self, strand: Strand, site: Site) -> NoReturn:
-        """The strand has taken a slot for an effect that the journal does not answer."""
-        self.stop(strand, strand.slot - 1)
 
     def reach(self, frame: Any, label: str = "") -> None:
         if self.is_over:
@@ -163,13 +138,10 @@ class Rehearsal(Amendments, Observer):
         parent, slot, index = fork_of(frame.strand.key)
         self._begun[fork_key(parent, slot)] = index + 1
 
-    def before_step(self, frame: Frame, step: Step, entry: Entry) -> None:
-        strand, self._checkpoints = frame.strand, 0
+    def is_past_the_log(self, strand: Strand, entry: Entry) -> bool:
         last = self._last_rows.get(strand.key)
         # Edited files may have a new step before the last that the log has.
-        is_new = entry.id not in self._stored and (last is None or last in self.rows)
-        if is_new and self.may_stop(strand.key) and not frame.run.journal.got_further(strand):
-            self.stop(strand, strand.slot)
+        return not self.is_stored(entry) and (last is None or last in self.rows)
 
     def after_step(self, frame: Frame, step: Step, entry: Entry) -> None:
         # The failure was handled, so it is not the one that ended the run.
@@ -177,16 +149,8 @@ class Rehearsal(Amendments, Observer):
             self._failed.remove(frame.strand.key)
             del self.frontier[frame.strand.key]
 
-    def pass_checkpoint(self, strand: Strand, entry: Entry) -> None:
-        """Nothing records where a run was stopped within a step, and a loop there may never end."""
-        stored = self._stored.get(entry.id)
-        if self.may_stop(strand.key) and not (stored and stored.status.startswith("success")):
-            self._checkpoints += 1
-            if self._checkpoints > CHECKPOINTS_PAST_THE_END:
-                self.stop(strand, strand.slot)
-
     def entry(self, entry: Entry) -> None:
-        if entry.id in self._stored and not self.is_over:
+        if self.is_stored(entry) and not self.is_over:
             self.rows.setdefault(entry.id, entry)
 
     def known(self, entry: Entry) -> None:
@@ -262,30 +226,3 @@ class ToPoint(Rehearsal):
     def ask(self, strand: Strand, site: Site) -> NoReturn:
         self.stray = self.stray or (None if self.may_stop(strand.key) else site)
         super().ask(strand, site)
-
-
-class _Writer(DiscardingWriter):
-    def commit_with(self, change: Callable[[Statements], T], *, synced: bool = False) -> T:
-        """The world refuses the change before it looks at a transaction, and so learns on which strand it is."""
-        return change(None)  # type: ignore[arg-type]
-
-
-class _World(World):
-    has_people = False
-
-    def __init__(self, rehearsal: Rehearsal) -> None:
-        self._rehearsal = rehearsal
-
-    def perform(self, strand: Strand, site: Site, act: Callable[[], Value]) -> NoReturn:
-        self._rehearsal.ask(strand, site)
-
-
-class _Clock(Clock):
-    def __init__(self, rehearsal: Rehearsal, writer: RunWriter, journal: Journal, limits: Limits) -> None:
-        super().__init__(writer, journal, limits)
-        self._rehearsal, rehearsal.journal = rehearsal, journal
-
-    def checkpoint(self, strand: Strand, entry: Entry, draws: int | None = None) -> None:
-        if not self._journal.got_further(strand):
-            self._rehearsal.pass_checkpoint(strand, entry)
-        super().checkpoint(strand, entry, draws)

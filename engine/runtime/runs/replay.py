@@ -10,14 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
-from typing import NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from engine.data.values import Value
 from engine.limits import Limits
 from engine.project.model.steps import Step
 from engine.runtime.connections import Connections
 from engine.runtime.interpreter.frames import Frame
-from engine.runtime.interpreter.interpreter import StepHook
 from engine.runtime.journal.clock import CHECKPOINTS_PAST_THE_END, Clock
 from engine.runtime.journal.journal import Journal
 from engine.runtime.journal.signals import Signal
@@ -34,6 +33,9 @@ from engine.store.logs.logs import read_entries
 from engine.store.records import EffectRecord, Entry, Held, RunRecord, Wait
 from engine.store.tables import runs, waits
 from engine.store.tables.writer import RunWriter
+
+if TYPE_CHECKING:
+    from engine.runtime.journal.amendments import Amendments
 
 T = TypeVar("T")
 # Gets the frame, the step, and the id of the step's row in the stored log (None if that has no such row).
@@ -73,11 +75,71 @@ class DiscardingWriter(RunWriter):
         return effect.held
 
     def commit_with(self, change: Callable[[Statements], T], *, synced: bool = False) -> T:
-        """Only an effect on the store that the journal does not answer gets here."""
-        raise EndOfReplay
+        """Only an effect that the journal does not answer gets here, and the world refuses it before any statement."""
+        return change(None)  # type: ignore[arg-type]
 
     def finish(self, status: str, outcome: bytes | None, waits: Iterable[Wait] = ()) -> str:
         return status
+
+
+class Follower:
+    """Follows a replay through the stored log, and ends each strand where the stored one stopped."""
+
+    # The replay's, once that has begun.
+    journal: Journal
+
+    def __init__(self, entries: Sequence[Entry], *, was_stopped: bool = True) -> None:
+        self._was_stopped = was_stopped
+        self._has_succeeded = {entry.id: entry.status.startswith("success") for entry in entries}
+        self._checkpoints = 0
+
+    def is_stored(self, entry: Entry) -> bool:
+        return entry.id in self._has_succeeded
+
+    def may_stop(self, strand: str) -> bool:
+        """Whether the stored run may have stopped on this strand between two effects."""
+        return self._was_stopped
+
+    def is_past_the_log(self, strand: Strand, entry: Entry) -> bool:
+        return not self.is_stored(entry)
+
+    def stop(self, strand: Strand, slot: int) -> NoReturn:
+        """A real run would go on from this slot."""
+        raise EndOfReplay
+
+    def ask(self, strand: Strand, site: Site) -> NoReturn:
+        """The strand has taken a slot for an effect that the journal does not answer."""
+        self.stop(strand, strand.slot - 1)
+
+    def before_step(self, frame: Frame, step: Step, entry: Entry) -> None:
+        strand, self._checkpoints = frame.strand, 0
+        # A step's row is committed no later than its effects, so a step that has neither never began.
+        if self.is_past_the_log(strand, entry) and self.may_stop(strand.key) and not self.journal.got_further(strand):
+            self.stop(strand, strand.slot)
+
+    def after_step(self, frame: Frame, step: Step, entry: Entry) -> None: ...
+
+    def pass_unjournaled_checkpoint(self, strand: Strand, entry: Entry) -> None:
+        """Nothing records where a run was stopped within a step, and a loop there may never end."""
+        if self.may_stop(strand.key) and not self._has_succeeded.get(entry.id):
+            self._checkpoints += 1
+            if self._checkpoints > CHECKPOINTS_PAST_THE_END:
+                self.stop(strand, strand.slot)
+
+
+class _Hooks(Follower):
+    def __init__(self, run: RunRecord, entries: Sequence[Entry], before: Hook | None, after: Hook | None) -> None:
+        super().__init__(entries, was_stopped=run.status in STOPPED_ANYWHERE)
+        self._before, self._after = before, after
+
+    def before_step(self, frame: Frame, step: Step, entry: Entry) -> None:
+        super().before_step(frame, step, entry)
+        if self._before:
+            self._before(frame, step, entry.id if self.is_stored(entry) else None)
+
+    def after_step(self, frame: Frame, step: Step, entry: Entry) -> None:
+        if self._after:
+            self._after(frame, step, entry.id if self.is_stored(entry) else None)
 
 
 class _RefusingWorld(World):
@@ -85,53 +147,23 @@ class _RefusingWorld(World):
 
     has_people = False
 
+    def __init__(self, follower: Follower) -> None:
+        self._follower = follower
+
     def perform(self, strand: Strand, site: Site, act: Callable[[], Value]) -> NoReturn:
-        raise EndOfReplay
-
-
-class _Follower:
-    """Follows a replay through the stored log: it calls the hooks, and ends a strand where the stored one stopped."""
-
-    def __init__(
-        self, run: RunRecord, entries: Sequence[Entry], before_step: Hook | None, after_step: Hook | None
-    ) -> None:
-        self._before_step, self._after_step = before_step, after_step
-        self._was_stopped = run.status in STOPPED_ANYWHERE
-        self._has_succeeded = {entry.id: entry.status.startswith("success") for entry in entries}
-        self._checkpoints = 0
-
-    def before_step(self, frame: Frame, step: Step, entry: Entry) -> None:
-        row, self._checkpoints = self._row(entry), 0
-        # A step's row is committed no later than its effects, so a step that has neither never began.
-        if row is None and self._was_stopped and not frame.run.journal.got_further(frame.strand):
-            raise EndOfReplay
-        if self._before_step:
-            self._before_step(frame, step, row)
-
-    def after_step(self, frame: Frame, step: Step, entry: Entry) -> None:
-        if self._after_step:
-            self._after_step(frame, step, self._row(entry))
-
-    def _row(self, entry: Entry) -> int | None:
-        return entry.id if entry.id in self._has_succeeded else None
-
-    def pass_unjournaled_checkpoint(self, entry: Entry) -> None:
-        if self._was_stopped and not self._has_succeeded.get(entry.id):
-            self._checkpoints += 1
-            if self._checkpoints > CHECKPOINTS_PAST_THE_END:
-                raise EndOfReplay
+        self._follower.ask(strand, site)
 
 
 class _ReplayClock(Clock):
     """Only the journal's time-outs happen, however long the hooks take."""
 
-    def __init__(self, follower: _Follower, writer: RunWriter, journal: Journal, limits: Limits) -> None:
+    def __init__(self, follower: Follower, writer: RunWriter, journal: Journal, limits: Limits) -> None:
         super().__init__(writer, journal, limits)
-        self._follower = follower
+        self._follower, follower.journal = follower, journal
 
     def checkpoint(self, strand: Strand, entry: Entry, draws: int | None = None) -> None:
         if not self._journal.got_further(strand):
-            self._follower.pass_unjournaled_checkpoint(entry)
+            self._follower.pass_unjournaled_checkpoint(strand, entry)
         super().checkpoint(strand, entry, draws)
 
     def seconds_left(self, strand: Strand) -> float:
@@ -175,14 +207,29 @@ def replay(
     """
     if history is None:
         refuse_if_damaged(database, run)
-    history, observer = history or read_history(database, run), observer or Observer()
-    follower = _Follower(run, history.entries, before_step, after_step)
-    writer, clock = DiscardingWriter(database, run), partial(_ReplayClock, follower)
-    ended = run_unowned(writer, _RefusingWorld(), clock, plan, observer, history, hook=follower, previews=previews)
+    history = history or read_history(database, run)
+    hooks = _Hooks(run, history.entries, before_step, after_step)
+    ended = follow(database, run, plan, history, hooks, observer or Observer(), previews=previews)
     if ended.status == EndOfReplay.status and run.status in ("waiting", "cancelled"):
         ended.status = run.status
         ended.waiting = ended.waiting if run.status == "waiting" else []
     return ended
+
+
+def follow(
+    database: Database,
+    run: RunRecord,
+    plan: Plan,
+    history: History,
+    follower: Follower,
+    observer: Observer,
+    *,
+    previews: bool = True,
+    amendments: Amendments | None = None,
+) -> Run:
+    """`replay` for a caller that has to know where each strand ends."""
+    parts = DiscardingWriter(database, run), _RefusingWorld(follower), partial(_ReplayClock, follower), plan, observer
+    return run_unowned(*parts, history=history, hook=follower, previews=previews, amendments=amendments)
 
 
 def run_unowned(
@@ -191,12 +238,8 @@ def run_unowned(
     clock: Callable[[RunWriter, Journal, Limits], Clock],
     plan: Plan,
     observer: Observer,
-    history: History,
-    *,
-    hook: StepHook | None = None,
-    previews: bool = True,
+    **options: Any,
 ) -> Run:
     """What a replay and a simulation share: no owner, no threads, and connections that end with the run."""
     with closing(Connections()) as connections:
-        parts = writer, world, clock, NoThreads(), plan, connections, observer
-        return assemble(*parts, history=history, hook=hook, previews=previews).run()
+        return assemble(writer, world, clock, NoThreads(), plan, connections, observer, **options).run()

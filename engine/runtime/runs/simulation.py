@@ -21,7 +21,6 @@ from engine.runtime.journal.signals import Cancelled, Interrupted, Waiting
 from engine.runtime.journal.strand import Stop, Strand
 from engine.runtime.journal.world import World
 from engine.runtime.log import Observer
-from engine.runtime.runs.assembly import History
 from engine.runtime.runs.execution import Run
 from engine.runtime.runs.homes import home_of
 from engine.runtime.runs.replay import DiscardingWriter, run_unowned
@@ -179,7 +178,7 @@ def run_simulated(
     """Gives how the run ended, what it logged, and the state then."""
     notes, record = LogNotes(), database.run._replace(id=run_id, operation=storable(plan.start.operation))
     writer, clock = _ScratchWriter(database, record), partial(_SimulatedClock, world, notes)
-    run = run_unowned(writer, world, clock, plan, notes, History(), previews=False)
+    run = run_unowned(writer, world, clock, plan, notes, previews=False)
     kept = [summary.key for summary in memory.list_keys(database, _STATE_SPACE)]
     with database.transaction() as statements:
         stored = {at.key: one for at in kept for one in memory.read_values(statements, at, 1)}

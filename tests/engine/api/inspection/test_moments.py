@@ -96,6 +96,13 @@ def test_a_failure_that_a_script_passes_on_is_shown_where_it_arose(workspace):
     assert workspace.store.inspect("last")["step"] == "Inner"
 
 
+def test_the_step_that_failed_is_not_found_by_its_message(workspace):
+    caught = 'If(!RunOperation("<TAG>operation:Part</TAG>"), IsValid(1 / 0); RaiseError("no stock left"))'
+    part = """  Part: {steps: [{script: 'RaiseError("no stock")', name: Inner}]}"""
+    workspace.run(f"operations:\n  Main: {{steps: [{{script: '{caught}', name: Outer}}]}}\n{part}")
+    assert workspace.store.inspect("last")["step"] == "Outer"
+
+
 def test_other_rows_stand_for_a_step(workspace):
     workspace.run(NESTED)
     operations = workspace.operations()
