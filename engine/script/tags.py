@@ -1,6 +1,7 @@
 """References to other parts of a project, such as `<TAG>operation:Name</TAG>`."""
 
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from engine.data.values import Value, quoted
@@ -35,6 +36,7 @@ _DESKTOP_FOLDERS: dict[str, Kind] = {
 _WORDS = {"operation": "an operation", "script": "a script", "connection": "a connection"}
 
 
+@lru_cache(maxsize=1024)
 def read_tag(text: str) -> tuple[Kind, str] | None:
     """The kind and name that the text refers to, if it is a reference."""
     match = _TAG.fullmatch(text.strip())

@@ -236,6 +236,8 @@ class Binding:
         self._before: dict[str, tuple[Value, bool]] = {}
 
     def add(self, values: Mapping[str, Value], unset: Collection[str] = ()) -> None:
+        if not (values or unset):
+            return
         variables = self._variables
         names = [name.lower() for name in (*values, *unset)]
         # A member that was set under a name which this binding already holds must not be restored at the end.

@@ -25,7 +25,10 @@
   function mayHaveRounded(root, text) {
     let hasShort = false, hasLong = false;
     for (const pending = [[root]]; pending.length; ) {
-      for (const value of valuesOf(pending.pop())) {
+      const members = valuesOf(pending.pop());
+      for (let index = members.length; index--; ) {
+        const value = members[index];
+        if (typeof value === "string") continue;
         if (typeof value === "number") {
           if (value > MAX_SAFE_INTEGER || value < -MAX_SAFE_INTEGER) return true;
           if (value < 1e6 && value > -1e6 && round(value * 1e4) / 1e4 === value) hasShort = true;

@@ -25,6 +25,7 @@ _SENT_ALONG_CHARS = 32_768
 # These requests change the run, so a replay has to run the script that far. `Host.begin_work` is called after each.
 _CHANGING_TOPICS = ("now", "store", "call")
 _SEED_WORDS = 4
+_from_json = json.JSONDecoder(parse_float=read_number).decode
 
 
 class Session:
@@ -113,7 +114,7 @@ class Session:
 
     def _decode(self, message: bytes) -> list[Any]:
         try:
-            return list(json.loads(message, parse_float=read_number))
+            return list(_from_json(message.decode(errors="surrogatepass")))
         except ValueError:
             raise self._error("the script gave a value that cannot be stored, such as a huge BigInt") from None
 
