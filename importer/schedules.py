@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import groupby
 from zoneinfo import available_timezones
 
 from importer.draft import Draft, Json
@@ -28,8 +29,9 @@ def schedule_of(entity: Entity, draft: Draft) -> Json:
     return settings | {"catch_up": False}
 
 
-def cron_of(entity: Entity) -> str:
-    return f"{_times(entity)} {_days(entity)}"
+def cron_of(entity: Entity) -> str | list[str]:
+    lines = [f"{times} {_days(entity)}" for times in _times(entity)]
+    return lines if lines[1:] else lines[0]
 
 
 def _time(entity: Entity, key: str, default: int | None = None) -> int:
@@ -40,17 +42,18 @@ def _time(entity: Entity, key: str, default: int | None = None) -> int:
     return int(found[1]) * 60 + int(found[2]) if found else default or 0
 
 
-def _times(entity: Entity) -> str:
+def _times(entity: Entity) -> list[str]:
+    """The minute and the hour of each line. Hours that have the same minutes share one."""
     if entity.number("frequency", 1) == 1:
-        return "{1} {0}".format(*divmod(_time(entity, "frequency_once_time"), 60))
+        return ["{1} {0}".format(*divmod(_time(entity, "frequency_once_time"), 60))]
     step = entity.number("frequency_every_num") * (1 if entity.number("frequency_every_hm") == 1 else 60)
     first, last = _time(entity, "frequency_start_time", 0), _time(entity, "frequency_end_time", 24 * 60 - 1)
-    times = [divmod(time, 60) for time in range(first, last + 1, step)] if step > 0 else []
-    hours, minutes = (sorted({time[part] for time in times}) for part in (0, 1))
-    # An end on the full hour would need a second line for that one time.
-    if len(times) != len(hours) * len(minutes) or not times:
-        raise NeedsWork(f"no cron line has just the times of {entity}, which are {step} minutes apart")
-    return f"{_listed(minutes, 60)} {_listed(hours, 24)}"
+    if step <= 0 or first > last:
+        raise NeedsWork(f"{entity} has no valid interval, or its times go past midnight")
+    hours: dict[str, list[int]] = {}
+    for hour, times in groupby(range(first, last + 1, step), lambda time: time // 60):
+        hours.setdefault(_listed([time % 60 for time in times], 60), []).append(hour)
+    return [f"{minutes} {_listed(own, 24)}" for minutes, own in hours.items()]
 
 
 def _listed(numbers: list[int], size: int) -> str:

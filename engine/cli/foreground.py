@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from engine import Execution, InputError, Run, Store
+from engine.api.checking import ENVIRONMENT
 from engine.api.results import streamed, streamed_result
 from engine.api.values import Typed
 from engine.cli.display.output import (
@@ -208,6 +209,14 @@ def _store_option() -> str:
     return f" --store {'URL' if '://' in store else harmless(quote(store))}" if store else ""
 
 
+def _emit_command(wait: Mapping[str, Any]) -> str:
+    from shlex import join
+
+    path, environment = click.get_current_context().params.get("path"), os.environ.get(ENVIRONMENT)
+    key, env = ["--key", wait["key"]] if "key" in wait else [], ["--env", environment] if environment else []
+    return harmless(join(["studiolo", "emit", path or "PROJECT", wait["event"], *key, *env])) + _store_option()
+
+
 def _explain(run: Run) -> None:
     store = "" if run.status == "success" else _store_option()
     named = run.id + store
@@ -238,6 +247,8 @@ def _explain_wait(wait: Mapping[str, Any], which: str) -> None:
     if wait["kind"] not in _QUESTIONS:
         until = f", {'at the latest ' if wait['expires'] else ''}until {local_time(wait['due'])}" if wait["due"] else ""
         notice(f"The run is waiting for {words[:1].lower()}{words[1:]}{until}.")
+        if "event" in wait:
+            notice(f"  To send it:          {_emit_command(wait)}")
         return
     notice(f"The run is waiting: {words}")
     if wait["kind"] == "in_doubt":

@@ -41,8 +41,10 @@ class TemporalDispatcher:
         with suppress(DispatchError):
             self._call(lambda client: client.get_workflow_handle(workflow_id(run_id)).signal(CANCEL), _CANCEL_SECONDS)
 
-    def put_schedule(self, queue: str, schedule_id: str, cron: str, timezone: str, missed: datetime | None) -> None:
-        self._call(lambda client: put_schedule(client, queue, schedule_id, cron, timezone, missed))
+    def put_schedule(
+        self, queue: str, schedule_id: str, lines: list[str], timezone: str, missed: datetime | None
+    ) -> None:
+        self._call(lambda client: put_schedule(client, queue, schedule_id, lines, timezone, missed))
 
     def delete_schedule(self, schedule_id: str) -> None:
         self._call(lambda client: delete_schedule(client, schedule_id))

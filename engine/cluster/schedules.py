@@ -20,10 +20,10 @@ _CATCH_UP_WINDOW = timedelta(days=366)
 
 
 async def put_schedule(
-    client: temporal.Client, queue: str, schedule_id: str, cron: str, timezone: str, missed: datetime | None
+    client: temporal.Client, queue: str, schedule_id: str, lines: list[str], timezone: str, missed: datetime | None
 ) -> None:
     action = temporal.ScheduleActionStartWorkflow(SCHEDULED, schedule_id, id=schedule_id, task_queue=queue)
-    spec = temporal.ScheduleSpec(calendars=[covering_calendar(cron, timezone)])
+    spec = temporal.ScheduleSpec(calendars=[covering_calendar(line, timezone) for line in lines])
     # The worker decides about overlap, because only the store knows whether the last run is still unfinished.
     overlap, margin = temporal.ScheduleOverlapPolicy.ALLOW_ALL, timedelta(seconds=1)
     policy = temporal.SchedulePolicy(overlap=overlap, catchup_window=_CATCH_UP_WINDOW)

@@ -263,6 +263,12 @@ def credentials_of(definition: Definition) -> Credentials:
     return Credentials(definition)
 
 
+def secret_variables(definition: Definition) -> set[str]:
+    """Those that any environment declares as secret, and those that are used as credentials."""
+    declared = {one.name for one in definition.declarations if one.variable.secret}
+    return declared | credentials_of(definition).variables.keys()
+
+
 def _given(settings: Any) -> Iterator[tuple[str, Value]]:
     """The names that a step gives values to, each with its value as written."""
     if isinstance(settings, Template):

@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from engine.project.credentials import credentials_of
+from engine.project.credentials import secret_variables
 from engine.project.source.files import MAIN_FILE
 
 if TYPE_CHECKING:
@@ -32,9 +32,8 @@ class Guard:
         files, folder = definition.files, definition.files.folder
         self._folder = _place(folder)
         private = {entry: _CREDENTIALS for entry in folder.glob(".*") if _is_private(entry.name.casefold())}
-        secret = {one.name for one in definition.declarations if one.variable.secret}
         for name, _, variable, position, _ in definition.declarations:
-            if variable.file and (name in secret or name in credentials_of(definition).variables):
+            if variable.file and name in secret_variables(definition):
                 private[(folder / position.file).parent / variable.file] = _SECRET
         if "://" not in store:
             private |= {Path(f"{Path(store).expanduser().resolve()}{ending}"): _STORE for ending in _STORE_ENDINGS}

@@ -91,7 +91,12 @@ ONCE = {"frequency": 1, "frequency_once_time": "06:30:00"}
             EVERY | {"frequency_every_num": 30, "frequency_start_time": "08:00", "frequency_end_time": "17:59"},
             "0,30 8-17 * * *",
         ),
-        (EVERY | {"frequency_every_num": 7}, None),
+        (
+            EVERY | {"frequency_every_num": 15, "frequency_start_time": "08:00", "frequency_end_time": "18:00"},
+            ["*/15 8-17 * * *", "0 18 * * *"],
+        ),
+        (EVERY | {"frequency_every_num": 90}, ["0 */3 * * *", "30 1-22/3 * * *"]),
+        (EVERY | {"frequency_every_num": 5, "frequency_start_time": "22:00", "frequency_end_time": "02:00"}, None),
         (ONCE | {"occurs": 1, "daily": 2}, None),
         (DAILY | ONCE | {"duration_yesno_end": 1, "duration_end_date": "2020-01-01"}, None),
     ],

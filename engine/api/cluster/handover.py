@@ -8,6 +8,7 @@ from engine.api.cluster.remote import RemoteExecution
 from engine.api.cluster.schedules import save_schedules
 from engine.errors import StoreError
 from engine.project.model.definition import Definition
+from engine.project.model.schedule import cron_lines
 from engine.runtime.journal.strand import Amendment
 from engine.runtime.log import Observer
 from engine.runtime.runs import reload
@@ -41,7 +42,9 @@ class Dispatcher(Protocol):
     def tell_cancelled(self, run_id: str) -> None:
         """Never raises."""
 
-    def put_schedule(self, queue: str, schedule_id: str, cron: str, timezone: str, missed: datetime | None) -> None:
+    def put_schedule(
+        self, queue: str, schedule_id: str, lines: list[str], timezone: str, missed: datetime | None
+    ) -> None:
         """Create or update a schedule. A new one also fires for the due time `missed`."""
 
     def delete_schedule(self, schedule_id: str) -> None: ...
@@ -157,7 +160,7 @@ class Workers:
         _refuse_given_secrets(definition, secrets_of(definition, {}))
         saved, queue = set(), queue_for(self.dispatcher.queue, definition.environment)
         for record, missed in save_schedules(self._database, definition, queue):
-            self.dispatcher.put_schedule(queue, record.id, record.cron, record.timezone, missed)
+            self.dispatcher.put_schedule(queue, record.id, cron_lines(record.cron), record.timezone, missed)
             saved.add(record.id)
         for schedule_id in schedules.schedule_ids(self._database, home_of(definition).project) - saved:
             self.dispatcher.delete_schedule(schedule_id)

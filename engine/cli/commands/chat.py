@@ -16,7 +16,7 @@ from engine.api.sessions import CHAT_SESSION
 from engine.cli.display.output import INTERRUPTED, USAGE, complain, dim, harmless, notice, shortened
 from engine.cli.display.watch import Watcher
 from engine.cli.foreground import Foreground
-from engine.cli.options import load_project, project_argument, set_option, split_assignments, store_option
+from engine.cli.options import load_project, project_or_here, set_option, split_assignments, store_option
 from engine.data.stored import shown
 from engine.data.values import Value, as_text, to_json
 
@@ -24,7 +24,7 @@ _SHOWN_CHARS = 160
 
 
 @click.command()
-@project_argument
+@project_or_here
 @click.argument("operation", required=False)
 @set_option
 @click.option("--into", metavar="NAME", help="The input or global that gets each line. By default the text input.")

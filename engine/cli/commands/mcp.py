@@ -13,7 +13,7 @@ import click
 from engine import tool_name
 from engine.api.project import admit_project
 from engine.cli.display.output import INTERRUPTED, harmless, notice
-from engine.cli.options import load_project, project_argument, store_option
+from engine.cli.options import load_project, project_or_here, store_option
 from engine.errors import UsageError, needs_extra
 from engine.server.pool import RunPool
 
@@ -21,7 +21,7 @@ _QUEUE = 100
 
 
 @click.command(context_settings={"show_default": True})
-@project_argument
+@project_or_here
 @click.option("--workers", type=click.IntRange(1), metavar="N", default=16, help="Calls at work at once.")
 @store_option
 def mcp(path: str, workers: int, store: str | None) -> int:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
+from heapq import merge
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo, WrapValidator
@@ -22,6 +23,7 @@ _CRON_FIELDS = {
     "month": (12, "list the months"),
     "day of week": (7, 'use days of the month, as in "0 0 1,15 * *"'),
 }
+_BETWEEN_LINES = " and "
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -29,6 +31,18 @@ _NICKNAMES = {
     "@monthly": "0 0 1 * *",
     "@yearly": "0 0 1 1 *",
 }
+
+
+def _read_lines(written: Any, as_text: Callable[[Any], str], info: ValidationInfo) -> str:
+    """One text, which is how the store keeps a schedule."""
+    if written == []:
+        raise ValueError("should have at least one line")
+    lines = written if isinstance(written, list) else [written]
+    return _BETWEEN_LINES.join(_read_cron(line, as_text, info) for line in lines)
+
+
+def cron_lines(cron: str) -> list[str]:
+    return cron.split(_BETWEEN_LINES)
 
 
 def _read_cron(written: Any, as_text: Callable[[Any], str], info: ValidationInfo) -> str:
@@ -83,8 +97,8 @@ def _zone(name: str) -> str:
 class Schedule(Settings):
     shorthand = "cron"
 
-    cron: Annotated[str, WrapValidator(_read_cron)] = Field(
-        description="Minute, hour, day of month, month and day of week, such as `0 2 * * *`."
+    cron: Annotated[str, WrapValidator(_read_lines, json_schema_input_type=str | list[str])] = Field(
+        description="Minute, hour, day of month, month and day of week, such as `0 2 * * *`. Or a list of such lines."
     )
     timezone: Annotated[str, AfterValidator(_zone)] = Field(
         "UTC", description="The zone of those times, such as `Europe/Berlin`."
@@ -98,9 +112,9 @@ class Schedule(Settings):
         from cronsim import CronSim
 
         # Started inside an hour that the clocks repeat, cronsim gives times of that hour's first pass.
-        due = CronSim(self.cron, (after.astimezone(UTC) - timedelta(hours=3)).astimezone(ZoneInfo(self.timezone)))
+        start = (after.astimezone(UTC) - timedelta(hours=3)).astimezone(ZoneInfo(self.timezone))
         latest = after.timestamp()
-        for time in due:
+        for time in merge(*(CronSim(line, start) for line in cron_lines(self.cron)), key=datetime.timestamp):
             if time.timestamp() > latest:
                 latest = time.timestamp()
                 yield time

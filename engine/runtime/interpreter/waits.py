@@ -15,7 +15,7 @@ from engine.runtime.interpreter.frames import Frame
 from engine.runtime.interpreter.memory import claim_memory
 from engine.runtime.journal.signals import Waiting
 from engine.runtime.journal.world import EffectKind
-from engine.store.codec import keep, recall, storable
+from engine.store.codec import encode, keep, recall, storable
 from engine.store.database import Statements
 from engine.store.records import EffectRecord
 from engine.store.tables import events
@@ -121,7 +121,10 @@ class Waits:
         if not record.question:
             key, words = key_of(self._project, request["event"], request["key"]), EVENT.summary(request)
             expires = request["timeout"] and record.started + request["timeout"]
-            record.question = run.journal.add_wait("event", f"T{words[1:]}", self._strand, expires, key=key)
+            named = encode(run.secrets.mask({"event": request["event"], "key": request["key"]}), run.secrets)
+            record.question = run.journal.add_wait(
+                "event", f"T{words[1:]}", self._strand, expires, key=key, detail=named
+            )
             run.writer.save_effect(record)
             # The wait has to be in the store before an event that came early can be paired with it.
             save_waits(statements, run.writer.run, [run.journal.waits[record.question]])

@@ -11,7 +11,7 @@ import yaml
 
 from engine.data.values import as_text
 from engine.errors import UsageError
-from engine.project.credentials import Literal, credentials_of, holds_credential
+from engine.project.credentials import Literal, credentials_of, holds_credential, secret_variables
 from engine.project.model.definition import Declaration, Definition
 from engine.store.codec import TAG, SecretChanged, decode, dump, seal, tagged
 from engine.store.secrets.secrets import MASK, Secrets
@@ -34,7 +34,7 @@ class Holes:
         self._files = {variable.file for name, variable in definition.variables.items() if name in names}
         # By file. The defaults of other environments are hidden too, although this run does not know them as secrets.
         self._defaults: dict[str, list[tuple[Declaration, list[Literal]]]] = {}
-        secret = {one.name for one in definition.declarations if one.variable.secret} | credentials.variables.keys()
+        secret = secret_variables(definition)
         kept = {
             one.name: one.variable.default for one in definition.declarations if one.is_used and one.name not in names
         }

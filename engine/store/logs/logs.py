@@ -41,8 +41,8 @@ def describe_wait(wait: Wait) -> Json:
     due = wait.expires and timestamp(wait.expires)
     dates = {"asked": timestamp(wait.asked), "expires": None if wait.kind in ("timer", "queue") else due, "due": due}
     needs: Json = {"needs_value": True} if wait.needs_value else {}
-    if inputs := wait.detail and decode(wait.detail).get("inputs"):
-        needs["inputs"] = inputs
+    detail = decode(wait.detail) if wait.detail else {}
+    needs |= {name: detail[name] for name in ("inputs", "event", "key") if detail.get(name)}
     return {"id": wait.id, "kind": wait.kind, "question": wait.question} | dates | needs
 
 

@@ -54,13 +54,14 @@ def test_a_due_time_runs_once_on_a_worker(pool, service):
 
 def test_temporal_fires_at_every_due_time_and_follows_changes(pool):
     crons = ["30 2 * * *", "0 9 13 * 5", "0 0 L * *", "15 8 * * 1#5,2#4,5L", "0 12 * * 7", "*/20 1-3 * 3,10 0"]
-    entry = "  S{}: {{schedule: {{cron: '{}', timezone: Europe/Berlin}}, steps: [log: a]}}\n"
-    hand_over_schedules(pool.load("operations:\n" + "".join(entry.format(n, "0 0 1 1 *") for n in range(7))))
+    crons += [["*/30 8-9 * * *", "5 18 * * *"]]
+    entry = "  S{}: {{schedule: {{cron: {!r}, timezone: Europe/Berlin}}, steps: [log: a]}}\n"
+    hand_over_schedules(pool.load("operations:\n" + "".join(entry.format(n, "0 0 1 1 *") for n in range(8))))
     before = scheduled(pool)
     project = pool.load("operations:\n" + "".join(entry.format(*pair) for pair in enumerate(crons)))
     assert hand_over_schedules(project)
     with pytest.raises(RPCError):
-        pool.temporal.ask(lambda client: client.get_schedule_handle(before.pop("S6")).describe())
+        pool.temporal.ask(lambda client: client.get_schedule_handle(before.pop("S7")).describe())
     assert scheduled(pool) == before
     first = datetime(datetime.now(UTC).year + 1, 1, 1, 0, 0, 30, tzinfo=UTC)
     last = first + timedelta(days=365)

@@ -87,6 +87,17 @@ def test_a_range_of_days_may_reach_sunday(workspace, days, meant):
     assert " ".join(f"{slot:%a}" for slot in week) == meant
 
 
+def test_a_list_of_lines_is_due_once_at_the_times_of_each(workspace):
+    written = 'schedule: ["*/30 8-9 * * *", "0 9,10 * * *"]'
+    schedule = workspace.load(with_trigger(written)).operations["Second"].schedule
+    midnight = datetime(2027, 1, 4, tzinfo=UTC)
+    day = takewhile((midnight + timedelta(days=1)).__gt__, schedule.due_times(midnight))
+    assert " ".join(f"{due:%H:%M}" for due in day) == "08:00 08:30 09:00 09:30 10:00"
+    for wrong, said in (("[]", "at least one line"), ('["0 9 * * *", "0 9 * *"]', "5 fields"), ("[[1]]", "text")):
+        (problem,) = workspace.problems(with_trigger(f"schedule: {wrong}"))
+        assert said in problem
+
+
 def test_clashing_routes(workspace):
     assert workspace.problems("""
         operations:
