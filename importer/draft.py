@@ -32,7 +32,9 @@ class Part:
         """Notes the problem, and gives a script that fails with it."""
         if reason not in self.problems:
             self.problems.append(reason)
-        return f"RaiseError({quoted(f'Not imported: {reason}. See IMPORT.md')})"
+        # `check` would find fault with a placeholder that the reason quotes.
+        plain = reason.translate(str.maketrans("{}[]<>", "()()()"))
+        return f"RaiseError({quoted(f'Not imported: {plain}. See IMPORT.md')})"
 
 
 class Draft:

@@ -46,6 +46,13 @@ def test_what_cannot_be_carried_over_fails_with_the_reason(imported, step, said)
     assert "Not imported" in project.run().error["message"]
 
 
+@pytest.mark.parametrize("padding", ["", "\n$a = 1;" * 50])
+def test_a_reason_that_quotes_a_placeholder_is_no_error_itself(imported, padding):
+    project = imported(operation("Main", '$a = 1; $b = "{{ a }}";' + padding))
+    assert "{{ a }}" in project.problems["Main"][0]
+    assert "Not imported" in project.run().error["message"]
+
+
 def test_javascript_and_text_outside_the_tags(imported):
     steps = '<javascript>Jitterbit.SetVar("$n", [1, 2].length)</javascript>', script("Text", "<b><trans>$n</trans></b>")
     assert imported(operation("Main", *steps)).run().result == "<b>2</b>"
