@@ -14,7 +14,6 @@ from typing import Any
 import click
 
 from engine import Execution, InputError, Run, Store
-from engine.api.checking import ENVIRONMENT
 from engine.api.results import streamed, streamed_result
 from engine.api.values import Typed
 from engine.cli.display.output import (
@@ -212,9 +211,10 @@ def _store_option() -> str:
 def _emit_command(wait: Mapping[str, Any]) -> str:
     from shlex import join
 
-    path, environment = click.get_current_context().params.get("path"), os.environ.get(ENVIRONMENT)
-    key, env = ["--key", wait["key"]] if "key" in wait else [], ["--env", environment] if environment else []
-    return harmless(join(["studiolo", "emit", path or "PROJECT", wait["event"], *key, *env])) + _store_option()
+    words = ["studiolo", "emit", click.get_current_context().params.get("path") or "PROJECT", wait["event"]]
+    for option, name in (("--key", "key"), ("--env", "environment")):
+        words += [option, wait[name]] if name in wait else []
+    return harmless(join(words)) + _store_option()
 
 
 def _explain(run: Run) -> None:

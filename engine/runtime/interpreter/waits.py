@@ -121,9 +121,10 @@ class Waits:
         if not record.question:
             key, words = key_of(self._project, request["event"], request["key"]), EVENT.summary(request)
             expires = request["timeout"] and record.started + request["timeout"]
-            named = encode(run.secrets.mask({"event": request["event"], "key": request["key"]}), run.secrets)
+            named = {"event": request["event"], "key": request["key"], "environment": run.definition.environment}
+            detail = encode(run.secrets.mask(named), run.secrets)
             record.question = run.journal.add_wait(
-                "event", f"T{words[1:]}", self._strand, expires, key=key, detail=named
+                "event", f"T{words[1:]}", self._strand, expires, key=key, detail=detail
             )
             run.writer.save_effect(record)
             # The wait has to be in the store before an event that came early can be paired with it.

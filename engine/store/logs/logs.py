@@ -42,7 +42,7 @@ def describe_wait(wait: Wait) -> Json:
     dates = {"asked": timestamp(wait.asked), "expires": None if wait.kind in ("timer", "queue") else due, "due": due}
     needs: Json = {"needs_value": True} if wait.needs_value else {}
     detail = decode(wait.detail) if wait.detail else {}
-    needs |= {name: detail[name] for name in ("inputs", "event", "key") if detail.get(name)}
+    needs |= {name: detail[name] for name in ("inputs", "event", "key", "environment") if detail.get(name)}
     return {"id": wait.id, "kind": wait.kind, "question": wait.question} | dates | needs
 
 

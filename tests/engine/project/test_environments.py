@@ -169,3 +169,15 @@ def test_each_environment_has_its_own_workers(pool):
     for name, result in (("prod", ["real-crm", 18]), ("", ["test-crm", 11])):
         waiting = engine.load(pool.project, pool.store, environment=name).run("Ask")
         assert pool.store.approve(waiting.id).result == result
+
+
+def test_a_run_that_waits_shows_the_command_that_sends_its_event(workspace):
+    project = workspace.write("""
+        environments: {prod: {}}
+        operations:
+          Main: {steps: [approval: Go?, wait: {event: paid, key: A 1}]}
+    """)
+    workspace.cli("run", project, "--env", "prod", exit=3)
+    shown = workspace.cli("approve", "last", exit=3).stderr
+    assert "studiolo emit PROJECT paid --key 'A 1' --env prod\n" in shown
+    assert "success" in workspace.cli("emit", project, "paid", "--key", "A 1", "--env", "prod").stdout

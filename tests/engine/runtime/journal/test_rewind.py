@@ -1,5 +1,7 @@
 """How far a resume or a retry goes back, and what it never does twice on the way."""
 
+import re
+
 import pytest
 
 import engine
@@ -91,14 +93,15 @@ def test_a_last_attempt_in_doubt_is_asked_about(workspace, service):
 
 @pytest.mark.parametrize("around", ["{}", "for_each: {{items: [1, 2], concurrency: 2, steps: [{}]}}"])
 def test_retry_stops_at_a_write_in_doubt_whose_error_was_reworded(workspace, service, around):
-    service.on("/charge", Reply(drop=True))
-    charge = around.format(post("/charge", on_error="[script: RaiseError('no luck')]"))
+    service.on("/charge", Reply(drop=True), Reply(drop=True))
+    # An item that began after an equal write was in doubt would ask instead.
+    request = "'/charge', json: {n: '{{ item }}'}" if "item" in around else "/charge"
+    charge = around.format(post(request, on_error="[script: RaiseError('no luck')]"))
     main = "Main: {steps: [{run: Pay, retry: {attempts: 3, delay: 0.001}}]}"
     run = workspace.run(f"operations:\n  {main}\n  Pay: {{steps: [{charge}]}}", API)
-    message = f"no luck (not tried again: the outcome of POST {service.url}/charge is unknown)"
-    assert run.error["message"] == message + "".join(
-        f" (at item {one['number']})" for one in run.error.get("items", ())
-    )
+    body, item = (r' with {"n":[12]}', r" \(at item 1\)") if "item" in around else ("", "")
+    message = rf"no luck \(not tried again: the outcome of POST {service.url}/charge{body} is unknown\){item}"
+    assert re.fullmatch(message, run.error["message"])
     assert [name for name, _ in workspace.statuses()] == ["Main", "Pay"]
 
 
