@@ -83,14 +83,19 @@ class Rows:
         return first.id if first else None
 
     def _failed_step(self, outcome: dict[str, Value]) -> int | None:
-        """Without a stored row, it is the last failure that no step around it has handled."""
+        """Without a stored row, it is the last failure in the error's operation that no step around it has handled."""
         if (row := outcome.get("row")) in self.by_id:
             return row if self.by_id[row].type == "step" else self.step_around(row)
-        strands = outcome.get("causes") or [[""]]
+        operation, strands = (outcome.get("error") or {}).get("operation"), outcome.get("causes") or [[""]]
         failed = [step for step in self.steps if step.status == "error"]
-        causes = [
-            step for step in failed if all(one.status == "error" for one in self._around(step) if one.type == "step")
+        own = [
+            step
+            for step in failed
+            if next(one.name for one in self._around(step) if one.type == "operation") == operation
         ] or failed
+        causes = [
+            step for step in own if all(one.status == "error" for one in self._around(step) if one.type == "step")
+        ] or own
 
         def rank(step: Entry) -> tuple[bool, float, int]:
             return step.strand == strands[0][0], step.ended or 0, step.id

@@ -8,7 +8,7 @@ import _quickjs
 from native import POINTER, Value, function, global_object, pointers, release  # type: ignore[import-not-found]
 
 _SIZE, _TEXT, _FLAGS = ctypes.c_size_t, ctypes.c_char_p, ctypes.c_int
-_COMPILE_ONLY, _AS_BYTECODE, _WITHOUT_SOURCE = 1 << 5, 1, 1 << 4
+_COMPILE_ONLY, _AS_BYTECODE = 1 << 5, 1
 _compile = function("JS_Eval", Value, POINTER, _TEXT, _SIZE, _TEXT, _FLAGS)
 _write = function("JS_WriteObject", POINTER, POINTER, ctypes.POINTER(_SIZE), Value, _FLAGS)
 _free = function("js_free", None, POINTER, POINTER)
@@ -22,7 +22,7 @@ def compiled(program: str) -> Callable[[Any], Any]:
     own, text, size = _quickjs.Context(), program.encode(), _SIZE()
     compiler = pointers(own)[1]
     code = _compile(compiler, text, len(text), b"<input>", _COMPILE_ONLY)
-    written = _write(compiler, ctypes.byref(size), code, _AS_BYTECODE | _WITHOUT_SOURCE)
+    written = _write(compiler, ctypes.byref(size), code, _AS_BYTECODE)
     data = ctypes.string_at(written, size.value)
     _free(compiler, written)
     release(compiler, code)

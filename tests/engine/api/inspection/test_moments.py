@@ -1,7 +1,9 @@
 """`Store.inspect` shows the variables at any step, and touches nothing."""
 
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -96,10 +98,14 @@ def test_a_failure_that_a_script_passes_on_is_shown_where_it_arose(workspace):
     assert workspace.store.inspect("last")["step"] == "Inner"
 
 
-def test_the_step_that_failed_is_not_found_by_its_message(workspace):
+@pytest.mark.parametrize("stores_row", [True, False])
+def test_the_step_that_failed_is_not_found_by_its_message(workspace, stores_row):
     caught = 'If(!RunOperation("<TAG>operation:Part</TAG>"), IsValid(1 / 0); RaiseError("no stock left"))'
     part = """  Part: {steps: [{script: 'RaiseError("no stock")', name: Inner}]}"""
     workspace.run(f"operations:\n  Main: {{steps: [{{script: '{caught}', name: Outer}}]}}\n{part}")
+    if not stores_row:
+        with closing(sqlite3.connect(workspace.store_path)) as store, store:
+            store.execute("UPDATE runs SET outcome = CAST(json_remove(CAST(outcome AS TEXT), '$.row') AS BLOB)")
     assert workspace.store.inspect("last")["step"] == "Outer"
 
 
