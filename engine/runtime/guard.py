@@ -32,8 +32,9 @@ class Guard:
         files, folder = definition.files, definition.files.folder
         self._folder = _place(folder)
         private = {entry: _CREDENTIALS for entry in folder.glob(".*") if _is_private(entry.name.casefold())}
+        secret = secret_variables(definition)
         for name, _, variable, position, _ in definition.declarations:
-            if variable.file and name in secret_variables(definition):
+            if variable.file and name in secret:
                 private[(folder / position.file).parent / variable.file] = _SECRET
         if "://" not in store:
             private |= {Path(f"{Path(store).expanduser().resolve()}{ending}"): _STORE for ending in _STORE_ENDINGS}

@@ -88,11 +88,7 @@ class Rows:
             return row if self.by_id[row].type == "step" else self.step_around(row)
         operation, strands = (outcome.get("error") or {}).get("operation"), outcome.get("causes") or [[""]]
         failed = [step for step in self.steps if step.status == "error"]
-        own = [
-            step
-            for step in failed
-            if next(one.name for one in self._around(step) if one.type == "operation") == operation
-        ] or failed
+        own = [step for step in failed if self.describe(step.id)["operation"] == operation] or failed
         causes = [
             step for step in own if all(one.status == "error" for one in self._around(step) if one.type == "step")
         ] or own

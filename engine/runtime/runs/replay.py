@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from engine.data.values import Value
 from engine.limits import Limits
@@ -238,8 +238,13 @@ def run_unowned(
     clock: Callable[[RunWriter, Journal, Limits], Clock],
     plan: Plan,
     observer: Observer,
-    **options: Any,
+    *,
+    history: History = History(),  # noqa: B008
+    hook: Follower | None = None,
+    previews: bool = True,
+    amendments: Amendments | None = None,
 ) -> Run:
     """What a replay and a simulation share: no owner, no threads, and connections that end with the run."""
     with closing(Connections()) as connections:
-        return assemble(writer, world, clock, NoThreads(), plan, connections, observer, **options).run()
+        parts = writer, world, clock, NoThreads(), plan, connections, observer
+        return assemble(*parts, history=history, hook=hook, previews=previews, amendments=amendments).run()
