@@ -86,7 +86,7 @@ def test_each_failed_run_shows_its_error_and_back_keeps_the_place(page, visit, s
         project.run("Fail", {"why": f"number {number}"})
     visit(serve(ORDERS), "runs?status=error")
     expect(page.locator("tbody .ending")).to_have_text([f"failed: number {number}" for number in range(30, -1, -1)])
-    chosen = page.locator("tbody tr").filter(has_text="failed: number 12")
+    chosen = page.locator("tbody tr").filter(has=page.get_by_text("failed: number 12", exact=True))
     chosen.scroll_into_view_if_needed()
     top = chosen.bounding_box()["y"]
     chosen.get_by_role("link").click()
