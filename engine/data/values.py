@@ -23,6 +23,10 @@ _TOO_DEEP = f"it nests deeper than {MAX_DEPTH} levels"
 _MAX_EXPONENT = 200_000
 
 
+class _BadNumber(ValueError):
+    """Tells our own refusals from Python's."""
+
+
 def read_number(text: str) -> Value:
     """A number with a point or an exponent: a float, or a Decimal if a float would round it. Raises ValueError."""
     # A float holds any fifteen digits.
@@ -40,11 +44,11 @@ def read_number(text: str) -> Value:
             return number
         if abs(exact.adjusted()) <= _MAX_EXPONENT:
             return exact
-    raise ValueError(f"a number has an exponent beyond {_MAX_EXPONENT:,}")
+    raise _BadNumber(f"a number has an exponent beyond {_MAX_EXPONENT:,}")
 
 
 def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON number")
+    raise _BadNumber(f"{name} is not a JSON number")
 
 
 class NotPlainJson(Exception):
@@ -71,6 +75,11 @@ def from_json(text: str) -> Value:
         value = _decode(text.removeprefix("\ufeff"))
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
+    except (json.JSONDecodeError, _BadNumber):
+        raise
+    except ValueError:
+        # Python's own words are advice to programmers.
+        raise ValueError(f"a number has more than {sys.get_int_max_str_digits():,} digits") from None
     if text.count("[") + text.count("{") > MAX_DEPTH and is_too_deep(value):
         raise ValueError(_TOO_DEEP)
     return value

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from engine import EffectKind, File, Value, as_text, from_json, nearest, to_json
+from engine import EffectKind, File, Value, as_text, did_you_mean, from_json, nearest, to_json
 from operations.http.addresses import encode_form
 from operations.http.downloads import media_type
 from operations.http.model_calls import REPLY_KEYS, completion, is_model_call, tool_results
@@ -41,8 +41,7 @@ def promised_json(response: Response) -> Value:
         try:
             return from_json(body) if body and not body.isspace() else None
         except ValueError as error:
-            # What follows a semicolon is Python's advice to programmers.
-            response["not_json"] = str(error).partition(";")[0]
+            response["not_json"] = str(error)
     return None
 
 
@@ -120,7 +119,7 @@ class HttpExchange(EffectKind):
         for key in answer:
             if key not in _ANSWER_KEYS:
                 meant = nearest(key, _ANSWER_KEYS)
-                advice = f'; did you mean "{meant}"?' if meant else '; the data of a response goes under "json"'
+                advice = did_you_mean(key, meant) if meant else '; the data of a response goes under "json"'
                 raise ValueError(f'has the unknown key "{key}"{advice}')
         status, given = answer.get("status", 200), answer.get("headers", {})
         if type(status) is not int or not 100 <= status <= 999 or not isinstance(given, dict):

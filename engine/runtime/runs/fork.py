@@ -26,6 +26,7 @@ from engine.runtime.runs.rehearsal import ToPoint, ToRow, forks_to
 from engine.runtime.runs.start import Plan
 from engine.store.codec import decode
 from engine.store.database import Database, Ownership
+from engine.store.logs.attempts import wait_before
 from engine.store.logs.exchanges import Exchanges
 from engine.store.logs.logs import read_entries, read_rows
 from engine.store.records import UNFINISHED, EffectRecord, Entry, RunRecord, Wait
@@ -70,6 +71,7 @@ def create_fork(
     entries[0].detail = entries[0].detail | {"forked_from": {"run": parent.id, "row": row}}
     files = " on today's files" if new.new_snapshot else ""
     entries.append(note(plan, entries, f"Forked from the run {parent.id} at {cut.name}{files}", values))
+    entries[-1].detail = {"role": "fork"}
     if warning := warning_about(parent):
         entries.append(note(plan, entries, warning, {}, "warning"))
     snapshot = new.new_snapshot or runs.read_start(database, parent)[1]
@@ -113,9 +115,7 @@ class _Cut:
         self.name = f'row {row} ("{shown["name"]}")'
         if shown.get("role") != "attempt":
             return self._entries[row], False
-        wait = f"attempt {shown['attempt'] - 1} of "
-        waits = (one for one in self._stored.entries if one.parent == shown["parent"] and one.name.startswith(wait))
-        found = next((one for one in waits if one.type == "section"), None)
+        found = wait_before(shown["attempt"], shown["parent"], self._stored.entries)
         return found or self._entries[shown["parent"]], found is not None
 
     def _is_before(self, effect: EffectRecord) -> bool:

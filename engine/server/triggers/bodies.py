@@ -48,8 +48,7 @@ def parse_json(body: bytes) -> Value:
     except UnicodeDecodeError:
         raise HTTPException(400, "the body is not UTF-8") from None
     except ValueError as error:
-        # What follows a semicolon is Python's advice to programmers.
-        raise HTTPException(400, f"the body is not usable JSON: {str(error).partition(';')[0]}") from None
+        raise HTTPException(400, f"the body is not usable JSON: {error}") from None
 
 
 def json_response(data: Value, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

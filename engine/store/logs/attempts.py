@@ -7,7 +7,7 @@ those rows again. The journal keeps every request and wait in order, so the atte
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from engine.store.database import Database
@@ -16,6 +16,7 @@ from engine.store.records import Entry, RunRecord
 
 # An attempt that has no stored row has a multiple of this in its id, so that no later row of a live run can get it.
 DERIVED_IDS = 1_000_000_000
+# A replay finds a row by its name, so this name is part of the stored format.
 _WAIT = re.compile(r"attempt (\d+) of (\d+)")
 
 
@@ -78,6 +79,12 @@ def rows_with_attempts(database: Database, run: RunRecord, row: int) -> set[int]
 
 def is_wait(entry: Entry) -> bool:
     return entry.type == "section" and "failure" in entry.detail and bool(_WAIT.fullmatch(entry.name))
+
+
+def wait_before(number: int, step: int, entries: Iterable[Entry]) -> Entry | None:
+    """The stored row of the wait before a step's attempt. The first attempt has none."""
+    waits = (one for one in entries if one.parent == step and is_wait(one))
+    return next((one for one in waits if _numbers(one)[0] == number - 1), None)
 
 
 def _numbers(wait: Entry) -> list[int]:

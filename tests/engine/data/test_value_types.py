@@ -4,6 +4,7 @@ from pathlib import PurePosixPath
 
 import pytest
 
+from engine import from_json
 from engine.data import value_types
 from engine.data.value_types import VALUE_TYPES, ValueType, type_of
 from engine.data.values import as_text, describe, to_json, to_value
@@ -48,3 +49,17 @@ def test_json_keeps_every_digit_and_has_no_nan():
     assert to_json(value) == '{"é\u2028":[1100,1E+500,null,null,"YWI=","2026-03-01"]}'
     assert to_json({"a": [Decimal(1)], "b": {}}, 2) == to_json({"a": [1], "b": {}}, 2)
     assert to_json({"a": [1], "b": {}}, 2) == '{\n  "a": [\n    1\n  ],\n  "b": {}\n}'
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1" * 5000, "a number has more than 4,300 digits"),
+        ("[1e999999]", "a number has an exponent beyond 200,000"),
+        ("[NaN]", "NaN is not a JSON number"),
+    ],
+    ids=["digits", "exponent", "nan"],
+)
+def test_a_number_that_json_cannot_give_is_refused_in_our_words(text, cause):
+    with pytest.raises(ValueError, match=f"^{cause}$"):
+        from_json(text)
