@@ -38,7 +38,7 @@ from engine.errors import Position
 from engine.testing import Verdict
 from engine.testing.answer_sheet import Finding
 from engine.testing.evals.recording import record_case
-from engine.testing.evals.runner import AT_ONCE, run_evals
+from engine.testing.evals.runner import DEFAULT_WORKERS, run_evals
 
 Json = dict[str, Any]
 
@@ -53,7 +53,7 @@ Json = dict[str, Any]
     metavar="NAME=A,B",
     help="Try each of these values. `model` is that of every agent, unless the project declares that name.",
 )
-@click.option("--concurrency", type=click.IntRange(1, 200), default=AT_ONCE, metavar="N", help="Tries at once (4).")
+@click.option("--workers", type=click.IntRange(1, 200), default=DEFAULT_WORKERS, metavar="N", help="Tries at once (4).")
 @click.option("--from", "run", metavar="RUN", help="Add this run as a case instead, to the evaluation NAME.")
 @click.option("--junit", metavar="FILE", type=click.Path(path_type=Path), help="Also write the results as JUnit XML.")
 @store_option
@@ -63,7 +63,7 @@ def evals(
     names: tuple[str, ...],
     assignments: list[str],
     compare: list[str],
-    concurrency: int,
+    workers: int,
     run: str | None,
     junit: Path | None,
     store: str | None,
@@ -84,9 +84,7 @@ def evals(
             print_outcome(as_json, {"file": shown}, shown)
             return 0
         try:
-            report = run_evals(
-                path, names, values=values, variants=variants, concurrency=concurrency, progress=_progress
-            )
+            report = run_evals(path, names, values=values, variants=variants, workers=workers, progress=_progress)
         except KeyboardInterrupt:
             # Tries keep nothing, so those that wait for a model need not end in good order.
             os._exit(INTERRUPTED)

@@ -16,7 +16,7 @@ from engine.testing.evals.tries import NO_USAGE, Try, attempt
 from engine.testing.runner import find_files, read_each
 
 Json = dict[str, Any]
-AT_ONCE = 4
+DEFAULT_WORKERS = 4
 
 
 def run_evals(
@@ -25,7 +25,7 @@ def run_evals(
     *,
     values: Mapping[str, str] | None = None,
     variants: Sequence[Mapping[str, str]] = (),
-    concurrency: int = AT_ONCE,
+    workers: int = DEFAULT_WORKERS,
     progress: Callable[[int, int], None] | None = None,
     environment: str | None = None,
 ) -> Json:
@@ -41,7 +41,7 @@ def run_evals(
         read = partial(read_evaluation, texts={**(values or {}), **variant})
         planned += [(label, evaluation) for _, evaluation in read_each(definition, files, read)]
     trials = [trial for _, one in planned for trial in one.trials for _ in range(one.repeats)]
-    threads, tries = ThreadPoolExecutor(concurrency), dict[int, list[Try]]()
+    threads, tries = ThreadPoolExecutor(workers), dict[int, list[Try]]()
     try:
         for done, (trial, outcome) in enumerate(zip(trials, threads.map(attempt, trials), strict=True), 1):
             tries.setdefault(id(trial), []).append(outcome)

@@ -27,7 +27,7 @@ def write(desk, text, **parts):
 
 def evaluate(desk, text, *replies, **options):
     desk.model.script(*replies)
-    return engine.run_evals(write(desk, text), concurrency=1, **options)
+    return engine.run_evals(write(desk, text), workers=1, **options)
 
 
 def reasons(report):
@@ -111,7 +111,7 @@ def test_documents_are_really_searched(desk, workspace, monkeypatch, tmp_path):
 def test_the_command_compares_variants(desk, workspace):
     project = write(desk, "cases: [{name: polite, inputs: {question: Hi}, expect: {contains: please}}]")
     desk.model.script(says("Please."), says("No."))
-    options = ["--compare", "model=m,other", "--set", "question=Ho", "--junit", "out.xml", "--concurrency", 1]
+    options = ["--compare", "model=m,other", "--set", "question=Ho", "--junit", "out.xml", "--workers", 1]
     lines = workspace.cli("evals", project, *options, exit=1).stdout.splitlines()
     assert [line.split()[:5] for line in lines[1:3]] == [
         ["polite", "model=m", "1/1", "110", "$0.1500"],
@@ -135,7 +135,7 @@ def test_runs_become_cases(desk, workspace, service):
         workspace.cli("evals", workspace.project, "--from", "last")
     assert "already has" in workspace.cli("evals", workspace.project, "--from", "last", exit=2).stderr
     desk.model.script(asks(call("look_up", {"key": "other words"})), says("Found."), says("Unsure."))
-    assert reasons(engine.run_evals(workspace.project, concurrency=1)) == ["look_up was not called"]
+    assert reasons(engine.run_evals(workspace.project, workers=1)) == ["look_up was not called"]
     assert (
         list(service.hits) == ["/keys/a", "/keys/b"] and desk.model.requests[-1]["messages"][1]["content"] == "Find b"
     )
@@ -169,4 +169,4 @@ def test_the_manuals_example(desk, workspace):
     tools = desk.text().replace("key: {type: string, description: The key}", "number: {}").replace("{{ key }}", "7")
     verdict = says('{"reason": "Fine.", "passed": true}')
     desk.model.script(*[asks(call("look_up", {"number": 7})), says("It has shipped."), verdict] * 3)
-    assert engine.run_evals(workspace.write(tools, files={"evals/support.yaml": text}), concurrency=1)["pass_rate"] == 1
+    assert engine.run_evals(workspace.write(tools, files={"evals/support.yaml": text}), workers=1)["pass_rate"] == 1
