@@ -195,7 +195,7 @@ class Frame:
     def pass_failure_on(self, error: StepError) -> None:
         """If `error` quotes `last_failure`, as `RaiseError(GetLastError())` does, it stands for that failure.
 
-        A project has the failure only as text, which may travel through any value, so the quotation is the only link.
+        A project has the failure only as text, which may travel through JavaScript, so the quotation is the only link.
         Replays depend on this rule, because it decides whether `retry` made another attempt.
         """
         caught = self.last_failure

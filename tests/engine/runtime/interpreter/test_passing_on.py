@@ -41,6 +41,7 @@ PASSED_ON = [
     handled("""script: 'RaiseError($error["message"])'"""),
     handled("set: {e: 'Sync failed: {{ error.message }}'}", "script: RaiseError($e)"),
     handled("javascript: 'throw new Error($error.message)'"),
+    handled("""javascript: 'throw "Sync failed: " + $error.message'"""),
     handled("""javascript: 'throw Jitterbit.GetVar("$jitterbit.operation.error")'"""),
     handled("script: $error.message", save="e") + ", {script: RaiseError($e), if: $error.status}",
     post("/ship", on_error="continue") + ", {script: RaiseError($error.message), if: $error.status}",
@@ -58,6 +59,7 @@ NOT_PASSED_ON = [
     after_call("$e = GetLastError(); IsValid(1 / 0); RaiseError($e)"),
     handled("script: RaiseError('Sync failed')"),
     handled("""script: 'If($error.status == 503, RaiseError("Sync failed"))'"""),
+    handled("""javascript: 'WriteToOperationLog($error.message); throw "Sync failed"'"""),
     handled("log: '{{ error.message }}'", "script: RaiseError('Sync failed')"),
 ]
 
