@@ -52,6 +52,8 @@ from engine.errors import did_you_mean as did_you_mean
 from engine.errors import nearest as nearest
 from engine.errors import needs_extra as needs_extra
 from engine.errors import suggest as suggest
+from engine.limits import MOST_ATTACHED_BYTES as MOST_ATTACHED_BYTES
+from engine.limits import MOST_ATTACHMENTS as MOST_ATTACHMENTS
 from engine.orphans import wait_until_orphaned as wait_until_orphaned
 from engine.project.checks.steps import StepCheck as StepCheck
 from engine.project.checks.steps import StepKind as StepKind

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextvars import ContextVar
 from typing import Literal, NamedTuple
 
 ErrorKind = Literal["timeout", "connection", "http", "data", "rejected", "limit", "unknown_outcome", "error"]
-# While an editor has a project checked, this gathers each misspelt name with the one that was meant.
-SUGGESTIONS: ContextVar[set[tuple[str, str]] | None] = ContextVar("suggestions", default=None)
 
 
 class Position(NamedTuple):
@@ -20,6 +17,29 @@ class Position(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}"
+
+
+class Suggestion(str):
+    """Text that offers `meant` for the misspelt `name`. Adding text with `+` keeps both, for an editor's quick fix."""
+
+    name: str
+    meant: str
+
+    @classmethod
+    def of(cls, text: str, name: str, meant: str) -> Suggestion:
+        suggestion = cls(text)
+        suggestion.name, suggestion.meant = name, meant
+        return suggestion
+
+    def __add__(self, after: str) -> Suggestion:
+        return self.of(f"{self}{after}", self.name, self.meant)
+
+    def __radd__(self, before: str) -> Suggestion:
+        return self.of(f"{before}{self}", self.name, self.meant)
+
+    def __str__(self) -> str:
+        """Itself, so that it also travels inside an exception."""
+        return self
 
 
 class Problem(NamedTuple):
@@ -114,7 +134,8 @@ class StepError(StudioloError):
         kind: ErrorKind | None = None,
     ) -> None:
         super().__init__(message)
-        self.message = message
+        # Scripts get it as a value, so it must not stay a `Suggestion`.
+        self.message = str.__str__(message)
         self.position = position
         self.status = status
         self.retryable = retryable
@@ -161,9 +182,7 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
 
 def did_you_mean(name: str, meant: str) -> str:
     """The end of a message about a misspelt name. An editor offers to put `meant` in its place."""
-    if (listener := SUGGESTIONS.get()) is not None:
-        listener.add((str(name), str(meant)))
-    return f'; did you mean "{meant}"?'
+    return Suggestion.of(f'; did you mean "{meant}"?', str(name), str(meant))
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

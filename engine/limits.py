@@ -6,6 +6,9 @@ from typing import Any
 MEBIBYTE = 1024 * 1024
 # Looking for a shorter secret would mask ordinary words, and so give it away.
 MIN_SECRET_LENGTH = 8
+# For one message to a model. Gemini takes no more bytes in a request, and Anthropic hardly more once they are Base64.
+MOST_ATTACHMENTS = 100
+MOST_ATTACHED_BYTES = 20 * MEBIBYTE
 
 
 def _limit(default: float, description: str) -> Any:

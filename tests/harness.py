@@ -8,6 +8,7 @@ import textwrap
 from pathlib import Path
 
 import engine
+from engine.errors import Suggestion
 
 ROOT = Path(__file__).parent.parent
 SECRET = "made-up/key+Zq81xT"
@@ -53,7 +54,11 @@ class Workspace:
 
     def problems(self, text, prelude="", files=None):
         """What `check` finds, as "file:line:column: severity: message"."""
-        return [str(problem) for problem in engine.check(self.write(text, prelude, files))]
+        problems = engine.check(self.write(text, prelude, files))
+        for problem in problems:
+            # An f-string around a suggestion would cost the editor its quick fix.
+            assert isinstance(problem.message, Suggestion) == ("; did you mean" in problem.message), problem
+        return list(map(str, problems))
 
     def operations(self, run="last", full=False):
         return self.store.log(getattr(run, "id", run), full=full)["operations"]

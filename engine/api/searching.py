@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from engine.errors import StoreError, UsageError, nearest
+from engine.errors import StoreError, UsageError, did_you_mean, nearest
 from engine.store.database import Database
 from engine.store.search import finding, index
 from engine.store.search.contents import FAILED, session_mark, tool_mark
@@ -54,4 +54,4 @@ def _refuse_misspelt(database: Database, tool: str) -> None:
     recent = f"SELECT snapshot FROM runs ORDER BY number DESC LIMIT {_RECENT_RUNS}"
     snapshots = database.query(f"SELECT files FROM snapshots WHERE digest IN ({recent})")
     if not any(named.search(bytes(files).decode(errors="replace").casefold()) for (files,) in snapshots):
-        raise UsageError(f'no run has called a tool "{tool}"; did you mean "{meant}"?')
+        raise UsageError(f'no run has called a tool "{tool}"{did_you_mean(tool, meant)}')

@@ -138,7 +138,7 @@ class Request:
             raise no_event(effect.request) if effect.request["timeout"] else ValueError('needs a "timeout" in the step')
         strand.set_clock(strand.clock() + strand.seconds_left())
         unknown = "" if effect.repeatable else ", so its outcome is unknown"
-        message = f"{effect.kind.summary(effect.request)} timed out after {strand.nearest_deadline()}{unknown}"
+        message = f"{effect.kind.summary(effect.request)} {strand.timed_out()}{unknown}"
         raise StepError(message, outcome_unknown=not effect.repeatable, kind="timeout")
 
 

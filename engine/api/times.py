@@ -6,7 +6,7 @@ import re
 import time
 from datetime import date, datetime, timedelta
 
-from engine.errors import UsageError, nearest
+from engine.errors import UsageError, did_you_mean, nearest
 
 _UNIT_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
 _UNITS = {short: name for name in _UNIT_SECONDS for short in (name, name[:-1], name[0])}
@@ -52,8 +52,8 @@ def _parse(text: str) -> date:
 def _hint(text: str, error: Exception) -> str:
     amount = re.fullmatch(_AMOUNT, text)
     if amount and (unit := nearest(amount[2], _UNIT_SECONDS)):
-        return f'; did you mean "{amount[1]} {unit}"?'
+        return did_you_mean(text, f"{amount[1]} {unit}")
     if word := nearest(text, [*_DAYS_AGO, "now"]):
-        return f'; did you mean "{word}"?'
+        return did_you_mean(text, word)
     is_out_of_range = "must be in" in str(error) or "out of range" in str(error)
     return f" ({error})" * is_out_of_range + f"; {_EXAMPLES}"

@@ -86,7 +86,7 @@ def _read_environments(
             loading.facts.namings.append(named(key, at))
             if (name := spellings.get(key.lower())) is None:
                 hint = suggest(key, own) or '; declare it under the project\'s "variables"'
-                loading.error(at, f'the project has no variable "{key}"{hint}')
+                loading.error(at, f'the project has no variable "{key}"' + hint)
             elif name in overrides:
                 loading.error(at, f'"{key}" is already on line {overrides[name].position.line}; remove one of the two')
             elif variable := _variable(key, value, at, loading):
@@ -118,5 +118,5 @@ def _file_text(variable: Variable, position: Position, loading: Loading) -> str 
         files.others.add(files.name_of(variable.file))
         return read_text(path) if (path := files.folder / variable.file).exists() else None
     except ValueError as error:
-        loading.error(position, f'the file "{variable.file}" {error}')
+        loading.error(position, f'the file "{variable.file}" ' + str(error))
         return None

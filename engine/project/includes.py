@@ -50,7 +50,7 @@ def _check_reads(definition: Definition, first: int) -> None:
     for name, locate, _ in loading.facts.reads[first:]:
         if not is_among(name, set(map(str.lower, own))):
             hint = suggest(name, own) or '; declare it under "variables"'
-            loading.error(locate(), f'an include takes only variables, and "{name}" is none{hint}')
+            loading.error(locate(), f'an include takes only variables, and "{name}" is none' + hint)
 
 
 def _read(include: Include, prefix: str, at: Position, definition: Definition, read: Reader) -> Definition | None:
@@ -59,7 +59,7 @@ def _read(include: Include, prefix: str, at: Position, definition: Definition, r
         files = loading.files.included(include.path)
         inner = read(files, prefix)
     except ValueError as error:
-        loading.error(at, f'"{include.path}" cannot be included: {error}')
+        loading.error(at, f'"{include.path}" cannot be included: ' + str(error))
         return None
     except ProjectError as error:
         loading.problems += error.problems
@@ -76,7 +76,7 @@ def _given(name: str, include: Include, inner: Definition, loading: Loading) -> 
         if key.lower() in spellings:
             given[spellings[key.lower()]] = template
         else:
-            loading.error(loading.where(key), f'"{name}" has no variable "{key}"{suggest(key, inner.variables)}')
+            loading.error(loading.where(key), f'"{name}" has no variable "{key}"' + suggest(key, inner.variables))
     return given
 
 

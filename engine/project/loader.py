@@ -164,7 +164,7 @@ def _read_document(file: str, loading: Loading) -> Any:
         text = loading.files.read(file)
         raw = read_yaml(name, text)
     except ValueError as error:
-        raise file_error(Position(name), f"the file {error}") from None
+        raise file_error(Position(name), "the file " + str(error)) from None
     check_document(raw, Document(name, text), loading)
     return raw
 

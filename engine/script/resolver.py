@@ -91,7 +91,7 @@ class Resolver:
                 self.spellings[name] = by_folded[name.lower()]
             else:
                 advice = self._advice_on(name, is_global=name.lower() in globals_)
-                self._report(offset, f'the local variable "{name}" is never assigned{advice}')
+                self._report(offset, f'the local variable "{name}" is never assigned' + advice)
 
     def check_condition(self, test: Node, *, allows_calls: bool) -> None:
         """`If(ok = Call(), ...)` is a way to keep the result, which `allows_calls` accepts."""

@@ -53,11 +53,11 @@ def check_api(entry: ApiEntry, check: StepCheck) -> list[str]:
         try:
             endpoints.append(document.operation(name))
         except ValueError as error:
-            (check.error if name in patterns else check.warn)(f"{error}, so the model does not get it", entry.api)
+            (check.error if name in patterns else check.warn)(str(error) + ", so the model does not get it", entry.api)
     entry.offers[:] = _offers(entry, endpoints, connection)
     known = {name for endpoint in endpoints for name in endpoint.names}
     for name in entry.with_.keys() - known:
-        check.error(f'none of these operations has a parameter "{name}"{suggest(name, known)}', name)
+        check.error(f'none of these operations has a parameter "{name}"' + suggest(name, known), name)
     for endpoint in endpoints:
         check_values(endpoint, {name: template.written for name, template in entry.with_.items()}, check)
     if not names:

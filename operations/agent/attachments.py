@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from engine import File, StepContext, StepError, Value, decode_text, describe, whole
+from engine import (
+    MOST_ATTACHED_BYTES,
+    MOST_ATTACHMENTS,
+    File,
+    StepContext,
+    StepError,
+    Value,
+    decode_text,
+    describe,
+    whole,
+)
 from operations.models.providers.messages import Attachment
 
-# Gemini takes no more in a request, and Anthropic hardly more once it is Base64.
-MOST_BYTES = 20 * 1024 * 1024
-MOST_FILES = 100
 _TEXT_TYPES = ("/json", "+json", "/x-ndjson", "/xml", "+xml", "/yaml")
 _TEXT_NAMES = (".md", ".markdown", ".rst", ".yaml", ".yml", ".toml", ".log", ".sql")
 
@@ -19,7 +26,7 @@ def _is_text(file: File) -> bool:
 
 
 def _is_too_much(files: list[File]) -> bool:
-    return len(files) > MOST_FILES or sum(file.size for file in files) > MOST_BYTES
+    return len(files) > MOST_ATTACHMENTS or sum(file.size for file in files) > MOST_ATTACHED_BYTES
 
 
 def _text_of(file: File) -> str:
@@ -35,8 +42,8 @@ def given_attachments(given: Value, taken: Collection[str], connection: str, ste
     files = list(_listed(given))
     if _is_too_much(files):
         has = f"{len(files):,} files of {sum(file.size for file in files):,} bytes"
-        problem = f"the attachments are {has}, and the most is {MOST_FILES} files of {MOST_BYTES >> 20} MiB"
-        raise StepError(problem, retryable=False, kind="limit")
+        most = f"{MOST_ATTACHMENTS} files of {MOST_ATTACHED_BYTES >> 20} MiB"
+        raise StepError(f"the attachments are {has}, and the most is {most}", retryable=False, kind="limit")
     for file in files:
         if not _is_text(file) and file.type not in taken:
             takes = f"takes only text files{''.join(f', {name}' for name in taken)}"

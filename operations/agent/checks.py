@@ -61,7 +61,7 @@ def _check_apis(apis: list[ApiEntry], sources: dict[str, str], check: StepCheck)
 
 
 def unknown_choice(choice: str, known: list[str]) -> str:
-    return f'"tool_choice" is "{choice}", which is not one of this agent\'s tools{suggest(choice, known)}'
+    return f'"tool_choice" is "{choice}", which is not one of this agent\'s tools' + suggest(choice, known)
 
 
 def _check_template(template: Template[Any], check: StepCheck) -> None:

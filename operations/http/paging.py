@@ -10,7 +10,18 @@ from hashlib import sha256
 from itertools import count
 from urllib.parse import parse_qsl, urlsplit
 
-from engine import File, StepContext, StepError, Value, describe, from_json, is_element, is_number, to_json
+from engine import (
+    File,
+    StepContext,
+    StepError,
+    Value,
+    describe,
+    did_you_mean,
+    from_json,
+    is_element,
+    is_number,
+    to_json,
+)
 from operations.http import addresses
 from operations.http.connection import header_texts
 from operations.http.links import HEADERS, URL
@@ -133,7 +144,7 @@ class Pager:
             is_unproven = found is None and request is self._first
             if is_unproven and expression and (meant := _similar_path(page, expression.last_name, PAGE)):
                 advice = 'If it is right as it is, write it as "IfNull(..., Null())"'
-                raise StepError(f'nothing names the next page; did you mean "{meant}"? {advice}')
+                raise StepError(f"nothing names the next page{did_you_mean(expression.last_name, meant)} {advice}")
         if found is None or found is False or found in ("", [], {}):
             return None
         if settings.into:

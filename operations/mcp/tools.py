@@ -45,7 +45,7 @@ class _Listing(EffectKind):
         tools = [tool if isinstance(tool, dict) else {"name": tool} for tool in answer]
         for tool in tools:
             for key in tool.keys() - keys:
-                raise ValueError(f'has a tool with the unknown key "{key}"{suggest(key, keys)}')
+                raise ValueError(f'has a tool with the unknown key "{key}"' + suggest(key, keys))
             if not isinstance(tool.get("name"), str) or not isinstance(tool.get("schema", {}), dict):
                 raise ValueError('takes text as the "name" of each tool, and a mapping as its "schema"')
         return [_TOOL_DEFAULTS | tool for tool in tools]

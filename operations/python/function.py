@@ -45,7 +45,7 @@ class Function(FieldType):
         found = [node for bound, node in bindings if bound in (name, "*", "__getattr__")]
         if not found:
             known = [bound for bound, node in bindings if isinstance(node, _Definition)]
-            raise ValueError(f'names "{name}", which {file} does not define{suggest(name, known)}')
+            raise ValueError(f'names "{name}", which {file} does not define' + suggest(name, known))
         # A decorator or a second binding may change what it takes.
         only = found[0] if len(found) == 1 else None
         is_plain = isinstance(only, _Definition) and only.name == name and not only.decorator_list
@@ -62,7 +62,7 @@ class Function(FieldType):
         names = [parameter.arg for parameter in (*parameters.args, *parameters.kwonlyargs)]
         unknown = [] if parameters.kwarg else [name for name in given if name not in names]
         for name in unknown:
-            yield f'{self} takes no argument named "{name}"{suggest(str(name), names)}', name
+            yield f'{self} takes no argument named "{name}"' + suggest(str(name), names), name
         for parameter in required:
             if parameter.arg not in given and not unknown:
                 yield f'{self} needs the argument "{parameter.arg}"; add "with: {{{parameter.arg}: ...}}"', None
@@ -73,7 +73,7 @@ def _source(path: Path, file: str) -> bytes:
         return path.read_bytes()
     except FileNotFoundError:
         beside = [other.name for other in path.parent.glob("*.py")]
-        raise ValueError(f"names the file {file}, which does not exist{suggest(path.name, beside)}") from None
+        raise ValueError(f"names the file {file}, which does not exist" + suggest(path.name, beside)) from None
     except OSError as error:
         raise ValueError(f"names the file {file}, which cannot be read: {error.strerror}") from None
 

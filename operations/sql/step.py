@@ -176,7 +176,7 @@ def _fault(query: Statement, params: Value, start: int = 0) -> str | None:
         unused = [name for name in given if name not in needed]
         has = f"; it has: {', '.join(unused[:20])}" if unused else ""
         hint = did_you_mean(missing, meant) if (meant := nearest(missing, unused)) else has
-        return f'the query uses :{missing}, but {where} has no "{missing}"{hint}'
+        return f'the query uses :{missing}, but {where} has no "{missing}"' + hint
     return None
 
 

@@ -94,7 +94,7 @@ class _Reader:
         for key in unknown:
             meant = nearest(key, _LOOP_KEYS)
             advice = did_you_mean(key, meant) if meant else f'; the fields of a loop go under "map"; {escape}'
-            self._error(key, f'unknown key "{key}" beside "each"{advice}')
+            self._error(key, f'unknown key "{key}" beside "each"' + advice)
         if "map" not in raw and not unknown:
             self._error(_key(raw, "each"), f'a loop needs "map", which says what each record becomes; {escape}')
         item_name, each = raw.get("as", "item"), raw["each"]

@@ -16,6 +16,7 @@ from engine import (
     absent_name,
     check_order,
     describe,
+    did_you_mean,
     is_element,
     is_row,
     to_text,
@@ -205,7 +206,7 @@ class Loop(NamedTuple):
         for member in sorted(self.members - first.keys()):
             found = unread.get(_letters(member))
             if found and not any(isinstance(item, dict) and member in item for item in items):
-                message = f'no record of {self.source} has "{member}", so it reads as null; did you mean "{found}"?'
+                message = f'no record of {self.source} has "{member}", so it reads as null{did_you_mean(member, found)}'
                 state.step.log(message, "warning")
 
     def _items(self, state: Transformation) -> Sequence[Value]:

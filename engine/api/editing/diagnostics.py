@@ -8,7 +8,7 @@ from typing import NamedTuple
 from engine.api.editing.places import Edit, Point, Span
 from engine.api.editing.reading import Reading
 from engine.api.editing.symbols import name_at
-from engine.errors import Position, Problem, did_you_mean
+from engine.errors import Position, Suggestion
 
 _TOKEN = re.compile(r"""[ \t]*("[^"\n]*"|'[^'\n]*'|[^\s,:;()\[\]{}"']+|.?)""")
 # A problem that is reported at its step may be about a word further down in it.
@@ -29,23 +29,21 @@ def diagnostics_of(reading: Reading) -> list[Diagnostic]:
         for reference in project.facts.references
         if reference.target not in project.nodes
     }
-    sentences = [(did_you_mean(wrong, meant), wrong, meant) for wrong, meant in sorted(reading.suggestions)]
     found = []
     for problem in reading.problems:
-        fixes = [_fix(reading, problem, *pair) for sentence, *pair in sentences if sentence in problem.message]
-        fix = min(filter(None, fixes), default=None)
+        fix = _fix(reading, problem.position, problem.message) if isinstance(problem.message, Suggestion) else None
         name = unknown.get(problem.position)
         span = (fix and fix.span) or (name and name_at(reading, problem.position, name))
         found.append(Diagnostic(span or _token(reading, problem.position), problem.severity, problem.message, fix))
     return found
 
 
-def _fix(reading: Reading, problem: Problem, wrong: str, meant: str) -> Edit | None:
-    file, start = problem.position.file, reading.offset(problem.position)
+def _fix(reading: Reading, position: Position, suggestion: Suggestion) -> Edit | None:
+    file, start, wrong = position.file, reading.offset(position), suggestion.name
     word = re.compile(rf"(?<!\w){re.escape(wrong)}(?!\w)").search(
         reading.document(file).text, start, start + _NEAR_CHARS
     )
-    return Edit(reading.span(file, *word.span()), meant) if word and wrong and "\n" not in wrong else None
+    return Edit(reading.span(file, *word.span()), suggestion.meant) if word and wrong and "\n" not in wrong else None
 
 
 def _token(reading: Reading, position: Position) -> Span:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engine.api.editing.places import Span, span_in
 from engine.collector import collector_paused
-from engine.errors import SUGGESTIONS, Position, UsageError
+from engine.errors import Position, UsageError
 from engine.project.findings import examine
 from engine.project.parts import Parts
 from engine.project.source.files import ProjectFiles, chosen_environment
@@ -25,16 +25,8 @@ class Reading:
         self._parts: Parts = earlier._parts if earlier else Parts()
         self._paths: dict[str, Path] = {}
         self._documents: dict[str, Document] = {}
-        # Each misspelt name, with the one that a message says was meant.
-        found: set[tuple[str, str]] = set(earlier.suggestions if earlier else ())
-        listening = SUGGESTIONS.set(found)
-        try:
-            with collector_paused():
-                self.problems, _, self.definition = examine(self.files, self._parts)
-        finally:
-            SUGGESTIONS.reset(listening)
-        texts = "\n".join(problem.message for problem in self.problems)
-        self.suggestions: set[tuple[str, str]] = {pair for pair in found if pair[1] in texts}
+        with collector_paused():
+            self.problems, _, self.definition = examine(self.files, self._parts)
         self.is_whole = bool(self.definition and self.definition.is_complete)
 
     def path_of(self, file: str) -> Path:

@@ -49,7 +49,7 @@ def _never_set(loading: Loading) -> None:
         known.add(name.lower())
         meant = spellings.meant_by(name) or nearest_system_name(name, 0.85)
         if meant or not (is_among(name, optional) or _may_be_computed(name, loading)):
-            loading.mistake(locate(), f'the global "{name}" is read but set nowhere{_advice(name, meant, own)}')
+            loading.mistake(locate(), f'the global "{name}" is read but set nowhere' + _advice(name, meant, own))
 
 
 def _only_updated(loading: Loading) -> None:
@@ -62,7 +62,7 @@ def _only_updated(loading: Loading) -> None:
     spellings = _Spellings(name for name in dict.fromkeys(loading.facts.writes) if name.lower() in others)
     for name, locate, _ in loading.facts.updates:
         if name.lower() in unset and not is_among(name, others) and (meant := spellings.meant_by(name)):
-            loading.mistake(locate(), f'the global "{name}" is changed but has no start{_advice(name, meant, [])}')
+            loading.mistake(locate(), f'the global "{name}" is changed but has no start' + _advice(name, meant, []))
 
 
 def _is_source(read: Mention) -> bool:
@@ -85,7 +85,7 @@ def _advice(name: str, meant: str | None, own: list[str]) -> str:
     if meant is None:
         return f"; {declare}"
     # The name may go on with members.
-    return f"{did_you_mean(starts_of(name)[: meant.count('.') + 1][-1], meant)} If not, {declare}"
+    return did_you_mean(starts_of(name)[: meant.count(".") + 1][-1], meant) + f" If not, {declare}"
 
 
 class _Spellings:
@@ -131,8 +131,8 @@ def _misspelt_settings(definition: Definition) -> None:
     for name, locate, _ in definition.facts.dotted_writes:
         is_own = name.lower() in definition.global_places or name[0] not in "jJ" or is_settable(name)
         if not is_own and (meant := nearest_system_name(name, 0.85)):
-            message = f'setting "{name}" has no effect of its own{did_you_mean(name, meant)}'
-            definition.loading.mistake(locate(), f'{message} If not, declare it under "globals"')
+            message = f'setting "{name}" has no effect of its own' + did_you_mean(name, meant)
+            definition.loading.mistake(locate(), message + ' If not, declare it under "globals"')
 
 
 def _set_in_conditions(loading: Loading) -> None:

@@ -15,7 +15,7 @@ def check_references(definition: Definition) -> None:
             other = kinds.get(name)
             hint = f"; that is the name of {'an' if other == 'operation' else 'a'} {other}" if other else ""
             hint = hint or suggest(name, names_of_kind(kind)) or f'; declare it under "{kind}s"'
-            definition.loading.error(reference.locate(), f'unknown {kind} "{name}"{hint}')
+            definition.loading.error(reference.locate(), f'unknown {kind} "{name}"' + hint)
             continue
         connection, purposes = definition.connections.get(name), reference.purposes
         if purposes and connection and not set(purposes) & set(connection.type.serves):

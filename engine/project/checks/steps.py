@@ -59,7 +59,7 @@ class StepCheck:
         for name in given:
             if name.lower() not in declared:
                 hint = suggest(name, called.inputs) or '; declare it under its "inputs"'
-                self.error(f'the operation "{operation}" has no input "{name}"{hint}', name)
+                self.error(f'the operation "{operation}" has no input "{name}"' + hint, name)
             elif isinstance(given, Mapping) and isinstance(value := given[name], Template) and value.is_constant:
                 schema = declared[name.lower()]
                 for fault in bind_inputs({name: schema}, {name: value.constant})[1]:

@@ -66,7 +66,7 @@ def _check_chats(definition: Definition) -> None:
             loading.error(at, f'"{name}" has no text input for its chat; declare one, or name a global as "into"')
         elif into.lower() not in map(str.lower, known):
             loading.error(
-                at, f'the chat\'s "into" is "{into}", which is no input or declared global{suggest(into, known)}'
+                at, f'the chat\'s "into" is "{into}", which is no input or declared global' + suggest(into, known)
             )
         for key, declared in operation.inputs.items() if into else ():
             if declared.required and key.lower() != str(into).lower():
@@ -80,7 +80,7 @@ def _check_api(api: Api, operation: Operation, loading: Loading) -> None:
     for name in api.path.parameters:
         if name.lower() not in inputs:
             hint = suggest(name, operation.inputs) or '; declare it under "inputs"'
-            loading.error(at, f'the path names "{name}", which is no input of this operation{hint}')
+            loading.error(at, f'the path names "{name}", which is no input of this operation' + hint)
     if api.path.shape[:1] == ("api",):
         loading.warn(at, f'this is served as /api{api.path.text}, because "/api" is added to every path')
     if api.auth is None:

@@ -27,7 +27,7 @@ def explain(error: ErrorDetails, subject: str) -> str:
     if error["type"] == "missing":
         return f"{keys[-2] if len(keys) > 1 else subject} needs the key {name}"
     if error["type"] == "value_error":
-        return f"{name} {error['ctx']['error']}"
+        return f"{name} " + str(error["ctx"]["error"])
     if error["type"] == "too_short":
         return f"{name} is empty; give it at least one entry"
     wanted = _WANTED.get(error["type"]) or error["msg"].removeprefix("Input should be ").replace("'", '"')

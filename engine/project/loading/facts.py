@@ -120,7 +120,9 @@ class Facts:
             return None
         if (name, not has_key) in self.events:
             return f'the project waits for "{name}" only {"without" if has_key else "with"} a key'
-        return f'no step of the project waits for "{name}"{suggest(name, sorted(one for one, _ in self.events if one))}'
+        return f'no step of the project waits for "{name}"' + suggest(
+            name, sorted(one for one, _ in self.events if one)
+        )
 
     def take_in(self, other: Facts) -> None:
         """Adds the facts of a file that was read by itself."""

@@ -48,7 +48,7 @@ def known_keys(
             hint = "; put a space after the colon"
         elif value is None and not meant:
             hint = '; if this is part of the value before the ",", put that whole value in quotes'
-        loading.error(loading.where(key), f'unknown key "{key}"{hint}{"" if meant else advice}')
+        loading.error(loading.where(key), f'unknown key "{key}"' + hint + ("" if meant else advice))
     return kept
 
 

@@ -55,7 +55,7 @@ def compile_text(
         # What YAML has cut off is the likely cause of the last error.
         last = problems[errors[-1]]
         advice = 'YAML reads " #" as the start of a comment, so the script ends there; write it as a block after |'
-        problems[errors[-1]] = last._replace(message=f"{last.message}. {advice}")
+        problems[errors[-1]] = last._replace(message=last.message + f". {advice}")
     return program
 
 
@@ -65,7 +65,7 @@ def compile_file(name: Any, loading: Loading, language: Language, *, value_used:
     try:
         text = loading.files.read(name)
     except ValueError as error:
-        loading.error(loading.where(name), f'the file "{name}" {error}')
+        loading.error(loading.where(name), f'the file "{name}" ' + str(error))
         text = "0"
     is_javascript = name.lower().endswith(".js") or _is_javascript(text, language)
     return _compile(

@@ -112,7 +112,7 @@ class Schema(FieldType):
                 raise ValueError(f'should have one of {", ".join(_TYPES)} as its "type", not {show(name)}')
             if name not in _TYPES:
                 meant = _FOREIGN_TYPES.get(name.lower(), name)
-                raise ValueError(f'has the unknown type "{name}"{suggest(meant, _TYPES)}')
+                raise ValueError(f'has the unknown type "{name}"' + suggest(meant, _TYPES))
         try:
             return cls(schema)
         except ValueError as error:

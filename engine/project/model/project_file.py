@@ -99,7 +99,7 @@ class Operation(Settings):
         for name in self.approval.editable if self.approval else ():
             if name.lower() not in declared:
                 hint = suggest(name, self.inputs) or '; declare it under "inputs"'
-                loading.error(loading.where(name), f'"{name}" is no input of this operation{hint}')
+                loading.error(loading.where(name), f'"{name}" is no input of this operation' + hint)
             elif declared[name.lower()].takes_files:
                 loading.error(loading.where(name), f'"{name}" takes a file, which an approver cannot give')
         return self
@@ -167,7 +167,7 @@ class Connection(FieldType):
         if not isinstance(raw, dict) or not isinstance(name := raw.get("type"), str):
             raise ValueError(f'needs the key "type", with one of: {", ".join(sorted(types))}')
         if name not in types:
-            raise ValueError(f'has the unknown type "{name}"{suggest(name, types)}')
+            raise ValueError(f'has the unknown type "{name}"' + suggest(name, types))
         connection_type = load_kind(CONNECTIONS, name)
         entries = part_of(raw, raw, without=["type"])
         position = loading.place(raw, "type")

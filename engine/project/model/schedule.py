@@ -90,7 +90,7 @@ def _zone(name: str) -> str:
         zones = available_timezones()
         city = next((zone for zone in sorted(zones) if zone.lower().endswith("/" + name.lower().replace(" ", "_"))), "")
         hint = suggest(city or name, zones) or '; use a name such as "Europe/Berlin" or "UTC"'
-        raise ValueError(f"names the unknown zone {show(name)}{hint}") from None
+        raise ValueError(f"names the unknown zone {show(name)}" + hint) from None
     return str(name)
 
 

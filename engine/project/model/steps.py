@@ -226,6 +226,6 @@ def _keys_without_kind(raw: dict[str, Any], keys: list[str], loading: Loading) -
         if key not in keys and key not in STEP_KEYS and (key in STEP_KINDS or not nearest(key, keys)):
             hint = "; install the package that provides it" if "." in key else suggest(key, installed(STEPS))
             hint = f"; {STEP_KINDS[key]}" if key in STEP_KINDS else hint
-            loading.error(loading.where(key), f'unknown step kind "{key}"{hint}')
+            loading.error(loading.where(key), f'unknown step kind "{key}"' + hint)
             return {key: value for key, value in raw.items() if key in keys}
     return known_keys(raw, keys, loading, hints=STEP_KEYS)

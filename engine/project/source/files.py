@@ -32,7 +32,7 @@ def read_text(path: Path, max_bytes: int = MAX_SOURCE_BYTES) -> str:
     except FileNotFoundError:
         beside = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
         hint = suggest(path.name, beside) if nearest(path.name, beside) else ""
-        raise ValueError(f"does not exist{hint}") from None
+        raise ValueError("does not exist" + hint) from None
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}") from None
     if len(data) > max_bytes:
@@ -124,7 +124,7 @@ class ProjectFiles:
             beside = [posixpath.join(posixpath.dirname(folder), one.name) for one in inner.folder.parent.glob("*/")]
             hint = suggest(folder, beside) if nearest(folder, beside) and not inner.folder.is_dir() else ""
             advice = hint or "; if it is a git submodule, run `git submodule update --init`"
-            raise ValueError(f"the folder {inner.folder} is {'empty' if inner.folder.is_dir() else 'missing'}{advice}")
+            raise ValueError(f"the folder {inner.folder} is {'empty' if inner.folder.is_dir() else 'missing'}" + advice)
         return inner
 
     @property

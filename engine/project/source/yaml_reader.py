@@ -118,7 +118,7 @@ class _Reader:
     def _alias(self, anchor: str, position: Position) -> _Built:
         if anchor not in self._anchors:
             advice = suggest(anchor, self._anchors) or f'; if the "*" is text, {_QUOTE}'
-            raise file_error(position, f'no finished anchor "{anchor}" comes before this alias{advice}')
+            raise file_error(position, f'no finished anchor "{anchor}" comes before this alias' + advice)
         built = self._anchors[anchor]
         self._aliased += built.size
         if self._aliased > MAX_ALIASED_VALUES:

@@ -13,7 +13,7 @@ from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
 from engine.data.values import Value
-from engine.errors import ErrorKind, Position, StepError, StudioloError, suggest
+from engine.errors import ErrorKind, Position, StepError, StudioloError, Suggestion, suggest
 from engine.pace import PACE, Pace
 from engine.project.loading.context import Loading
 from engine.project.loading.hints import TEMPLATE_FUNCTIONS, TEMPLATE_SIGNS
@@ -96,7 +96,7 @@ class _Rewriter(NodeTransformer):
         word, known = ("test", ENVIRONMENT.tests) if type(node) is nodes.Test else ("filter", ENVIRONMENT.filters)
         offered = [name for name in known if not name.startswith("_")]
         if node.name not in offered:
-            raise jinja2.TemplateSyntaxError(f'unknown {word} "{node.name}"{suggest(node.name, offered)}', node.lineno)
+            raise jinja2.TemplateSyntaxError(f'unknown {word} "{node.name}"' + suggest(node.name, offered), node.lineno)
         if node.name in ("default", "d", "defined", "undefined") and node.node:
             self._optional_node = tested = node.node
             while not self._path(tested) and isinstance(tested, nodes.Getitem | nodes.Getattr):
@@ -193,7 +193,8 @@ class JinjaText:
             message = str(error.message)
             signs = (f"; {words}" for sign, words in TEMPLATE_SIGNS.items() if f"char '{sign}'" in message)
             advice = '; write "or" in a template' if "||" in text and "got '|'" in message else next(signs, "")
-            loading.error(locate(line_start), f"invalid template: {message.rstrip('.')}{advice}")
+            message = message if isinstance(message, Suggestion) else message.rstrip(".")
+            loading.error(locate(line_start), "invalid template: " + message + advice)
         except ValueError:
             loading.error(self._locate(), "invalid template: a number has too many digits; put it in quotes")
         except (RecursionError, SyntaxError):

@@ -7,7 +7,7 @@ from engine.data.encoded import Encoded, joined
 from engine.data.rows import is_row, no_column
 from engine.data.stored import File, Records, no_member_of_file
 from engine.data.values import Value, describe
-from engine.errors import StepError, nearest, suggest
+from engine.errors import StepError, did_you_mean, nearest, suggest
 from engine.script.host import Host
 
 # Text such as `{#intro}` is no comment.
@@ -32,7 +32,7 @@ def resolve(host: Host, path: tuple[str, ...]) -> tuple[Value, int]:
             return host.globals.get(name), length
     name = ".".join(path)
     meant = nearest(name, [*host.globals.names(), "Source"])
-    hint = f'; did you mean "{meant}"?' if meant else f'; set it first, or write {{{{ {name} | default("") }}}}'
+    hint = did_you_mean(name, meant) if meant else f'; set it first, or write {{{{ {name} | default("") }}}}'
     raise Unresolved(f'"{name}" is not set{hint}')
 
 

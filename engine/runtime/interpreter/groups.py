@@ -228,8 +228,7 @@ class StoredGroup:
         kept = Kept(database, name + owner, secret)
         while (ownership := database.own(f"vault-{kept.id}")) is None:
             if run.clock.seconds_left(strand) <= 0:
-                message = f"timed out after {strand.nearest_deadline()} while another process renewed the token"
-                raise StepError(message, kind="timeout")
+                raise StepError(f"{strand.timed_out()} while another process renewed the token", kind="timeout")
             time.sleep(_VAULT_PAUSE_SECONDS)
             run.clock.refresh(strand)
         try:
@@ -244,7 +243,7 @@ class WaitsGroup:
 
     def timed_out(self) -> str:
         """The words for an error when `seconds_left` has run out. They name the limit."""
-        return f"timed out after {self._frame.strand.nearest_deadline()}"
+        return self._frame.strand.timed_out()
 
     def time_limit(self, seconds: float, name: str) -> AbstractContextManager[None]:
         """A time-out for the block. `name` is what the error calls the limit."""

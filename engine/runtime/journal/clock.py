@@ -134,7 +134,7 @@ class Clock:
         strand.set_clock(strand.clock() + min(max(time() - began, 0), seconds, max(left, 0)))
         self._hold(strand, began + min(seconds, left), may_leave=is_resumed)
         if left < seconds:
-            raise StepError(f"timed out after {strand.nearest_deadline()}", kind="timeout")
+            raise StepError(strand.timed_out(), kind="timeout")
 
     def wait(self, strand: Strand, length: float | datetime) -> None:
         """A timer, for some seconds or until a time. It does not count against time-outs."""

@@ -158,6 +158,10 @@ class Strand:
     def nearest_deadline(self) -> Deadline | None:
         return _nearest([self.callers_deadline, *self.deadlines] if self.recurs else self.deadlines)
 
+    def timed_out(self) -> str:
+        """The words for an error when `seconds_left` has run out."""
+        return f"timed out after {self.nearest_deadline()}"
+
     def deadline_at(self, level: int | None) -> tuple[int, Deadline]:
         """The deadline at a level, as `Stop` counts them, and that level. Without a level, the nearest."""
         if level is not None and level >= 0:

@@ -114,7 +114,7 @@ class _SimulatedClock(Clock):
         strand.set_clock(strand.clock() + slept)
         self._world.now += timedelta(seconds=slept)
         if left < seconds:
-            raise StepError(f"timed out after {strand.nearest_deadline()}", kind="timeout")
+            raise StepError(strand.timed_out(), kind="timeout")
 
     def checkpoint(self, strand: Strand, entry: Entry, draws: int | None = None) -> None:
         self._operation = self._operations[entry.id]

@@ -10,13 +10,11 @@ from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 
-from engine import File, Project
+from engine import MOST_ATTACHED_BYTES, MOST_ATTACHMENTS, File, Project
 from engine.api.project import intake_of
 from engine.data.stored import plain_name
 from engine.data.values import Value
 
-MOST_FILE_BYTES = 20 * 1024 * 1024
-_MOST_FILES = 100
 _DATA_URL = re.compile(r"data:(image/[\w.+-]{1,60}|application/pdf|text/[\w.+-]{1,60})(?:;[\w=-]{1,60})*;base64,")
 
 
@@ -42,9 +40,9 @@ def read_messages(given: Any, most_chars: int) -> list[Message]:
     if sum(len(one.text) + len(one.role) for one in messages) > most_chars:
         raise HTTPException(413, f"the messages have more than {most_chars:,} characters")
     files = [file for message in messages for file in message.files]
-    if len(files) > _MOST_FILES or sum(len(file.data) for file in files) > MOST_FILE_BYTES:
+    if len(files) > MOST_ATTACHMENTS or sum(len(file.data) for file in files) > MOST_ATTACHED_BYTES:
         raise HTTPException(
-            413, f"the messages have more than {_MOST_FILES} files, or {MOST_FILE_BYTES:,} bytes in them"
+            413, f"the messages have more than {MOST_ATTACHMENTS} files, or {MOST_ATTACHED_BYTES:,} bytes in them"
         )
     return messages
 

@@ -13,14 +13,14 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from engine import InputError, Project, StoreError
+from engine import MOST_ATTACHED_BYTES, InputError, Project, StoreError
 from engine.api.serving.triggers import ChatModel, enabled_chats
 from engine.api.sessions import CHAT_REQUEST
 from engine.api.store import backend_of
 from engine.api.usage import tokens_of
 from engine.data.values import Value, to_json
 from engine.server.chat.answers import Listener, answer_of
-from engine.server.chat.messages import MOST_FILE_BYTES, Message, for_run, read_messages
+from engine.server.chat.messages import Message, for_run, read_messages
 from engine.server.pool import RunPool, Submitted
 from engine.server.triggers.api import RUN_HEADER
 from engine.server.triggers.bodies import body_chunks, json_response, parse_json
@@ -77,7 +77,7 @@ class Chats:
 
     async def _complete(self, request: Request) -> Response:
         models, state = self._open_to(request), request.app.state
-        limit = state.max_upload_bytes or state.max_body_bytes + MOST_FILE_BYTES * 4 // 3
+        limit = state.max_upload_bytes or state.max_body_bytes + MOST_ATTACHED_BYTES * 4 // 3
         body = await asyncio.to_thread(parse_json, b"".join([chunk async for chunk in body_chunks(request, limit)]))
         if not isinstance(body, dict):
             raise HTTPException(400, "the body should be a JSON object")

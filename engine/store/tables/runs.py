@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from engine.errors import DuplicateEvent, RunBusy, UsageError
+from engine.errors import DuplicateEvent, RunBusy, UsageError, did_you_mean
 from engine.store.codec import decode, has_tag, storable
 from engine.store.database import Database, Ownership, Statements, first_value, lock
 from engine.store.records import RELEASE, UNFINISHED, EffectRecord, RunRecord, Wait
@@ -83,7 +83,7 @@ def suggest_run(database: Database, name: str, scope: Scope | None = None) -> st
         return ""
     by_start = {run[: len(name)]: run for run in reversed(ids)} | {"last": "last"}
     nearest = by_start.get(names_of(tuple(by_start)).closest(name) or "")
-    return f'; did you mean "{nearest}"?' if nearest else f"; the newest is {ids[0]}"
+    return did_you_mean(name, nearest) if nearest else f"; the newest is {ids[0]}"
 
 
 def with_live_status(database: Database, run: RunRecord) -> RunRecord:

@@ -9,7 +9,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import BinaryIO, NamedTuple
 
-from engine import StepContext, nearest
+from engine import StepContext, did_you_mean, nearest
 from operations.file.errors import FileFault, quoted
 from operations.file.streams import Content
 
@@ -32,7 +32,7 @@ class Exists(FileFault):
 def missing(name: str, beside: Iterable[str]) -> FileNotFoundError:
     """Unlike a FileFault it is worth a retry, because the file may yet arrive."""
     closest = nearest(name.rpartition("/")[2], [one for one in beside if not one.startswith(".")])
-    return FileNotFoundError("it does not exist" + (f'; did you mean "{closest}"?' if closest else ""))
+    return FileNotFoundError(f"it does not exist{did_you_mean(name, closest) if closest else ''}")
 
 
 def is_filter(name: str) -> bool:

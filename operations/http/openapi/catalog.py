@@ -65,7 +65,7 @@ class Catalog:
                 return one["name"]
         known = [address_of(one) if path.lstrip().startswith("/") else one["name"] for one in self.listed]
         advice = suggest(written, known) or f"; `studiolo api {self._name}` lists them"
-        raise ValueError(f'{self._name} has no operation "{written}"{advice}')
+        raise ValueError(f'{self._name} has no operation "{written}"' + advice)
 
     def operation(self, written: str) -> ApiOperation:
         """Raises ValueError."""

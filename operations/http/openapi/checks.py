@@ -51,7 +51,7 @@ def _check_value(endpoint: Endpoint, schema: Json, value: Any, path: str, at: An
             if name in members:
                 _check_value(endpoint, members[name], member, f"{path}.{name}", name, check)
             elif "additionalProperties" not in schema and (meant := nearest(name, members.keys() - value.keys())):
-                check.warn(f'{path} has no member "{name}" in the document{did_you_mean(name, meant)}', name)
+                check.warn(f'{path} has no member "{name}" in the document' + did_you_mean(name, meant), name)
         names = {"required": schema.get("required", []), "properties": {name: {} for name in members}}
         schema = names | {"additionalProperties": schema.get("additionalProperties") is not False}
         value = dict.fromkeys(value)

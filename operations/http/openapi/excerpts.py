@@ -41,7 +41,7 @@ class ApiDocument(FieldType):
                 loading.error(error.position._replace(file=loading.files.name_of(error.position.file)), str(error))
             else:
                 beside = [one.name for one in path.parent.glob("*") if one.suffix in (".json", ".yaml", ".yml")]
-                loading.error(position, f'the file "{raw}" does not exist{suggest(path.name, beside)}')
+                loading.error(position, f'the file "{raw}" does not exist' + suggest(path.name, beside))
         return document
 
     @cached_property
