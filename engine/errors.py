@@ -135,7 +135,7 @@ class StepError(StudioloError):
     ) -> None:
         super().__init__(message)
         # Scripts get it as a value, so it must not stay a `Suggestion`.
-        self.message = str.__str__(message)
+        self.message = str.__str__(message) if isinstance(message, Suggestion) else message
         self.position = position
         self.status = status
         self.retryable = retryable

@@ -120,9 +120,8 @@ class Facts:
             return None
         if (name, not has_key) in self.events:
             return f'the project waits for "{name}" only {"without" if has_key else "with"} a key'
-        return f'no step of the project waits for "{name}"' + suggest(
-            name, sorted(one for one, _ in self.events if one)
-        )
+        awaited = sorted(one for one, _ in self.events if one)
+        return f'no step of the project waits for "{name}"' + suggest(name, awaited)
 
     def take_in(self, other: Facts) -> None:
         """Adds the facts of a file that was read by itself."""

@@ -171,7 +171,7 @@ def test_an_overridden_default_is_neither_stored_nor_used(workspace, monkeypatch
     run = workspace.store.approve("last", secrets={"key": "the-real-value"})
     assert (run.error["message"], run.error["line"]) == ("14", prelude.count("\n") + 5)
     assert_hidden(workspace, run)
-    assert b"881133", "{a: [Zq81xT], b: 881133}" not in workspace.stored_bytes()
+    assert not any(part in workspace.stored_bytes() for part in (b"881133", b"Zq81xT"))
 
 
 @pytest.mark.parametrize("short", ["Zq81xT7", "Zq8", "a/Zq8"])
