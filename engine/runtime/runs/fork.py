@@ -71,7 +71,6 @@ def create_fork(
     entries[0].detail = entries[0].detail | {"forked_from": {"run": parent.id, "row": row}}
     files = " on today's files" if new.new_snapshot else ""
     entries.append(note(plan, entries, f"Forked from the run {parent.id} at {cut.name}{files}", values))
-    entries[-1].detail = {"role": "fork"}
     if warning := warning_about(parent):
         entries.append(note(plan, entries, warning, {}, "warning"))
     snapshot = new.new_snapshot or runs.read_start(database, parent)[1]
