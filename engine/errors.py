@@ -168,9 +168,13 @@ class ScriptError(StepError):
 
 
 class RaisedError(ScriptError):
-    """A script has failed on purpose."""
+    """A script has failed on purpose. `raised` is the very value that it gave, which may be a `FailureText`."""
 
     _usual_kind = "error"
+
+    def __init__(self, message: str, *, position: Position | None = None) -> None:
+        super().__init__(str(message), position=position)
+        self.raised = message
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

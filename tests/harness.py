@@ -8,7 +8,6 @@ import textwrap
 from pathlib import Path
 
 import engine
-from engine.errors import Suggestion
 
 ROOT = Path(__file__).parent.parent
 SECRET = "made-up/key+Zq81xT"
@@ -54,6 +53,9 @@ class Workspace:
 
     def problems(self, text, prelude="", files=None):
         """What `check` finds, as "file:line:column: severity: message"."""
+        # Not at the top, because `tests.releases.make` imports this module with the code of older releases.
+        from engine.errors import Suggestion
+
         problems = engine.check(self.write(text, prelude, files))
         for problem in problems:
             # An f-string around a suggestion would cost the editor its quick fix.

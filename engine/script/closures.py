@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
+from engine.data.failure_text import HAS_CAUGHT, LONGEST_MARKED, made_from
 from engine.data.stored import Records
 from engine.data.values import Value
 from engine.script.access import (
@@ -119,7 +120,10 @@ def array(site: Site, elements: list[Code]) -> Code:
 def converted(site: Site, operand: Code, convert: Callable[[Value], Value]) -> Code:
     def run(frame: Frame) -> Value:
         try:
-            return convert(operand(frame))
+            value = convert(given := operand(frame))
+            if value is not given and type(value) is str and HAS_CAUGHT in frame.host.marks:
+                return made_from(value, [given])
+            return value
         except FAILURES as error:
             raise site.failure(error) from None
 
@@ -132,7 +136,7 @@ def chain(first: Code, steps: list[Step]) -> Code:
         for apply, operand, site in steps:
             try:
                 value = apply(value, operand(frame))
-                if type(value) is str:
+                if isinstance(value, str):
                     if len(value) > frame.host.limits.value_size:
                         check_size(len(value), frame.host.limits)
                 elif type(value) is list:
@@ -220,12 +224,12 @@ def update(start: Site, target: Place, steps: list[Step]) -> Code:
                     check_size(len(value) + len(tail), frame.host.limits)
                 else:
                     value, tail = apply(value + tail if tail else value, right), ""
-                    if type(value) is list:
-                        check_size(text_size(value), frame.host.limits)
+                    if isinstance(value, str | list):
+                        check_size(text_size([value]), frame.host.limits)
             if tail:
                 # CPython grows a string in place when this name is the only one left that holds it.
                 release_text(variable, len(tail))
-                value += tail
+                value += tail if len(value) < LONGEST_MARKED else str(tail)
                 put_back_text(variable, value)
             else:
                 variable.set(value)
@@ -273,20 +277,27 @@ def call(site: Site, function: ScriptFunction, arguments: list[Code]) -> Code:
     elif function.context == "frame":
         arguments = [lambda frame: frame, *arguments]
 
+    # The others give what a service or another script has made.
+    computes = not (function.needs_project or function.name in _RUN_OTHER_CODE)
+
     def run_one(frame: Frame) -> Value:
         try:
-            value = apply(only(frame))
+            value = apply(given := only(frame))
             if isinstance(value, str):
                 check_size(len(value), frame.host.limits)
+                if computes and HAS_CAUGHT in frame.host.marks:
+                    return made_from(value, [given])
             return value
         except FAILURES as error:
             raise site.failure(error) from None
 
     def run(frame: Frame) -> Value:
         try:
-            value = apply(*[argument(frame) for argument in arguments])
+            value = apply(*(given := [argument(frame) for argument in arguments]))
             if isinstance(value, str):
                 check_size(len(value), frame.host.limits)
+                if computes and HAS_CAUGHT in frame.host.marks:
+                    return made_from(value, given)
             return value
         except FAILURES as error:
             raise site.failure(error) from None

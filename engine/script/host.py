@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NoReturn, Protocol
 
-from engine.errors import ScriptError
+from engine.errors import ScriptError, StepError
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -45,7 +45,7 @@ class Host(Protocol):
     def last_error(self) -> str:
         """What `GetLastError` gives."""
 
-    def set_last_error(self, error: BaseException | str) -> None:
+    def set_last_error(self, error: StepError | str) -> None:
         """Keep an error that `Eval` caught, or the text of `SetLastError`."""
 
     def begin_loop(self) -> object:

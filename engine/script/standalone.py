@@ -36,8 +36,8 @@ class StandaloneHost:
 
         return SystemRandom()
 
-    def set_last_error(self, error: BaseException | str) -> None:
-        self.last_error = error.message if isinstance(error, StepError) else str(error)
+    def set_last_error(self, error: StepError | str) -> None:
+        self.last_error = error.message if isinstance(error, StepError) else error
 
     def checkpoint(self) -> None:
         """Nothing but Ctrl-C stops a script here, and nothing is tried again."""

@@ -53,7 +53,7 @@ def check_size(size: int, limits: Limits) -> None:
 
 def text_size(array: list[Value]) -> int:
     """The characters in all the elements of an array."""
-    return sum(len(item) if type(item) is str else text_size(item) if type(item) is list else 0 for item in array)
+    return sum(len(one) if isinstance(one, str) else text_size(one) if type(one) is list else 0 for one in array)
 
 
 def is_number(value: Value) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from engine.data.elements import is_element
 from engine.data.encoded import Encoded, joined
+from engine.data.failure_text import FailureText, made_from
 from engine.data.rows import is_row, no_column
 from engine.data.stored import File, Records, no_member_of_file
 from engine.data.values import Value, describe
@@ -12,6 +13,7 @@ from engine.script.host import Host
 
 # Text such as `{#intro}` is no comment.
 COMMENT_START = r"\{#(?=[\s-])"
+_MARKED = (Encoded, FailureText)
 
 
 class Unresolved(Exception):
@@ -71,25 +73,26 @@ class Inserted(str):
         return self
 
 
-class _InsertedEncoded(Inserted):
-    """Inserted text that `urlencode` made. `original` is the same text with its `Encoded` mark."""
+class _InsertedMarked(Inserted):
+    """`original` is the same text with its mark, as an `Encoded` or a `FailureText`."""
 
     original: str
 
 
 def inserted(text: str) -> Inserted:
-    if not isinstance(text, Encoded):
+    if not isinstance(text, _MARKED):
         return Inserted(text)
-    piece = _InsertedEncoded(text)
+    piece = _InsertedMarked(text)
     piece.original = text
     return piece
 
 
 def text_in(piece: str) -> str:
-    return piece.original if type(piece) is _InsertedEncoded else piece[:]
+    return piece.original if type(piece) is _InsertedMarked else piece[:]
 
 
 def whole_text(pieces: list[str]) -> str:
-    if _InsertedEncoded in map(type, pieces):
-        return joined(list(map(text_in, pieces)))
+    if _InsertedMarked in map(type, pieces):
+        texts = list(map(text_in, pieces))
+        return made_from(joined(texts), texts)
     return "".join([*pieces, ""])

@@ -17,6 +17,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from engine.data.absent import absent_name
 from engine.data.elements import as_item, is_element
+from engine.data.failure_text import HAS_CAUGHT, made_from
 from engine.data.rows import key_for
 from engine.data.stored import File, Records, Stored, whole
 from engine.data.values import describe, is_decimal
@@ -114,11 +115,16 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().call(context, function, *given, **named)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        return operate(context[BUDGET], operator, whole(left), whole(right))
+        return _made(context, operate(context[BUDGET], operator, whole(left), whole(right)), left, right)
 
     def call_unop(self, context: Context, operator: str, arg: Any) -> Any:
         require_numbers(f'"{operator}"', arg)
         return calculate(operator, 0, arg)
+
+
+def _made(context: Context, value: Any, *ingredients: Any) -> Any:
+    """Text that is computed from the message of a caught failure tells of that failure too."""
+    return made_from(value, ingredients) if isinstance(value, str) and HAS_CAUGHT in context[HOST].marks else value
 
 
 def _global(context: Context, path: tuple[str, ...], is_optional: bool) -> Any:
@@ -164,7 +170,8 @@ def _method(context: Context, owner: Any, name: str) -> Any:
         return partial(_call_comparing, owner, method)
     if isinstance(method, jinja2.Undefined) or not isinstance(owner, str | bytes | int):
         return method
-    return partial(call_method, ENVIRONMENT, context[BUDGET], owner, name, method)
+    call = partial(call_method, ENVIRONMENT, context[BUDGET], owner, name, method)
+    return lambda *given, **named: _made(context, call(*given, **named), owner, given, named)
 
 
 def _call_comparing(owner: Any, method: Callable[..., Any], /, *given: Any) -> Any:
@@ -193,7 +200,7 @@ def _in_budget(name: str, own: Filter) -> Filter:
         spend(1 + len(given[0]) // BULK if given and type(given[0]) in (str, list, dict) else 1)
         if given and name not in TAKE_RECORDS:
             given = (whole(given[0]), *given[1:])
-        return own(context[BUDGET], call_builtin, *given, **named)
+        return _made(context, own(context[BUDGET], call_builtin, *given, **named), *given, named)
 
     return apply
 
@@ -214,9 +221,9 @@ _OWN: dict[str, Callable[..., Any]] = {
     "_method": _method,
     "_checked_loop": _checked_loop,
     "_tuple": _tuple,
-    "_inserted": lambda context, value: inserted(text_of(value, context[BUDGET])),
+    "_inserted": lambda context, value: inserted(_made(context, text_of(value, context[BUDGET]), value)),
     "_compare": lambda context, left, how, right: COMPARISONS[how](whole(left), whole(right)),
-    "_add_texts": lambda context, left, right: add_texts(context[BUDGET], left, right),
+    "_add_texts": lambda context, left, right: _made(context, add_texts(context[BUDGET], left, right), left, right),
     "_repeat": lambda context, text, times: repeat(context[BUDGET], text, times),
     "_kept": lambda context, value, name: context[BUDGET].keep(name, value),
     "_output": lambda context: Output(context[BUDGET]),

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails, core_schema
 
 from engine.data.absent import NOT_GIVEN, absent_name
 from engine.data.elements import as_item, is_element
+from engine.data.failure_text import HAS_CAUGHT, made_from
 from engine.data.rows import key_for
 from engine.data.stored import File, Records
 from engine.data.values import Value, as_text, describe
@@ -90,11 +91,15 @@ class _PathsOnly:
             raise StepError(str(missing), position=self._locate(offset), retryable=False) from None
         return value
 
+    def _text(self, host: Host, path: tuple[str, ...], offset: int) -> str:
+        text = as_text(value := self._read(host, path, offset))
+        return made_from(text, [value]) if text is not value and HAS_CAUGHT in host.marks else text
+
     def value(self, host: Host) -> Value:
         return self._read(host, *self._lone) if self._lone else whole_text(self.pieces(host))
 
     def pieces(self, host: Host) -> list[str]:
-        pieces = [part if isinstance(part, str) else inserted(as_text(self._read(host, *part))) for part in self._parts]
+        pieces = [part if isinstance(part, str) else inserted(self._text(host, *part)) for part in self._parts]
         if len(pieces) > 1 and sum(map(len, pieces)) > self._limit:
             raise StepError(str(too_large(self._limit)), position=self._locate(0), retryable=False, kind="limit")
         return pieces

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+from engine.data.failure_text import HAS_CAUGHT, FailureText, failure_text
 from engine.data.values import Value
 from engine.errors import RaisedError, StepError, suggest
 from engine.project.model.definition import Definition
@@ -189,20 +190,16 @@ class Frame:
 
     def note_failure(self, error: StepError) -> None:
         """For a failure that was caught, after which the operation goes on."""
-        self.last_error, self.last_failure = self.run.secrets.at(self.strand).mask_error(error.message), error
+        message = self.run.secrets.at(self.strand).mask_error(error.message)
+        self.last_error, self.last_failure = failure_text(message, error, self.operation), error
         self.unseen = None
+        self.run.marks.add(HAS_CAUGHT)
 
     def pass_failure_on(self, error: StepError) -> None:
-        """If `error` quotes `last_failure`, as `RaiseError(GetLastError())` does, it stands for that failure.
-
-        A project has the failure only as text, which may travel through JavaScript, so the quotation is the only link.
-        Replays depend on this rule, because it decides whether `retry` made another attempt.
-        """
-        caught = self.last_failure
-        if caught and not error.causes and caught.message and caught.message in error.message:
-            error.causes, error.status, error.retry_after = caught.causes, caught.status, caught.retry_after
-            error.retryable, error.outcome_unknown = caught.retryable, caught.outcome_unknown
-            error._kind, error.row = caught.kind, caught.row
+        """An error that is made from the text of a failure, as by `RaiseError(GetLastError())`, stands for that one."""
+        text = error.raised if isinstance(error, RaisedError) and not error.causes else None
+        if isinstance(text, FailureText) and text.failure.catcher is self.operation:
+            text.failure.pass_to(error)
 
     def blames_record(self, error: StepError, earlier: StepError | None) -> bool:
         """Whether a failure comes from the record that was worked on. `earlier` was `last_failure` before that work."""

@@ -116,7 +116,7 @@ class PassesGroup:
                 return None
             frame.note_failure(error)
             frame.operation.handled_failure = True
-            return frame.last_error
+            return str(frame.last_error)
 
         return judge
 

@@ -366,7 +366,7 @@ class Interpreter:
         """Runs `on_error`. `first_write` is where the failed step's writes begin in `attempts.made`."""
         frame.note_failure(error)
         frame.operation.handled_failure = True
-        frame.variables.set("error", {"message": error.message, "status": error.status, "kind": error.kind})
+        frame.variables.set("error", {"message": frame.last_error, "status": error.status, "kind": error.kind})
         frame.value = frame.gap = None
         attempts = frame.strand.attempts
         first_own = len(attempts.made)
@@ -382,7 +382,7 @@ class Interpreter:
     def _had_begun(self, strand: Strand, parent: Entry, step: Step) -> bool:
         """Whether a cancelled run had come to this step, or it is part of an undo."""
         is_passed = strand.is_undoing or self._run.journal.got_further(strand)
-        return is_passed or self._log.has_step(parent, strand.key, step.name)
+        return is_passed or bool(self._log.earlier_row(parent, strand.key, "step", step.name))
 
     def _undoable(self, frame: Frame, entry: Entry, step: Step) -> Value:
         from engine.runtime.interpreter.undoing import undoable

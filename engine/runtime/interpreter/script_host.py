@@ -26,11 +26,11 @@ class ScriptHost(StepContext):
         self._frame.look_at(self._frame.unseen)
         return self._frame.last_error
 
-    def set_last_error(self, error: BaseException | str) -> None:
+    def set_last_error(self, error: StepError | str) -> None:
         if isinstance(error, StepError):
             self._frame.note_failure(error)
         else:
-            self._frame.last_error, self._frame.unseen = str(error), None
+            self._frame.last_error, self._frame.unseen = error, None
 
     def begin_loop(self) -> None:
         self.passes.begin_loop()

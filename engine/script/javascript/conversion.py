@@ -3,6 +3,7 @@
 import json
 import math
 
+from engine.data.failure_text import FailureText, made_from
 from engine.data.stored import File, Stored, whole
 from engine.data.values import Value, as_text, is_decimal, to_json
 
@@ -27,11 +28,15 @@ def _stand_in(value: Value) -> Value:
 
 
 class Converter:
-    """Remembers the decimals, dates and bytes that one script was shown, to restore those that it returns unchanged."""
+    """Remembers the decimals, dates and bytes that one script was shown, to restore those that it returns unchanged.
+
+    Likewise the latest `FailureText`, which may also come back inside a longer text.
+    """
 
     def __init__(self) -> None:
         # The key includes the member's name, so that rows may be sorted or filtered and an unrelated 1.5 stays a float.
         self._originals: dict[tuple[str | None, Value], Value] = {}
+        self._failure_text: FailureText | None = None
 
     def show(self, value: Value, member: str | None = None) -> str:
         plain = self._plain(value, member)
@@ -43,6 +48,8 @@ class Converter:
 
     def _plain(self, value: Value, member: str | None) -> Value:
         if value is None or isinstance(value, str | int):
+            if type(value) is FailureText and value:
+                self._failure_text = max(self._failure_text or value, value, key=lambda one: one.failure.order)
             return value
         if isinstance(value, dict):
             return {key: self._plain(item, key) for key, item in value.items()}
@@ -58,7 +65,7 @@ class Converter:
 
     def restore(self, value: Value, before: Value = None, member: str | None = None) -> Value:
         """A value from the script. `before` is what was in its place, if the script saw that."""
-        if before is None and not self._originals:
+        if before is None and not self._originals and not self._failure_text:
             return value
         if isinstance(value, dict):
             file = (
@@ -75,4 +82,6 @@ class Converter:
             return value
         if not isinstance(before, bool | list | dict | Stored) and _stand_in(before) == value:
             return before
+        if self._failure_text and isinstance(value, str) and self._failure_text in value:
+            return made_from(value, [self._failure_text])
         return self._originals.get((member, value), value)

@@ -194,7 +194,7 @@ class Session:
             return self._error(f"{self._out_of_memory(None).message}, or threw null")
         if message == "ReferenceError: console is not defined":
             message += "; write to the log with WriteToOperationLog(value)"
-        return RaisedError(message, position=self._place(stack))
+        return RaisedError(self._converter.restore(message), position=self._place(stack))
 
     def _out_of_memory(self, stack: str | None) -> ScriptError:
         message = f"the script ran out of memory (limits.javascript_bytes is {self._limits.javascript_bytes:,})"

@@ -15,4 +15,5 @@ SETS = {
     "teams": teams.CASES,
     "forms": apis.FORMS,
     "handlers": control.HANDLERS,
+    "passing-on": control.PASSING_ON,
 }

@@ -371,3 +371,33 @@ HANDLERS = {
         is_recorded=False,
     ),
 }
+
+
+def _raising(steps, after="approval: Seen?"):
+    """A write is refused, and `retry` has to decide about the error that these steps then raise."""
+    return Case(
+        f"""
+        operations:
+          Main:
+            steps:
+              - {{run: Try, retry: {{attempts: 2, delay: 0.001}}, on_error: continue}}
+              - {after}
+              - approval: Go on?
+              - http: {{connection: Api, method: POST, path: /seen}}
+          Try:
+            steps:
+              - {{http: {{connection: Api, method: POST, path: /ship}}, on_error: [{steps}]}}
+        """,
+        replies={"/ship": [400, 400]},
+        # A recorded test expects the attempts of its release, as the changelog says.
+        is_recorded=False,
+    )
+
+
+_RETYPED = 'script: \'RaiseError(SumString(Split($error.message, " "), " ", true))\''
+# Earlier releases passed a failure on exactly if the error had all of its message, wherever that came from.
+PASSING_ON = {
+    "cut-message": _raising("script: 'RaiseError(Left($error.message, 9))'"),
+    "retyped-message": _raising(_RETYPED),
+    "retyped-message-before-a-sleep": _raising(_RETYPED, "script: Sleep(0.001)"),
+}
