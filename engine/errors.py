@@ -42,6 +42,12 @@ class Suggestion(str):
         return self
 
 
+class WithPlace(str):
+    """A message that names a second place in its file. `without_place` stays true when the code moves."""
+
+    without_place: str
+
+
 class Problem(NamedTuple):
     """Something that `check` found."""
 
@@ -78,7 +84,7 @@ class UsageError(StudioloError):
 
 
 class InputError(UsageError):
-    """The values for a run are wrong. `faults` has a line for each fault, and `names` the names that have one."""
+    """The values for a run are wrong. `faults` has a line for each fault, and `names` the name that each is about."""
 
     def __init__(self, message: str, faults: list[str], names: list[str]) -> None:
         super().__init__(message)
@@ -88,6 +94,10 @@ class InputError(UsageError):
 
 class RunBusy(UsageError):
     """Another process or thread has the run, or has just changed it."""
+
+
+class NeedsForce(UsageError):
+    """A failed run wrote something after its failure, so only a forced resume goes on."""
 
 
 class WouldRepeat(UsageError):

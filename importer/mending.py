@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import yaml
 
 import engine
 from engine import Problem
+from engine.errors import WithPlace
 from engine.testing.yaml_writer import write_yaml
 from importer.draft import Draft, Part
 from importer.rendering import project_files
@@ -61,9 +61,11 @@ def _place(node: Any, at: tuple[int, int]) -> Place:
 
 
 def _mend(draft: Draft, error: Problem, place: Place, mended: set[object]) -> None:
-    file, reason = error.position.file, error.message.rstrip(".")
-    # These lines are those of a file that is about to change.
-    reason = reason if file in draft.owners else re.sub(r" at line \d+, column \d+", "", reason)
+    file, reason = error.position.file, error.message
+    # Only a script's own file is kept with its lines as they are.
+    reason = (reason.without_place if isinstance(reason, WithPlace) and file not in draft.owners else reason).rstrip(
+        "."
+    )
     steps = max((end for end in range(2, len(place) + 1) if place[end - 2] == "steps"), default=2)
     if (key := (file, *place[:steps])) in mended:
         return

@@ -66,7 +66,7 @@ def checked_inputs(question: Wait, given: Mapping[str, object], *, is_typed: boo
     faults = faults or [fault for name in values for fault in by_lower[name.lower()].date_faults(values[name], name)]
     if faults:
         message = f"the question {question.id} stays open, because the values are wrong: {'; '.join(faults)}"
-        raise InputError(message, faults, [getattr(fault, "input_name", "") for fault in faults])
+        raise InputError(message, list(faults), [fault.input_name for fault in faults])
     return encode(values, Secrets({})) if values else None
 
 

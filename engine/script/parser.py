@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from engine.data.values import quoted
-from engine.errors import Position, Problem, ScriptError
+from engine.errors import Position, Problem, ScriptError, WithPlace
 from engine.script import syntax
 from engine.script.lexer import Token, tokenize
 from engine.script.syntax import Node
@@ -221,7 +221,9 @@ class _Parser:
             message += f"; {advice}"
         elif bracket:
             place = self._locate(bracket.offset)
-            message += f'; the "{bracket.kind}" at line {place.line}, column {place.column} is still open'
+            start = f'{message}; the "{bracket.kind}"'
+            message = WithPlace(f"{start} at line {place.line}, column {place.column} is still open")
+            message.without_place = f"{start} is still open"
         raise _BadSyntax(token.offset, message)
 
     def _advice(self) -> str | None:

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from pathlib import PurePath
 
 from engine.errors import StoreError
-from engine.store.codec import decode, storable
+from engine.store.codec import decode, encode, storable
 from engine.store.database import Statements
+from engine.store.secrets.secrets import Secrets
 
 MIGRATIONS = [
     """
@@ -326,9 +327,18 @@ def migrate(statements: Statements, types: Mapping[str, str], extra: Mapping[int
             statements.execute(statement)
         if number == 2:
             _find_homes(statements)
+        if number == 5:
+            _mark_notes_of_forks(statements)
         for statement in extra.get(number, ()):
             statements.execute(statement)
         statements.execute("INSERT INTO studiolo_migrations VALUES (?)", (number,))
+
+
+def _mark_notes_of_forks(statements: Statements) -> None:
+    """Before format 5, only their words told these from a project's messages."""
+    sql = "UPDATE entries SET detail = ? WHERE type = 'message' AND parent = 1 AND (text LIKE ? OR text LIKE ?)"
+    words = ("Forked from the run % at row %", "The run % is still %, so both runs could make the same writes.%")
+    statements.execute(sql, (encode({"role": "fork"}, Secrets({})), *words))
 
 
 def _find_homes(statements: Statements) -> None:

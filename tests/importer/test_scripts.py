@@ -24,6 +24,8 @@ def test_references_become_names(imported):
         (f'SfLookup("so.{id_of("org")}", "select")', "Salesforce"),
         ('RunPlugin("plugin:x")', "RunPlugin"),
         ("If(1,", "unconverted/"),
+        ("If(1", 'the "(" is still open'),
+        ("1;\n" * 20 + "If(1", 'the "(" at line 21, column 3 is still open'),
         pytest.param("1 " + "/* " * 50_000, "unconverted/", id="open comments"),
         pytest.param('"a\\' * 50_000, "unconverted/", id="open quotes"),
         ("1;\n" * 20 + "NoSuchFunction()", "unconverted/main-0.jb, line 21"),

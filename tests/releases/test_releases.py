@@ -82,3 +82,12 @@ def test_the_waiting_run_goes_on_with_the_state_that_was_kept(store, service):
     assert (run.status, run.result["count"]) == ("success", 2)
     assert sorted(service.hits) == ["/chat/completions", "/keys/b", "/refund"]
     assert len(store.log(run.id)["operations"]) == 10
+
+
+@pytest.mark.parametrize(
+    ("release", "group", "backend", "case"), each(key for key in OUTCOMES if "fork-in-turn" in key)
+)
+def test_a_stored_fork_parts_from_its_parent_at_its_new_value(release, group, backend, case, open_stage):
+    stage = open_stage(release, group, backend, case)
+    parting = stage.store.diff(stage.log()["forked_from"]["run"], stage.id)["step"]
+    assert (parting["what"], parting["run"]["name"]) == ("request", "http")

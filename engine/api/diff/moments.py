@@ -59,7 +59,7 @@ def _parts(entry: Entry, row: Json, inner: list[Entry]) -> Iterator[Moment | Ent
             yield from _exchange(row, part.read())
         elif part.type != "message":
             yield part
-        elif not ("forked_from" in row and (part.text or "").startswith("Forked from")):
+        elif part.detail.get("role") != "fork":
             yield Moment(row, "message", {"message": part.text})
     ending = {"status": row["status"].partition("_with")[0], "error": row["error"]}
     yield Moment(row, "reply" if row.get("role") == "model" else "end", _values(row, _GAVE) | ending)

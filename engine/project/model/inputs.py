@@ -35,8 +35,7 @@ _HOLD_NAMES = ("properties", "patternProperties", "dependentSchemas", "$defs", "
 _MAX_FAULTS = 5
 _SAYS_NOTHING_OF_ITEMS = {"type", "description", "title", "default"}
 # The validator sees this in place of a file. No caller can guess it.
-_FILE_WORD = os.urandom(8).hex()
-_FILE_MARK = {"file": _FILE_WORD}
+_FILE_MARK = {"file": os.urandom(8).hex()}
 _AS_FILE = {"const": _FILE_MARK}
 FILE_IN_OPENAPI = {"type": "string", "format": "binary"}
 _WRITTEN_NUMBER = r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?([eE][+-]?[0-9]+)?"
@@ -204,14 +203,14 @@ class Input(Schema):
             text = f"{sign.strip('+')}{whole.lstrip('0') or 0}{fraction and '.'}{fraction}{exponent}"
         return text_as_data(text)
 
-    def date_faults(self, value: Value, name: str) -> list[str]:
+    def date_faults(self, value: Value, name: str) -> list[InputFault]:
         """The dates and times in the value that do not exist. A run itself takes `format` only as a description."""
         import jsonschema_rs
 
         validator = jsonschema_rs.validator_for(self._checked, offline=True, validate_formats=True)
         errors = validator.iter_errors(from_json(to_json(value).encode(errors="replace").decode()))
         return [
-            f"{_path(name, error)}: {show(error.instance)} is not a real {kind}"
+            InputFault.of(name, f"{_path(name, error)}: {show(error.instance)} is not a real {kind}")
             for error in errors
             if (kind := _DATE_FORMATS.get(getattr(error.kind, "format", "")))
         ][:_MAX_FAULTS]
@@ -225,10 +224,12 @@ def _causes(error: Any) -> list[Any]:
 
 
 def _fault(name: str, error: Any, first: int = 0) -> str:
-    message = error.message if len(error.message) < 400 else f'the value breaks "{error.schema_path[-1]}"'
-    if _FILE_WORD in error.message:
-        is_file = error.instance == _FILE_MARK
-        message = "a file does not fit here" if is_file else f"should be a file, not {describe(error.instance)}"
+    if getattr(error.kind, "expected_value", None) == _FILE_MARK:
+        message = f"should be a file, not {describe(error.instance)}"
+    elif error.instance == _FILE_MARK:
+        message = "a file does not fit here"
+    elif len(message := error.message.replace(to_json(_FILE_MARK), "(a file)")) >= 400:
+        message = f'the value breaks "{error.schema_path[-1]}"'
     return f"{path}: {message}" if (path := _path(name, error, first)) else message
 
 

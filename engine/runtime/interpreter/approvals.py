@@ -133,7 +133,7 @@ def _described(name: str, declared: Input, *, is_edited: bool) -> dict[str, Valu
 
 def answered_values(
     inputs: Mapping[str, Input], before: Mapping[str, Value], given: Mapping[str, Value]
-) -> tuple[dict[str, Value], list[str]]:
+) -> tuple[dict[str, Value], list[InputFault]]:
     """A value for each input, and what is wrong with those that a person has given."""
     names = {name.lower() for name in inputs}
     unknown = [name for name in given if name.lower() not in names]

@@ -7,7 +7,7 @@ from itertools import islice
 from math import inf
 
 from engine.data.values import Value
-from engine.errors import Cause, UsageError
+from engine.errors import Cause, NeedsForce, UsageError
 from engine.runtime.journal.strand import fork_of
 from engine.store.codec import decode
 from engine.store.records import EffectRecord
@@ -47,7 +47,7 @@ def rewind(effects: list[EffectRecord], causes: Iterable[Cause], *, force: bool)
     }
     if written and not force:
         kinds = ", ".join(sorted({effect.kind for effect in written}))
-        raise UsageError(
+        raise NeedsForce(
             f"the run changed something after the failure ({kinds}), perhaps to undo its work."
             " `studiolo logs --full` shows what; add --force to resume all the same"
         )

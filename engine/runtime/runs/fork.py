@@ -73,6 +73,8 @@ def create_fork(
     entries.append(note(plan, entries, f"Forked from the run {parent.id} at {cut.name}{files}", values))
     if warning := warning_about(parent):
         entries.append(note(plan, entries, warning, {}, "warning"))
+    for entry in entries[len(kept.entries) :]:
+        entry.detail = {"role": "fork"}
     snapshot = new.new_snapshot or runs.read_start(database, parent)[1]
     fill = forks.copier(database, parent, amendment["id"], kept.effects, kept.waits, entries)
     start, home = plan.start.stored(plan.secrets), home_of(plan.definition)

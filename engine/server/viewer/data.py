@@ -100,10 +100,9 @@ class ProjectData:
             raise HTTPException(422, f'"{unknown}" is no input of "{operation}"{suggest(unknown, declared)}')
         texts = {key: text for key, text in given.items() if isinstance(text, str)}
         inputs = Files(self._project).uploaded(operation, given | values_from_text(self._project, operation, texts))
-        wrong = [(name, fault) for name, value in inputs.items() for fault in declared[name].date_faults(value, name)]
-        if wrong:
-            names, faults = map(list, zip(*wrong, strict=True))
-            raise InputError(f'the inputs of "{operation}" are wrong: {"; ".join(faults)}', faults, names)
+        if faults := [fault for name, value in inputs.items() for fault in declared[name].date_faults(value, name)]:
+            names = [fault.input_name for fault in faults]
+            raise InputError(f'the inputs of "{operation}" are wrong: {"; ".join(faults)}', list(faults), names)
         return inputs
 
     def approve(self, body: Json, run: str, user: User) -> Json | Response:

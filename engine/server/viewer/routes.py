@@ -19,7 +19,7 @@ from engine.api.project import definition_of
 from engine.api.serving.openapi import describe_api
 from engine.api.serving.sign_ins import record_action
 from engine.api.users import Role, User
-from engine.errors import DamagedRow, StoreError
+from engine.errors import DamagedRow, NeedsForce, StoreError
 from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response, parse_json, read_body
 from engine.server.triggers.credentials import CHALLENGE
@@ -139,7 +139,9 @@ def _acting(act: Act, status: int = 202) -> Handler:
         try:
             answer = await run_in_threadpool(_call, act, body, user, request.path_params)
         except InputError as error:
-            return json_response({"error": str(error), "faults": error.faults}, 422)
+            return json_response({"error": str(error), "faults": error.faults, "names": error.names}, 422)
+        except NeedsForce as error:
+            return json_response({"error": str(error), "needs_force": True}, 409)
         except (UsageError, ProjectError) as error:
             return json_response({"error": str(error)}, 409)
         return answer if isinstance(answer, Response) else json_response(answer, status)

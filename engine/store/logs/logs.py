@@ -121,6 +121,7 @@ def describe_log(database: Database, run: RunRecord, rows: Rows) -> Json:
         source = source_in(database)
         outcome = shown(rows.tokens.mask(decode(stored, source=source)), Limits().value_size) if stored else {}
         ending = describe_run(run) | {"result": outcome.get("result"), "error": outcome.get("error")}
+        ending |= {"failed_row": outcome["row"]} if ending["error"] and outcome.get("row") else {}
         ending["version"] = _described_version(run.version)
     waiting = _waiting(database, run) if run.status in UNFINISHED else []
     is_undoing = run.undo == Undo.CANCELLING and run.status in UNFINISHED

@@ -135,3 +135,10 @@ def test_what_counts_as_an_id_or_a_time(one, other, is_incidental):
     noon = 1767268800
     runs = [RunRecord(1, "r", "p", "Main", "success", at, at + 5, 1, None) for at in (noon, noon + 2 * 86_400)]
     assert Incidentals(runs, (), (set(), set()), set()).explain(one, other, may_vary=False) is is_incidental
+
+
+def test_what_a_fork_says_of_itself_is_no_difference(workspace):
+    run = workspace.run_steps("- log: Forked from the run above\n- {name: Last, log: b}\n- approval: Go?")
+    fork = workspace.store.fork(run.id, workspace.operations(run)[0]["steps"][1]["id"])
+    assert len(workspace.messages(fork)) == len(workspace.messages(run)) + 2
+    assert diff(workspace, run, fork)["step"] is None

@@ -51,6 +51,7 @@ def test_a_number_may_be_written_as_people_write_it(workspace, text, number):
 def test_what_is_no_number_or_no_date_is_refused(serve, inputs, fault):
     answer = start(serve(BOOK), inputs=inputs)
     assert answer.status_code == 422 and answer.json()["faults"][0].startswith(fault)
+    assert answer.json()["names"] == list(inputs)
 
 
 def test_changed_files_are_those_that_differ_from_what_the_server_read(serve, workspace):

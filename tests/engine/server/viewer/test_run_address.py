@@ -118,3 +118,19 @@ def test_the_errors_link_brings_its_row_into_view(page, visit, serve, workspace,
         region(page, "Error").get_by_role("link").click()
         expect(failed).to_have_attribute("aria-selected", "true")
         expect(failed).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize(
+    ("raised", "name"), [("Left(GetLastError(), 3)", "send it, error"), ('"order 7 has no price"', "give up, error")]
+)
+def test_a_failed_run_opens_at_the_step_whose_failure_ended_it(page, visit, serve, workspace, raised, name):
+    text = f"""
+        operations:
+          Main:
+            steps:
+              - name: give up
+                script: If(!RunOperation("<TAG>operation:Ship</TAG>"), RaiseError({raised}))
+          Ship: {{steps: [{{name: send it, script: RaiseError("no price")}}]}}
+    """
+    visit(serve(text), f"runs/{workspace.run(text, API).id}")
+    expect(row(page, name)).to_have_attribute("aria-selected", "true")

@@ -142,3 +142,18 @@ def test_a_full_disk_gives_a_clear_error_and_no_half_file(workspace, step):
     assert sorted(path.name for path in project.iterdir()) == ["a.pdf", "project.yaml"]
     workspace.cli("resume", "last")
     assert stored(workspace) in (0, len(DATA))
+
+
+@pytest.mark.parametrize(
+    ("schema", "fault"),
+    [
+        ("{type: array, items: {type: file}, maxItems: 1}", "docs: [(a file),(a file)] has more than 1 item"),
+        ("{type: string}", 'docs: [(a file),(a file)] is not of type "string"'),
+        ("{type: array, items: {type: string}}", "docs[0]: a file does not fit here"),
+        ("{type: file}", "docs: should be a file, not a list"),
+    ],
+)
+def test_a_fault_in_a_list_of_files_says_what_is_wrong(workspace, path, schema, fault):
+    with pytest.raises(engine.InputError) as refusal:
+        workspace.run(f"operations: {{Main: {{inputs: {{docs: {schema}}}, steps: [log: a]}}}}", docs=[path, path])
+    assert refusal.value.faults[0] == fault

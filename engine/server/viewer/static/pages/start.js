@@ -8,7 +8,7 @@ import { Action, Live } from "../live.js";
 import { icon } from "../parts/icons.js";
 import { empty, failure } from "../parts/states.js";
 import { Draft } from "../start/draft.js";
-import { field, ownerOf, syntaxFaults } from "../start/field.js";
+import { faultsByInput, field, syntaxFaults } from "../start/field.js";
 import { isUploading } from "../start/upload.js";
 import { may } from "../user.js";
 
@@ -29,8 +29,8 @@ export function startPage({ project }, wanted) {
     event.preventDefault();
     const { name, inputs } = chosen();
     const given = inputs.filter((input) => draft.texts.has(input.name));
-    const byInput = (lines) => Map.groupBy(lines, (fault) => ownerOf(fault, inputs));
-    faults = byInput(given.flatMap((input) => syntaxFaults(input, draft.texts.get(input.name))));
+    const checked = given.map((input) => [input.name, syntaxFaults(input, draft.texts.get(input.name))]);
+    faults = new Map(checked.filter(([, lines]) => lines.length));
     if (!faults.size && !action.isBusy && !isUploading()) {
       const values = Object.fromEntries(given.map((input) => [input.name, draft.texts.get(input.name)]));
       draft.save();
@@ -41,7 +41,7 @@ export function startPage({ project }, wanted) {
         draft.started();
         if (event.target.isConnected) location.assign(link(["runs", started.run]));
       }
-      faults = byInput(action.error?.body.faults ?? []);
+      faults = faultsByInput(action.error?.body);
     }
     await redraw();
     event.target.querySelector("[aria-invalid=true]")?.focus();
@@ -49,7 +49,8 @@ export function startPage({ project }, wanted) {
 
   function trouble() {
     const { error } = action;
-    if (!error || error.body.changed_files || (error.body.faults?.length && !faults.has(undefined))) return null;
+    const isBesideFields = error?.body.names?.every((name) => chosen().inputs.some((input) => input.name === name));
+    if (!error || error.body.changed_files || isBesideFields) return null;
     return failure(sentence(error.message), UNANSWERED.includes(error.status) && h("p", null, MAY_HAVE_STARTED));
   }
 

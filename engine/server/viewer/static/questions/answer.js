@@ -5,7 +5,7 @@ import { h, redraw } from "../dom.js";
 import { parseExactly } from "../json.js";
 import { Action } from "../live.js";
 import { icon } from "../parts/icons.js";
-import { field, ownerOf } from "../start/field.js";
+import { faultsByInput, field } from "../start/field.js";
 import { may, user } from "../user.js";
 import { questionKey } from "./list.js";
 
@@ -81,7 +81,7 @@ function choices(question, draft, answer) {
 
 /** What the approver gives or may change. A field that is left empty keeps the value that the question shows. */
 function values(question, draft) {
-  const faults = Map.groupBy(draft.action.error?.body.faults ?? [], (fault) => ownerOf(fault, question.inputs));
+  const faults = faultsByInput(draft.action.error?.body);
   const input = (one, index) => {
     const kept = one.name in (question.fields ?? {}) ? { default: question.fields[one.name] } : {};
     const id = `${question.run}-${question.id}-${index}`;

@@ -23,7 +23,7 @@ export function runControls() {
   // `step` is "cancel" or "values" while a button has asked for more. `sent` is the last request.
   let [step, sent] = [null, null];
 
-  const needsForce = (log) => log.status === "error" && action.error?.message.includes("--force");
+  const needsForce = (log) => log.status === "error" && action.error?.body.needs_force;
   const button = (look, label, onclick, more) =>
     h(`button.button${look}`, { key: label, onclick, "aria-disabled": action.isBusy, ...more }, label);
 

@@ -31,7 +31,7 @@ export function treeOf(log) {
     (node.parent?.children ?? roots).push(node);
     if (node.row.role === "model" && node.parent) node.parent.isConversation = true;
   }
-  const failure = log.status === "error" ? failureIn(roots) : undefined;
+  const failure = log.status === "error" ? failureIn(roots, nodes.get(log.failed_row)) : undefined;
   const current = UNFINISHED.includes(log.status) ? currentIn(roots, log.status) : undefined;
   const notable = failure ?? current ?? all.find((node) => node.isConversation) ?? roots[0];
   const lastId = all.findLast((node) => !isAttempt(node))?.id;
@@ -62,13 +62,13 @@ function wasResumed({ row, end }, follower) {
   return !row.status.startsWith("success") || follower.start + ROUNDING_MS < end;
 }
 
-/** A failure passes up through its callers. This finds where it happened, and passes over those that were handled. */
-function failureIn(roots) {
-  let node = roots.find(({ row, isSuperseded }) => row.status === "error" && !isSuperseded);
+/** The innermost row with the run's failure. `step` is where it arose, if the log says so. */
+function failureIn(roots, step) {
+  let node = step ?? roots.find(({ row, isSuperseded }) => row.status === "error" && !isSuperseded);
   for (let inner = node; inner; ) {
     node = inner;
     const failed = node.children.filter(({ row }) => row.status === "error" && row.error && row.role !== "attempt");
-    inner = failed.findLast(({ row }) => node.row.error?.includes(row.error));
+    inner = failed.findLast(({ row }) => row.error === node.row.error);
   }
   return node;
 }

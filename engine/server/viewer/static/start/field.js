@@ -58,11 +58,8 @@ function box(schema, given, text, set) {
   return h("input", { ...properties, type, autocomplete: "off", placeholder: placeholder ?? shape });
 }
 
-/** A fault starts with the path to its field, and one input's name may be the start of another's. */
-export function ownerOf(fault, inputs) {
-  const leads = (name) => fault.startsWith(name) && ":.[".includes(fault[name.length]);
-  return inputs.map(({ name }) => name).filter(leads).sort((a, b) => b.length - a.length)[0];
-}
+/** The faults of a refusal, by the name of their input. */
+export const faultsByInput = ({ faults = [], names } = {}) => Map.groupBy(faults, (_, index) => names[index]);
 
 export function syntaxFaults({ name, schema }, text) {
   try {
