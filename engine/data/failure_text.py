@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Collection
-from itertools import count, islice
+from itertools import count
 from typing import NamedTuple
 
 from engine.errors import Cause, ErrorKind, StepError
@@ -57,18 +56,17 @@ def made_from(text: str, ingredients: Collection[object]) -> str:
     """The text, marked with the latest failure among the values that it was computed from."""
     if type(text) is not str or len(text) > LONGEST_MARKED:
         return text
-    # A text holds no more members than it has characters, so looking further would only cost time.
-    waiting, room, failures = deque(ingredients), len(text), []
-    while waiting:
-        part = waiting.popleft()
-        if part is text:
-            # It was only chosen, as by `IfEmpty`.
+    waiting, room, failures = list(ingredients), len(text), []
+    for part in waiting:
+        if isinstance(part, list | tuple | dict):
+            room -= len(part)
+        # Text that is one of the values, or too short to hold them all, was only picked from them, as by `IfEmpty`.
+        if part is text or room < 0:
             return text
         if type(part) is FailureText:
             failures.append(part.failure)
-        elif room > 0 and isinstance(part, list | tuple | dict):
-            waiting.extend(islice(part.values() if isinstance(part, dict) else part, room))
-            room -= len(part)
+        elif isinstance(part, list | tuple | dict):
+            waiting += part.values() if isinstance(part, dict) else part
     return _marked(text, max(failures, key=lambda one: one.order)) if failures else text
 
 

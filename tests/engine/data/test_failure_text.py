@@ -20,9 +20,10 @@ def test_long_text_is_plain():
     assert (type(longest), type(longest + "x"), type("x" + longest)) == (FailureText, str, str)
 
 
-def test_the_search_takes_no_more_members_than_the_text_has_characters():
-    members = [1, 2, 3, caught(500)]
-    assert (type(made_from("abc", [members])), type(made_from("abcd", [members]))) == (str, FailureText)
+def test_text_that_was_only_picked_from_a_list_is_not_marked():
+    members = [caught(500), 2, "a long member", "abc"]
+    kinds = [type(made_from(text, [members])) for text in (members[2], members[3], "it gave 500,2")]
+    assert kinds == [str, str, FailureText]
 
 
 def test_encoded_text_stays_encoded():
