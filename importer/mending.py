@@ -63,9 +63,9 @@ def _place(node: Any, at: tuple[int, int]) -> Place:
 def _mend(draft: Draft, error: Problem, place: Place, mended: set[object]) -> None:
     file, reason = error.position.file, error.message
     # Only a script's own file is kept with its lines as they are.
-    reason = (reason.without_place if isinstance(reason, WithPlace) and file not in draft.owners else reason).rstrip(
-        "."
-    )
+    if isinstance(reason, WithPlace) and file not in draft.owners:
+        reason = reason.without_place
+    reason = reason.rstrip(".")
     steps = max((end for end in range(2, len(place) + 1) if place[end - 2] == "steps"), default=2)
     if (key := (file, *place[:steps])) in mended:
         return

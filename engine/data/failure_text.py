@@ -6,6 +6,7 @@ from collections.abc import Collection
 from itertools import count
 from typing import NamedTuple
 
+from engine.data.values import Value
 from engine.errors import Cause, ErrorKind, StepError
 
 # Among a run's `marks` once it has caught a failure. Until then, nothing has to be searched for a `FailureText`.
@@ -18,6 +19,7 @@ _ORDER = count()
 class Caught(NamedTuple):
     """What is kept of a caught failure. The error itself would keep its traceback alive, and all the values in that."""
 
+    # First, so that the later of two is the greater.
     order: int
     # The execution of an operation that caught it. Only that one can pass it on.
     catcher: object
@@ -41,36 +43,44 @@ class FailureText(str):
     failure: Caught
 
     def __add__(self, after: str) -> str:
-        return made_from("".join((self, after)), (self, after))
+        failure = max(self.failure, after.failure) if type(after) is FailureText else self.failure
+        return _marked(str.__add__(self, after), failure)
 
     def __radd__(self, before: str) -> str:
-        return made_from("".join((before, self)), (before, self))
+        return _marked(str.__add__(before, self), self.failure)
+
+
+_CONTAINERS = frozenset({list, tuple, dict})
+# No value of another type can give a mark.
+MAY_HOLD_MARK = _CONTAINERS | {FailureText}
 
 
 def failure_text(text: str, error: StepError, catcher: object) -> str:
-    how = (error.kind, error.status, error.retryable, error.retry_after)
-    return _marked(text, Caught(next(_ORDER), catcher, error.causes, error.row, *how))
+    marked, how = FailureText(text), (error.kind, error.status, error.retryable, error.retry_after)
+    marked.failure = Caught(next(_ORDER), catcher, error.causes, error.row, *how)
+    return marked
 
 
-def made_from(text: str, ingredients: Collection[object]) -> str:
+def made_from(text: str, ingredients: Collection[Value]) -> str:
     """The text, marked with the latest failure among the values that it was computed from."""
-    if type(text) is not str or len(text) > LONGEST_MARKED:
+    if type(text) is not str or MAY_HOLD_MARK.isdisjoint(map(type, ingredients)) or len(text) > LONGEST_MARKED:
         return text
-    waiting, room, failures = list(ingredients), len(text), []
-    for part in waiting:
-        if isinstance(part, list | tuple | dict):
-            room -= len(part)
+    parts, room, failures = list(ingredients), len(text), list[Caught]()
+    for part in parts:
+        room -= len(part) if type(part) in _CONTAINERS else 0
         # Text that is one of the values, or too short to hold them all, was only picked from them, as by `IfEmpty`.
         if part is text or room < 0:
             return text
         if type(part) is FailureText:
             failures.append(part.failure)
-        elif isinstance(part, list | tuple | dict):
-            waiting += part.values() if isinstance(part, dict) else part
-    return _marked(text, max(failures, key=lambda one: one.order)) if failures else text
+        elif type(part) in _CONTAINERS:
+            parts += part.values() if type(part) is dict else part
+    return _marked(text, max(failures)) if failures else text
 
 
-def _marked(text: str, failure: Caught) -> FailureText:
+def _marked(text: str, failure: Caught) -> str:
+    if len(text) > LONGEST_MARKED:
+        return text
     marked = FailureText(text)
     marked.failure = failure
     return marked

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
-from engine.data.failure_text import HAS_CAUGHT, LONGEST_MARKED, made_from
+from engine.data.failure_text import HAS_CAUGHT, LONGEST_MARKED, MAY_HOLD_MARK, made_from
 from engine.data.stored import Records
 from engine.data.values import Value
 from engine.script.access import (
@@ -121,7 +121,7 @@ def converted(site: Site, operand: Code, convert: Callable[[Value], Value]) -> C
     def run(frame: Frame) -> Value:
         try:
             value = convert(given := operand(frame))
-            if value is not given and type(value) is str and HAS_CAUGHT in frame.host.marks:
+            if value is not given and type(given) in MAY_HOLD_MARK and HAS_CAUGHT in frame.host.marks:
                 return made_from(value, [given])
             return value
         except FAILURES as error:
@@ -285,7 +285,7 @@ def call(site: Site, function: ScriptFunction, arguments: list[Code]) -> Code:
             value = apply(given := only(frame))
             if isinstance(value, str):
                 check_size(len(value), frame.host.limits)
-                if computes and HAS_CAUGHT in frame.host.marks:
+                if type(given) in MAY_HOLD_MARK and computes and HAS_CAUGHT in frame.host.marks:
                     return made_from(value, [given])
             return value
         except FAILURES as error:

@@ -49,7 +49,7 @@ class Converter:
     def _plain(self, value: Value, member: str | None) -> Value:
         if value is None or isinstance(value, str | int):
             if type(value) is FailureText and value:
-                self._failure_text = max(self._failure_text or value, value, key=lambda one: one.failure.order)
+                self._failure_text = max(self._failure_text or value, value, key=lambda one: one.failure)
             return value
         if isinstance(value, dict):
             return {key: self._plain(item, key) for key, item in value.items()}
