@@ -177,7 +177,7 @@ export function timeline(select) {
 /** What tells a row from others of its name. */
 function hintOf({ row, beginsItem }) {
   // All attempts have the same address, and there is little room.
-  if (row.role === "attempt") return row.error?.replace(/https?:\/\/\S+/, "…") ?? "";
+  if (row.role === "attempt") return row.error?.replace(/^[A-Z]+ https?:\S+ /, "") ?? "";
   return (beginsItem && row.item.preview) || (row.log?.[0].text ?? namedValues(row.inputs ?? row.arguments));
 }
 
