@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import socket
 from contextlib import closing
 
 import pytest
@@ -91,6 +92,14 @@ def service(monkeypatch):
         monkeypatch.setenv("SERVICE_URL", server.url)
         monkeypatch.setenv("SERVICE_KEY", SECRET)
         yield server
+
+
+@pytest.fixture
+def closed_port():
+    """A port that refuses connections. It stays bound, so that no server of another test can take it."""
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        yield unused.getsockname()[1]
 
 
 @pytest.fixture(autouse=True)

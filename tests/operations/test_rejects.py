@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.fakes.folders import free_port
 from tests.fakes.service import Reply
 from tests.harness import API
 
@@ -69,7 +68,7 @@ def test_a_mapping_rejects_the_whole_record_and_counts_on(workspace):
     ("step", "kind"),
     [
         ("{script: Sleep(9), timeout: 0.01", "timeout"),
-        (f"{{http: 'http://127.0.0.1:{free_port()}/'", "connection"),
+        ("{http: 'http://127.0.0.1:CLOSED/'", "connection"),
         ("{http: {connection: Api, path: /missing}", "http"),
         ("{http: {connection: Api, method: POST, path: /lost}", "unknown_outcome"),
         ("{transform: {mapping: 'ParseNumber(\"x\")'}", "data"),
@@ -78,7 +77,8 @@ def test_a_mapping_rejects_the_whole_record_and_counts_on(workspace):
     ],
     ids=lambda part: part if "{" not in part else "",
 )
-def test_the_kind_of_an_error_is_the_same_in_a_replay(workspace, service, step, kind):
+def test_the_kind_of_an_error_is_the_same_in_a_replay(workspace, service, closed_port, step, kind):
+    step = step.replace("CLOSED", str(closed_port))
     service.on("/missing", Reply("no", 404))
     service.on("/lost", Reply(drop=True))
     run = workspace.run_steps(f"- {step}, on_error: [set: {{kind: '{{{{ error.kind }}}}'}}]}}\n- approval: Go?", API)

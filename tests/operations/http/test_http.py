@@ -1,5 +1,4 @@
 import gzip
-import socket
 from base64 import b64encode
 from urllib.parse import parse_qs
 
@@ -86,14 +85,11 @@ def test_a_refusal_sets_the_globals_and_shows_in_the_log(workspace, service):
     assert run.globals["jitterbit.response"] == "not for you " * 100
 
 
-def test_an_unreachable_service_is_named_and_may_be_retried(workspace):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        port = unused.getsockname()[1]
-        run = workspace.run_steps(
-            f"- {{http: {{method: POST, url: 'http://127.0.0.1:{port}'}}, retry: {{attempts: 2, delay: 0}}}}"
-        )
-    assert f"cannot connect to 127.0.0.1:{port}" in run.error["message"]
+def test_an_unreachable_service_is_named_and_may_be_retried(workspace, closed_port):
+    run = workspace.run_steps(
+        f"- {{http: {{method: POST, url: 'http://127.0.0.1:{closed_port}'}}, retry: {{attempts: 2, delay: 0}}}}"
+    )
+    assert f"cannot connect to 127.0.0.1:{closed_port}" in run.error["message"]
     assert len(workspace.operations(full=True)[0]["steps"][0]["effects"]) == 2
 
 

@@ -185,9 +185,9 @@ def test_wherever_an_ftp_write_loses_its_connection_the_file_is_old_or_new(works
 
 
 @on_servers
-def test_a_server_that_is_down_is_an_outage_and_no_bad_record(workspace, folder):
-    port = folders.free_port()
-    settings = {"endpoint_url": f"http://127.0.0.1:{port}"} if "bucket" in folder.settings else {"port": port}
+def test_a_server_that_is_down_is_an_outage_and_no_bad_record(workspace, folder, closed_port):
+    is_s3 = "bucket" in folder.settings
+    settings = {"endpoint_url": f"http://127.0.0.1:{closed_port}"} if is_s3 else {"port": closed_port}
     loop = {"for_each": {"items": [1], "rejects": "bad", "steps": [there(read="a.csv")]}}
     assert run(workspace, folder, loop, **settings).error["kind"] == "connection"
 
