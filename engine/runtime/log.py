@@ -63,16 +63,16 @@ class EarlierRows:
         self._read: dict[tuple[object, ...], deque[Entry]] = {}
         self._lock = threading.RLock()
 
-    def find(self, *identity: object) -> Entry | None:
+    def has(self, *identity: object) -> bool:
         with self._lock:
             while identity not in self._read and (entry := next(self._unread, None)):
                 label = entry.text if entry.type == "message" else entry.name
                 self._read.setdefault((entry.parent, entry.strand, entry.type, label), deque()).append(entry)
-            return self._read[identity][0] if identity in self._read else None
+            return identity in self._read
 
     def take(self, *identity: object) -> Entry | None:
         with self._lock:
-            if not self.find(*identity):
+            if not self.has(*identity):
                 return None
             rows = self._read[identity]
             return (rows if len(rows) > 1 else self._read.pop(identity)).popleft()
@@ -93,10 +93,11 @@ class RunLog:
         # By loop and strand: the item that the next step has to name, and whether that is the first step of its pass.
         self._items: dict[int | None, dict[str, tuple[Value, bool]]] = {}
 
-    def earlier_row(self, parent: Entry, strand: str, type: str, name: str) -> Entry | None:
-        """The row that `begin` would give, if an earlier owner has written it."""
-        name = storable(self._secrets.mask_text(name))
-        return self._earlier.find(parent.id, strand, type, name) if self._earlier else None
+    def has_step(self, parent: Entry, strand: str, name: str) -> bool:
+        """Whether an earlier owner has written the row that `begin` would give for a step."""
+        return bool(
+            self._earlier and self._earlier.has(parent.id, strand, "step", storable(self._secrets.mask_text(name)))
+        )
 
     def begin(self, parent: Entry | None, strand: str, type: str, name: str, detail: dict[str, Value]) -> Entry:
         # A reference kept here would make a script copy the list before its next change in place.

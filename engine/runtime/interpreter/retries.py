@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from engine.data.values import Value
-from engine.errors import Cause, RaisedError, StepError
+from engine.errors import Cause, StepError
 from engine.project.model.steps import Retry, StepOptions
-from engine.runtime.interpreter.context import SLEEP, StepContext
+from engine.runtime.interpreter.context import StepContext
 from engine.runtime.interpreter.frames import Frame
 from engine.runtime.interpreter.variables import Variables
-from engine.runtime.journal.journal import TIMEOUT
 from engine.runtime.journal.leftovers import Write
 from engine.runtime.journal.strand import Strand
 from engine.runtime.journal.undos import EarlierUndos
@@ -56,23 +55,18 @@ def with_retries(attempt: Callable[[], Value], options: StepOptions, frame: Fram
                     earlier_causes = []
                 if number == retry.attempts > 1 and retrying.made and not retrying.may_vary:
                     error.message += f" ({_KEPT})"
-                if number >= retry.attempts:
+                if number >= retry.attempts or not _may_pass(error, retry):
                     raise
-                name, may_pass = f"attempt {number} of {retry.attempts}", _may_pass(error, retry)
                 if not (options.idempotent or _are_named([error, *in_doubt], retry)):
-                    if may_pass and not error.outcome_unknown:
+                    if not error.outcome_unknown:
                         error.message += f" (not tried again: the outcome of {in_doubt[0].about} is unknown)"
-                    raise
-                # Which failure a raised error passes on depends on the release, so a replay goes by what was done.
-                recorded = _was_tried_again(frame, step, name) if isinstance(error, RaisedError) else None
-                if not (may_pass if recorded is None else recorded):
                     raise
                 failure = error
             finally:
                 # Forget earlier attempts' unseen failures, except for loop items that this attempt did not have.
                 places = retrying.places() if unseen else ()
                 strand.unseen = {one: at for one, at in strand.unseen.items() if not (one in unseen and at in places)}
-            _wait(name, number, retry, failure, step)
+            _wait(number, retry, failure, step)
             frame.run.unknown_writes.difference_update(write.identity for write in in_doubt)
             # If only its globals can make the next attempt differ, they may be counting the attempts, and stay.
             loop_globals.begin_again(undo=retrying.may_vary)
@@ -97,28 +91,16 @@ def _may_pass(error: StepError, retry: Retry) -> bool:
     return error.retryable if retry.statuses is None or error.status is None else error.status in retry.statuses
 
 
-def _was_tried_again(frame: Frame, step: StepContext, name: str) -> bool | None:
-    """Whether an earlier owner went on to the wait with this name. None if the journal does not tell."""
-    strand, run = frame.strand, frame.run
-    coming = run.journal.peek(strand)
-    if run.is_cancelling or (coming.kind == TIMEOUT if coming else not strand.has_ended_before):
-        return None
-    if coming is None or coming.kind != SLEEP.name:
-        return False
-    row = run.log.earlier_row(step._entry, strand.key, "section", name)
-    return row is not None and row.id == coming.entry
-
-
 def _are_named(failures: list[StepError | Write], retry: Retry) -> bool:
     """Whether `retry.statuses` names each of these whose outcome is unknown."""
     unknown = [one for one in failures if not isinstance(one, StepError) or one.outcome_unknown]
     return all(one.status in (retry.statuses or ()) for one in unknown)
 
 
-def _wait(name: str, number: int, retry: Retry, error: StepError, step: StepContext) -> None:
+def _wait(number: int, retry: Retry, error: StepError, step: StepContext) -> None:
     backoff = min(retry.delay * 2 ** (number - 1), max(_LONGEST_BACKOFF_SECONDS, retry.delay))
     delay = max(backoff * step.random.uniform(1, 1.25), error.retry_after or 0)
-    with step.section(name, failure=error.message, delay=round(delay, 3)):
+    with step.section(f"attempt {number} of {retry.attempts}", failure=error.message, delay=round(delay, 3)):
         try:
             step.sleep(delay)
         except StepError as late:

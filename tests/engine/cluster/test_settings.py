@@ -78,17 +78,15 @@ def test_wrong_settings_are_explained_and_nothing_runs(pool, monkeypatch):
         assert "refuses access" in failure(pool, monkeypatch, ADDRESS=address, API_KEY=KEY, TLS="false")
 
 
-def test_commands_name_an_unreachable_server_or_a_wrong_password(pool):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        nowhere = f"127.0.0.1:{unused.getsockname()[1]}"
-        for command in (["worker"], ["run", pool.write(PROJECT)], ["serve", pool.project, "--port", 0]):
-            for env, words in [
-                ({"STUDIOLO_TEMPORAL": nowhere}, f"Temporal at {nowhere}: the connection was refused"),
-                ({"STUDIOLO_STORE": pool.store_url.replace(PASSWORD, KEY)}, "check the user and the password"),
-            ]:
-                said = pool.cli(*command, env=env, exit=2).stderr
-                assert said.startswith("error: ") and words in said and KEY not in said and PASSWORD not in said
+def test_commands_name_an_unreachable_server_or_a_wrong_password(pool, closed_port):
+    nowhere = f"127.0.0.1:{closed_port}"
+    for command in (["worker"], ["run", pool.write(PROJECT)], ["serve", pool.project, "--port", 0]):
+        for env, words in [
+            ({"STUDIOLO_TEMPORAL": nowhere}, f"Temporal at {nowhere}: the connection was refused"),
+            ({"STUDIOLO_STORE": pool.store_url.replace(PASSWORD, KEY)}, "check the user and the password"),
+        ]:
+            said = pool.cli(*command, env=env, exit=2).stderr
+            assert said.startswith("error: ") and words in said and KEY not in said and PASSWORD not in said
 
 
 def test_a_client_certificate_opens_a_server_behind_tls(pool, monkeypatch, tmp_path):

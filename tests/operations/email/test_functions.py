@@ -1,5 +1,4 @@
 import json
-import socket
 
 import pytest
 
@@ -15,14 +14,12 @@ def test_the_examples_hold(mailbox, run_with, function):
     assert [(one.mail_from, one.rcpt_tos) for one in mailbox.envelopes] == [("sync@example.com", ["ops@example.com"])]
 
 
-def test_a_server_given_by_the_script_after_one_that_is_down(start_mailbox, run_with, login, workspace):
+def test_a_server_given_by_the_script_after_one_that_is_down(start_mailbox, run_with, login, workspace, closed_port):
     default, other = start_mailbox(), start_mailbox()
-    with socket.socket() as down:
-        down.bind(("127.0.0.1", 0))
-        servers = f"127.0.0.1:{down.getsockname()[1]}, 127.0.0.1:{other.port}"
-        script = f'SendEmail("a@example.com", "b@example.com, c@example.com", "s", "t", "{servers}", "sync", $given,'
-        script += ' "d@example.com", "e@example.com", "f@example.com")'
-        run = run_with(default, {"script": script}, login["password"])
+    servers = f"127.0.0.1:{closed_port}, 127.0.0.1:{other.port}"
+    script = f'SendEmail("a@example.com", "b@example.com, c@example.com", "s", "t", "{servers}", "sync", $given,'
+    script += ' "d@example.com", "e@example.com", "f@example.com")'
+    run = run_with(default, {"script": script}, login["password"])
     assert (run.result, default.envelopes, other.mails[0]["Reply-To"]) == ("", [], "f@example.com")
     assert other.envelopes[0].rcpt_tos == [f"{name}@example.com" for name in "bcde"]
 

@@ -145,10 +145,8 @@ def test_another_machine_gets_plain_text_only_when_asked(mailbox, run_with, monk
     assert run_with(mailbox, email(), security="none").error is None
 
 
-def test_a_closed_port(run_with):
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        run = run_with(SimpleNamespace(port=reserved.getsockname()[1]), email())
+def test_a_closed_port(run_with, closed_port):
+    run = run_with(SimpleNamespace(port=closed_port), email())
     assert "cannot connect: Connection refused" in run.error["message"]
 
 

@@ -1,7 +1,6 @@
 """Servers that speak streamable HTTP."""
 
 import json
-import socket
 from urllib.parse import urlsplit
 
 import pytest
@@ -51,7 +50,7 @@ def test_a_refused_oauth2_token_is_replaced_and_never_stored(use, url, service, 
     assert TOKEN.encode() not in workspace.stored_bytes()
 
 
-def test_wrong_credentials_and_addresses_are_explained(use, url, service):
+def test_wrong_credentials_and_addresses_are_explained(use, url, service, closed_port):
     def failure(**settings):
         return use("about", **settings).error["message"].removeprefix('the MCP server "Files" ')
 
@@ -59,10 +58,8 @@ def test_wrong_credentials_and_addresses_are_explained(use, url, service):
     assert failure(url=url + "x", auth={"bearer": TOKEN}).startswith('answered 404: check "url"')
     service.handlers["/page"] = lambda hit: Reply("<html>")
     assert failure(url=service.url + "/page").startswith("did not answer as an MCP server")
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{unused.getsockname()[1]}"
-        assert failure(url=f"http://{address}/mcp").startswith(f"cannot be reached at {address}: ")
+    address = f"127.0.0.1:{closed_port}"
+    assert failure(url=f"http://{address}/mcp").startswith(f"cannot be reached at {address}: ")
 
 
 def test_limits_of_time_and_size(use, url, tmp_path):

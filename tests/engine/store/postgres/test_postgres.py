@@ -76,10 +76,9 @@ def test_a_newer_store_is_refused(workspace, database):
         ("host=127.0.0.1 port={closed} password=Zq81xT", "starts with postgresql://"),
     ],
 )
-def test_a_bad_address_is_explained_without_its_password(postgres_server, url, words):
-    with socket.socket() as unused, pytest.raises(engine.StoreError, match=words) as raised:
-        unused.bind(("127.0.0.1", 0))
-        open_database(url.format(port=postgres_server.port, password=PASSWORD, closed=unused.getsockname()[1]))
+def test_a_bad_address_is_explained_without_its_password(postgres_server, closed_port, url, words):
+    with pytest.raises(engine.StoreError, match=words) as raised:
+        open_database(url.format(port=postgres_server.port, password=PASSWORD, closed=closed_port))
     assert "Zq81xT" not in str(raised.value) and PASSWORD not in str(raised.value)
     assert raised.value.__cause__ is None
 
