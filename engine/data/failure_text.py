@@ -30,6 +30,11 @@ class Caught(NamedTuple):
     retryable: bool
     retry_after: float | None
 
+    @classmethod
+    def of(cls, error: StepError, catcher: object) -> Caught:
+        how = (error.kind, error.status, error.retryable, error.retry_after)
+        return cls(next(_ORDER), catcher, error.causes, error.row, *how)
+
     def pass_to(self, error: StepError) -> None:
         error.causes, error.row, error._kind, error.status = self.causes, self.row, self.kind, self.status
         error.retryable, error.retry_after = self.retryable, self.retry_after
@@ -56,8 +61,8 @@ MAY_HOLD_MARK = _CONTAINERS | {FailureText}
 
 
 def failure_text(text: str, error: StepError, catcher: object) -> str:
-    marked, how = FailureText(text), (error.kind, error.status, error.retryable, error.retry_after)
-    marked.failure = Caught(next(_ORDER), catcher, error.causes, error.row, *how)
+    marked = FailureText(text)
+    marked.failure = Caught.of(error, catcher)
     return marked
 
 

@@ -227,7 +227,8 @@ def update(start: Site, target: Place, steps: list[Step]) -> Code:
                     if isinstance(value, str | list):
                         check_size(text_size([value]), frame.host.limits)
             if tail:
-                # CPython grows a string in place when this name is the only one left that holds it.
+                # CPython grows a string in place when this name is the only one left that holds it, and
+                # neither part is a `FailureText`.
                 release_text(variable, len(tail))
                 value += tail if len(value) < LONGEST_MARKED else str(tail)
                 put_back_text(variable, value)

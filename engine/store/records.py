@@ -11,7 +11,7 @@ from engine.data.values import Value
 from engine.store.delta import Delta
 
 # Goes up with each release that changes the bytes of a request.
-RELEASE = 4
+RELEASE = 5
 FIRST_RELEASE = 1
 UNFINISHED = ("running", "waiting", "interrupted")
 RUN_STATUSES = ("success", "error", "cancelled", *UNFINISHED)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from engine.data.failure_text import HAS_CAUGHT, FailureText, failure_text
+from engine.data.failure_text import HAS_CAUGHT, Caught, FailureText, failure_text
 from engine.data.values import Value
 from engine.errors import RaisedError, StepError, suggest
 from engine.project.model.definition import Definition
@@ -143,7 +143,7 @@ class Frame:
         frame = Frame(self.run, self.strand, self.variables, operation, self.depth, self.handed_down, self.project)
         operation.handles = self.operation.handles
         # Earlier releases told a handler nothing, and a run of theirs has to replay as it went.
-        if self.operation.failed and not self.run.journal.has_older_release:
+        if self.operation.failed and self.run.journal.tells_handlers:
             operation.handles, frame.last_error = self.operation, self.operation.messages["error"][-1]
         return frame
 
@@ -197,8 +197,14 @@ class Frame:
 
     def pass_failure_on(self, error: StepError) -> None:
         """An error that is made from the text of a failure, as by `RaiseError(GetLastError())`, stands for that one."""
-        text = error.raised if isinstance(error, RaisedError) and not error.causes else None
-        if isinstance(text, FailureText) and text.failure.catcher is self.operation:
+        if error.causes:
+            return
+        text, last = error.raised if isinstance(error, RaisedError) else None, self.last_failure
+        if not self.run.journal.marks_failures:
+            # Earlier releases went by the words, and a run of theirs has to replay as it went.
+            if last and last.message and last.message in error.message:
+                Caught.of(last, self.operation).pass_to(error)
+        elif isinstance(text, FailureText) and text.failure.catcher is self.operation:
             text.failure.pass_to(error)
 
     def blames_record(self, error: StepError, earlier: StepError | None) -> bool:

@@ -116,6 +116,7 @@ class PassesGroup:
                 return None
             frame.note_failure(error)
             frame.operation.handled_failure = True
+            # Plain text, so that a long list of rejects keeps no failures alive.
             return str(frame.last_error)
 
         return judge

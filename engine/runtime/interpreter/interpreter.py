@@ -382,7 +382,7 @@ class Interpreter:
     def _had_begun(self, strand: Strand, parent: Entry, step: Step) -> bool:
         """Whether a cancelled run had come to this step, or it is part of an undo."""
         is_passed = strand.is_undoing or self._run.journal.got_further(strand)
-        return is_passed or bool(self._log.earlier_row(parent, strand.key, "step", step.name))
+        return is_passed or self._log.has_step(parent, strand.key, step.name)
 
     def _undoable(self, frame: Frame, entry: Entry, step: Step) -> Value:
         from engine.runtime.interpreter.undoing import undoable

@@ -31,6 +31,8 @@ APPROVAL = "approval"
 _SMALL_REQUEST = 400
 # Releases before this one did not journal that a script or a pattern had reached its own limit.
 _JOURNALS_EVERY_STOP = 2
+# Those before these told an `on_failure` operation nothing, and passed a failure on by its words.
+_TELLS_HANDLERS, _MARKS_FAILURES = 4, 5
 _ERROR_FIELDS = ("status", "retryable", "retry_after", "outcome_unknown")
 
 
@@ -51,8 +53,11 @@ class Journal:
         self._set_aside(effects)
         # Up to this row, a model call may be worded otherwise than its record. See `Amendment`.
         self.reworded = 0
-        self.has_older_release = any(row.release < RELEASE for row in effects)
-        self.has_every_stop = all(row.release >= _JOURNALS_EVERY_STOP for row in effects)
+        oldest = min((row.release for row in effects), default=RELEASE)
+        self.has_older_release = oldest < RELEASE
+        self.has_every_stop = oldest >= _JOURNALS_EVERY_STOP
+        self.tells_handlers = oldest >= _TELLS_HANDLERS
+        self.marks_failures = oldest >= _MARKS_FAILURES
         self._requests = StoredRequests(writer.database, writer.run)
         self._branches: dict[tuple[str, int], int] = {}
         for key in {strand for strand, _ in self._unreplayed} - {""}:

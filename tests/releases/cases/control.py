@@ -395,9 +395,12 @@ def _raising(steps, after="approval: Seen?"):
 
 
 _RETYPED = 'script: \'RaiseError(SumString(Split($error.message, " "), " ", true))\''
+_BY_STATUS = "{http: {connection: Api, method: POST, path: /refused}, if: $error.status == 400}"
 # Earlier releases passed a failure on exactly if the error had all of its message, wherever that came from.
 PASSING_ON = {
     "cut-message": _raising("script: 'RaiseError(Left($error.message, 9))'"),
     "retyped-message": _raising(_RETYPED),
     "retyped-message-before-a-sleep": _raising(_RETYPED, "script: Sleep(0.001)"),
+    "status-of-a-cut-message": _raising("script: 'RaiseError(Left($error.message, 9))'", _BY_STATUS),
+    "status-of-a-retyped-message": _raising(_RETYPED, _BY_STATUS),
 }
