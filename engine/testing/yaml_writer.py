@@ -69,7 +69,7 @@ def _room_after(data: Any, room: int) -> int:
 def _scalar(value: Any, is_code: bool) -> yaml.ScalarEvent:
     if not isinstance(value, str):
         return yaml.ScalarEvent(None, None, (True, True), to_json(value))
-    style, standard_tag = None, _STANDARD.resolve(yaml.ScalarNode, value, (True, False))  # type: ignore[no-untyped-call]
+    style, standard_tag = None, _STANDARD.resolve(yaml.ScalarNode, value, (True, False))
     shown = value.replace("\t", " ") if is_code and "\n" in value else value
     if not shown.replace("\n", "").isprintable() or shown.startswith(("\n", " ")):
         style = '"'
