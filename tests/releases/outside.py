@@ -30,6 +30,7 @@ class Outside(Service):
             "http_proxy": self.url,
             "no_proxy": "localhost",
             "SERVICE_KEY": SECRET,
+            "LATE_KEY": "a-key-that-came-late",
             "MAIL_PORT": str(mail_port),
             "MCP_PYTHON": sys.executable,
             "MCP_SERVER": mcp_server.__file__,

@@ -64,7 +64,7 @@ def create_fork(
     cut = _Cut(database, parent, row, old, stored)
     kept = cut.kept()
     amendment = new_amendment(values, run_id)
-    plan = cut.plan_for(new, kept, amendment)
+    plan = cut.plan_for(new, kept, amendment).noting_late_secrets()
     if not force:
         cut.refuse_repeats()
     entries = [*kept.entries]

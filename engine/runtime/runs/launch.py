@@ -106,6 +106,7 @@ def take_over(
     changed = rewind_failure(database, found, effects, force) if retry else []
     answers = [waits.without_secrets(answer, plan.secrets) for answer in answers]
     withdrawn: list[Wait] = []
+    known_late, plan = len(plan.start.late_secrets), plan.noting_late_secrets()
     if retry or plan.new_snapshot:
         plan = plan._replace(start=plan.start.completed(plan.definition))
     if amendment or (plan.start.amendments and (retry or plan.new_snapshot)):
@@ -122,6 +123,8 @@ def take_over(
         writer.defers_rows, writer.new_snapshot = bool(effects), plan.new_snapshot
         if retry or plan.new_snapshot or amendment:
             writer.new_start = plan.start.stored(plan.secrets)
+        elif len(plan.start.late_secrets) > known_late:
+            writer.new_start = plan.start.with_late_secrets(runs.read_start(database, found)[0])
         for effect in changed:
             writer.save_effect(effect)
         history = History(effects, waits.read_waits(database, record))

@@ -25,7 +25,7 @@ from engine.store.codec import SecretChanged, decode
 from engine.store.database import Database
 from engine.store.records import EffectRecord, RunRecord
 from engine.store.secrets.secrets import MASK, Secrets
-from engine.store.tables.runs import Snapshot, has_text, read_outcome, read_start
+from engine.store.tables.runs import Snapshot, may_have_had_secret, read_outcome, read_start
 
 
 def reload(
@@ -59,7 +59,7 @@ def reload(
         written = secrets_of(today, {}).values if sent and (today := _read_today(masked)) else {}
         texts = read_snapshot(files, Secrets(written | values), lambda: _read_today(masked))
         definition = load_definition(masked.files(texts))
-    late = _late_stand_ins(database, run, definition, but=values) if to_rehearse else {}
+    late = _late_stand_ins(database, run, masked, definition) if to_rehearse else {}
     values |= late
     is_new, typed = latest or bool(sent), {name: masked.typed(name, text) for name, text in values.items()}
     secrets = secrets_of(definition, typed, but=_plain_credentials(masked, definition, is_new=is_new), also=values)
@@ -90,7 +90,7 @@ def reload_to_look(database: Database, run: RunRecord, real: Mapping[str, str], 
     in_files.stand_ins = values.keys() - real.keys()
     texts = read_snapshot(snapshot.files, in_files, lambda: _read_today(masked))
     definition = load_definition(masked.files(texts), {}, wrapper=wrapper)
-    values |= _late_stand_ins(database, run, definition, but=values)
+    values |= _late_stand_ins(database, run, masked, definition)
     for name in definition.variables.keys() & in_files.stand_ins:
         if isinstance(default := definition.variables[name].default_value, dict | list):
             values[name] = to_json(default).replace(MASK, values[name])
@@ -102,16 +102,12 @@ def reload_to_look(database: Database, run: RunRecord, real: Mapping[str, str], 
     )
 
 
-def _late_stand_ins(database: Database, run: RunRecord, definition: Definition, but: Container[str]) -> dict[str, str]:
-    """For the secrets that the run started without, and that a later owner had, as a worker does.
-
-    The store does not list these. Such a secret was there, or was not needed, unless the log says that it was missing.
-    """
+def _late_stand_ins(database: Database, run: RunRecord, start: Start, definition: Definition) -> dict[str, str]:
     return {
         name: stand_in(name, variable.env, definition.files.texts.values())
         for name, variable in definition.variables.items()
-        if run.epoch > 1 and variable.secret and name not in but and isinstance(unset := definition.values[name], Unset)
-        if not has_text(database, run, unset.problem)
+        if variable.secret and name not in start.secrets and isinstance(unset := definition.values[name], Unset)
+        if name in start.late_secrets or may_have_had_secret(database, run, unset.problem)
     }
 
 

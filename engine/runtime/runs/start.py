@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
@@ -25,6 +26,8 @@ from engine.store.codec import dump, encode, tagged
 from engine.store.secrets.places import START
 from engine.store.secrets.secrets import Secrets
 from engine.store.tables.runs import Snapshot
+
+_LATE_SECRETS = re.compile(rb',"late_secrets":\[[^\]]*\](?=\}$)')
 
 
 class SecretSource(TypedDict):
@@ -59,6 +62,8 @@ class Start(NamedTuple):
     # The variables in `values` that have an `env`, and that the caller gave in its place.
     given: Sequence[str] = ()
     environment: str | None = None
+    # The secrets that it began without, and that a later owner has had, as a worker does. It is stored last.
+    late_secrets: Sequence[str] = ()
 
     def all_values(self, definition: Definition, secrets: Secrets) -> dict[str, Value]:
         """Of the variables and globals, with those of included projects."""
@@ -102,6 +107,10 @@ class Start(NamedTuple):
             fields["amendments"] = [one | {"values": tagged(one["values"], secrets, sealed=True)} for one in amendments]
         return b'{"inputs":%s,"values":%s,%s' % (inputs, values, dump(fields)[1:])
 
+    def with_late_secrets(self, stored: bytes) -> bytes:
+        """The rest stays byte for byte: a reference to a late secret would make every further owner need that."""
+        return _LATE_SECRETS.sub(b"", stored)[:-1] + b',"late_secrets":%s}' % dump(self.late_secrets)
+
     def detached(
         self, definition: Definition, operation: str, inputs: dict[str, Value], amended: Sequence[Mapping[str, Value]]
     ) -> Start:
@@ -109,7 +118,7 @@ class Start(NamedTuple):
         values = {name: value for part in (self.values, *amended) for name, value in part.items()}
         values = {name: value for name, value in values.items() if name in definition.variables}
         own = self._replace(operation=operation, inputs=inputs, values=values, seed=os.urandom(16).hex())
-        return own._replace(amendments=(), step=None)
+        return own._replace(amendments=(), step=None, late_secrets=())
 
     def completed(self, definition: Definition) -> Start:
         """With today's environment for the variables that are new or have had no value. The others stay."""
@@ -133,6 +142,10 @@ class Plan(NamedTuple):
     secrets: Secrets
     # Set if these files are to replace those that the run has stored.
     new_snapshot: Snapshot | None = None
+
+    def noting_late_secrets(self) -> Plan:
+        late = (self.secrets.values.keys() & self.definition.variables.keys()) - self.start.secrets.keys()
+        return self._replace(start=self.start._replace(late_secrets=sorted({*self.start.late_secrets, *late})))
 
     def for_another_replay(self) -> Plan:
         """With secrets that have not yet learned of the run's tokens, as a replay expects."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from engine.data.failure_text import FailureText, made_from
 from engine.data.values import Value
 from engine.errors import ScriptError
 from engine.script.host import Host
@@ -100,6 +101,8 @@ def split(host: Host, text: str, delimiter: str) -> list[str]:
 
     Split("x;;y;", ";")  // ["x", "", "y"]
     """
+    if type(text) is FailureText:
+        return [made_from(piece, [text]) for piece in _pieces(text, delimiter)]
     if len(text) < _LONG_TEXT:
         return _pieces(text, delimiter)
     # A loop may split the same text again for each of its lines.

@@ -311,10 +311,11 @@ def read_effects(database: Database, run: RunRecord) -> list[EffectRecord]:
     return effects
 
 
-def has_text(database: Database, run: RunRecord, text: str) -> bool:
-    """Whether a message or an error in the run's log contains the text."""
-    sql = "SELECT 1 FROM entries WHERE run = ? AND text LIKE ? ESCAPE '!' LIMIT 1"
-    return bool(database.query(sql, (run.number, _containing(text))))
+def may_have_had_secret(database: Database, run: RunRecord, if_missing: str) -> bool:
+    """Before release 5 no run listed its later owners' secrets. Only the error `if_missing` in its log tells."""
+    missed = "SELECT 1 FROM entries WHERE run = runs.number AND text LIKE ? ESCAPE '!'"
+    sql = f"SELECT 1 FROM runs WHERE number = ? AND release < 5 AND epoch > 1 AND NOT EXISTS ({missed})"
+    return bool(database.query(sql, (run.number, _containing(if_missing))))
 
 
 def last_start(database: Database, run: RunRecord, operation: str) -> float | None:

@@ -1,6 +1,18 @@
 """The runs that a release leaves in its stores. To add some for an old release, add a set."""
 
-from tests.releases.cases import agents, amended, apis, assistants, changed, control, effects, files, processes, teams
+from tests.releases.cases import (
+    agents,
+    amended,
+    apis,
+    assistants,
+    changed,
+    control,
+    effects,
+    files,
+    late_secrets,
+    processes,
+    teams,
+)
 
 SETS = {
     "effects": effects.CASES,
@@ -16,4 +28,5 @@ SETS = {
     "forms": apis.FORMS,
     "handlers": control.HANDLERS,
     "passing-on": control.PASSING_ON,
+    "late-secrets": late_secrets.CASES,
 }

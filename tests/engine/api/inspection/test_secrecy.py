@@ -190,3 +190,43 @@ def test_in_a_script_a_secret_reads_as_its_mask(workspace, first, script, result
     """
     workspace.run_steps(steps, API)
     assert workspace.store.inspect("last", script=script)["result"] == result
+
+
+def approved_later(workspace, monkeypatch, steps, *, has_secret):
+    """A run that begins without the secret."""
+    with monkeypatch.context() as patch:
+        patch.delenv("SERVICE_KEY")
+        run = workspace.run_steps(f"- approval: Sure?\n{steps}", API)
+        if has_secret:
+            patch.setenv("SERVICE_KEY", SECRET)
+        assert workspace.store.approve(run.id).status == "success"
+
+
+READ = """- script: '$x = Eval($apiKey, "none"); 1'\n"""
+LOGGED = """- log: 'Perhaps the variable "apiKey" has no value'\n"""
+
+
+@pytest.mark.parametrize("steps", [READ, LOGGED + READ])
+@pytest.mark.parametrize(("has_secret", "shown"), [(True, "***"), (False, "none")])
+def test_a_secret_is_there_if_a_later_owner_had_it(workspace, monkeypatch, either_store, steps, has_secret, shown):
+    approved_later(workspace, monkeypatch, steps, has_secret=has_secret)
+    assert without_secret(workspace, monkeypatch)["globals"]["x"] == shown
+
+
+def test_a_fork_has_the_secret_that_its_parent_got_later(workspace, monkeypatch):
+    approved_later(workspace, monkeypatch, f"{READ}- log: Done", has_secret=True)
+    last_step = workspace.store.log("last")["operations"][0]["steps"][-1]["id"]
+    assert workspace.store.fork("last", last_step).status == "success"
+    assert without_secret(workspace, monkeypatch)["globals"]["x"] == "***"
+
+
+def test_each_owner_adds_its_secrets_and_the_next_needs_none_of_them(workspace, monkeypatch, either_store):
+    head = "variables: {a: {env: A, secret: true}, b: {env: B, secret: true}}\nglobals: {given: ''}\n"
+    steps = "- approval: One?\n- approval: Two?\n- approval: Three?"
+    run = workspace.run_steps(steps, head, given="secret-of-a")
+    for name in "AB":
+        with monkeypatch.context() as patch:
+            patch.setenv(name, f"secret-of-{name.lower()}")
+            assert workspace.store.approve(run.id).status == "waiting"
+    assert workspace.store.inspect(run.id, script="{$a, $b}")["result"] == ["***", "***"]
+    assert workspace.store.reject(run.id).error["kind"] == "rejected"

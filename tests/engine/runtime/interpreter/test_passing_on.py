@@ -48,6 +48,8 @@ PASSED_ON = [
     handled("run: Text", "script: RaiseError(Source)"),
     handled("{run: Text, save: e}", "script: RaiseError($e)"),
     after_call("RaiseError(Left(GetLastError(), 4))"),
+    after_call('RaiseError(Split(GetLastError(), ";")[0])'),
+    after_call('RaiseError(SumString(Split(GetLastError(), " "), "_"))'),
     after_call('RaiseError(Replace(ToUpper(GetLastError()), " ", "_"))'),
     after_call('RaiseError(Replace("Sync failed: %", "%", GetLastError()))'),
     after_call('$e = "Errors: "; $e += GetLastError(); $e += "."; $e = $e + 1 + "."', "RaiseError($e)"),
