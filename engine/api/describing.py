@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 from engine.api.excerpts import Excerpts
 from engine.api.outline import triggers_of
+from engine.data.values import Json
 from engine.project.checks.flow import is_per_step
 from engine.project.checks.graph import build_graph
 from engine.project.loading.facts import Node, Use, starts_of
 from engine.project.model.definition import Definition
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.start import find_operation
-
-Json = dict[str, Any]
 
 
 def describe_operations(definition: Definition, only: str | None) -> Json:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from engine.data.values import Value, as_text
+from engine.data.values import Json, Value, as_text
 from engine.errors import DamagedRow
 from engine.store.codec import decode
 from engine.store.database import Database, first_value
-from engine.store.logs.exchanges import Exchanges, Json, reading
+from engine.store.logs.exchanges import Exchanges, reading
 from engine.store.logs.logs import describe_run, open_waits
 from engine.store.records import UNFINISHED, RunRecord
 from engine.store.tables.runs import read_outcome

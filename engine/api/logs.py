@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from engine.api.backend import Backend
+from engine.data.values import Json
 from engine.store.logs import logs
 from engine.store.logs.attempts import rows_with_attempts
-from engine.store.logs.exchanges import Json, with_all_read
+from engine.store.logs.exchanges import with_all_read
 
 if TYPE_CHECKING:
     from engine.store.logs.rows import Rows

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from functools import lru_cache
-from typing import Any
 
 from engine.api.excerpts import Excerpts
+from engine.data.values import Json
 from engine.errors import Position
 from engine.project.loading.facts import Node
 from engine.project.model.definition import Definition
 from engine.project.model.project_file import Operation
-
-Json = dict[str, Any]
 
 
 @lru_cache(maxsize=1)

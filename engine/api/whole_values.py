@@ -10,7 +10,7 @@ from tempfile import SpooledTemporaryFile
 
 from engine.api.inspection.looking import Look, Visitor, looking
 from engine.data.stored import shown
-from engine.data.values import Value
+from engine.data.values import Json, Value
 from engine.errors import StudioloError
 from engine.limits import MEBIBYTE
 from engine.project.model.steps import Step
@@ -18,7 +18,7 @@ from engine.runtime.interpreter.frames import Frame
 from engine.runtime.runs.replay import EndOfReplay
 from engine.store.codec import decode, encode
 from engine.store.database import Database
-from engine.store.logs.exchanges import Json, Lazy
+from engine.store.logs.exchanges import Lazy
 from engine.store.logs.previews import is_start_of
 from engine.store.logs.rows import Rows
 from engine.store.records import Entry, RunRecord

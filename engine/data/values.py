@@ -17,6 +17,7 @@ from engine.data.stored import File, Records, Stored
 from engine.data.value_types import decimal_text, type_of
 
 Value: TypeAlias = Any
+Json: TypeAlias = dict[str, Value]
 
 MAX_DEPTH = 200
 _TOO_DEEP = f"it nests deeper than {MAX_DEPTH} levels"

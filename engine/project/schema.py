@@ -9,13 +9,12 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
+from engine.data.values import Json
 from engine.project.loading.context import adapter_for
 from engine.project.loading.kinds import CONNECTIONS, STEPS, installed, load_kind
 from engine.project.model.project_file import ProjectFile
 from engine.project.model.steps import StepOptions
 from engine.project.templates.template import Template
-
-Json = dict[str, Any]
 
 
 class _Generator(GenerateJsonSchema):

@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from engine.api.log_json import read_value
-from engine.data.values import Value, from_json
-from engine.store.logs.exchanges import Exchange, Json
+from engine.data.values import Json, Value, from_json
+from engine.store.logs.exchanges import Exchange
 from engine.store.logs.rows import Rows
 from engine.store.records import Entry
 

@@ -10,9 +10,8 @@ from engine.api.diff.incidental import Incidentals, words_of
 from engine.api.diff.moments import Moment, moments_of
 from engine.api.diff.side import Side
 from engine.api.diff.values import differences, is_same, sides
-from engine.data.values import Value, as_text
+from engine.data.values import Json, Value, as_text
 from engine.store.database import Database
-from engine.store.logs.exchanges import Json
 from engine.store.records import RunRecord
 
 MOST_DIFFERENCES = 20

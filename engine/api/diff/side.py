@@ -7,13 +7,13 @@ from functools import partial
 from engine.api.diff.incidental import words_of
 from engine.api.inspection.looking import Look, looking
 from engine.api.whole_values import Collector
-from engine.data.values import Value, to_json
+from engine.data.values import Json, Value, to_json
 from engine.errors import StudioloError
 from engine.project.model.steps import Step
 from engine.runtime.interpreter.frames import Frame
 from engine.store.codec import decode
 from engine.store.database import Database
-from engine.store.logs.exchanges import Json, reading
+from engine.store.logs.exchanges import reading
 from engine.store.logs.logs import read_rows
 from engine.store.logs.rows import Rows
 from engine.store.records import RunRecord

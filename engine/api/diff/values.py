@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from engine.api.diff.incidental import Incidentals
-from engine.data.values import Value, as_text, from_json
-from engine.store.logs.exchanges import Json
+from engine.data.values import Json, Value, as_text, from_json
 
 # Members in which a service says how it handled one request.
 _BOOKKEEPING = {"timings", "system_fingerprint", "signature", "thoughtSignature", "thought_signature"}

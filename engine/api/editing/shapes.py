@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from engine.data.values import Json
 from engine.project.loading.settings import HOLDS
-
-Json = dict[str, Any]
 
 
 class Shape(NamedTuple):

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 from engine.api.inspection.evaluation import compile_to_evaluate, evaluate
 from engine.api.inspection.looking import Look, looking
 from engine.api.inspection.moments import Moment, MomentFinder
 from engine.api.inspection.watching import Watcher
-from engine.data.values import Value
+from engine.data.values import Json, Value
 from engine.errors import UsageError, suggest
 from engine.script.program import Script
 from engine.store.codec import decode
@@ -18,7 +17,6 @@ from engine.store.database import Database
 from engine.store.records import RunRecord
 from engine.store.tables.runs import read_outcome
 
-Json = dict[str, Any]
 Choose = Callable[[Look], int | None]
 
 

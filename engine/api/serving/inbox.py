@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from engine.api.store import Store, backend_of
+from engine.data.values import Json
 from engine.store.codec import decode
 from engine.store.logs.exchanges import timestamp
 from engine.store.logs.logs import describe_wait
 from engine.store.records import QUESTIONS, UNFINISHED, Wait, describe_key, in_item_order
 from engine.store.tables import waits
 from engine.store.tables.handovers import read_problem
-
-Json = dict[str, Any]
 
 
 def inbox(store: Store, project: str) -> list[Json]:

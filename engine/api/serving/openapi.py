@@ -2,17 +2,14 @@
 
 import re
 from hashlib import sha256
-from typing import Any
 from urllib.parse import quote
 
 from engine.api.project import Project
 from engine.api.serving.triggers import SLACK_SIGNATURE, enabled_apis
-from engine.data.values import to_json
+from engine.data.values import Json, to_json
 from engine.project.model.api import Api, Auth, Route
 from engine.project.model.inputs import FILE_IN_OPENAPI, with_file_type
 from engine.project.model.project_file import Operation
-
-Json = dict[str, Any]
 
 
 def _content(schema: Json, media_type: str = "application/json") -> Json:

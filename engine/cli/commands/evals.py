@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from itertools import groupby, product
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -34,13 +33,12 @@ from engine.cli.options import (
     split_assignments,
     store_option,
 )
+from engine.data.values import Json
 from engine.errors import Position
 from engine.testing import Verdict
 from engine.testing.answer_sheet import Finding
 from engine.testing.evals.recording import record_case
 from engine.testing.evals.runner import DEFAULT_WORKERS, run_evals
-
-Json = dict[str, Any]
 
 
 @click.command()

@@ -23,10 +23,9 @@ from engine.cli.display.output import (
     table,
 )
 from engine.cli.options import project_filter
-from engine.data.values import as_text, to_json
+from engine.data.values import Json, as_text, to_json
 
 F = TypeVar("F", bound=Callable[..., Any])
-Json = dict[str, Any]
 
 POLL_SECONDS = 0.3
 _INPUTS_CHARS = 60

@@ -23,9 +23,8 @@ from engine.cli.display.output import (
     table,
 )
 from engine.cli.options import json_option, open_store, project_filter, store_option
+from engine.data.values import Json
 from engine.errors import UsageError, suggest
-
-Json = dict[str, Any]
 
 _RESULT_CHARS = 200
 

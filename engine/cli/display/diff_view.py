@@ -3,14 +3,11 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from typing import Any
 
 import click
 
 from engine.cli.display.output import coloured, dim, harmless, item_name, shortened
-from engine.data.values import Value, to_json
-
-Json = dict[str, Any]
+from engine.data.values import Json, Value, to_json
 
 _CONTEXT_CHARS = 50
 _CHANGED_CHARS = 400

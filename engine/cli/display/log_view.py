@@ -9,9 +9,7 @@ import click
 from engine.api.log_json import read_value
 from engine.cli.display.output import at_items, dim, dollars, harmless, item_name, local_time, project_label, shortened
 from engine.cli.display.tree import Branch, draw, heading
-from engine.data.values import Value, to_json
-
-Json = dict[str, Any]
+from engine.data.values import Json, Value, to_json
 
 _LINE_CHARS = 200
 # The keys of a row that `_Tree` shows in a form of their own, or not at all.

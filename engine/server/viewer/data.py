@@ -15,13 +15,12 @@ from engine.api.serving.deliveries import start_event
 from engine.api.serving.inbox import inbox, problem_of, questions_of
 from engine.api.users import User
 from engine.api.values import Typed
+from engine.data.values import Json
 from engine.errors import DuplicateEvent
 from engine.server.pool import Busy, RunPool
 from engine.server.triggers.bodies import json_response
 from engine.server.viewer.files import Files
 from engine.server.viewer.own_runs import own_run
-
-Json = dict[str, Any]
 
 _TYPE_NAMES = {str: "text", bool: "true or false", dict: "an object"}
 

@@ -11,9 +11,9 @@ from engine import Project, WouldRepeat, suggest, to_json
 from engine.api.forking import begin_fork, fork_warning
 from engine.api.store import backend_of
 from engine.api.values import Typed
+from engine.data.values import Json
 from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response
-from engine.server.viewer.data import Json
 from engine.server.viewer.own_runs import find_own, own_run
 
 _FIELDS = {

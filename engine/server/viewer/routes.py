@@ -19,13 +19,14 @@ from engine.api.project import definition_of
 from engine.api.serving.openapi import describe_api
 from engine.api.serving.sign_ins import record_action
 from engine.api.users import Role, User
+from engine.data.values import Json
 from engine.errors import DamagedRow, NeedsForce, StoreError
 from engine.server.pool import RunPool
 from engine.server.triggers.bodies import json_response, parse_json, read_body
 from engine.server.triggers.credentials import CHALLENGE
 from engine.server.viewer import pages
 from engine.server.viewer.access import Access
-from engine.server.viewer.data import Json, ProjectData
+from engine.server.viewer.data import ProjectData
 from engine.server.viewer.files import Files
 from engine.server.viewer.forks import Forks
 from engine.server.viewer.rows import whole_row

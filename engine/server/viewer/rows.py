@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from starlette.exceptions import HTTPException
 
 from engine import Project, UsageError
-from engine.server.viewer.data import Json
+from engine.data.values import Json
 from engine.server.viewer.own_runs import own_run
 
 

@@ -7,11 +7,9 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from engine import Project, StepError, UsageError, suggest
-from engine.data.values import to_json
+from engine.data.values import Json, to_json
 from engine.errors import DamagedRow
 from engine.server.viewer.own_runs import own_run
-
-Json = dict[str, Any]
 
 LARGE_CHARS = 10_000
 # A replay takes a thread and its share of the processor, which the triggers need too.

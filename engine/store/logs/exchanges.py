@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
+from engine.data.values import Json
 from engine.errors import DamagedRow
 from engine.store.codec import WITH_TOKENS, decode, listed_tokens
 from engine.store.database import Database, Row
@@ -15,8 +16,6 @@ from engine.store.records import RunRecord
 from engine.store.secrets.secrets import Secrets, masking
 from engine.store.tables.effect_columns import Column
 from engine.store.tables.requests import StoredRequests
-
-Json = dict[str, Any]
 
 
 @contextmanager

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 
 from engine.data.stored import shown
+from engine.data.values import Json
 from engine.limits import Limits
 from engine.store.blobs.sources import source_in
 from engine.store.codec import decode
 from engine.store.database import Database, first_value
 from engine.store.logs.attempts import read_attempts, rows_with_attempts
-from engine.store.logs.exchanges import Exchange, Exchanges, Json, reading, times, timestamp
+from engine.store.logs.exchanges import Exchange, Exchanges, reading, times, timestamp
 from engine.store.logs.rows import Rows
 from engine.store.records import (
     ENTRY_COLUMNS,

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from engine.data.prices import added_up, with_cost
-from engine.data.values import Value
+from engine.data.values import Json, Value
 from engine.errors import UsageError
 from engine.store.logs.attempts import Attempt, is_wait
-from engine.store.logs.exchanges import Exchange, Json, reading, times
+from engine.store.logs.exchanges import Exchange, reading, times
 from engine.store.logs.previews import cut_keys
 from engine.store.records import UNFINISHED, Entry, RunRecord
 from engine.store.secrets.secrets import Secrets

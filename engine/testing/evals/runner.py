@@ -6,16 +6,15 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
-from typing import Any
 
 from engine.data.prices import added_up
+from engine.data.values import Json
 from engine.project.loader import load_definition
 from engine.project.source.files import ProjectFiles, chosen_environment
 from engine.testing.evals.reading import FOLDER, Evaluation, Trial, read_evaluation
 from engine.testing.evals.tries import NO_USAGE, Try, attempt
 from engine.testing.runner import find_files, read_each
 
-Json = dict[str, Any]
 DEFAULT_WORKERS = 4
 
 
