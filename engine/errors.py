@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 ErrorKind = Literal["timeout", "connection", "http", "data", "rejected", "limit", "unknown_outcome", "error"]
@@ -185,6 +186,15 @@ class RaisedError(ScriptError):
     def __init__(self, message: str, *, position: Position | None = None) -> None:
         super().__init__(str(message), position=position)
         self.raised = message
+
+
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    """For a file that a command writes."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

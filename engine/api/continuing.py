@@ -13,7 +13,7 @@ from engine.api.backend import Backend, Location
 from engine.data.values import Value, to_value
 from engine.errors import ProjectError, RunBusy, UsageError, suggest
 from engine.runtime.runs.execution import Execution, Run
-from engine.store.codec import decode, encode
+from engine.store.codec import encode
 from engine.store.logs import logs
 from engine.store.records import UNFINISHED, RunRecord
 from engine.store.secrets.secrets import Secrets
@@ -224,8 +224,7 @@ def begin_cancel(store: ContinuingMethods, run: str, *, undo: bool, by: str | No
         time.sleep(0.05 if record.status in UNFINISHED else 0)
     if workers:
         workers.dispatcher.tell_cancelled(record.id)
-    stored = runs.read_outcome(database, record) if record.status not in UNFINISHED else None
-    outcome = decode(stored) if stored else {}
+    outcome = runs.read_ending(database, record)
     return Run(record.id, record.status, outcome.get("result"), outcome.get("error"))
 
 

@@ -11,6 +11,7 @@ from engine.data.stored import File, plain_name, replace_stored
 from engine.data.values import Value
 from engine.errors import StepError
 from engine.project.model.definition import Definition
+from engine.project.model.inputs import types_of
 from engine.runtime.runs.credentials import secrets_of
 from engine.store.blobs.sources import blobs_in, source_in
 
@@ -63,7 +64,7 @@ def replace_file_inputs(
     def walk(schema: Any, value: Value) -> Value:
         if not isinstance(schema, dict):
             return value
-        kinds = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type")]
+        kinds = types_of(schema)
         if "file" in kinds and not isinstance(value, list):
             return value if "string" in kinds and isinstance(value, str) else replace(value)
         if isinstance(value, dict) and "properties" in schema:

@@ -63,16 +63,14 @@ def begin_fork(
     from engine.api.values import sort_values
     from engine.errors import UsageError
     from engine.runtime.runs import launch, reload
-    from engine.runtime.runs.damage import refuse_damage
     from engine.runtime.runs.fork import create_fork
     from engine.runtime.runs.homes import admit
+    from engine.runtime.runs.replay import refuse_if_damaged
 
     if type(row) is not int:
         raise UsageError(f"the row should be a whole number, the id of a step in the log, not {row!r}")
     workers, database, parent = backend.workers, backend.database, backend.find_run(run)
-    # A live run's tables change between two reads, which would look like damage.
-    if parent.status != "running":
-        refuse_damage(database, parent)
+    refuse_if_damaged(database, parent)
     follow_moved_project(database, parent, backend.project)
     secrets, plain = sort_values(database, parent, values, latest=latest)
     if workers and secrets:

@@ -10,8 +10,8 @@ from engine.store.codec import decode
 from engine.store.database import Database, first_value
 from engine.store.logs.exchanges import Exchanges, reading
 from engine.store.logs.logs import describe_run, open_waits
-from engine.store.records import UNFINISHED, RunRecord
-from engine.store.tables.runs import read_outcome
+from engine.store.records import RunRecord
+from engine.store.tables.runs import read_ending
 
 SUMMARY_CHARS = 200
 
@@ -47,6 +47,5 @@ def _ending(database: Database, run: RunRecord) -> Value:
     """The error, the result, or what a waiting run asks."""
     if run.status == "waiting":
         return next((question.question for question in open_waits(database, run)), None)
-    stored = read_outcome(database, run) if run.status not in UNFINISHED else None
-    outcome = decode(stored) if stored else {}
+    outcome = read_ending(database, run)
     return outcome["error"]["message"] if outcome.get("error") else outcome.get("result")

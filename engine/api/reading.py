@@ -76,9 +76,4 @@ class ReadingMethods:
 
     def questions(self, *, project: Location | None = None) -> list[dict[str, Any]]:
         """The open questions of all waiting runs, oldest first, each with its run, project and operation."""
-        scope = self._backend.scope(project)
-        questions = logs.read_inbox(self._backend.database)
-        if not (questions and scope):
-            return questions
-        waiting = runs.waiting_ids(self._backend.database, scope)
-        return [question for question in questions if question["run"] in waiting]
+        return logs.read_inbox(self._backend.database, self._backend.scope(project), ["waiting"], logs.describe_wait)

@@ -111,8 +111,8 @@ class RecordedRun:
 
     def ending(self) -> dict[str, Value]:
         """The stored `result` and `error`, if the run has ended."""
-        stored = runs.read_outcome(self._database, self._run) if self.status in ("success", "error") else None
-        return decode(stored, source=source_in(self._database)) if stored else {}
+        has_ended = self.status in ("success", "error")
+        return runs.read_outcome(self._database, self._run, source_in(self._database)) if has_ended else {}
 
 
 class RecordedAnswers(Answers):

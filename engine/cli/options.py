@@ -71,13 +71,21 @@ project_filter = _with_env(
     click.option("--project", metavar="PROJECT", help="Only those of this project: its name, folder or file."),
     _TO_FILTER,
 )
-set_option = click.option(
-    "--set", "assignments", multiple=True, metavar="NAME=VALUE", help="An input, variable or declared global."
-)
 output_option = click.option(
     "--output", metavar="PATH", callback=_writable, help="Write the result there: a file as it is, and data as JSON."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+
+def set_option(help: str = "An input, variable or declared global.") -> Decorator:
+    return click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help=help)
+
+
+def group_option(name: str) -> Any:
+    """An option counts before the subcommand's name as well as after it."""
+    context = click.get_current_context()
+    given = context.params.get(name)
+    return context.parent.params.get(name) if context.parent and (given is None or given is False) else given
 
 
 @contextmanager

@@ -6,13 +6,13 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from engine.errors import UsageError
+from engine.errors import UsageError, writing
 from engine.store.database import Database
 
 
 def write_backup(database: Database, file: Path) -> None:
     _require_free(file)
-    try:
+    with writing(file):
         with TemporaryDirectory(prefix=".studiolo-backup-", dir=file.parent) as folder:
             draft = Path(folder, "draft").absolute()
             draft.touch(0o600)
@@ -21,8 +21,6 @@ def write_backup(database: Database, file: Path) -> None:
             _require_free(file)
             draft.rename(file)
         _sync(file.parent)
-    except OSError as error:
-        raise UsageError(f"cannot write {file}: {error.strerror}") from None
 
 
 def _require_free(file: Path) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 from engine.data.batches import Batch
 from engine.data.stored import File, Records, type_by_name
 from engine.data.values import Value, from_json, to_json
-from engine.errors import UsageError
+from engine.errors import UsageError, writing
 from engine.limits import MEBIBYTE, Limits
 
 _BATCH_RECORDS = 1000
@@ -107,13 +107,11 @@ class Attachments:
         while places := [one for one in self._contents if one not in written and one.rpartition("/")[0] in text]:
             for place in places:
                 path = folder / place
-                try:
+                with writing(path):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     known = set(self._contents)
                     with path.open("wb") as file:
                         file.writelines(self._contents[place]())
-                except OSError as error:
-                    raise UsageError(f"cannot write {path}: {error.strerror}") from None
                 # A list may hold files.
                 text += " ".join(self._contents.keys() - known)
             written.update(places)

@@ -12,7 +12,7 @@ import yaml
 
 from engine.api.simulation import Trace
 from engine.data.values import Value, to_json
-from engine.errors import Position, UsageError
+from engine.errors import Position, writing
 from engine.testing.answer_sheet import AnswerSheet
 from engine.testing.cases import Case
 from engine.testing.expectations import first_listed, unmet
@@ -97,10 +97,8 @@ def _end_of(node: yaml.Node) -> int:
 
 def rewrite(path: Path, old: str, new: str) -> list[str]:
     """Gives the lines of a diff. The file keeps its kind of line ends."""
-    try:
+    with writing(path):
         path.write_text(new, "utf-8", newline="\r\n" if b"\r\n" in path.read_bytes() else "\n")
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
     # The first three lines of a diff name files and line numbers.
     lines = list(unified_diff(old.splitlines(), new.splitlines(), n=1, lineterm=""))[3:]
     return ["…" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines]

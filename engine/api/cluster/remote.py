@@ -10,7 +10,6 @@ from engine.errors import StoreError, UsageError
 from engine.runtime.log import Observer
 from engine.runtime.runs.execution import Execution, Run
 from engine.store.blobs.sources import source_in
-from engine.store.codec import decode
 from engine.store.database import Database
 from engine.store.logs import logs
 from engine.store.records import UNFINISHED, Entry, RunRecord
@@ -103,7 +102,7 @@ class RemoteExecution(Execution):
         return None
 
     def _outcome(self, run: RunRecord) -> Run:
-        outcome = decode(runs.read_outcome(self._database, run) or b"{}", source=source_in(self._database))
+        outcome = runs.read_outcome(self._database, run, source_in(self._database))
         ended = outcome if run.status not in UNFINISHED else {}
         waiting = [logs.describe_wait(wait) for wait in logs.open_waits(self._database, run)]
         return Run(

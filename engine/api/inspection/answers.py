@@ -12,7 +12,6 @@ from engine.api.inspection.watching import Watcher
 from engine.data.values import Json, Value
 from engine.errors import UsageError, suggest
 from engine.script.program import Script
-from engine.store.codec import decode
 from engine.store.database import Database
 from engine.store.records import RunRecord
 from engine.store.tables.runs import read_outcome
@@ -31,7 +30,7 @@ def inspect(
             return look.rows.step_for(row) if type(row) is int else look.rows.refuse_name(str(row))
         if watch is not None:
             return None
-        return look.rows.default_step(decode(read_outcome(database, run) or b"{}"))
+        return look.rows.default_step(read_outcome(database, run))
 
     if watch is not None:
         return _changes(database, run, chosen, watch.strip().removeprefix("$"), given)

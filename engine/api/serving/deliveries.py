@@ -40,8 +40,7 @@ class FirstRun:
     def now(self) -> Run:
         record = runs.find_run(self._database, self.id)
         has_ended = record.status in ("success", "error")
-        stored = runs.read_outcome(self._database, record) if has_ended else None
-        outcome = decode(stored or b"{}", source=source_in(self._database))
+        outcome = runs.read_outcome(self._database, record, source_in(self._database)) if has_ended else {}
         return Run(self.id, record.status, outcome.get("result"), read_globals=lambda: outcome.get("globals", {}))
 
     def is_suspect(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from engine.data.absent import NOT_GIVEN
 from engine.data.values import Value
-from engine.project.model.inputs import Input, text_as_data
+from engine.project.model.inputs import Input, text_as_data, types_of
 
 Fields = dict[str, list[str]]
 # The keys in brackets after a field's name, and one of its values.
@@ -35,7 +35,7 @@ def typed(fields: Fields, inputs: Mapping[str, Input]) -> dict[str, Value]:
 def _input(parts: list[_Part], declared: Input) -> Value:
     if any(keys for keys, _ in parts):
         return _member(parts, declared.schema)
-    text, kinds = parts[-1][1], _kinds(declared.schema)
+    text, kinds = parts[-1][1], types_of(declared.schema)
     value = declared.from_text(text)
     if "array" in kinds and "string" not in kinds and (parts[1:] or not isinstance(value, list | None)):
         return _member(parts, declared.schema) or NOT_GIVEN
@@ -49,15 +49,15 @@ def _input(parts: list[_Part], declared: Input) -> Value:
 
 def _member(parts: list[_Part], schema: Any) -> Value:
     schema = schema if isinstance(schema, dict) else {}
-    if not any(keys for keys, _ in parts) and "array" not in _kinds(schema):
-        return _scalar(parts[-1][1], _kinds(schema))
+    if not any(keys for keys, _ in parts) and "array" not in types_of(schema):
+        return _scalar(parts[-1][1], types_of(schema))
     if all(keys in ([], [""]) for keys, _ in parts):
         items = [_member([([], text)], _flat(schema.get("items"))) for _, text in parts]
         return [item for item in items if item is not NOT_GIVEN]
     groups: dict[str, list[_Part]] = {}
     for keys, text in parts:
         groups.setdefault(keys[0] if keys else "", []).append((keys[1:], text))
-    if "object" not in _kinds(schema) and all(map(_INDEX.fullmatch, groups)):
+    if "object" not in types_of(schema) and all(map(_INDEX.fullmatch, groups)):
         items = [_member(groups[index], schema.get("items")) for index in sorted(groups, key=int)]
         return [item for item in items if item is not NOT_GIVEN]
     properties = schema.get("properties", {})
@@ -67,7 +67,7 @@ def _member(parts: list[_Part], schema: Any) -> Value:
 
 def _flat(schema: Any) -> Any:
     """An item that is an array itself is written as JSON, as an object is."""
-    return {"type": "object"} if isinstance(schema, dict) and "array" in _kinds(schema) else schema
+    return {"type": "object"} if isinstance(schema, dict) and "array" in types_of(schema) else schema
 
 
 def _scalar(text: str, kinds: list[str]) -> Value:
@@ -81,8 +81,3 @@ def _scalar(text: str, kinds: list[str]) -> Value:
 def _number(text: str) -> Value:
     typed = _NUMBER.fullmatch(text)
     return text_as_data(f"{typed[1]}{typed[2].lstrip('0') or 0}{typed[3]}" if typed else text)
-
-
-def _kinds(schema: dict[str, Any]) -> list[str]:
-    kind = schema.get("type", [])
-    return kind if isinstance(kind, list) else [kind]

@@ -6,8 +6,8 @@ from engine.api.store import Store, backend_of
 from engine.data.values import Json
 from engine.store.codec import decode
 from engine.store.logs.exchanges import timestamp
-from engine.store.logs.logs import describe_wait
-from engine.store.records import QUESTIONS, UNFINISHED, Wait, describe_key, in_item_order
+from engine.store.logs.logs import describe_questions, describe_wait, read_inbox
+from engine.store.records import UNFINISHED, Wait
 from engine.store.tables import waits
 from engine.store.tables.handovers import read_problem
 
@@ -15,19 +15,7 @@ from engine.store.tables.handovers import read_problem
 def inbox(store: Store, project: str) -> list[Json]:
     """The unanswered questions of the project's unfinished runs, oldest first. Some of those runs may be at work."""
     backend = backend_of(store)
-    scope = backend.scope(project)
-    assert scope
-    its, values = scope.condition()
-    columns = ", ".join(f"questions.{name}" for name in Wait._fields)
-    rows = backend.database.query(
-        f"SELECT runs.id, project, operation, {columns} FROM runs JOIN questions ON questions.run = runs.number"
-        f" WHERE status IN {UNFINISHED} AND answer IS NULL AND kind IN {QUESTIONS} AND {its} ORDER BY asked",
-        values,
-    )
-    by_run: dict[tuple[str, str, str], list[Wait]] = {}
-    for run, key, operation, *question in rows:
-        by_run.setdefault((run, key, operation), []).append(Wait(*question))
-    return [one for named, its in by_run.items() for one in _described(*named, its)]
+    return read_inbox(backend.database, backend.scope(project), UNFINISHED, _with_answer)
 
 
 def questions_of(store: Store, run_id: str) -> Json:
@@ -36,7 +24,7 @@ def questions_of(store: Store, run_id: str) -> Json:
     # The run is read first. If an answer is then given back, the reader has seen "running" and will look again.
     run = backend.find_run(run_id)
     asked = [wait for wait in waits.read_waits(backend.database, run) if wait.is_question]
-    questions = _described(run.id, run.project, run.operation, asked)
+    questions = describe_questions(run.id, run.project, run.operation, asked, _with_answer)
     return {"status": run.status, "problem": read_problem(backend.database, run), "questions": questions}
 
 
@@ -44,16 +32,6 @@ def problem_of(store: Store, run_id: str) -> str | None:
     """Why the last attempt to continue the run failed. Whoever asked for it over HTTP has had an answer long before."""
     backend = backend_of(store)
     return read_problem(backend.database, backend.find_run(run_id))
-
-
-def _described(run: str, project: str, operation: str, questions: list[Wait]) -> list[Json]:
-    """A damaged question must not hide those of other runs."""
-    try:
-        described = [_with_answer(question) for question in in_item_order(questions)]
-    except (ValueError, TypeError, ArithmeticError, OSError):
-        text = f"A question of this run is damaged; `studiolo resume {run}` says which"
-        described = [describe_wait(Wait(str(questions[0].id), "approval", text, asked=1))]
-    return [{"run": run, **describe_key(project), "operation": operation} | one for one in described]
 
 
 def _with_answer(question: Wait) -> Json:

@@ -26,7 +26,7 @@ _SHOWN_CHARS = 160
 @click.command()
 @project_or_here
 @click.argument("operation", required=False)
-@set_option
+@set_option()
 @click.option("--into", metavar="NAME", help="The input or global that gets each line. By default the text input.")
 @click.option("--session", metavar="KEY", help='Keep the conversation under this key, if the agent has no "session".')
 @store_option

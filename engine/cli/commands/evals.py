@@ -44,7 +44,7 @@ from engine.testing.evals.runner import DEFAULT_WORKERS, run_evals
 @click.command()
 @project_or_here
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@set_option
+@set_option()
 @click.option(
     "--compare",
     multiple=True,

@@ -7,14 +7,14 @@ import click
 from engine.api.command_input import read_piped_script, read_values
 from engine.api.scripts import run_script
 from engine.cli.display.output import FAILED, complain, harmless, notice, print_json, print_result
-from engine.cli.options import exit_on_problems, input_option, json_option, split_assignments
+from engine.cli.options import exit_on_problems, input_option, json_option, set_option, split_assignments
 from engine.data.values import json_or_text
 from engine.errors import StepError
 
 
 @click.command("eval", context_settings={"ignore_unknown_options": True})
 @click.argument("script")
-@click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="A global, or Source: JSON, or text.")
+@set_option("A global, or Source: JSON, or text.")
 @input_option
 @json_option
 def evaluate(script: str, assignments: list[str], input_file: str | None, as_json: bool) -> int:

@@ -12,6 +12,7 @@ from engine.cli.options import (
     json_option,
     open_store,
     project_option,
+    set_option,
     split_assignments,
     store_option,
 )
@@ -20,13 +21,7 @@ from engine.cli.options import (
 @click.command()
 @click.argument("run")
 @click.argument("row", type=int)
-@click.option(
-    "--set",
-    "assignments",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="An input, variable or declared global, from ROW on. Or a secret that the environment does not give.",
-)
+@set_option("An input, variable or declared global, from ROW on. Or a secret that the environment does not give.")
 @click.option("--latest", is_flag=True, help="Use today's project files. Before ROW, they may change only prompts.")
 @click.option("--force", is_flag=True, help="Fork although the run wrote something at or after ROW, or is running.")
 @project_option

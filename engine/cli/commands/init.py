@@ -10,7 +10,7 @@ from engine.api.naming import reserve_name
 from engine.cli.display.output import say, table
 from engine.cli.options import open_store, store_option
 from engine.data.values import to_json
-from engine.errors import UsageError
+from engine.errors import UsageError, writing
 
 _STARTER = Path(__file__).parents[1] / "starter"
 # What to try first with each template, as the end of `studiolo run PROJECT`.
@@ -46,7 +46,7 @@ def init(folder: Path, template: str, store: str | None) -> None:
     texts["project.schema.json"] = to_json(editor_schema(), indent=2) + "\n"
     for name, text in texts.items():
         path = folder / name
-        try:
+        with writing(path):
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(text, "utf-8")
@@ -55,8 +55,6 @@ def init(folder: Path, template: str, store: str | None) -> None:
                 with path.open("a", encoding="utf-8") as file:
                     file.write(f"\n{text}")
                 say(f"Added .env, which is for keys, to {path}")
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {error.strerror}") from None
     project = shlex.quote(str(folder))
     hints = [[f"{label}:", f"studiolo run {project}{rest}"] for label, rest in _TEMPLATES[template].items()]
     say("\n".join(["", *table([*hints, ["Test it:", f"studiolo test {project}"]])]))

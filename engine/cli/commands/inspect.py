@@ -8,7 +8,7 @@ import click
 
 from engine.api.command_input import read_piped_script
 from engine.cli.display.output import FAILED, complain, dim, harmless, notice, print_json, print_result, say, table
-from engine.cli.options import json_option, open_store, project_option, split_assignments, store_option
+from engine.cli.options import json_option, open_store, project_option, set_option, split_assignments, store_option
 from engine.data.values import Value, to_json
 from engine.errors import StepError
 
@@ -21,7 +21,7 @@ _SHOWN_CHARS = 200
 @click.option("--eval", "script", metavar="SCRIPT", help="Print the value of a Jitterbit Script there. - reads stdin.")
 @click.option("--watch", metavar="NAME", help="List each step that changed this variable, up to ROW if that is given.")
 @click.option("--full", is_flag=True, help="Cut no value. --json never does.")
-@click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="A secret that the run computed with.")
+@set_option("A secret that the run computed with.")
 @project_option
 @store_option
 @json_option

@@ -15,13 +15,12 @@ from engine.cli.options import (
     open_store,
     parse_value,
     project_option,
+    set_option,
     split_assignments,
     store_option,
 )
 
-_secrets_option = click.option(
-    "--set", "assignments", multiple=True, metavar="NAME=VALUE", help="A secret that the environment does not give."
-)
+_secrets_option = set_option("A secret that the environment does not give.")
 _question_argument = click.argument("question", metavar="[ID]", required=False)
 _by_option = click.option("--by", metavar="NAME", help="Who answers, for the log. By default your user name.")
 
@@ -42,12 +41,8 @@ def _continue(
 @click.option("--due", is_flag=True, help="In place of RUN: every run whose wait is over or whose process has died.")
 @click.option("--latest", is_flag=True, help="Use today's project files, as far as they make the same requests.")
 @click.option("--force", is_flag=True, help="Resume a failed run although the handling of its failure wrote something.")
-@click.option(
-    "--set",
-    "assignments",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="An input, variable or declared global, from where the run goes on. Or a secret that the environment lacks.",
+@set_option(
+    "An input, variable or declared global, from where the run goes on. Or a secret that the environment lacks."
 )
 @project_option
 @store_option

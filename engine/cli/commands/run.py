@@ -28,7 +28,7 @@ from engine.data.values import Value
 @click.command()
 @project_or_here
 @click.argument("operation", required=False)
-@set_option
+@set_option()
 @input_option
 @click.option("--from", "earlier", metavar="RUN", help="Take the operation and the inputs of this run.")
 @click.option("--step", metavar="NAME", help="Run only this step. --set and --input then take any global, and Source.")

@@ -16,7 +16,14 @@ from engine.api.serving.triggers import enabled_apis, enabled_chats, model_name
 from engine.api.store import DEFAULT_AGE_DAYS
 from engine.cli.display.output import INTERRUPTED, harmless, notice, table
 from engine.cli.display.service_log import ServiceLog
-from engine.cli.options import exit_on_problems, open_store, project_or_here, split_assignments, store_option
+from engine.cli.options import (
+    exit_on_problems,
+    open_store,
+    project_or_here,
+    set_option,
+    split_assignments,
+    store_option,
+)
 from engine.errors import UsageError, needs_extra
 from engine.server.listening import allow_open_files, listen
 from engine.server.pool import DEFAULT_QUEUE, DEFAULT_WORKERS, RunPool
@@ -54,7 +61,7 @@ def _days(context: click.Context, option: click.Parameter, text: str) -> float |
     callback=_days,
     help='How long the project\'s finished runs are kept, or "off" to keep all.',
 )
-@click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="A variable or declared global.")
+@set_option("A variable or declared global.")
 @click.option("--reload", is_flag=True, help="Take changed files for new runs, if they are valid.")
 @store_option
 def serve(

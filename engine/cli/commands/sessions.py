@@ -22,7 +22,7 @@ from engine.cli.display.output import (
     shortened,
     table,
 )
-from engine.cli.options import json_option, open_store, project_filter, store_option
+from engine.cli.options import group_option, json_option, open_store, project_filter, store_option
 from engine.data.values import Json
 from engine.errors import UsageError, suggest
 
@@ -34,15 +34,9 @@ def _options(command: Callable[..., None]) -> Callable[..., None]:
     return project_filter(operation(store_option(json_option(command))))  # type: ignore[no-any-return]
 
 
-def _merged(options: Json) -> Json:
-    """The options count before the subcommand's name as well as after it."""
-    outer = click.get_current_context().parent
-    return {name: value or (outer and outer.params.get(name)) for name, value in options.items()}
-
-
 def _select(options: Json) -> tuple[Store, list[Json], bool]:
     """Gives the store, the sessions and --json. In a project's folder, a subcommand touches only that project's."""
-    options = _merged(options)
+    options = {name: group_option(name) for name in options}
     store, project = open_store(options["store"]), options["project"]
     is_list = click.get_current_context().command is sessions
     found = store.sessions(project=project if project or is_list else project_here())
@@ -108,7 +102,7 @@ def move(old: str, new: str, **options: Any) -> None:
 @_options
 def delete(key: str | None, everything: bool, **options: Any) -> None:
     """Make an agent forget a conversation. The logs of its runs stay until they are pruned."""
-    operation = _merged(options)["operation"]
+    operation = group_option("operation")
     if everything == (key is not None) or (everything and not operation):
         raise click.UsageError("name either a KEY, or --all with --operation NAME")
     store, found, as_json = _select(options)

@@ -20,7 +20,7 @@ from engine.cli.display.output import (
     say,
 )
 from engine.cli.options import exit_on_problems, json_option, project_or_here, store_option
-from engine.errors import UsageError
+from engine.errors import writing
 from engine.testing import Verdict, record_test, run_tests
 
 _MARKS = {"- ": "red", "+ ": "green"}
@@ -102,8 +102,6 @@ def _describe(verdict: Verdict) -> dict[str, Any]:
 def write_junit(file: Path, project: str, verdicts: list[Verdict]) -> None:
     from engine.testing.junit import junit_report
 
-    try:
+    with writing(file):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(junit_report(project, verdicts), "utf-8")
-    except OSError as error:
-        raise UsageError(f"cannot write {file}: {error.strerror}") from None

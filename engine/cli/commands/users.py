@@ -16,14 +16,7 @@ from engine.cli.display.output import (
     say,
     table,
 )
-from engine.cli.options import env_option, json_option, open_store, store_option
-
-
-def _option(name: str) -> Any:
-    """An option counts before the subcommand's name as well as after it."""
-    context = click.get_current_context()
-    given = context.params.get(name)
-    return context.parent.params[name] if context.parent and (given is None or given is False) else given
+from engine.cli.options import env_option, group_option, json_option, open_store, store_option
 
 
 @click.group(invoke_without_command=True)
@@ -66,12 +59,12 @@ def users(project: str | None, store: str | None, as_json: bool) -> None:
 @json_option
 def add(name: str, role: str, **options: Any) -> None:
     """Add a user, and print their token. It is shown only this once, as the store keeps only its hash."""
-    project = _option("project")
-    user = open_store(_option("store")).add_user(name, role, project=project)
-    if not _option("as_json"):
+    project = group_option("project")
+    user = open_store(group_option("store")).add_user(name, role, project=project)
+    if not group_option("as_json"):
         reach = f'the project "{harmless(project)}"' if project else "every project in this store"
         notice(f'Added {name}, with the role "{role}" in {reach}. The token is not shown again:')
-    print_outcome(_option("as_json"), user, user["token"])
+    print_outcome(group_option("as_json"), user, user["token"])
 
 
 @users.command()
@@ -80,5 +73,5 @@ def add(name: str, role: str, **options: Any) -> None:
 @json_option
 def remove(name: str, **options: Any) -> None:
     """Remove a user. Their token and sign-ins end at once, on every server of the store."""
-    open_store(_option("store")).remove_user(name)
-    print_outcome(_option("as_json"), {"removed": name}, f"Removed {name}.")
+    open_store(group_option("store")).remove_user(name)
+    print_outcome(group_option("as_json"), {"removed": name}, f"Removed {name}.")

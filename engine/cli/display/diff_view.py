@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 import click
 
-from engine.cli.display.output import coloured, dim, harmless, item_name, shortened
+from engine.cli.display.output import coloured, dim, harmless, item_name, shortened, styled
 from engine.data.values import Json, Value, to_json
 
 _CONTEXT_CHARS = 50
@@ -39,7 +39,7 @@ def diff_lines(diff: Json) -> Iterator[str]:
                 yield from _difference(one["name"], one)
         for file in diff["files"]:
             yield ""
-            yield from (_styled(line, _FILE_COLOURS.get(line[:1])) for line in harmless(file["diff"]).split("\n"))
+            yield from (styled(line, _FILE_COLOURS.get(line[:1])) for line in harmless(file["diff"]).split("\n"))
         yield ""
         yield from _step(diff) if diff["step"] else ["Their steps have the same requests and values."]
     if ignored := diff["ignored"]:
@@ -134,7 +134,3 @@ def _removed(text: str) -> str:
 
 def _added(text: str) -> str:
     return click.style(f"{{+{_clipped(text)}+}}", fg="green")
-
-
-def _styled(line: str, colour: str | None) -> str:
-    return click.style(line, fg=colour) if colour else line

@@ -7,7 +7,17 @@ from typing import Any
 import click
 
 from engine.api.log_json import read_value
-from engine.cli.display.output import at_items, dim, dollars, harmless, item_name, local_time, project_label, shortened
+from engine.cli.display.output import (
+    at_items,
+    dim,
+    dollars,
+    harmless,
+    item_name,
+    local_time,
+    project_label,
+    shortened,
+    styled,
+)
 from engine.cli.display.tree import Branch, draw, heading
 from engine.data.values import Json, Value, to_json
 
@@ -111,7 +121,7 @@ class _Tree:
             place = _Place(branch.children)
         for message in self._messages[row["id"]]:
             colour = "yellow" if message["level"] == "warning" else None
-            place.siblings().append(Branch(_styled(harmless(message["text"]), colour), message["id"]))
+            place.siblings().append(Branch(styled(harmless(message["text"]), colour), message["id"]))
         for effect in self._effects(row):
             if effect.kind not in ("fork", "join", "undo", "undone"):
                 place.siblings().append(Branch(partial(_effect_text, effect.read), row["id"]))
@@ -147,7 +157,7 @@ class _Tree:
                 lines.append(_field(key, read_value(value), self._full))
         # A failure passes up through its callers, and is spelt out only where it happened.
         if row["error"] and not any(inner["error"] == row["error"] for inner in self._inner.get(row["id"], ())):
-            lines.append(_styled(harmless(row["error"]), "red"))
+            lines.append(styled(harmless(row["error"]), "red"))
         return "\n".join(lines)
 
     def _row_note(self, row: Json) -> str:
@@ -204,7 +214,3 @@ def _totals(totals: Json) -> str:
         if one or name != "cost"
     )
     return ", ".join(parts)
-
-
-def _styled(text: str, colour: str | None) -> str:
-    return "\n".join(click.style(line, fg=colour) if colour else line for line in text.split("\n"))

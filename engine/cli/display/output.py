@@ -43,6 +43,10 @@ def coloured(status: str) -> str:
     return click.style(status, fg=_COLOURS.get(status, "magenta"))
 
 
+def styled(text: str, colour: str | None) -> str:
+    return "\n".join(click.style(line, fg=colour) if colour else line for line in text.split("\n"))
+
+
 def dim(text: str) -> str:
     return click.style(text, dim=True)
 

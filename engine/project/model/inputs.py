@@ -81,6 +81,11 @@ def with_file_type(schema: Any, instead: dict[str, Any]) -> Any:
     return parts
 
 
+def types_of(schema: Mapping[str, Any]) -> list[Any]:
+    kind = schema.get("type", [])
+    return kind if isinstance(kind, list) else [kind]
+
+
 class Schema(FieldType):
     """A JSON Schema. It never follows a reference to a file or an address."""
 
@@ -105,8 +110,7 @@ class Schema(FieldType):
             raise ValueError(f"should be a JSON Schema, such as {{type: {example}}}, not {show(raw)}")
         extensions = [key for key in raw if key.startswith("x-")]
         schema = _with_null_types(plain(known_keys(raw, _KEYWORDS + extensions, loading, hints=_HINTS)))
-        kind = schema.get("type", [])
-        for name in kind if isinstance(kind, list) else [kind]:
+        for name in types_of(schema):
             if not isinstance(name, str):
                 raise ValueError(f'should have one of {", ".join(_TYPES)} as its "type", not {show(name)}')
             if name not in _TYPES:
@@ -191,10 +195,8 @@ class Input(Schema):
 
     def from_text(self, text: str) -> Value:
         """Text from a command line or a query as the declared type. Text that cannot be parsed stays text."""
-        kind = self.schema.get("type")
-        if kind is None:
+        if not (kinds := types_of(self.schema)):
             return text if not self.faults(text) else text_as_data(text)
-        kinds = kind if isinstance(kind, list) else [kind]
         if "string" in kinds or "file" in kinds:
             return text
         # People write .5 and +5, which JSON does not allow.

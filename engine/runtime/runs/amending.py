@@ -18,7 +18,7 @@ from engine.runtime.runs.assembly import History
 from engine.runtime.runs.credentials import secrets_of
 from engine.runtime.runs.rehearsal import Rehearsal
 from engine.runtime.runs.start import Plan
-from engine.store.codec import decode, storable
+from engine.store.codec import storable
 from engine.store.database import Database
 from engine.store.records import EffectRecord, Entry, RunRecord, Wait
 from engine.store.tables.runs import read_outcome
@@ -62,7 +62,7 @@ def amend(
     An earlier one's points have to move if a resume has gone back past them, or if edited files no longer have them.
     """
     amendments = [*plan.start.amendments, *([new] if new else [])]
-    ending = decode(read_outcome(database, run) or b"{}") if retry else {}
+    ending = read_outcome(database, run) if retry else {}
     causes = [Cause(*cause) for cause in ending.get("causes") or ()]
     # An idempotent write that may have happened is sent again under the key that it had.
     pinned = () if new else [(one.strand, one.slot) for one in history.effects if _is_unsettled(one)]

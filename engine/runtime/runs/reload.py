@@ -167,14 +167,14 @@ def cannot_travel(secret: str) -> UsageError:
 
 def rewind_failure(database: Database, run: RunRecord, effects: list[EffectRecord], force: bool) -> list[EffectRecord]:
     """Take the effects back to the failed undos, or else to the failure that ended the run. Gives the changed ones."""
-    outcome = decode(read_outcome(database, run) or b"{}")
+    outcome = read_outcome(database, run)
     if undos := outcome.get("failed_undos"):
         return rewind_undos(effects, {key: [Cause(*one) for one in undos[key]] for key in undos}, force=force)
     return rewind(effects, [Cause(*cause) for cause in outcome.get("causes") or ()], force=force)
 
 
 def has_failed_undos(database: Database, run: RunRecord) -> bool:
-    return bool(decode(read_outcome(database, run) or b"{}").get("failed_undos"))
+    return bool(read_outcome(database, run).get("failed_undos"))
 
 
 def _masked(stored: bytes, run: RunRecord) -> Start:

@@ -18,11 +18,9 @@ from engine.api.values import Typed
 from engine.data.values import Json
 from engine.errors import DuplicateEvent
 from engine.server.pool import Busy, RunPool
-from engine.server.triggers.bodies import json_response
+from engine.server.triggers.bodies import check_fields, json_response
 from engine.server.viewer.files import Files
 from engine.server.viewer.own_runs import own_run
-
-_TYPE_NAMES = {str: "text", bool: "true or false", dict: "an object"}
 
 
 class ProjectData:
@@ -77,7 +75,7 @@ class ProjectData:
         return {"files": self._changes.files()} | ({"reloads": self._reloads} if self._reloads else {})
 
     def start(self, body: Json) -> Json | Response:
-        _check_fields(body, operation=str, inputs=dict, key=str, only_current=bool)
+        check_fields(body, operation=str, inputs=dict, key=str, only_current=bool)
         if body.pop("only_current", False) and (changed := self._changes.files()):
             advice = "see its log, or wait until it reads" if self._reloads else "restart it, so that it reads"
             error = f"the server has older files; {advice} {', '.join(changed)} again"
@@ -105,19 +103,19 @@ class ProjectData:
         return inputs
 
     def approve(self, body: Json, run: str, user: User) -> Json | Response:
-        _check_fields(body, question=str, by=str, already_done=bool, value=object, **{"with": dict})
+        check_fields(body, question=str, by=str, already_done=bool, value=object, **{"with": dict})
         return self._answer(run, "already_done" if body.get("already_done") else "approved", body, user)
 
     def reject(self, body: Json, run: str, user: User) -> Json | Response:
-        _check_fields(body, question=str, by=str, reason=str)
+        check_fields(body, question=str, by=str, reason=str)
         return self._answer(run, "rejected", body, user)
 
     def resume(self, body: Json, run: str) -> Json | Response:
-        _check_fields(body, latest=bool, force=bool, values=dict)
+        check_fields(body, latest=bool, force=bool, values=dict)
         return self._reopen(run, **body | {"values": Typed(body.get("values", {}))})
 
     def cancel(self, body: Json, run: str, user: User) -> Json:
-        _check_fields(body, undo=bool)
+        check_fields(body, undo=bool)
         run_id = own_run(self._project, run)
         cancelled = begin_cancel(self._store, run_id, undo=body.get("undo", True), by=user.logged_as())
         if not isinstance(cancelled, Run):
@@ -141,11 +139,3 @@ class ProjectData:
         except RunBusy:
             error = f"the run {run_id} is at work, so this had no effect; try again when it waits or has ended"
             return json_response({"error": error, "busy": True}, 409)
-
-
-def _check_fields(body: Json, **types: type) -> None:
-    for name, value in body.items():
-        if name not in types:
-            raise HTTPException(422, f'the body has the unknown field "{name}"{suggest(name, types)}')
-        if not isinstance(value, types[name]):
-            raise HTTPException(422, f'"{name}" should be {_TYPE_NAMES[types[name]]}')

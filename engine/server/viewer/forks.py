@@ -4,25 +4,16 @@ import threading
 from functools import partial
 from hashlib import sha256
 
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from engine import Project, WouldRepeat, suggest, to_json
+from engine import Project, WouldRepeat, to_json
 from engine.api.forking import begin_fork, fork_warning
 from engine.api.store import backend_of
 from engine.api.values import Typed
 from engine.data.values import Json
 from engine.server.pool import RunPool
-from engine.server.triggers.bodies import json_response
+from engine.server.triggers.bodies import check_fields, json_response
 from engine.server.viewer.own_runs import find_own, own_run
-
-_FIELDS = {
-    "row": (int, "a whole number, the id of a step in the log"),
-    "values": (dict, "an object"),
-    "latest": (bool, "true or false"),
-    "force": (bool, "true or false"),
-    "key": (str, "text"),
-}
 
 
 class Forks:
@@ -34,11 +25,7 @@ class Forks:
 
     def fork(self, body: Json, run: str) -> Json | Response:
         """Text in `values` is converted as for `--set`. The same body with the same `key` gives the same fork."""
-        for name, value in ({"row": None} | body).items():
-            if name not in _FIELDS:
-                raise HTTPException(422, f'the body has the unknown field "{name}"{suggest(name, _FIELDS)}')
-            if type(value) is not _FIELDS[name][0]:
-                raise HTTPException(422, f'"{name}" should be {_FIELDS[name][1]}')
+        check_fields({"row": None} | body, row=int, values=dict, latest=bool, force=bool, key=str)
         store, parent = self._project.store, own_run(self._project, run)
         run_id = sha256(to_json([parent, body]).encode(errors="replace")).hexdigest()[:12] if body.get("key") else None
         options = {"latest": body.get("latest", False), "force": body.get("force", False), "run_id": run_id}

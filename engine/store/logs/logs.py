@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from engine.data.stored import shown
 from engine.data.values import Json
@@ -25,7 +25,8 @@ from engine.store.records import (
     in_item_order,
 )
 from engine.store.tables.effect_columns import rows_of
-from engine.store.tables.runs import read_outcome
+from engine.store.tables.homes import Scope
+from engine.store.tables.runs import read_ending
 from engine.store.tables.waits import read_waits
 
 _IS_CANCELLING = "SELECT cancel_requested FROM runs WHERE number = ?"
@@ -53,29 +54,33 @@ def open_waits(database: Database, run: RunRecord) -> list[Wait]:
     return [wait for wait in read_waits(database, run) if wait.answer is None]
 
 
-def read_inbox(database: Database) -> list[Json]:
-    columns = ", ".join(f"questions.{name}" for name in Wait._fields)
+def read_inbox(
+    database: Database, scope: Scope | None, statuses: Sequence[str], describe: Callable[[Wait], Json]
+) -> list[Json]:
+    """The open questions of the runs with these statuses, oldest first."""
+    its, values = scope.condition() if scope else ("TRUE", [])
+    columns, marks = ", ".join(f"questions.{name}" for name in Wait._fields), ", ".join("?" * len(statuses))
     rows = database.query(
         f"SELECT runs.id, project, operation, {columns} FROM runs JOIN questions ON questions.run = runs.number"
-        f" WHERE status = 'waiting' AND answer IS NULL AND kind IN {QUESTIONS} ORDER BY asked"
+        f" WHERE status IN ({marks}) AND answer IS NULL AND kind IN {QUESTIONS} AND {its} ORDER BY asked",
+        [*statuses, *values],
     )
-    by_run: dict[tuple[str, ...], list[Wait]] = {}
-    for row in rows:
-        by_run.setdefault(row[:3], []).append(Wait(*row[3:]))
-    return [
-        {"run": run, **describe_key(project), "operation": operation} | question
-        for (run, project, operation), questions in by_run.items()
-        for question in _described(run, questions)
-    ]
+    by_run: dict[tuple[str, str, str], list[Wait]] = {}
+    for run, key, operation, *question in rows:
+        by_run.setdefault((run, key, operation), []).append(Wait(*question))
+    return [one for named, its in by_run.items() for one in describe_questions(*named, its, describe)]
 
 
-def _described(run: str, questions: list[Wait]) -> list[Json]:
-    """A damaged question must not hide those of other runs. It counts as expired, so that `serve` names its run."""
+def describe_questions(
+    run: str, project: str, operation: str, questions: list[Wait], describe: Callable[[Wait], Json]
+) -> list[Json]:
+    """A damaged question must not hide those of other runs."""
     try:
-        return [describe_wait(question) for question in in_item_order(questions)]
+        described = list(map(describe, in_item_order(questions)))
     except (ValueError, TypeError, ArithmeticError, OSError):
         text = f"A question of this run is damaged; `studiolo resume {run}` says which"
-        return [describe_wait(Wait(str(questions[0].id), "approval", text, asked=1, expires=1))]
+        described = [describe_wait(Wait(str(questions[0].id), "approval", text, asked=1))]
+    return [{"run": run, **describe_key(project), "operation": operation} | one for one in described]
 
 
 def read_entries(database: Database, run: RunRecord) -> list[Entry]:
@@ -117,10 +122,8 @@ def describe_log(database: Database, run: RunRecord, rows: Rows) -> Json:
     """Operations in start order, each with its steps in start order."""
     from engine.store.tables.actions import read_actions
 
-    stored = read_outcome(database, run) if run.status not in UNFINISHED else None
     with reading(run, run.number, "runs"):
-        source = source_in(database)
-        outcome = shown(rows.tokens.mask(decode(stored, source=source)), Limits().value_size) if stored else {}
+        outcome = shown(rows.tokens.mask(read_ending(database, run, source_in(database))), Limits().value_size)
         ending = describe_run(run) | {"result": outcome.get("result"), "error": outcome.get("error")}
         ending |= {"failed_row": outcome["row"]} if ending["error"] and outcome.get("row") else {}
         ending["version"] = _described_version(run.version)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from engine.data.stored import Source
+from engine.data.values import Json
 from engine.errors import DuplicateEvent, RunBusy, UsageError, did_you_mean
 from engine.store.codec import decode, has_tag, storable
 from engine.store.database import Database, Ownership, Statements, first_value, lock
@@ -161,11 +163,6 @@ def is_in(database: Database, run: RunRecord, scope: Scope) -> bool:
     return bool(database.query(f"SELECT 1 FROM runs WHERE number = ? AND {its}", [run.number, *values]))
 
 
-def waiting_ids(database: Database, scope: Scope) -> set[str]:
-    its, values = scope.condition()
-    return {run_id for (run_id,) in database.query(f"SELECT id FROM runs WHERE status = 'waiting' AND {its}", values)}
-
-
 def _containing(text: str) -> str:
     return "%" + text.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
 
@@ -293,8 +290,15 @@ def read_start(database: Database, run: RunRecord) -> tuple[bytes, Snapshot]:
     return in_todays_home(database, run.number, start), Snapshot(digest, bytes(files), version)
 
 
-def read_outcome(database: Database, run: RunRecord) -> bytes | None:
-    return first_value(database, "SELECT outcome FROM runs WHERE number = ?", run.number)
+def read_outcome(database: Database, run: RunRecord, source: Source | None = None) -> Json:
+    """With secrets masked. A run that has been resumed keeps its last outcome until it stops again."""
+    outcome = first_value(database, "SELECT outcome FROM runs WHERE number = ?", run.number)
+    return dict(decode(outcome or b"{}", source=source))
+
+
+def read_ending(database: Database, run: RunRecord, source: Source | None = None) -> Json:
+    """The outcome, if the run has ended."""
+    return {} if run.status in UNFINISHED else read_outcome(database, run, source)
 
 
 def read_effects(database: Database, run: RunRecord) -> list[EffectRecord]:

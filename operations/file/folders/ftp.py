@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from operations.file.folders.base import Entry
-from operations.file.folders.remote import Client, Lost, Refused
+from operations.file.folders.remote import Client, Lost, Refused, Silent
 from operations.file.streams import CHUNK_BYTES
 from operations.hosts import is_loopback
 
@@ -50,7 +50,6 @@ class Ftp(Client):
         self._login = login
         self._ftp: Any = None
         self._is_signed_in = False
-        self._seconds = 0.0
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -60,9 +59,7 @@ class Ftp(Client):
             advice = 'if its authority is your own, name that one\'s certificate as "ca_file"'
             raise Refused(f"the server's certificate is not trusted ({error.verify_message}); {advice}") from None
         except TimeoutError:
-            raise Lost(
-                f'it was silent for {self._seconds:g} s (the connection\'s "timeout")', is_silence=True
-            ) from None
+            raise Silent from None
         except ftplib.Error as error:
             if str(error).startswith(_CLOSING) or isinstance(error, ftplib.error_proto):
                 raise Lost(f"the connection broke: {error}") from None
@@ -76,7 +73,6 @@ class Ftp(Client):
             raise Lost(f"{'the connection broke' if self._is_signed_in else 'cannot connect'}: {cause}") from None
 
     def ready(self, seconds: float) -> None:
-        self._seconds = seconds
         if self._is_signed_in:
             with suppress(*ftplib.all_errors):
                 self._ftp.timeout = seconds

@@ -26,9 +26,9 @@ _LOCKS = [threading.RLock() for _ in range(64)]
 class Lost(Exception):
     """The server cannot be reached, or the connection has broken."""
 
-    def __init__(self, cause: str, *, is_silence: bool = False) -> None:
-        super().__init__(cause)
-        self.is_silence = is_silence
+
+class Silent(Lost):
+    """The server has not answered within the seconds that `Client.ready` was given."""
 
 
 class Refused(FileFault):
@@ -99,7 +99,7 @@ class RemoteFolder(Folder):
             client = self._make()
         session, is_sound = _Session(self, client, step), False
         try:
-            session.call(client.ready, max(min(self.silence_seconds, step.seconds_left()), 0.01))
+            session.call(client.ready, session.silence_seconds)
             yield session
             is_sound = True
         except Lost as lost:
@@ -119,6 +119,7 @@ class _Session(Session):
     def __init__(self, folder: RemoteFolder, client: Client, step: StepContext) -> None:
         self.path, self._folder, self._client, self._step = folder.path, folder, client, step
         self._deadline = monotonic() + step.seconds_left()
+        self.silence_seconds = max(min(folder.silence_seconds, step.seconds_left()), 0.01)
         # A write that must not be made twice is being put in place.
         self._is_committing = False
 
@@ -127,14 +128,15 @@ class _Session(Session):
             return act(*arguments, **options)
 
     def failure(self, lost: Lost) -> StepError:
-        is_late = monotonic() >= self._deadline
-        cause = self._step.waits.timed_out() if is_late else str(lost)
+        is_late, is_silent = monotonic() >= self._deadline, isinstance(lost, Silent)
+        silence = f'it was silent for {self.silence_seconds:g} s (the connection\'s "timeout")'
+        cause = self._step.waits.timed_out() if is_late else silence if is_silent else str(lost)
         if self._is_committing:
             cause += "; the file was being put in place, so the outcome is unknown"
         return StepError(
             f"the server {self._folder.server}: {cause}",
             outcome_unknown=self._is_committing,
-            kind="timeout" if is_late or lost.is_silence else "connection",
+            kind="timeout" if is_late or is_silent else "connection",
         )
 
     def _place(self, name: str) -> str:

@@ -15,7 +15,7 @@ from botocore.config import Config
 
 from engine import StepError, type_by_name
 from operations.file.folders.base import Entry
-from operations.file.folders.remote import Client, Lost, Refused
+from operations.file.folders.remote import Client, Lost, Refused, Silent
 from operations.file.streams import CHUNK_BYTES, as_stream
 
 _ONE_PART_AT_A_TIME = TransferConfig(use_threads=False)
@@ -58,9 +58,7 @@ class S3(Client):
             advice = 'give the connection "access_key" and "secret_key", or set them up as for AWS\'s own tools'
             raise Refused(f"there are no credentials; {advice}") from None
         except (exceptions.ConnectTimeoutError, exceptions.ReadTimeoutError):
-            raise Lost(
-                f'it was silent for {self._seconds:g} s (the connection\'s "timeout")', is_silence=True
-            ) from None
+            raise Silent from None
         except (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError) as error:
             raise Lost(str(error)) from None
         except (exceptions.BotoCoreError, ValueError) as error:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import paramiko
 
 from operations.file.folders.base import Entry
-from operations.file.folders.remote import Client, Lost, Refused
+from operations.file.folders.remote import Client, Lost, Refused, Silent
 
 # Without a handler, paramiko's own thread would print each lost connection with a traceback.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -69,7 +69,6 @@ class Sftp(Client):
         self._login = login
         self._ssh: paramiko.SSHClient | None = None
         self._sftp: Any = None
-        self._seconds = 0.0
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -82,9 +81,7 @@ class Sftp(Client):
                 f'the server refused the login of "{self._login.username}"; check its password or key'
             ) from None
         except TimeoutError:
-            raise Lost(
-                f'it was silent for {self._seconds:g} s (the connection\'s "timeout")', is_silence=True
-            ) from None
+            raise Silent from None
         except (OSError, EOFError, paramiko.SSHException, paramiko.SFTPError) as error:
             cause = getattr(error, "strerror", None) or str(error) or "it has closed the connection"
             if self._sftp is None:
@@ -94,7 +91,6 @@ class Sftp(Client):
             raise OSError(f"the server answered: {cause}") from None
 
     def ready(self, seconds: float) -> None:
-        self._seconds = seconds
         if self._sftp:
             with suppress(OSError, EOFError, paramiko.SSHException):
                 self._sftp.sock.settimeout(seconds)
