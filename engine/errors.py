@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Literal, NamedTuple
 
 ErrorKind = Literal["timeout", "connection", "http", "data", "rejected", "limit", "unknown_outcome", "error"]
@@ -237,3 +238,8 @@ def needs_extra(extra: str) -> str:
         ["uv", "pip", "install", "--python", sys.executable] if by_uv else [sys.executable, "-m", "pip", "install"]
     )
     return f'needs the "{extra}" extra. To add it, run `{shlex.join(command + packages)}`'
+
+
+def require_extra(subject: str, extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise UsageError(f"{subject} {needs_extra(extra)}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from engine.api.backend import Backend
 from engine.data.values import Value
+from engine.errors import UsageError
 
 if TYPE_CHECKING:
     from engine.runtime.log import Observer
@@ -61,7 +62,6 @@ def begin_fork(
 ) -> Execution:
     from engine.api.last import follow_moved_project
     from engine.api.values import sort_values
-    from engine.errors import UsageError
     from engine.runtime.runs import launch, reload
     from engine.runtime.runs.fork import create_fork
     from engine.runtime.runs.homes import admit

@@ -1,13 +1,12 @@
 """The command `lsp`."""
 
 import sys
-from importlib.util import find_spec
 
 import click
 
 from engine.cli.display.output import notice
 from engine.cli.options import env_option
-from engine.errors import UsageError, needs_extra
+from engine.errors import require_extra
 
 
 @click.command()
@@ -15,8 +14,7 @@ from engine.errors import UsageError, needs_extra
 @env_option
 def lsp() -> None:
     """Give an editor what `check` knows, as a language server over stdin and stdout."""
-    if not find_spec("pygls"):
-        raise UsageError(f"`lsp` {needs_extra('lsp')}")
+    require_extra("`lsp`", "lsp", "pygls")
     from engine.server.lsp import Server
 
     if sys.stdin.isatty():

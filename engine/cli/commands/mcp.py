@@ -6,7 +6,6 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from importlib.util import find_spec
 
 import click
 
@@ -14,7 +13,7 @@ from engine import tool_name
 from engine.api.project import admit_project
 from engine.cli.display.output import INTERRUPTED, harmless, notice
 from engine.cli.options import load_project, project_or_here, store_option
-from engine.errors import UsageError, needs_extra
+from engine.errors import UsageError, require_extra
 from engine.server.pool import RunPool
 
 _QUEUE = 100
@@ -26,8 +25,7 @@ _QUEUE = 100
 @store_option
 def mcp(path: str, workers: int, store: str | None) -> int:
     """Offer the operations that have `mcp: true` as the tools of an MCP server, over stdin and stdout."""
-    if not find_spec("mcp"):
-        raise UsageError(f"`mcp` {needs_extra('mcp')}")
+    require_extra("`mcp`", "mcp", "mcp")
     project = load_project(path, store)
     tools = {tool_name(name): name for name, operation in project.operations.items() if operation.mcp}
     if not tools:

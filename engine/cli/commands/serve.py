@@ -4,7 +4,6 @@ import math
 import secrets
 import signal
 from contextlib import suppress
-from importlib.util import find_spec
 
 import click
 
@@ -24,7 +23,7 @@ from engine.cli.options import (
     split_assignments,
     store_option,
 )
-from engine.errors import UsageError, needs_extra
+from engine.errors import require_extra
 from engine.server.listening import allow_open_files, listen
 from engine.server.pool import DEFAULT_QUEUE, DEFAULT_WORKERS, RunPool
 
@@ -77,8 +76,7 @@ def serve(
     store: str | None,
 ) -> int:
     """Offer a project's API triggers, chats, schedules and log viewer, and resume its interrupted runs."""
-    if not (find_spec("starlette") and find_spec("uvicorn")):
-        raise UsageError(f"`serve` {needs_extra('server')}")
+    require_extra("`serve`", "server", "starlette", "uvicorn")
     from engine.server.service import Service
 
     loader = Loader(path, open_store(store), split_assignments(assignments))

@@ -40,6 +40,7 @@ class ServiceOperation(NamedTuple):
     inputs: Callable[[], dict[str, Any]]
 
 
+@dataclass(eq=False, repr=False)
 class ConnectionType(Generic[S]):
     """A settings model and `open(settings, step)`, which makes the object that steps get from `step.connection`.
 
@@ -49,20 +50,12 @@ class ConnectionType(Generic[S]):
     service's operations by name, for editors, and may raise ValueError.
     """
 
-    def __init__(
-        self,
-        settings: type[S],
-        open: Callable[[S, Any], Any],
-        *,
-        serves: tuple[str, ...],
-        sign_in: Callable[[S, Any, Callable[[str], None]], None] | None = None,
-        operations: Callable[[S], Mapping[str, ServiceOperation]] | None = None,
-    ) -> None:
-        self.operations = operations
-        self.sign_in = sign_in
-        self.settings = settings
-        self.open = open
-        self.serves = serves
+    settings: type[S]
+    open: Callable[[S, Any], Any]
+    _: KW_ONLY
+    serves: tuple[str, ...]
+    sign_in: Callable[[S, Any, Callable[[str], None]], None] | None = None
+    operations: Callable[[S], Mapping[str, ServiceOperation]] | None = None
 
 
 @cache

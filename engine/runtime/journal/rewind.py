@@ -8,7 +8,7 @@ from math import inf
 
 from engine.data.values import Value
 from engine.errors import Cause, NeedsForce, UsageError
-from engine.runtime.journal.strand import fork_of
+from engine.runtime.journal.strand import forks_to
 from engine.store.codec import decode
 from engine.store.records import EffectRecord
 
@@ -84,9 +84,7 @@ def rewind_undos(
 def _way_up(strand: str, slot: int) -> Iterator[tuple[str, int]]:
     """The strand and slot, and then those of each fork that led there."""
     yield strand, slot
-    while strand:
-        strand, slot, _ = fork_of(strand)
-        yield strand, slot
+    yield from (fork[:2] for fork in forks_to(strand))
 
 
 def _drop_moved(first_discarded: dict[str, int], effects: list[EffectRecord]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
@@ -31,45 +32,32 @@ if TYPE_CHECKING:
     from engine.store.tables.writer import RunWriter
 
 
+@dataclass(eq=False, repr=False)
 class RunState:
+    definition: Definition
+    home: Home
+    writer: RunWriter
+    secrets: Secrets
+    journal: Journal
+    log: RunLog
+    observer: Observer
+    connections: Connections
+    world: World
+    clock: Clock
+    threads: Threads
+    # None for most runs, which then pay only for a test of this.
+    amendments: Amendments | None
     # Gives the stored start of a detached run, from its operation, its inputs and the amended values.
-    start_of: Callable[[str, dict[str, Value], Sequence[Mapping[str, Value]]], bytes]
+    start_of: Callable[[str, dict[str, Value], Sequence[Mapping[str, Value]]], bytes] = field(init=False)
     # Gives the variables and globals that the run began with.
-    start_values: Callable[[], dict[str, Value]]
+    start_values: Callable[[], dict[str, Value]] = field(init=False)
 
-    def __init__(
-        self,
-        definition: Definition,
-        home: Home,
-        writer: RunWriter,
-        secrets: Secrets,
-        journal: Journal,
-        log: RunLog,
-        observer: Observer,
-        connections: Connections,
-        world: World,
-        clock: Clock,
-        threads: Threads,
-        amendments: Amendments | None,
-    ) -> None:
-        self.id = writer.run.id
-        self.definition = definition
-        self.limits = definition.limits
-        self.home = home
-        self.writer = writer
-        self.secrets = secrets
-        self.journal = journal
-        self.log = log
-        self.observer = observer
-        self.connections = connections
-        self.world = world
-        self.clock = clock
-        self.threads = threads
-        # None for most runs, which then pay only for a test of this.
-        self.amendments = amendments
+    def __post_init__(self) -> None:
+        self.id = self.writer.run.id
+        self.limits = self.definition.limits
         # A fork has also had the ids of the runs that it comes from.
-        self.ids = [*(amendments.run_ids if amendments else ()), self.id]
-        self.credential_paths = credentials_of(definition).paths
+        self.ids = [*(self.amendments.run_ids if self.amendments else ()), self.id]
+        self.credential_paths = credentials_of(self.definition).paths
         self.marks: set[str] = set()
         self.notes: dict[object, Value] = {}
         # The `Effect.identity` of each write whose outcome is unknown.
@@ -78,7 +66,7 @@ class RunState:
         self.detached: list[Strand] = []
         self.late: dict[Strand, StepError] = {}
         # It has been cancelled, so a replay makes no new effect but those of undos.
-        self.is_cancelling = writer.run.undo == Undo.CANCELLING
+        self.is_cancelling = self.writer.run.undo == Undo.CANCELLING
         # The strands of undos, by strand the step and error of each that failed, and the signals that stopped some.
         self.undo_strands: set[str] = set()
         self.failed_undos: dict[str, tuple[Step, StepError]] = {}
@@ -87,8 +75,8 @@ class RunState:
         self.not_undone: list[str] = []
         # The ids of its places whose calls have stopped to wait.
         self.idle_places: set[str] = set()
-        self.blobs = blobs = RunBlobs(writer, secrets, self.limits)
-        journal.source = cast("Source", blobs)
+        self.blobs = RunBlobs(self.writer, self.secrets, self.limits)
+        self.journal.source = cast("Source", self.blobs)
 
     def id_at(self, strand: Strand) -> str:
         """The run's id as steps see it. It reaches requests, so the part that a fork has kept sees the old one."""

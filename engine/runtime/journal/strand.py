@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import ChainMap, Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from hashlib import sha256
 from time import monotonic
@@ -244,3 +244,10 @@ def fork_of(key: str) -> tuple[str, int, int]:
     parent, _, place = key.rpartition("/")
     slot, _, index = place.partition(".")
     return parent, int(slot), int(index)
+
+
+def forks_to(strand: str) -> Iterator[tuple[str, int, int]]:
+    """The strand, slot and index of each fork that led to this strand, innermost first."""
+    while strand:
+        yield (fork := fork_of(strand))
+        strand = fork[0]

@@ -18,11 +18,11 @@ from engine.runtime.journal.in_doubt import excerpt
 from engine.runtime.journal.journal import APPROVAL, QUESTION
 from engine.runtime.journal.rewind import may_have_happened
 from engine.runtime.journal.signals import DamagedRun, ReplayMismatch
-from engine.runtime.journal.strand import Amendment
+from engine.runtime.journal.strand import Amendment, forks_to
 from engine.runtime.runs.amending import new_amendment, note
 from engine.runtime.runs.assembly import History
 from engine.runtime.runs.homes import home_of
-from engine.runtime.runs.rehearsal import ToPoint, ToRow, forks_to
+from engine.runtime.runs.rehearsal import ToPoint, ToRow
 from engine.runtime.runs.start import Plan
 from engine.store.codec import decode
 from engine.store.database import Database, Ownership

@@ -7,7 +7,7 @@ does not wait comes before what its caller does next.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from copy import copy, deepcopy
 from typing import Any, NoReturn
 
@@ -16,7 +16,7 @@ from engine.project.model.steps import Step
 from engine.runtime.interpreter.frames import Frame
 from engine.runtime.interpreter.interpreter import step_label
 from engine.runtime.journal.amendments import Amendments, Point, fork_key
-from engine.runtime.journal.strand import Amendment, Strand, fork_of
+from engine.runtime.journal.strand import Amendment, Strand, fork_of, forks_to
 from engine.runtime.journal.world import Site
 from engine.runtime.log import Observer
 from engine.runtime.runs.assembly import History
@@ -25,13 +25,6 @@ from engine.runtime.runs.replay import EndOfReplay, Follower, follow
 from engine.runtime.runs.start import Plan
 from engine.store.database import Database
 from engine.store.records import Entry, RunRecord, Undo
-
-
-def forks_to(strand: str) -> Iterator[tuple[str, int, int]]:
-    """The strand, slot and index of each fork that led to this strand, innermost first."""
-    while strand:
-        yield (fork := fork_of(strand))
-        strand = fork[0]
 
 
 class Rehearsal(Follower, Amendments, Observer):
