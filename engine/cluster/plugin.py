@@ -1,6 +1,5 @@
 """The entry point that `Backend.workers` loads. It can be imported without the `cluster` extra."""
 
-
 from engine.api.cluster.handover import Dispatcher
 from engine.errors import require_extra
 
