@@ -101,24 +101,25 @@ def split(host: Host, text: str, delimiter: str) -> list[str]:
 
     Split("x;;y;", ";")  // ["x", "", "y"]
     """
-    if type(text) is FailureText:
-        return [made_from(piece, [text]) for piece in _pieces(text, delimiter)]
     if len(text) < _LONG_TEXT:
         return _pieces(text, delimiter)
     # A loop may split the same text again for each of its lines.
     latest = host.globals.documents.parsed(text, _no_split_yet)
-    if (pieces := latest.get(delimiter)) is None:
+    key = delimiter, text.failure.order if type(text) is FailureText else None
+    if (pieces := latest.get(key)) is None:
         latest.clear()
-        pieces = latest[delimiter] = _pieces(text, delimiter)
+        pieces = latest[key] = _pieces(text, delimiter)
     return pieces
 
 
-def _no_split_yet(text: str) -> dict[str, list[str]]:
+def _no_split_yet(text: str) -> dict[tuple[str, int | None], list[str]]:
     return {}
 
 
 def _pieces(text: str, delimiter: str) -> list[str]:
     pieces = text.split(delimiter) if delimiter else [text]
+    if type(text) is FailureText:
+        pieces = [made_from(piece, [text]) for piece in pieces]
     return pieces if pieces[-1] else pieces[:-1]
 
 

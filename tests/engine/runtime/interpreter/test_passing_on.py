@@ -49,6 +49,7 @@ PASSED_ON = [
     handled("{run: Text, save: e}", "script: RaiseError($e)"),
     after_call("RaiseError(Left(GetLastError(), 4))"),
     after_call('RaiseError(Split(GetLastError(), ";")[0])'),
+    after_call('e = GetLastError() + RPad(";", 9000); Split(e, ";"); RaiseError(Split(e, ";")[0])'),
     after_call('RaiseError(SumString(Split(GetLastError(), " "), "_"))'),
     after_call('RaiseError(Replace(ToUpper(GetLastError()), " ", "_"))'),
     after_call('RaiseError(Replace("Sync failed: %", "%", GetLastError()))'),
