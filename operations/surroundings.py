@@ -1,18 +1,13 @@
 """Script functions that say where a run works. An agent is a machine here, and an organization the project."""
 
-from typing import Any
+from collections.abc import Callable
 from zlib import crc32
 
 from engine import StepContext, script_function, to_text
 
 
-def _id_for(named: Any) -> Any:
-    def number(host: StepContext) -> int:
-        return crc32(to_text(named.run(host)).encode(errors="replace"))
-
-    name = named.name.replace("Name", "ID")
-    number.__doc__ = f"A number that follows from `{named.name}`.\n\n{name}() >= 0  // true"
-    return script_function(name)(number)
+def _id(name: Callable[..., object], host: StepContext) -> int:
+    return crc32(to_text(name(host)).encode(errors="replace"))
 
 
 @script_function("GetAgentName")
@@ -26,6 +21,15 @@ def get_agent_name(host: StepContext) -> str:
     return to_text(host.observe("host name", gethostname))
 
 
+@script_function("GetAgentID")
+def get_agent_id(host: StepContext) -> int:
+    """A number that follows from `GetAgentName`.
+
+    GetAgentID() >= 0  // true
+    """
+    return _id(get_agent_name.run, host)
+
+
 @script_function("GetAgentGroupName")
 def get_agent_group_name(host: StepContext) -> str:
     """Always this text, as machines have no groups here.
@@ -33,6 +37,15 @@ def get_agent_group_name(host: StepContext) -> str:
     GetAgentGroupName()  // "Studiolo"
     """
     return "Studiolo"
+
+
+@script_function("GetAgentGroupID")
+def get_agent_group_id(host: StepContext) -> int:
+    """A number that follows from `GetAgentGroupName`.
+
+    GetAgentGroupID() >= 0  // true
+    """
+    return _id(get_agent_group_name.run, host)
 
 
 @script_function("GetAgentVersionName")
@@ -46,6 +59,15 @@ def get_agent_version_name(host: StepContext) -> str:
     return to_text(host.observe("version", lambda: version("studiolo")))
 
 
+@script_function("GetAgentVersionID")
+def get_agent_version_id(host: StepContext) -> int:
+    """A number that follows from `GetAgentVersionName`.
+
+    GetAgentVersionID() >= 0  // true
+    """
+    return _id(get_agent_version_name.run, host)
+
+
 @script_function("GetEnvironmentName")
 def get_environment_name(host: StepContext) -> str:
     """The run's environment, or "" if it has none.
@@ -53,6 +75,15 @@ def get_environment_name(host: StepContext) -> str:
     GetEnvironmentName()  // ""
     """
     return host.project.environment or ""
+
+
+@script_function("GetEnvironmentID")
+def get_environment_id(host: StepContext) -> int:
+    """A number that follows from `GetEnvironmentName`.
+
+    GetEnvironmentID()  // 0
+    """
+    return _id(get_environment_name.run, host)
 
 
 @script_function("GetOrganizationName")
@@ -64,8 +95,10 @@ def get_organization_name(host: StepContext) -> str:
     return host.project.name
 
 
-get_agent_id = _id_for(get_agent_name)
-get_agent_group_id = _id_for(get_agent_group_name)
-get_agent_version_id = _id_for(get_agent_version_name)
-get_environment_id = _id_for(get_environment_name)
-get_organization_id = _id_for(get_organization_name)
+@script_function("GetOrganizationID")
+def get_organization_id(host: StepContext) -> int:
+    """A number that follows from `GetOrganizationName`.
+
+    GetOrganizationID() >= 0  // true
+    """
+    return _id(get_organization_name.run, host)
