@@ -5,7 +5,11 @@ from engine.errors import require_extra
 
 
 def connect() -> Dispatcher:
-    require_extra("working with Temporal", "cluster", "temporalio")
+    require_temporal()
     from engine.cluster.client import TemporalDispatcher
 
     return TemporalDispatcher()
+
+
+def require_temporal() -> None:
+    require_extra("working with Temporal", "cluster", "temporalio")

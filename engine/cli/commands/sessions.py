@@ -36,7 +36,7 @@ def _options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _select(options: Json) -> tuple[Store, list[Json], bool]:
     """Gives the store, the sessions and --json. In a project's folder, a subcommand touches only that project's."""
-    options = {name: group_option(name) for name in options}
+    options = {name: group_option(name) or None for name in options}
     store, project = open_store(options["store"]), options["project"]
     is_list = click.get_current_context().command is sessions
     found = store.sessions(project=project if project or is_list else project_here())

@@ -13,7 +13,7 @@ from engine.api.store import backend_of
 from engine.cli.display.output import INTERRUPTED, harmless, notice
 from engine.cli.display.service_log import ServiceLog
 from engine.cli.options import env_option, load_project, store_option
-from engine.errors import UsageError, require_extra
+from engine.errors import UsageError
 
 
 @click.command(context_settings={"show_default": True})
@@ -29,8 +29,9 @@ def worker(paths: list[str], address: str | None, slots: int, store: str | None)
     """
     from engine.api.cluster.handover import queue_for
     from engine.api.serving.schedules import hand_over_schedules
+    from engine.cluster.plugin import require_temporal
 
-    require_extra("working with Temporal", "cluster", "temporalio")
+    require_temporal()
     if address:
         os.environ[ADDRESS] = address
     opened = Store(store)

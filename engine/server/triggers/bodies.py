@@ -7,16 +7,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from engine.data.values import Json, Value, from_json, to_json
-from engine.errors import suggest
+from engine.data.values import Value, from_json, to_json
 
 _READ_SECONDS = 60
-_TYPE_NAMES = {
-    str: "text",
-    bool: "true or false",
-    dict: "an object",
-    int: "a whole number, the id of a step in the log",
-}
 
 
 async def read_body(request: Request) -> bytes:
@@ -56,14 +49,6 @@ def parse_json(body: bytes) -> Value:
         raise HTTPException(400, "the body is not UTF-8") from None
     except ValueError as error:
         raise HTTPException(400, f"the body is not usable JSON: {error}") from None
-
-
-def check_fields(body: Json, **types: type) -> None:
-    for name, value in body.items():
-        if name not in types:
-            raise HTTPException(422, f'the body has the unknown field "{name}"{suggest(name, types)}')
-        if types[name] not in (object, type(value)):
-            raise HTTPException(422, f'"{name}" should be {_TYPE_NAMES[types[name]]}')
 
 
 def json_response(data: Value, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -18,7 +18,8 @@ from engine.api.values import Typed
 from engine.data.values import Json
 from engine.errors import DuplicateEvent
 from engine.server.pool import Busy, RunPool
-from engine.server.triggers.bodies import check_fields, json_response
+from engine.server.triggers.bodies import json_response
+from engine.server.viewer.fields import check_fields
 from engine.server.viewer.files import Files
 from engine.server.viewer.own_runs import own_run
 

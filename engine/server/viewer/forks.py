@@ -12,7 +12,8 @@ from engine.api.store import backend_of
 from engine.api.values import Typed
 from engine.data.values import Json
 from engine.server.pool import RunPool
-from engine.server.triggers.bodies import check_fields, json_response
+from engine.server.triggers.bodies import json_response
+from engine.server.viewer.fields import check_fields
 from engine.server.viewer.own_runs import find_own, own_run
 
 
